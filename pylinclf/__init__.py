@@ -1,0 +1,1 @@
+"""Fast, exact linear and kernel classifiers."""
