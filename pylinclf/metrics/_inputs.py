@@ -1,0 +1,171 @@
+"""Turn labels, scores and weights, as users hold them, into checked arrays."""
+
+import inspect
+import sys
+import warnings
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.exceptions import UndefinedMetricWarning
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Label: TypeAlias = int | float | str | bool | np.generic
+# Either a vector of labels, or a boolean CSR array with one column per label.
+Target: TypeAlias = Any
+
+
+def as_target(values: ArrayLike, name: str) -> Target:
+    """Read a vector of labels or a multilabel indicator matrix."""
+    array: Any = values if sparse.issparse(values) else _as_array(values, name)
+    if array.ndim == 2 and array.shape[1] > 1:
+        return _as_indicator(array, name)
+    if sparse.issparse(array):
+        array = _as_array(array.toarray(), name)
+    if array.dtype.kind == "f" and (array != np.floor(array)).any():
+        raise ValueError(f"{name} holds continuous values, where class labels are expected.")
+    return array
+
+
+def as_labels(values: ArrayLike, name: str) -> Array:
+    """Read a vector of labels."""
+    labels: Array = as_target(values, name)
+    if labels.ndim != 1:
+        raise ValueError(f"{name} must be a vector of labels, but has shape {labels.shape}.")
+    return labels
+
+
+def as_label_choice(labels: ArrayLike, y_true: Array) -> Array:
+    """Read a metric's ``labels`` argument."""
+    chosen = as_labels(labels, "labels")
+    if len(np.unique(chosen)) != len(chosen):
+        raise ValueError(f"labels holds duplicates: {chosen.tolist()}.")
+    _check_comparable(y_true, chosen, "labels")
+    return chosen
+
+
+def as_target_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[Target, Target]:
+    """Read true and predicted targets of the same form."""
+    truth, predicted = as_target(y_true, "y_true"), as_target(y_pred, "y_pred")
+    check_same_shape(truth, predicted, "y_pred")
+    _check_comparable(truth, predicted, "y_pred")
+    return truth, predicted
+
+
+def as_numbers(values: ArrayLike, name: str) -> Array:
+    """Read a vector or matrix of finite numbers, keeping their dtype."""
+    array = _as_array(values, name)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, but holds text such as '{array.flat[0]}'.")
+    return array
+
+
+def as_weights(sample_weight: ArrayLike | None, n_samples: int) -> Array | None:
+    """Read weights as int64 if they are integers, and otherwise as float64."""
+    if sample_weight is None:
+        return None
+    weights = as_numbers(sample_weight, "sample_weight")
+    if weights.shape != (n_samples,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but there are {n_samples} rows."
+        )
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight holds a negative weight, {weights.min()}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return weights.astype(np.float64 if weights.dtype.kind == "f" else np.int64, copy=False)
+
+
+def check_same_shape(y_true: Target, other: Target, name: str) -> None:
+    if y_true.shape != other.shape:
+        raise ValueError(f"y_true has shape {y_true.shape}, but {name} has shape {other.shape}.")
+
+
+def check_option(name: str, value: object, options: tuple[str | None, ...]) -> None:
+    if value not in options:
+        raise ValueError(f"{name} must be one of {options} for this input, not {value!r}.")
+
+
+def positive_label(classes: Array, pos_label: Label | None) -> Label:
+    """Choose the positive one among the sorted classes that are present."""
+    present: list[Label] = classes.tolist()
+    if pos_label is None:
+        if len(present) > 2:
+            raise ValueError(
+                f"y_true has {len(present)} classes. Pass pos_label to set one against the rest."
+            )
+        # A lone label has nothing to be greater than, so only 1 and True count as positive.
+        return present[1] if len(present) == 2 else 1
+    if len(present) > 1 and pos_label not in present:
+        raise ValueError(f"pos_label={pos_label!r} is not one of the labels {present}.")
+    return pos_label
+
+
+def positions_in(labels: Array, values: Array) -> NDArray[np.intp]:
+    """Give each value's index in ``labels``, or ``len(labels)`` if it is not there."""
+    order = np.argsort(labels)
+    candidates = order[np.searchsorted(labels[order], values).clip(max=len(labels) - 1)]
+    return np.where(labels[candidates] == values, candidates, len(labels))
+
+
+def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
+    """Warn at the user's line, however deep in the package the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("pylinclf."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def _as_array(values: ArrayLike, name: str) -> Array:
+    """Give a vector or a matrix of text or finite numbers. A single column becomes a vector."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths.") from error
+    if array.ndim not in (1, 2):
+        raise ValueError(
+            f"{name} must be a vector or a matrix, not a {type(values).__name__} "
+            f"with {array.ndim} dimensions."
+        )
+    if array.size == 0:
+        raise ValueError(f"{name} is empty.")
+    # numpy reads the list ["a", nan] as two strings, which would hide the missing value.
+    if array.dtype.kind in "OT" or (array.dtype.kind == "U" and isinstance(values, list | tuple)):
+        array = _unbox(np.asarray(values, dtype=object), name)
+    if array.dtype.kind not in "biufU":
+        raise ValueError(f"{name} must hold numbers, booleans or text, not {array.dtype}.")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        cause = "missing values (NaN)" if np.isnan(array).any() else "infinite values"
+        raise ValueError(f"{name} holds {cause}.")
+    return array[:, 0] if array.shape[1:] == (1,) else array
+
+
+def _unbox(objects: Array, name: str) -> Array:
+    types = set(map(type, objects.flat))
+    if all(issubclass(kind, str) for kind in types):
+        return objects.astype(str)
+    if all(issubclass(kind, Real | np.bool_) for kind in types):
+        return np.array(objects.tolist())
+    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
+    if any(v is None or v is pandas_na or (isinstance(v, float) and v != v) for v in objects.flat):
+        raise ValueError(f"{name} holds missing values.")
+    found = " and ".join(sorted(kind.__name__ for kind in types))
+    raise ValueError(f"{name} must hold only numbers or only text, but holds {found}.")
+
+
+def _as_indicator(matrix: Any, name: str) -> Target:
+    entries = matrix.tocsr().data if sparse.issparse(matrix) else matrix
+    if entries.dtype.kind == "U" or not ((entries == 0) | (entries == 1)).all():
+        raise ValueError(
+            f"{name} has shape {matrix.shape}, so it must be a multilabel matrix of 0 and 1, "
+            "but it holds other values."
+        )
+    return sparse.csr_array(matrix != 0)
+
+
+def _check_comparable(y_true: Target, other: Target, name: str) -> None:
+    if (y_true.dtype.kind == "U") != (other.dtype.kind == "U"):
+        raise ValueError(f"One of y_true and {name} holds text and the other numbers.")

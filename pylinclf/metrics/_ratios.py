@@ -1,0 +1,222 @@
+"""Precision, recall and F1: three ratios of the same tallies."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._inputs import (
+    Array,
+    Floats,
+    Label,
+    Target,
+    as_label_choice,
+    as_target_pair,
+    as_weights,
+    check_option,
+    positions_in,
+    positive_label,
+    warn,
+)
+
+Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"] | None
+ZeroDivision: TypeAlias = Literal["warn"] | float
+
+
+def precision_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = None,
+    average: Average = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Floats:
+    """Compute the share of predicted positives that are right: tp / (tp + fp).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
+        True and predicted labels, or multilabel matrices of 0 and 1.
+    labels : array-like, optional
+        The classes (or multilabel columns) to score, in order. By default, all that occur, sorted.
+        Unused when ``average="binary"``.
+    pos_label : label, optional
+        The class that ``average="binary"`` scores. By default, the greater label.
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        Score the positive class, pool the counts of all classes, take their mean, weight it by
+        each class's size, average over rows (multilabel only), or return one score per class.
+    sample_weight : array-like of shape (n_samples,), optional
+        Non-negative weights.
+    zero_division : {"warn", 0, 1, nan}, default="warn"
+        The value of 0 / 0. "warn" gives 0 with a warning, and averages leave NaN out.
+
+    Returns
+    -------
+    float, or ndarray of shape (n_classes,) if ``average`` is None
+    """
+    tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
+    cause = "Precision is undefined where nothing is predicted positive"
+    return _average_ratio(tally.hits, tally.predicted, tally.shares, average, zero_division, cause)
+
+
+def recall_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = None,
+    average: Average = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Floats:
+    """Compute the share of positives that are found: tp / (tp + fn).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
+        True and predicted labels, or multilabel matrices of 0 and 1.
+    labels, pos_label, average, sample_weight, zero_division
+        As in `precision_score`.
+
+    Returns
+    -------
+    float, or ndarray of shape (n_classes,) if ``average`` is None
+    """
+    tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
+    cause = "Recall is undefined where there are no positive samples"
+    return _average_ratio(tally.hits, tally.actual, tally.shares, average, zero_division, cause)
+
+
+def f1_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = None,
+    average: Average = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Floats:
+    """Compute the harmonic mean of precision and recall: 2 tp / (2 tp + fp + fn).
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
+        True and predicted labels, or multilabel matrices of 0 and 1.
+    labels, pos_label, average, sample_weight, zero_division
+        As in `precision_score`.
+
+    Returns
+    -------
+    float, or ndarray of shape (n_classes,) if ``average`` is None
+    """
+    tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
+    cause = "F1 is undefined where there are no true or predicted positives"
+    mean_size = (tally.actual + tally.predicted) / 2
+    return _average_ratio(tally.hits, mean_size, tally.shares, average, zero_division, cause)
+
+
+class _Tally(NamedTuple):
+    """Counts for each class or row that is scored, and its share of the average."""
+
+    hits: Array
+    predicted: Array
+    actual: Array
+    shares: Array
+
+
+def _tally(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    labels: ArrayLike | None,
+    pos_label: Label | None,
+    average: Average,
+    sample_weight: ArrayLike | None,
+) -> _Tally:
+    truth, predicted = as_target_pair(y_true, y_pred)
+    weights = as_weights(sample_weight, truth.shape[0])
+    if weights is None:
+        weights = np.ones(truth.shape[0])
+    if average != "binary" and pos_label not in (None, 1):
+        warn(f"pos_label is unused with average={average!r}. Pass labels instead.", UserWarning)
+
+    if truth.ndim == 2:
+        check_option("average", average, ("micro", "macro", "weighted", "samples", None))
+        matrices = _indicators(truth, predicted, labels)
+        if average == "samples":
+            hits, flagged, actual = (matrix.sum(axis=1) for matrix in matrices)
+            return _Tally(hits, flagged, actual, shares=weights)
+        counts = [weights @ matrix for matrix in matrices]
+    elif average == "binary":
+        counts = _count_positives(truth, predicted, pos_label, weights)
+    else:
+        check_option("average", average, ("binary", "micro", "macro", "weighted", None))
+        counts = _count_classes(truth, predicted, labels, weights)
+
+    if average == "micro":
+        counts = [count.sum(keepdims=True) for count in counts]
+    hits, flagged, actual = counts
+    return _Tally(hits, flagged, actual, actual if average == "weighted" else np.ones(len(hits)))
+
+
+def _indicators(truth: Target, predicted: Target, labels: ArrayLike | None) -> list[Target]:
+    if labels is not None:
+        columns, width = as_label_choice(labels, truth), truth.shape[1]
+        if columns.min() < 0 or columns.max() >= width:
+            raise ValueError(f"For multilabel input, labels are columns from 0 to {width - 1}.")
+        truth, predicted = truth[:, columns.astype(int)], predicted[:, columns.astype(int)]
+    return [truth.multiply(predicted), predicted, truth]
+
+
+def _count_positives(
+    truth: Array, predicted: Array, pos_label: Label | None, weights: Array
+) -> list[Array]:
+    classes = np.union1d(truth, predicted)
+    if len(classes) > 2:
+        raise ValueError(
+            f"There are {len(classes)} classes, but average='binary'. "
+            "Choose 'micro', 'macro', 'weighted' or None."
+        )
+    positive = positive_label(classes, pos_label)
+    flagged, actual = predicted == positive, truth == positive
+    return [weights[rows].sum(keepdims=True) for rows in (flagged & actual, flagged, actual)]
+
+
+def _count_classes(
+    truth: Array, predicted: Array, labels: ArrayLike | None, weights: Array
+) -> list[Array]:
+    classes = np.union1d(truth, predicted) if labels is None else as_label_choice(labels, truth)
+    flagged, actual = positions_in(classes, predicted), positions_in(classes, truth)
+    # One more bin collects the classes that labels leaves out.
+    bins = len(classes) + 1
+    return [
+        np.bincount(actual, weights * (actual == flagged), bins)[:-1],
+        np.bincount(flagged, weights, bins)[:-1],
+        np.bincount(actual, weights, bins)[:-1],
+    ]
+
+
+def _average_ratio(
+    hits: Array,
+    totals: Array,
+    shares: Array,
+    average: Average,
+    zero_division: ZeroDivision,
+    cause: str,
+) -> float | Floats:
+    is_nan = zero_division != zero_division
+    if not (is_nan or zero_division in ("warn", 0, 1)):
+        raise ValueError(f"zero_division must be 'warn', 0, 1 or nan, not {zero_division!r}.")
+    if zero_division == "warn" and not totals.all():
+        warn(f"{cause}, and is set to 0. Choose the value with zero_division.")
+    ratios = np.full(len(hits), 0.0 if zero_division == "warn" else float(zero_division))
+    np.divide(hits, totals, out=ratios, where=totals > 0)
+    if average is None:
+        return ratios
+    defined = ~np.isnan(ratios)
+    if not defined.any():
+        return np.nan
+    shares = shares[defined]
+    return float(np.average(ratios[defined], weights=shares if shares.any() else None))

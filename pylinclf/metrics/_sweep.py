@@ -1,0 +1,110 @@
+"""The one sorted sweep behind every curve, area and threshold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._inputs import (
+    Array,
+    Floats,
+    Label,
+    as_labels,
+    as_numbers,
+    as_weights,
+    check_same_shape,
+    positive_label,
+    warn,
+)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The weight of each class with ``score >= threshold``, at every distinct score, descending."""
+
+    thresholds: Array
+    true_positives: Floats
+    false_positives: Floats
+
+    @property
+    def positives(self) -> float:
+        return float(self.true_positives[-1])
+
+    @property
+    def negatives(self) -> float:
+        return float(self.false_positives[-1])
+
+    @property
+    def precision(self) -> Floats:
+        return self.true_positives / (self.true_positives + self.false_positives)
+
+    def corners(self, is_inner_corner: Array) -> "Sweep":
+        """Keep both ends, and the points between them that the mask selects."""
+        keep = np.ones(len(self.thresholds), dtype=bool)
+        keep[1:-1] = is_inner_corner
+        return Sweep(self.thresholds[keep], self.true_positives[keep], self.false_positives[keep])
+
+    def require_positives(self, quantity: str) -> bool:
+        """Tell whether there are positives, and warn that ``quantity`` is NaN if not."""
+        if self.positives == 0:
+            warn(f"y_true has no positive samples, so {quantity} is undefined (NaN).")
+        return self.positives > 0
+
+    def require_negatives(self, quantity: str) -> bool:
+        """Tell whether there are negatives, and warn that ``quantity`` is NaN if not."""
+        if self.negatives == 0:
+            warn(f"y_true has no negative samples, so {quantity} is undefined (NaN).")
+        return self.negatives > 0
+
+
+def sweep_scores(is_positive: Array, scores: Array, weights: Array | None) -> Sweep:
+    """Sweep checked vectors."""
+    if weights is None:
+        return _count(is_positive, scores)
+    # A row of no weight must not add a threshold.
+    weighted = np.flatnonzero(weights)
+    order = weighted[np.argsort(scores[weighted])[::-1]]
+    is_positive, scores, weights = is_positive[order], scores[order], weights[order]
+    last_of_ties = np.flatnonzero(np.append(scores[:-1] != scores[1:], True))
+    return Sweep(
+        scores[last_of_ties],
+        np.cumsum(weights * is_positive, dtype=np.float64)[last_of_ties],
+        np.cumsum(weights * ~is_positive, dtype=np.float64)[last_of_ties],
+    )
+
+
+def sweep_binary(
+    y_true: ArrayLike, y_score: ArrayLike, pos_label: Label | None, sample_weight: ArrayLike | None
+) -> Sweep:
+    """Check a user's binary problem and sweep it."""
+    truth, scores = as_labels(y_true, "y_true"), as_numbers(y_score, "y_score")
+    weights = as_weights(sample_weight, len(truth))
+    return sweep_labels(truth, np.unique(truth), scores, pos_label, weights)
+
+
+def sweep_labels(
+    truth: Array, classes: Array, scores: Array, pos_label: Label | None, weights: Array | None
+) -> Sweep:
+    """Sweep the positive one of ``classes`` against the rest."""
+    if scores.ndim != 1:
+        raise ValueError(
+            f"y_score has shape {scores.shape}, but a binary problem takes one score per row. "
+            "Pass the positive class's column, such as predict_proba(X)[:, 1]."
+        )
+    check_same_shape(truth, scores, "y_score")
+    return sweep_scores(truth == positive_label(classes, pos_label), scores, weights)
+
+
+def _count(is_positive: Array, scores: Array) -> Sweep:
+    # Sorting values is several times faster than argsort, and counts need no permutation.
+    ascending = np.sort(scores)
+    first_of_ties = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+    thresholds = ascending[first_of_ties]
+    positive_scores = np.sort(scores[is_positive])
+    true_positives = len(positive_scores) - np.searchsorted(positive_scores, thresholds)
+    false_positives = len(scores) - first_of_ties - true_positives
+    return Sweep(
+        thresholds[::-1],
+        true_positives[::-1].astype(np.float64),
+        false_positives[::-1].astype(np.float64),
+    )
