@@ -1,0 +1,227 @@
+"""Turn a raw table into the numeric matrix that a classifier needs."""
+
+import warnings
+from itertools import repeat
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ._columns import Column, Table
+
+__all__ = ["make_table_encoder"]
+
+_FORMAT_VERSION = 1
+
+
+def make_table_encoder(*, sparse_output: bool | Literal["auto"] = "auto") -> "TableEncoder":
+    """Make a scikit-learn transformer for a pandas or polars table.
+
+    Numbers are scaled to mean 0 and variance 1, and a missing one becomes 0. Text, booleans and
+    categoricals get a 0/1 feature per value seen in ``fit``, and any other value sets none of them.
+    A column with missing values in ``fit`` also gets a 0/1 feature that marks them. Anything else,
+    such as a date or a list, is an error that names the column.
+
+    Parameters
+    ----------
+    sparse_output : bool or "auto", default="auto"
+        Whether ``transform`` returns a CSR array. "auto" does if that is smaller for the training
+        table. A frame requested by ``set_output`` is always dense.
+
+    Returns
+    -------
+    transformer
+        Unfitted. Its ``transform`` finds columns by name, and ignores those not seen in ``fit``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [20, 40, None], "job": ["cook", "pilot", "cook"]})
+    >>> make_table_encoder().fit(table).get_feature_names_out().tolist()
+    ['age', 'age_missing', 'job_cook', 'job_pilot']
+    """
+    return TableEncoder(sparse_output=sparse_output)
+
+
+# Saved models name this class by its path and hold its attributes, so both must stay as they are.
+# That is also why it keeps arrays and no scikit-learn encoders, whose pickles last one release.
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """The transformer that `make_table_encoder` returns, and describes.
+
+    Attributes
+    ----------
+    columns_ : list of str
+        The input columns. Those with no name, or a number for one, are "x0", "x1" and so on.
+    categories_ : list of ndarray or None
+        Each column's sorted categories: None for numbers, and empty if it had no values.
+    mean_, scale_ : ndarray of shape (n_features_in_,)
+        What is subtracted from each numeric column, and what it is then divided by.
+    marks_missing_ : ndarray of shape (n_features_in_,)
+        Whether each column has a feature for missing values.
+    sparse_output_ : bool
+        Whether the output is sparse.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if those are all strings.
+    """
+
+    def __init__(self, *, sparse_output: bool | Literal["auto"] = "auto") -> None:
+        self.sparse_output = sparse_output
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Learn each column's scale or categories from the table ``X``. ``y`` is unused."""
+        if self.sparse_output not in (True, False, "auto"):
+            raise ValueError(
+                f"sparse_output must be True, False or 'auto', not {self.sparse_output!r}."
+            )
+        table = Table(X)
+        columns = [table.column(position) for position in range(len(table.names))]
+        _report_empty(columns)
+        moments = [_mean_and_scale(column) for column in columns]
+
+        self.columns_ = table.names
+        self.categories_ = [_categories(column) for column in columns]
+        self.mean_ = np.array([mean for mean, _ in moments])
+        self.scale_ = np.array([scale for _, scale in moments])
+        self.marks_missing_ = np.array([0 < len(c.values) < table.n_rows for c in columns])
+        self.sparse_output_ = (
+            self._is_smaller_sparse() if self.sparse_output == "auto" else bool(self.sparse_output)
+        )
+        self.n_features_in_ = len(columns)
+        if table.has_text_headers:
+            self.feature_names_in_ = np.array(table.names, dtype=object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Encode the table ``X`` as float64, with a column for each output feature."""
+        check_is_fitted(self)
+        table = Table(X)
+        positions, widths = table.locate(self.columns_), self._widths()
+        starts = np.cumsum(widths) - widths
+        # A column sets at most one feature per row, so these two arrays are a CSR matrix already.
+        shape = (table.n_rows, len(widths))
+        index_type = np.int32 if max(shape[0] * shape[1], widths.sum()) < 2**31 else np.int64
+        values, features = np.zeros(shape), np.zeros(shape, dtype=index_type)
+        for j in np.flatnonzero(widths).tolist():
+            column = table.column(positions[j])
+            if len(column.values):
+                offsets, values[column.present, j] = self._encode(j, column)
+                features[column.present, j] = starts[j] + offsets
+            if self.marks_missing_[j]:
+                values[~column.present, j] = 1.0
+                features[~column.present, j] = starts[j] + widths[j] - 1
+
+        row_starts = np.arange(0, values.size + 1, len(widths), dtype=index_type)
+        matrix = sparse.csr_array(
+            (values.ravel(), features.ravel(), row_starts), shape=(table.n_rows, widths.sum())
+        )
+        matrix.eliminate_zeros()
+        return matrix if self.sparse_output_ and not self._outputs_frame() else matrix.toarray()
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Name the output features: ``age``, ``age_missing``, ``job_cook``.
+
+        ``input_features`` supplies column names to an encoder that was fitted without them.
+        """
+        check_is_fitted(self)
+        columns = self.columns_ if input_features is None else np.asarray(input_features).tolist()
+        is_renamed = hasattr(self, "feature_names_in_") and columns != self.columns_
+        if is_renamed or len(columns) != self.n_features_in_:
+            raise ValueError(f"input_features does not match the fitted columns {self.columns_}.")
+        names = []
+        for name, categories, is_marked in zip(
+            columns, self.categories_, self.marks_missing_, strict=True
+        ):
+            names += [str(name)] if categories is None else [f"{name}_{c}" for c in categories]
+            names += [f"{name}_missing"] if is_marked else []
+        return np.array(_made_unique(names), dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_format_version": _FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = dict(state)
+        version = attributes.pop("_format_version")
+        if version > _FORMAT_VERSION:
+            raise ValueError(
+                f"This encoder was saved in format {version}, and this pylinclf reads formats up "
+                f"to {_FORMAT_VERSION}. Upgrade pylinclf to load it."
+            )
+        self.__dict__.update(attributes)
+
+    def _encode(self, j: int, column: Column) -> tuple[Any, NDArray[Any]]:
+        """Give, for each value, which of its column's features it sets, and to what."""
+        categories = self.categories_[j]
+        if categories is None:
+            return 0, (column.numbers() - self.mean_[j]) / self.scale_[j]
+        # 1 and "1" never match, so every value would silently count as unseen.
+        if column.is_text != (categories.dtype == object):
+            raise ValueError(
+                f"Column {column.name!r} had categories such as {categories.item(0)!r} in fit, "
+                f"but now holds another type, such as {column.values.item(0)!r}."
+            )
+        code_of = {category: code for code, category in enumerate(categories.tolist())}
+        codes = np.fromiter(map(code_of.get, column.values.tolist(), repeat(-1)), dtype=np.intp)
+        return codes.clip(min=0), codes >= 0
+
+    def _widths(self) -> NDArray[np.intp]:
+        """Count each column's output features."""
+        sizes = [1 if categories is None else len(categories) for categories in self.categories_]
+        widths: NDArray[np.intp] = np.array(sizes) + self.marks_missing_
+        return widths
+
+    def _is_smaller_sparse(self) -> bool:
+        # Bytes per row: CSR stores a value and an index per column in use, and one row pointer.
+        widths = self._widths()
+        return bool(12 * np.count_nonzero(widths) + 4 < 8 * widths.sum())
+
+    def _outputs_frame(self) -> bool:
+        own_setting = getattr(self, "_sklearn_output_config", {})
+        return bool(own_setting.get("transform", get_config()["transform_output"]) != "default")
+
+
+def _report_empty(columns: list[Column]) -> None:
+    empty = [column.name for column in columns if len(column.values) == 0]
+    if len(empty) == len(columns):
+        raise ValueError(f"Every value is missing, in all of the columns {empty}.")
+    if empty:
+        warnings.warn(f"Columns {empty} hold only missing values, and are left out.", stacklevel=3)
+
+
+def _categories(column: Column) -> NDArray[Any] | None:
+    if column.is_categorical or len(column.values) == 0:
+        return np.array(sorted(set(column.values.tolist())), dtype=column.values.dtype)
+    return None
+
+
+def _mean_and_scale(column: Column) -> tuple[float, float]:
+    if column.is_categorical or len(column.values) == 0:
+        return 0.0, 1.0
+    numbers = column.numbers()
+    # In units of the largest value, squares neither overflow nor vanish.
+    unit = np.abs(numbers).max() or 1.0
+    mean, spread = np.mean(numbers / unit), np.std(numbers / unit)
+    is_constant = spread <= 4 * np.finfo(np.float64).eps
+    return float(mean * unit), 1.0 if is_constant else float(spread * unit)
+
+
+def _made_unique(names: list[str]) -> list[str]:
+    """Add underscores where names collide, as a category "missing" does with the marker."""
+    unique: dict[str, None] = {}
+    for name in names:
+        while name in unique:
+            name += "_"
+        unique[name] = None
+    return list(unique)
