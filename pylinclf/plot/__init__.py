@@ -1,0 +1,12 @@
+"""Pictures of a classifier, its scores, its fit and its search.
+
+Each function draws on ``ax``, or on a new figure, and returns the axes. matplotlib is imported on
+first use.
+"""
+
+from ._boundary import decision_boundary
+from ._convergence import convergence
+from ._curves import precision_recall, roc
+from ._search import search_surface
+
+__all__ = ["convergence", "decision_boundary", "precision_recall", "roc", "search_surface"]

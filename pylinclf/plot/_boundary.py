@@ -1,0 +1,206 @@
+"""A classifier's regions, margins and support vectors in the plane."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.spatial import KDTree
+from sklearn.utils.validation import check_is_fitted
+
+from ._models import is_kind_of, unwrap
+from ._style import INK, axes_or_new, colour
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Eight markers against seven colours tell 56 classes apart.
+_MARKERS = "os^DvPX<"
+
+
+def decision_boundary(
+    estimator: Any,
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    resolution: int = 300,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the region of each class for a classifier of two features.
+
+    A binary SVM also gets its margins, where the decision function is -1 and +1. Support vectors
+    are ringed. In a pipeline they live in another space, so only those among ``X`` are shown.
+
+    Parameters
+    ----------
+    estimator : classifier
+        A fitted classifier, or a pipeline or search that ends in one.
+    X : array-like or DataFrame of shape (n_samples, 2)
+        The points to draw, as ``estimator`` takes them. They set the plot's extent.
+    y : array-like of shape (n_samples,), optional
+        Their labels. By default, the predicted ones.
+    resolution : int, default=300
+        The number of grid points along each axis.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    check_is_fitted(estimator)
+    transformers, classifier = unwrap(estimator)
+    if not hasattr(classifier, "classes_"):
+        raise TypeError(f"{type(classifier).__name__} is not a classifier: it has no classes_.")
+    if resolution < 2:
+        raise ValueError(f"resolution must be at least 2, not {resolution!r}.")
+    points = _as_points(X)
+    labels = np.ravel(estimator.predict(X) if y is None else y)
+    if len(labels) != len(points):
+        raise ValueError(f"X has {len(points)} rows, but y has {len(labels)} labels.")
+    classes = np.asarray(classifier.classes_)
+    members = _class_members(labels, classes)
+
+    xs, ys = (_padded_range(points[:, axis], resolution) for axis in (0, 1))
+    grid = _in_form_of(X, np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2))
+    shape = (resolution, resolution)
+    if len(classes) == 2 and _has_margins(classifier):
+        scores = np.reshape(estimator.decision_function(grid), shape)
+        fields = [-scores, scores]
+    else:
+        scores, predicted = None, np.reshape(estimator.predict(grid), shape)
+        fields = [(predicted == label) - 0.5 for label in classes]
+
+    ax = axes_or_new(ax)
+    for index, (label, field, rows) in enumerate(zip(classes, fields, members, strict=True)):
+        _draw_class(ax, xs, ys, field, points[rows], index, str(label))
+    if scores is not None:
+        _draw_margins(ax, xs, ys, scores)
+    support = _support_points(transformers, classifier, X, points)
+    if len(support):
+        ring: dict[str, Any] = {"s": 90, "facecolors": "none", "edgecolors": INK, "linewidths": 0.7}
+        ax.scatter(support[:, 0], support[:, 1], label="Support vector", zorder=3, **ring)
+
+    xlabel, ylabel = getattr(X, "columns", (0, 1))
+    ax.set(xlim=(xs[0], xs[-1]), ylim=(ys[0], ys[-1]))
+    ax.set(xlabel=_axis_name(xlabel), ylabel=_axis_name(ylabel))
+    ax.legend(loc="best", fontsize="small", framealpha=0.9, ncols=1 + len(classes) // 8)
+    return ax
+
+
+def _draw_class(
+    ax: Axes,
+    xs: NDArray[Any],
+    ys: NDArray[Any],
+    field: NDArray[Any],
+    points: NDArray[Any],
+    index: int,
+    label: str,
+) -> None:
+    """Shade and outline where ``field`` is positive, and draw the class's points."""
+    if field.max() > 0:
+        ax.contourf(xs, ys, field, levels=[0, np.inf], colors=[colour(index)], alpha=0.2)
+    if field.min() < 0 < field.max():
+        ax.contour(xs, ys, field, levels=[0], colors=INK, linewidths=0.9)
+    ax.scatter(
+        points[:, 0],
+        points[:, 1],
+        s=26,
+        color=colour(index),
+        marker=_MARKERS[index % len(_MARKERS)],
+        edgecolors="white",
+        linewidths=0.4,
+        label=label,
+        zorder=2.5,
+    )
+
+
+def _draw_margins(ax: Axes, xs: NDArray[Any], ys: NDArray[Any], scores: NDArray[Any]) -> None:
+    levels = [level for level in (-1, 1) if scores.min() < level < scores.max()]
+    if levels:
+        ax.contour(xs, ys, scores, levels=levels, colors=INK, linewidths=0.8, linestyles="dashed")
+        # Contours have no legend entry of their own.
+        ax.plot([], [], color=INK, linewidth=0.8, linestyle="dashed", label="Margin")
+
+
+def _has_margins(classifier: Any) -> bool:
+    is_hinge = getattr(classifier, "loss", None) in ("hinge", "squared_hinge")
+    return is_hinge or is_kind_of(classifier, "SVC", "NuSVC")
+
+
+def _support_points(
+    transformers: list[Any], classifier: Any, X: Any, points: NDArray[Any]
+) -> NDArray[Any]:
+    """Locate the support vectors in the plane of ``X``."""
+    vectors = _dense(getattr(classifier, "support_vectors_", []))
+    if vectors.size == 0:
+        # A model of a callable or precomputed kernel may keep only indices of training rows.
+        is_training_data = getattr(classifier, "shape_fit_", (None,))[0] == len(points)
+        return points[classifier.support_] if is_training_data else points[:0]
+    if not transformers:
+        return vectors
+    for transformer in transformers:
+        X = transformer.transform(X)
+    images = _dense(X)
+    distances, _ = KDTree(vectors).query(images)
+    # A transform may round differently from the fit_transform that made the vectors.
+    matches: NDArray[Any] = points[distances <= 1e-6 * np.ptp(vectors, axis=0).max()]
+    return matches
+
+
+def _as_points(X: Any) -> NDArray[np.float64]:
+    shape = np.shape(X)
+    if len(shape) != 2 or shape[1] != 2 or shape[0] == 0:
+        raise ValueError(
+            f"X must have rows of exactly two features, but has shape {shape}. "
+            "Fit a model on two columns, or on a projection such as PCA's, and draw that."
+        )
+    if _is_frame(X, "pandas"):
+        X = X.to_numpy(dtype=object, na_value=np.nan)
+    try:
+        return _dense(X)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Both features of X must be numbers: {error}") from error
+
+
+def _class_members(labels: NDArray[Any], classes: NDArray[Any]) -> list[NDArray[np.bool_]]:
+    code_of = {label: code for code, label in enumerate(classes.tolist())}
+    codes = np.array([code_of.get(label, -1) for label in labels.tolist()])
+    if (codes < 0).any():
+        raise ValueError(
+            f"y holds {labels.item(codes.argmin())!r}, which is not among the fitted classes "
+            f"{classes.tolist()}."
+        )
+    return [codes == code for code in range(len(classes))]
+
+
+def _padded_range(values: NDArray[Any], size: int) -> NDArray[np.float64]:
+    finite = values[np.isfinite(values)]
+    if len(finite) == 0:
+        raise ValueError("A feature of X has no finite values.")
+    padding = 0.1 * (np.ptp(finite) or abs(finite[0]) or 1.0)
+    return np.linspace(finite.min() - padding, finite.max() + padding, size)
+
+
+def _in_form_of(X: Any, grid: NDArray[Any]) -> Any:
+    """Give the grid the type and column names of ``X``, which a pipeline may depend on."""
+    if _is_frame(X, "pandas"):
+        return sys.modules["pandas"].DataFrame(grid, columns=X.columns)
+    if _is_frame(X, "polars"):
+        return sys.modules["polars"].DataFrame(grid, schema=X.columns, orient="row")
+    return grid
+
+
+def _is_frame(X: object, library: str) -> bool:
+    return isinstance(X, getattr(sys.modules.get(library), "DataFrame", ()))
+
+
+def _dense(matrix: Any) -> NDArray[np.float64]:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
+
+
+def _axis_name(header: object) -> str:
+    return header if isinstance(header, str) else f"Feature {header}"

@@ -1,0 +1,104 @@
+"""The ROC and precision-recall plots."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import metrics
+from ..metrics._inputs import Label
+from ._style import GUIDE, axes_or_new, count_series, next_series
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def roc(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Label | None = None,
+    sample_weight: ArrayLike | None = None,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a ROC curve, with its area in the legend.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        True labels. More than two classes need ``pos_label``.
+    y_score : array-like of shape (n_samples,)
+        Probabilities or decision values, greater for the positive class.
+    pos_label : label, optional
+        The positive class. By default, the greater label.
+    sample_weight : array-like of shape (n_samples,), optional
+        Non-negative weights.
+    label : str, optional
+        The curve's name in the legend.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. Pass the same axes again to compare models.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    fpr, tpr, _ = metrics.roc_curve(
+        y_true, y_score, pos_label=pos_label, sample_weight=sample_weight
+    )
+    area = np.sum(np.diff(fpr) * (tpr[1:] + tpr[:-1])) / 2
+    ax = axes_or_new(ax)
+    if count_series(ax) == 0:
+        ax.plot([0, 1], [0, 1], label="Chance", **GUIDE)
+    ax.plot(fpr, tpr, label=_legend_entry(label, f"AUC {area:.3f}"), **next_series(ax))
+    _frame_unit_square(ax, "False positive rate", "True positive rate")
+    ax.legend(loc="lower right")
+    return ax
+
+
+def precision_recall(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: Label | None = None,
+    sample_weight: ArrayLike | None = None,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a precision-recall curve, with its average precision in the legend.
+
+    The curve is drawn in steps, so that the area under it is the average precision. The chance
+    line is the share of positives for the first curve on the axes.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight, label, ax
+        As in `roc`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    precision, recall, _ = metrics.precision_recall_curve(
+        y_true, y_score, pos_label=pos_label, sample_weight=sample_weight, drop_intermediate=True
+    )
+    area = -np.sum(np.diff(recall) * precision[:-1])
+    ax = axes_or_new(ax)
+    if count_series(ax) == 0:
+        ax.axhline(precision[0], label="Chance", **GUIDE)
+    entry = _legend_entry(label, f"AP {area:.3f}")
+    ax.plot(recall, precision, drawstyle="steps-post", label=entry, **next_series(ax))
+    _frame_unit_square(ax, "Recall", "Precision")
+    ax.legend(loc="best")
+    return ax
+
+
+def _legend_entry(label: str | None, score: str) -> str:
+    return score if label is None else f"{label} ({score})"
+
+
+def _frame_unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
+    limits = (-0.02, 1.02)
+    ax.set(xlabel=xlabel, ylabel=ylabel, xlim=limits, ylim=limits, aspect="equal")
