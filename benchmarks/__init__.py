@@ -1,0 +1,1 @@
+"""Benchmarks of pylinclf: a comparison with its peers, and an asv suite."""
