@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.20)
+project(pylinclf LANGUAGES CXX)
+
+option(PYLINCLF_WERROR "Treat compiler warnings as errors" OFF)
+option(PYLINCLF_PYTHON "Build the Python extension; if not, the native self-check" ON)
+set(PYLINCLF_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include_directories(csrc)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
+if(PYLINCLF_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(PYLINCLF_SANITIZE)
+  add_compile_options(-fsanitize=${PYLINCLF_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${PYLINCLF_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/gram/*.cpp csrc/solvers/*.cpp)
+add_library(pylinclf STATIC ${sources} csrc/simd/dispatch.cpp)
+target_link_libraries(pylinclf PUBLIC Threads::Threads)
+
+# Only these objects get instruction-set flags, so the rest runs on any CPU.
+function(add_instruction_set name)
+  add_library(simd_${name} OBJECT csrc/simd/table.cpp)
+  target_compile_options(simd_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  target_compile_definitions(simd_${name} PRIVATE PYLINCLF_ISA_TABLE=${name}_ops
+                                                  PYLINCLF_ISA_NAME="${name}")
+  target_sources(pylinclf PRIVATE $<TARGET_OBJECTS:simd_${name}>)
+endfunction()
+
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+endif()
+
+if(PYLINCLF_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  file(GLOB bindings CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS ${bindings})
+  target_link_libraries(_core PRIVATE pylinclf)
+  target_compile_definitions(
+    _core PRIVATE PYLINCLF_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+  install(TARGETS _core DESTINATION pylinclf)
+else()
+  add_executable(self_check tests/native/self_check.cpp)
+  target_link_libraries(self_check PRIVATE pylinclf)
+endif()

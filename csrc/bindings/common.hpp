@@ -1,0 +1,118 @@
+// What every binding needs: checked views of arrays, and a call that runs without the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <cmath>
+
+#include "core/matrix.hpp"
+#include "core/report.hpp"
+#include "core/team.hpp"
+
+namespace pylinclf::bindings {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+// An argument is converted, if need be, to an aligned C-ordered array.
+template <class T>
+using Array = py::array_t<T, py::array::c_style | int{py::detail::npy_api::NPY_ARRAY_ALIGNED_}>;
+using Doubles = Array<double>;
+using Integers = Array<Index>;
+
+using Shape = std::vector<py::ssize_t>;
+constexpr py::ssize_t kAnySize = -1;
+
+[[noreturn]] inline void reject(const char* name, const char* fault) {
+  throw std::invalid_argument(std::string(name) + " " + fault);
+}
+
+template <class T>
+std::span<const T> view(const Array<T>& array, const char* name, const Shape& shape) {
+  const auto matches = [](py::ssize_t wanted, py::ssize_t size) {
+    return wanted == kAnySize || wanted == size;
+  };
+  if (!std::ranges::equal(shape, std::span(array.shape(), array.ndim()), matches)) {
+    reject(name, "has the wrong shape");
+  }
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
+inline Values finite_view(const Doubles& array, const char* name, const Shape& shape) {
+  const Values values = view(array, name, shape);
+  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+    reject(name, "must be finite");
+  }
+  return values;
+}
+
+// Indices into something of size `bound`.
+inline Indices index_view(const Integers& array, const char* name, Index bound,
+                          py::ssize_t size = kAnySize) {
+  const Indices indices = view(array, name, {size});
+  if (!std::ranges::all_of(indices, [=](Index i) { return i >= 0 && i < bound; })) {
+    reject(name, "holds an index that is out of range");
+  }
+  return indices;
+}
+
+inline Values cost_view(const Doubles& array, Index rows) {
+  const Values costs = finite_view(array, "C times the weights", {rows});
+  require(std::ranges::all_of(costs, [](double cost) { return cost >= 0; }),
+          "weights must not be negative");
+  return costs;
+}
+
+// A new array, with a span that stays usable while the GIL is released.
+template <class T = double>
+struct Output {
+  // numpy's zeros are not touched until they are used.
+  explicit Output(const Shape& shape)
+      : array(py::module_::import("numpy").attr("zeros")(shape, py::dtype::of<T>())),
+        values(array.mutable_data(), array.size()) {}
+  Output(const Shape& shape, std::span<const T> start) : Output(shape) {
+    std::ranges::copy(start, values.begin());
+  }
+
+  Array<T> array;
+  std::span<T> values;
+};
+
+// A Matrix, and the arrays that it points into.
+struct OwnedMatrix {
+  Matrix view;
+  py::object owner;
+};
+
+// How a call may use the machine.
+struct Execution {
+  int threads;
+  double max_seconds;
+  py::object show_progress;
+};
+
+// Calls work(team) without the GIL. Ctrl-C raises out of it.
+template <class Work>
+auto run(const Execution& execution, Work work) {
+  const py::gil_scoped_release release;
+  Control control(execution.max_seconds, [&](double progress) {
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (!execution.show_progress.is_none()) execution.show_progress(progress);
+  });
+  Team team(execution.threads, control);
+  return work(team);
+}
+
+void bind_matrix(py::module_& module);
+void bind_reports(py::module_& module);
+void bind_gram(py::module_& module);
+void bind_svm(py::module_& module);
+void bind_linear(py::module_& module);
+void bind_perceptrons(py::module_& module);
+void bind_kernel_logistic(py::module_& module);
+void bind_distributed(py::module_& module);
+
+}  // namespace pylinclf::bindings

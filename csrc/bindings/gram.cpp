@@ -1,0 +1,167 @@
+#include "bindings/gram.hpp"
+
+#include "gram/algebra.hpp"
+#include "gram/leaf.hpp"
+#include "gram/sources.hpp"
+
+namespace pylinclf::bindings {
+namespace {
+
+using simd::Formula;
+
+Index add_function(OwnedExpression& self, const py::function& function) {
+  const py::handle callable = self.owners.emplace_back(function);
+  return self.add(make_python_source([=](Indices rows, Indices cols, double* out, Index stride) {
+    const py::gil_scoped_acquire acquire;
+    const Doubles block(
+        callable(Integers(rows.size(), rows.data()), Integers(cols.size(), cols.data())));
+    const Values values = view(block, "the kernel's result", {std::ssize(rows), std::ssize(cols)});
+    for (size_t i = 0; i < rows.size(); ++i) {
+      std::copy_n(&values[i * cols.size()], cols.size(), out + i * stride);
+    }
+  }));
+}
+
+Index add_compiled(OwnedExpression& self, const py::capsule& capsule, const OwnedMatrix& left,
+                   const OwnedMatrix& right, const Doubles& params) {
+  // Cython names each exported capsule after its C signature.
+  const std::string wanted =
+      "int (double const *, Py_ssize_t, double const *, Py_ssize_t, Py_ssize_t, double const *, "
+      "Py_ssize_t, double *)";
+  const std::string found = capsule.name() ? capsule.name() : "unknown";
+  if (found != wanted) {
+    throw std::invalid_argument("a compiled kernel must have the signature " + wanted + ", not " +
+                                found);
+  }
+  self.require_shape(left.view.rows, right.view.rows);
+  self.owners.insert(self.owners.end(), {capsule, left.owner, right.owner});
+  const Values values = view(params, "params", {kAnySize});
+  return self.add(make_compiled_source(reinterpret_cast<CompiledKernel>(capsule.get_pointer()),
+                                       left.view, right.view,
+                                       Vector(values.begin(), values.end())));
+}
+
+void bind_nodes(py::class_<OwnedExpression>& expression) {
+  using Self = OwnedExpression;
+  expression
+      .def("compare",
+           [](Self& self, const OwnedMatrix& left, const OwnedMatrix& right, simd::Overlap overlap,
+              bool is_distance) {
+             self.owners.insert(self.owners.end(), {left.owner, right.owner});
+             return self.add(Comparison(left.view, right.view, overlap, is_distance));
+           })
+      .def("leaf",
+           [](Self& self, Index comparison, Formula formula) {
+             return self.add(
+                 std::make_unique<Leaf>(self.comparison(comparison), comparison, formula));
+           })
+      .def("constant",
+           [](Self& self, double value) { return self.add(std::make_unique<Constant>(value)); })
+      .def("mapped",
+           [](Self& self, Index child, Formula formula) {
+             return self.add(std::make_unique<Mapped>(self.node(child), formula));
+           })
+      .def("combined",
+           [](Self& self, const std::vector<Index>& ids, bool is_product) {
+             std::vector<const Node*> children;
+             for (const Index id : ids) children.push_back(&self.node(id));
+             return self.add(std::make_unique<Combined>(std::move(children), is_product));
+           })
+      .def("polynomial",
+           [](Self& self, Index child, Vector coef) {
+             return self.add(std::make_unique<PolynomialOf>(self.node(child), std::move(coef)));
+           })
+      .def("scaled",
+           [](Self& self, Index child, const Doubles& row_factors, const Doubles& col_factors) {
+             const Values rows =
+                 finite_view(row_factors, "the scaling function's result", {self.rows()});
+             const Values cols =
+                 finite_view(col_factors, "the scaling function's result", {self.cols()});
+             return self.add(std::make_unique<Scaled>(self.node(child),
+                                                      Vector(rows.begin(), rows.end()),
+                                                      Vector(cols.begin(), cols.end())));
+           })
+      .def("stored",
+           [](Self& self, const OwnedMatrix& values) {
+             self.require_shape(values.view.rows, values.view.cols);
+             self.owners.push_back(values.owner);
+             return self.add(make_stored_source(values.view));
+           })
+      .def("function", add_function)
+      .def("compiled", add_compiled);
+}
+
+Doubles block(const OwnedExpression& self, const Integers& row_array, const Integers& col_array,
+              const Execution& execution) {
+  const Indices rows = index_view(row_array, "rows", self.rows());
+  const Indices cols = index_view(col_array, "cols", self.cols());
+  Doubles out({std::ssize(rows), std::ssize(cols)});
+  const std::vector<double*> lines = line_starts(out.mutable_data(), rows.size(), cols.size());
+  run_on_gram(self, execution, [&](Gram& gram, Team&) { gram.block(rows, cols, {lines}); });
+  return out;
+}
+
+Doubles symmetric(const OwnedExpression& self, const Execution& execution) {
+  self.require_square();
+  Doubles out({self.rows(), self.rows()});
+  run_on_gram(self, execution, [&, values = out.mutable_data()](Gram& gram, Team& team) {
+    fill_symmetric(gram, self.rows(), values, team);
+  });
+  return out;
+}
+
+Doubles diagonal(const OwnedExpression& self, const Execution& execution) {
+  self.require_square();
+  const Vector values = run_on_gram(self, execution, [&](Gram& gram, Team&) {
+    return gram.diagonal(index_range(0, self.rows()));
+  });
+  return Doubles(values.size(), values.data());
+}
+
+Doubles product(const OwnedExpression& self, const Integers& col_array, const Doubles& coef_array,
+                const Execution& execution) {
+  const Indices cols = index_view(col_array, "cols", self.cols());
+  const Values coef =
+      finite_view(coef_array, "the dual coefficients", {std::ssize(cols), kAnySize});
+  const Index outputs = coef_array.shape(1);
+  require(outputs > 0, "the dual coefficients have the wrong shape");
+  const Output sums({self.rows(), outputs});
+  run_on_gram(self, execution, [&](Gram& gram, Team&) {
+    gram.product(index_range(0, self.rows()), cols, coef, outputs, Precision::kDouble, sums.values);
+  });
+  return sums.array;
+}
+
+}  // namespace
+
+void bind_gram(py::module_& module) {
+  py::enum_<simd::Overlap>(module, "Overlap")
+      .value("PRODUCT", simd::Overlap::kProduct)
+      .value("MINIMUM", simd::Overlap::kMinimum)
+      .value("HARMONIC", simd::Overlap::kHarmonic);
+  py::enum_<simd::Profile>(module, "Profile")
+      .value("POWER", simd::Profile::kPower)
+      .value("TANH", simd::Profile::kTanh)
+      .value("EXP", simd::Profile::kExp)
+      .value("EXP_OF_ROOT", simd::Profile::kExpOfRoot);
+  py::class_<Formula>(module, "Formula")
+      .def(py::init([](simd::Profile profile, double scale, double offset, int degree) {
+             require(degree >= 0, "the degree must not be negative");
+             return Formula{profile, scale, offset, degree};
+           }),
+           "profile"_a, "scale"_a = 1.0, "offset"_a = 0.0, "degree"_a = 1);
+
+  py::class_<OwnedExpression> expression(module, "Expression");
+  expression.def(py::init<Index, Index>(), "rows"_a, "cols"_a)
+      .def_property_readonly(
+          "shape", [](const OwnedExpression& self) { return std::pair(self.rows(), self.cols()); })
+      .def_property_readonly("cost",
+                             [](const OwnedExpression& self) { return self.root().traits.cost; })
+      .def("block", block, "rows"_a, "cols"_a, "execution"_a)
+      .def("symmetric", symmetric, "execution"_a)
+      .def("diagonal", diagonal, "execution"_a)
+      .def("product", product, "cols"_a, "coef"_a, "execution"_a);
+  bind_nodes(expression);
+}
+
+}  // namespace pylinclf::bindings

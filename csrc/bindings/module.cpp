@@ -1,0 +1,35 @@
+#include "bindings/common.hpp"
+#include "simd/dispatch.hpp"
+
+// threadpoolctl tells this library from others named _core by this symbol.
+extern "C" __attribute__((visibility("default"))) void pylinclf_core_marker() {}
+
+PYBIND11_MODULE(_core, module) {
+  using namespace pylinclf;
+  using namespace pylinclf::bindings;
+  module.doc() = "The C++ core of pylinclf. It is private, and changes without notice.";
+
+  std::vector<std::string> supported;
+  for (const simd::Ops* table : simd::supported_ops()) supported.push_back(table->name);
+  module.attr("supported_instruction_sets") = supported;
+  module.attr("instruction_set") = simd::ops().name;
+  module.attr("compiler") = PYLINCLF_COMPILER;
+
+  py::class_<Execution>(module, "Execution")
+      .def(py::init([](int threads, double max_seconds, py::object show_progress) {
+             require(threads >= 1, "the number of threads must be positive");
+             require(max_seconds >= 0, "the time limit must not be negative");
+             return Execution{threads, max_seconds, std::move(show_progress)};
+           }),
+           "threads"_a, "max_seconds"_a = kInfinity, "show_progress"_a = py::none())
+      .def_readonly("threads", &Execution::threads);
+
+  bind_matrix(module);
+  bind_reports(module);
+  bind_gram(module);
+  bind_svm(module);
+  bind_linear(module);
+  bind_perceptrons(module);
+  bind_kernel_logistic(module);
+  bind_distributed(module);
+}

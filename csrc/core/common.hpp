@@ -1,0 +1,58 @@
+// Small helpers for everything above the SIMD layer.
+#pragma once
+
+#include <limits>
+#include <numeric>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "core/types.hpp"
+
+namespace pylinclf {
+
+using Indices = std::span<const Index>;
+using Values = std::span<const double>;
+using Vector = std::vector<double>;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+inline constexpr Index kMegabyte = Index{1} << 20;
+
+constexpr Index ceil_div(Index count, Index size) { return (count + size - 1) / size; }
+constexpr Index round_up(Index count, Index size) { return ceil_div(count, size) * size; }
+
+// Python sees the failure as a ValueError.
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+inline std::vector<Index> index_range(Index begin, Index end) {
+  std::vector<Index> indices(end - begin);
+  std::iota(indices.begin(), indices.end(), begin);
+  return indices;
+}
+
+// At most `count` indices, spread evenly over [0, total).
+inline std::vector<Index> spread_indices(Index total, Index count) {
+  std::vector<Index> indices(count < total ? count : total);
+  for (Index i = 0; i < std::ssize(indices); ++i) indices[i] = i * total / std::ssize(indices);
+  return indices;
+}
+
+// Up to `size` items, starting at `begin`.
+template <class T>
+std::span<T> slice(std::span<T> items, Index begin, Index size) {
+  const Index left = std::ssize(items) - begin;
+  return items.subspan(begin, size < left ? size : left);
+}
+
+template <class Items>
+auto gather(const Items& items, Indices indices) {
+  std::vector<typename Items::value_type> picked(indices.size());
+  for (Index i = 0; i < std::ssize(indices); ++i) picked[i] = items[indices[i]];
+  return picked;
+}
+
+}  // namespace pylinclf

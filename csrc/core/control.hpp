@@ -1,0 +1,53 @@
+// What one call shares among its threads: cancellation, the deadline and progress.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "core/common.hpp"
+
+namespace pylinclf {
+
+class Control {
+ public:
+  // Gets the progress in [0, 1], on the calling thread only. It cancels the call by throwing.
+  using Heartbeat = std::function<void(double)>;
+
+  explicit Control(double max_seconds = kInfinity, Heartbeat heartbeat = {});
+
+  // Throws once the call has failed or been cancelled. Long loops call this now and then.
+  void poll();
+
+  // The same check, for a thread that must not unwind yet.
+  bool failed() noexcept;
+
+  // Cancels the call. The first error is the one that the calling thread rethrows.
+  void fail(std::exception_ptr error) noexcept;
+
+  bool out_of_time() const;
+
+  void expect_subproblems(Index count) { subproblems_ = count; }
+  void advance(double share_of_subproblem);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  const Clock::time_point start_ = Clock::now();
+  const std::thread::id caller_ = std::this_thread::get_id();
+  const double max_seconds_;
+  const Heartbeat heartbeat_;
+  Clock::time_point last_beat_ = start_;
+
+  Index subproblems_ = 1;
+  std::atomic<Index> progress_ticks_ = 0;
+
+  std::atomic<bool> failed_ = false;
+  std::mutex error_mutex_;
+  std::exception_ptr error_;
+};
+
+}  // namespace pylinclf

@@ -1,0 +1,59 @@
+#include "core/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pylinclf {
+namespace {
+
+constexpr Index kHistoryLength = 128;
+
+}  // namespace
+
+Index Monitor::iterations_left() const {
+  if (rule_.max_iter < 0) return std::numeric_limits<Index>::max();
+  return std::max<Index>(rule_.max_iter - report_.iterations, 0);
+}
+
+void Monitor::record(double objective, double criterion) {
+  auto& history = report_.history;
+  if (latest_ && records_++ % record_spacing_ == 0) history.push_back(*latest_);
+  latest_ = {report_.iterations, objective, criterion};
+  if (std::ssize(history) == kHistoryLength) {
+    for (Index i = 0; i < kHistoryLength / 2; ++i) history[i] = history[2 * i];
+    history.resize(kHistoryLength / 2);
+    record_spacing_ *= 2;
+  }
+
+  // Solvers gain digits at a roughly even pace, so the bar counts digits.
+  if (!std::isfinite(first_criterion_)) first_criterion_ = criterion;
+  if (rule_.tol > 0 && criterion > rule_.tol && criterion < first_criterion_) {
+    show_progress(std::log(first_criterion_ / criterion) / std::log(first_criterion_ / rule_.tol));
+  }
+}
+
+std::optional<StopReason> Monitor::limit_reached() {
+  control_.poll();
+  if (iterations_left() == 0) return StopReason::kMaxIter;
+  if (control_.out_of_time()) return StopReason::kMaxTime;
+  return std::nullopt;
+}
+
+Report Monitor::finish(StopReason reason, double objective, double duality_gap,
+                       double kkt_violation) {
+  if (latest_) report_.history.push_back(*latest_);
+  show_progress(1);
+  report_.reason = reason;
+  report_.objective = objective;
+  report_.duality_gap = duality_gap;
+  report_.kkt_violation = kkt_violation;
+  return std::move(report_);
+}
+
+void Monitor::show_progress(double share) {
+  if (!(share > progress_)) return;
+  control_.advance(share - progress_);
+  progress_ = share;
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,62 @@
+// When a solver stops, and what it says about its result.
+#pragma once
+
+#include <optional>
+
+#include "core/control.hpp"
+
+namespace pylinclf {
+
+enum class StopReason { kConverged, kMaxIter, kMaxTime, kStalled, kUnbounded };
+
+struct StopRule {
+  double tol = 0;
+  Index max_iter = -1;  // negative: no limit
+};
+
+struct Checkpoint {
+  Index iteration;
+  double objective;
+  double criterion;  // the quantity that `tol` bounds
+};
+
+// The outcome of one subproblem. NaN stands for a quantity that the problem does not have.
+struct Report {
+  StopReason reason = StopReason::kConverged;
+  Index iterations = 0;
+  double objective = kNaN;
+  double duality_gap = kNaN;
+  double kkt_violation = kNaN;
+  std::vector<Checkpoint> history;
+};
+
+// Follows one subproblem: counts iterations, keeps a bounded history, moves the progress bar and
+// applies the user's limits. Solvers that take over from each other share one.
+class Monitor {
+ public:
+  Monitor(StopRule rule, Control& control) : rule_(rule), control_(control) {}
+
+  double tol() const { return rule_.tol; }
+  Index iterations_left() const;
+  void count(Index iterations = 1) { report_.iterations += iterations; }
+  void record(double objective, double criterion);
+
+  // The limit that has been reached, if any. Throws if the call is cancelled.
+  std::optional<StopReason> limit_reached();
+
+  Report finish(StopReason reason, double objective, double duality_gap, double kkt_violation);
+
+ private:
+  void show_progress(double share);
+
+  const StopRule rule_;
+  Control& control_;
+  Report report_;
+  std::optional<Checkpoint> latest_;
+  Index records_ = 0;
+  Index record_spacing_ = 1;
+  double first_criterion_ = kNaN;
+  double progress_ = 0;
+};
+
+}  // namespace pylinclf

@@ -1,0 +1,75 @@
+// The threads of one call.
+//
+// Threads claim tasks one by one, and the caller works too, so a core that is taken away delays
+// one task and not a fixed share. Loops nest: a thread with no class pair left to train helps
+// with the inner loops of the others. To get the same bits for any thread count, cut work into
+// tasks by its size alone, and combine their results in task order.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/control.hpp"
+
+namespace pylinclf {
+
+class Team {
+ public:
+  Team(int threads, Control& control);
+  ~Team();
+
+  int size() const { return size_; }
+  Control& control() const { return control_; }
+
+  // Calls task(i) for each i in [0, count). `work` is the rough total in multiply-adds: a job
+  // that is too small to repay a hand-over runs on this thread alone.
+  template <class Task>
+  void run(Index count, double work, Task&& task) {
+    if (size_ > 1 && count > 1 && work >= (started_ ? kWorkToShare : kWorkToStartThreads)) {
+      return share(count, std::ref(task));
+    }
+    for (Index i = 0; i < count; ++i) {
+      if (work >= kWorkToShare) control_.poll();
+      task(i);
+    }
+  }
+
+  // Calls task(begin, end) for consecutive ranges of `chunk` items that cover [0, total).
+  template <class Task>
+  void run_ranges(Index total, Index chunk, double work, Task&& task) {
+    run(ceil_div(total, chunk), work,
+        [&](Index i) { task(i * chunk, std::min(total, (i + 1) * chunk)); });
+  }
+
+ private:
+  static constexpr double kWorkToStartThreads = 1e7;  // some hundred microseconds
+  static constexpr double kWorkToShare = 3e5;         // some ten microseconds
+
+  struct Job;
+
+  void share(Index count, const std::function<void(Index)>& task);
+  void start_workers();
+  void work_on(Job& job) noexcept;
+  bool help_deeper_than(int depth) noexcept;
+  template <class Done>
+  void help_until(int depth, Done done) noexcept;
+  void announce();
+
+  const int size_;
+  Control& control_;
+  std::vector<std::thread> workers_;
+  std::atomic<bool> started_ = false;
+  std::atomic<bool> closing_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Job*> open_jobs_;
+  std::atomic<uint64_t> changes_ = 0;
+};
+
+}  // namespace pylinclf

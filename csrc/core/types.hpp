@@ -1,0 +1,39 @@
+// Plain data shared by every layer.
+//
+// The per-instruction-set code includes this file, so nothing here may have a function body: the
+// linker could merge an AVX-512 copy of it into the baseline path.
+#pragma once
+
+#include <stdint.h>
+
+namespace pylinclf {
+
+using Index = int64_t;
+using Column = int32_t;
+
+// A read-only view of the caller's array: dense with any strides, or CSR with sorted, distinct
+// column indices.
+struct Matrix {
+  Index rows = 0;
+  Index cols = 0;
+  const void* values = nullptr;
+  bool single = false;  // float32 values, else float64
+
+  Index row_stride = 0;  // dense only, in elements
+  Index col_stride = 0;
+
+  bool sparse = false;
+  bool wide = false;  // 64-bit indices, else 32-bit
+  const void* indptr = nullptr;
+  const void* indices = nullptr;
+};
+
+// One row, ready for the hot loops. A dense row has no `columns`.
+template <class T>
+struct Row {
+  const T* values;
+  const Column* columns;
+  Index size;
+};
+
+}  // namespace pylinclf

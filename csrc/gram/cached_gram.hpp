@@ -1,0 +1,19 @@
+// Keeps whole columns of a symmetric Gram whose values are costly.
+//
+// A column goes through the same arithmetic whether it was found, stored or computed in passing,
+// so the size of the cache changes the time and never the result.
+#pragma once
+
+#include <memory>
+
+#include "core/buffer.hpp"
+#include "gram/gram.hpp"
+
+namespace pylinclf {
+
+// Caches values of the Gram's fastest precision in `memory`, and takes at most `bytes` of it.
+// If reading a value back would be no faster than computing it, the result only passes calls on.
+std::unique_ptr<Gram> make_cached_gram(Gram& gram, Index size, Index bytes,
+                                       Buffer<std::byte>& memory, Team& team);
+
+}  // namespace pylinclf

@@ -1,0 +1,93 @@
+// The Gram seam: all that a kernel solver knows about its kernel.
+#pragma once
+
+#include "core/team.hpp"
+
+namespace pylinclf {
+
+// float32 kernel values take half the time. The solver that asks for them answers for their error.
+enum class Precision { kSingle, kDouble };
+
+// Where a block goes: one array for each of its rows, or for each of its columns.
+template <class T>
+struct Lines {
+  std::span<T* const> lines;
+  bool are_columns = false;
+};
+
+// `count` lines, `stride` apart.
+template <class T>
+std::vector<T*> line_starts(T* first, Index count, Index stride) {
+  std::vector<T*> starts(count);
+  for (Index i = 0; i < count; ++i) starts[i] = first + i * stride;
+  return starts;
+}
+
+class Gram {
+ public:
+  virtual ~Gram() = default;
+
+  // Rough multiply-adds for one kernel value.
+  virtual double cost() const = 0;
+
+  // The cheapest precision that may be asked for.
+  virtual Precision fastest_precision() const = 0;
+
+  // K[i, i] for each row. Rows and columns must be the same points.
+  virtual Vector diagonal(Indices rows) = 0;
+
+  // out = K[rows, cols]
+  virtual void block(Indices rows, Indices cols, Lines<float> out) = 0;
+  virtual void block(Indices rows, Indices cols, Lines<double> out) = 0;
+
+  // sums += K[rows, cols] @ coef, without storing the block. `coef` is [cols][outputs] and `sums`
+  // is [rows][outputs].
+  virtual void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+                       std::span<double> sums) = 0;
+};
+
+// A Gram that passes every call on. Wrappers override what they change.
+class GramWrapper : public Gram {
+ public:
+  explicit GramWrapper(Gram& inner) : inner_(inner) {}
+
+  double cost() const override { return inner_.cost(); }
+  Precision fastest_precision() const override { return inner_.fastest_precision(); }
+  Vector diagonal(Indices rows) override { return inner_.diagonal(rows); }
+  void block(Indices rows, Indices cols, Lines<float> out) override {
+    inner_.block(rows, cols, out);
+  }
+  void block(Indices rows, Indices cols, Lines<double> out) override {
+    inner_.block(rows, cols, out);
+  }
+  void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+               std::span<double> sums) override {
+    inner_.product(rows, cols, coef, outputs, precision, sums);
+  }
+
+ protected:
+  Gram& inner_;
+};
+
+// K[members, members], renumbered from zero: one class pair, or one fold.
+class SubsetGram : public GramWrapper {
+ public:
+  SubsetGram(Gram& whole, Indices members) : GramWrapper(whole), members_(members) {}
+
+  Vector diagonal(Indices rows) override { return inner_.diagonal(gather(members_, rows)); }
+  void block(Indices rows, Indices cols, Lines<float> out) override {
+    inner_.block(gather(members_, rows), gather(members_, cols), out);
+  }
+  void block(Indices rows, Indices cols, Lines<double> out) override {
+    inner_.block(gather(members_, rows), gather(members_, cols), out);
+  }
+  void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+               std::span<double> sums) override {
+    inner_.product(gather(members_, rows), gather(members_, cols), coef, outputs, precision, sums);
+  }
+
+ private:
+  Indices members_;
+};
+
+}  // namespace pylinclf

@@ -1,0 +1,85 @@
+// A native kernel: an elementwise profile of an overlap or of a distance.
+#pragma once
+
+#include <cmath>
+
+#include "gram/node.hpp"
+#include "simd/dispatch.hpp"
+
+namespace pylinclf {
+
+class Leaf : public NodeOf<Leaf> {
+ public:
+  Leaf(const Comparison& comparison, Index comparison_id, simd::Formula formula)
+      : comparison_(comparison), id_(comparison_id), formula_(formula) {
+    constexpr double kProfileCost = 12;
+    traits.cost = comparison.cost() + kProfileCost;
+    // Panels that outgrow the first-level cache need more rows to pay for each fetch, and a
+    // look-up in the inverted index needs many columns.
+    if (comparison.skips_zeros || comparison.depth > 128) traits.tile_rows = 96;
+    if (comparison.has_rare_features()) traits.tile_cols = 1024;
+  }
+
+  template <class T>
+  void fill(const TileRequest<T>& request, simd::Tile<T> out) const {
+    const auto& ops = simd::tile_ops<T>();
+    const PackedRows<T>& rows = request.packed_rows[id_];
+    if (request.is_diagonal) {
+      std::fill_n(out.values, out.width, 0);
+      if (!comparison_.is_distance) std::ranges::copy(rows.norms, out.values);
+      return ops.apply(formula_, nullptr, nullptr, out);
+    }
+
+    const Strip<T>& strip = request.strips[id_];
+    strip.overlaps(comparison_, rows, request.first_packed_row, out);
+    if (!comparison_.is_distance) return ops.apply(formula_, nullptr, nullptr, out);
+
+    const T* row_norms = &rows.norms[request.first_packed_row];
+    // suits_single() has vouched for all norms in float32.
+    if (sizeof(T) == 4 ||
+        !may_cancel(*std::max_element(row_norms, row_norms + out.rows) + strip.largest_norm)) {
+      return ops.apply(formula_, row_norms, strip.norms.data(), out);
+    }
+    ops.apply(simd::Formula{}, row_norms, strip.norms.data(), out);
+    recompute_small_distances(request, row_norms, strip.norms.data(), out);
+    ops.apply(formula_, nullptr, nullptr, out);
+  }
+
+  bool suits_single(Values largest_norms) const override {
+    const double norm = largest_norms[id_];
+    if (!is_moderate(norm) || !is_moderate(std::abs(formula_.scale))) return false;
+    if (comparison_.is_distance) return !may_cancel(2 * norm);
+    return formula_.profile == simd::Profile::kPower && formula_.offset >= 0 &&
+           is_moderate(std::pow(formula_.scale * norm + formula_.offset, formula_.degree));
+  }
+
+ private:
+  // A distance from the identity is off by a few roundings of the two norms. That may cost three
+  // digits of a kernel value, and no more.
+  static constexpr double kTolerableLoss = 1e3;
+
+  bool may_cancel(double norms) const {
+    return formula_.profile != simd::Profile::kExp ||
+           !(std::abs(formula_.scale) * norms <= kTolerableLoss);
+  }
+
+  template <class T>
+  void recompute_small_distances(const TileRequest<T>& request, const T* row_norms,
+                                 const T* col_norms, simd::Tile<T> distances) const {
+    for (Index i = 0; i < distances.rows; ++i) {
+      T* row = distances.values + i * distances.width;
+      for (Index j = 0; j < std::ssize(request.cols); ++j) {
+        const double norms = row_norms[i] + col_norms[j];
+        if (!(row[j] * kTolerableLoss > norms) && may_cancel(norms)) {
+          row[j] = comparison_.exact_distance(request.rows[i], request.cols[j]);
+        }
+      }
+    }
+  }
+
+  const Comparison& comparison_;
+  const Index id_;
+  const simd::Formula formula_;
+};
+
+}  // namespace pylinclf

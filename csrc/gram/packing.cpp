@@ -1,0 +1,158 @@
+#include "gram/packing.hpp"
+
+#include <algorithm>
+
+#include "simd/dispatch.hpp"
+
+namespace pylinclf {
+
+template <class T>
+void PackedRows<T>::clear() {
+  frequent.clear();
+  rare.clear();
+  norms.clear();
+}
+
+template <class T>
+void PackedRows<T>::borrow(const PackedRows& other, Index row) {
+  frequent.push_back(other.frequent[row]);
+  if (!other.rare.empty()) rare.push_back(other.rare[row]);
+  norms.push_back(other.norms[row]);
+}
+
+template <class T>
+void PackedRows<T>::pack(const Comparison& comparison, const Matrix& side, Indices rows) {
+  clear();
+  comparison.skips_zeros ? pack_sparse(comparison, side, rows) : pack_dense(comparison, side, rows);
+  const auto self_overlap = [&, &ops = simd::tile_ops<T>()](const Row<T>& row) {
+    return ops.self_overlap(comparison.overlap, row.values, row.size);
+  };
+  norms.resize(rows.size());
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    norms[i] = self_overlap(frequent[i]) + (rare.empty() ? 0 : self_overlap(rare[i]));
+  }
+}
+
+template <class T>
+void PackedRows<T>::pack_dense(const Comparison& comparison, const Matrix& side, Indices rows) {
+  const double* origin = comparison.origin.empty() ? nullptr : comparison.origin.data();
+  if (!origin && !side.sparse && side.col_stride == 1 && side.single == (sizeof(T) == 4)) {
+    for (const Index row : rows) {
+      frequent.push_back(
+          {static_cast<const T*>(side.values) + row * side.row_stride, {}, side.cols});
+    }
+    return;
+  }
+  const auto& ops = simd::tile_ops<T>();
+  T* out = values_.reserve(std::ssize(rows) * side.cols);
+  for (const Index row : rows) {
+    if (side.sparse) {
+      for (Index col = 0; col < side.cols; ++col) out[col] = origin ? 0 - origin[col] : 0;
+      for_each_entry(side, row, [&](Index col, double value) {
+        out[col] = value - (origin ? origin[col] : 0);
+      });
+    } else {
+      ops.load_row(side, row, origin, out);
+    }
+    frequent.push_back({out, {}, side.cols});
+    out += side.cols;
+  }
+}
+
+template <class T>
+void PackedRows<T>::pack_sparse(const Comparison& comparison, const Matrix& side, Indices rows) {
+  Index capacity = 1;
+  for (const Index row : rows) capacity += entries_in_row(side, row);
+
+  // Every entry is written, and the cursor moves on only past those to keep: a branch here would
+  // be mispredicted on most rows.
+  const auto compact = [&](std::vector<Row<T>>& packed, T* values, Column* columns, auto rename) {
+    for (const Index row : rows) {
+      Index size = 0;
+      for_each_entry(side, row, [&](Index col, double value) {
+        const Column name = rename(col);
+        values[size] = value;
+        columns[size] = name;
+        size += (value != 0) & (name >= 0);
+      });
+      packed.push_back({values, columns, size});
+      values += size;
+      columns += size;
+    }
+  };
+  const Column* slots = comparison.slots.data();
+  compact(frequent, values_.reserve(capacity), columns_.reserve(capacity),
+          [=](Index col) { return slots[col]; });
+  if (!comparison.has_rare_features()) return;
+  compact(rare, rare_values_.reserve(capacity), rare_columns_.reserve(capacity),
+          [=](Index col) { return static_cast<Column>(col) | -Column{slots[col] >= 0}; });
+}
+
+template <class T>
+void Strip<T>::pack(const Comparison& comparison, const PackedRows<T>& rows) {
+  const auto& ops = simd::tile_ops<T>();
+  const Index width = round_up(std::ssize(rows.norms), ops.lanes);
+  norms = rows.norms;
+  norms.resize(width, rows.norms[0]);
+  largest_norm = *std::ranges::max_element(norms);
+  std::vector<Row<T>> padded = rows.frequent;
+  padded.resize(width, rows.frequent[0]);
+
+  const Index step = comparison.skips_zeros ? ops.sparse_panel_width : ops.dense_panel_width;
+  panels_.reserve(width * comparison.depth);
+  for (Index first = 0; first < width; first += step) {
+    const Index panel_width = std::min(step, width - first);
+    T* panel = panels_.data() + first * comparison.depth;
+    if (comparison.skips_zeros) {
+      std::fill_n(panel, panel_width * comparison.depth, 0);
+      for (Index j = 0; j < panel_width; ++j) {
+        const Row<T> row = padded[first + j];
+        for (Index k = 0; k < row.size; ++k)
+          panel[row.columns[k] * panel_width + j] = row.values[k];
+      }
+    } else {
+      for (Index j = 0; j < panel_width; j += ops.lanes) {
+        ops.transpose(&padded[first + j], panel + j, panel_width);
+      }
+    }
+  }
+  if (comparison.has_rare_features()) index_rare_features(comparison, rows);
+}
+
+// A counting sort of the entries by feature.
+template <class T>
+void Strip<T>::index_rare_features(const Comparison& comparison, const PackedRows<T>& rows) {
+  starts_.assign(comparison.right.cols + 1, 0);
+  Index total = 0;
+  for (const Row<T>& row : rows.rare) {
+    for (Index k = 0; k < row.size; ++k) ++starts_[row.columns[k]];
+    total += row.size;
+  }
+  require(total <= std::numeric_limits<Column>::max(), "the sparse rows have too many entries");
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  entries_.reserve(total);
+  for (Column position = rows.rare.size(); position-- > 0;) {
+    const Row<T> row = rows.rare[position];
+    for (Index k = 0; k < row.size; ++k) {
+      entries_[--starts_[row.columns[k]]] = {position, row.values[k]};
+    }
+  }
+}
+
+template <class T>
+void Strip<T>::overlaps(const Comparison& comparison, const PackedRows<T>& rows, Index first,
+                        simd::Tile<T> out) const {
+  const auto& ops = simd::tile_ops<T>();
+  const auto tile_loop = comparison.skips_zeros ? ops.sparse_overlap : ops.dense_overlap;
+  tile_loop(comparison.overlap, &rows.frequent[first], {panels_.data(), comparison.depth}, out);
+  if (comparison.has_rare_features()) {
+    ops.add_postings(comparison.overlap, &rows.rare[first], {starts_.data(), entries_.data()}, out);
+  }
+}
+
+template class PackedRows<float>;
+template class PackedRows<double>;
+template class Strip<float>;
+template class Strip<double>;
+
+}  // namespace pylinclf

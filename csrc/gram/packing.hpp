@@ -1,0 +1,52 @@
+// Rows in the form that the tile loops read: a tile's rows one by one, its columns as a Strip.
+#pragma once
+
+#include "core/buffer.hpp"
+#include "gram/comparison.hpp"
+
+namespace pylinclf {
+
+template <class T>
+class PackedRows {
+ public:
+  // Converts rows of one side of the comparison. Rows that need no change are not copied.
+  void pack(const Comparison& comparison, const Matrix& side, Indices rows);
+
+  void clear();
+  // Refers to a row that `other` holds.
+  void borrow(const PackedRows& other, Index row);
+
+  std::vector<Row<T>> frequent;  // the features that are in the panels, by slot
+  std::vector<Row<T>> rare;      // the others, if the comparison has any
+  std::vector<T> norms;          // s(x, x)
+
+ private:
+  void pack_dense(const Comparison& comparison, const Matrix& side, Indices rows);
+  void pack_sparse(const Comparison& comparison, const Matrix& side, Indices rows);
+
+  Buffer<T> values_, rare_values_;
+  Buffer<Column> columns_, rare_columns_;
+};
+
+template <class T>
+class Strip {
+ public:
+  // Pads the rows to a whole number of vectors by repeating the first.
+  void pack(const Comparison& comparison, const PackedRows<T>& rows);
+
+  // out = the overlaps of `rows`, from `first` on, with this strip.
+  void overlaps(const Comparison& comparison, const PackedRows<T>& rows, Index first,
+                simd::Tile<T> out) const;
+
+  std::vector<T> norms;
+  T largest_norm = 0;
+
+ private:
+  void index_rare_features(const Comparison& comparison, const PackedRows<T>& rows);
+
+  Buffer<T> panels_;
+  std::vector<Column> starts_;
+  Buffer<typename simd::Postings<T>::Entry> entries_;
+};
+
+}  // namespace pylinclf

@@ -1,0 +1,55 @@
+// Elementwise functions on whole arrays, for the losses and for input checks.
+#pragma once
+
+#include "simd/math.hpp"
+
+namespace pylinclf::simd {
+namespace {
+
+// Calls body(read, write) for each vector of an array, the partial one at its end too.
+template <class T, class Body>
+PYLINCLF_INLINE void for_each_vector(Index size, Body&& body) {
+  Index k = 0;
+  for (; k + kLanes<T> <= size; k += kLanes<T>) {
+    body([&](const T* from) { return load(from + k); }, [&](T* to, Vec<T> v) { store(to + k, v); });
+  }
+  if (const int rest = size - k) {
+    body([&](const T* from) { return load_first(from + k, rest); },
+         [&](T* to, Vec<T> v) { store_first(to + k, v, rest); });
+  }
+}
+
+void exp(double* values, Index size) {
+  for_each_vector<double>(
+      size, [&](auto read, auto write) { write(values, exp2<double>(read(values) * kLog2E)); });
+}
+
+void softplus(const double* arguments, Index size, double* value, double* slope,
+              double* curvature) {
+  for_each_vector<double>(size, [&](auto read, auto write) {
+    const Vec<double> t = read(arguments);
+    const Vec<double> odds = exp2_of_negative<double>(abs(t) * -kLog2E);
+    const Vec<double> likelier = 1 / (1 + odds);
+    const Vec<double> rarer = odds * likelier;
+    write(value, max(Vec<double>{}, t) + log1p_of_fraction(odds));
+    write(slope, t > 0 ? likelier : rarer);
+    write(curvature, likelier * rarer);
+  });
+}
+
+template <class T>
+double max_magnitude_of(const T* values, Index size) {
+  // Without their sign, floats order as their bits do, and NaN comes last.
+  Bits<T> largest{};
+  for_each_vector<T>(size,
+                     [&](auto read, auto) { largest = max(largest, (Bits<T>)abs(read(values))); });
+  return ((Vec<T>)(max_lane(largest) + Bits<T>{}))[0];
+}
+
+double max_magnitude(const void* values, bool single, Index size) {
+  return single ? max_magnitude_of(static_cast<const float*>(values), size)
+                : max_magnitude_of(static_cast<const double*>(values), size);
+}
+
+}  // namespace
+}  // namespace pylinclf::simd

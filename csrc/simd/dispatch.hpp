@@ -1,0 +1,35 @@
+// Chooses the instruction set once, outside every loop.
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "core/common.hpp"
+#include "simd/ops.hpp"
+
+namespace pylinclf::simd {
+
+// The tables that this CPU can run, fastest first.
+std::vector<const Ops*> supported_ops();
+
+// The fastest table, or the one that the environment variable PYLINCLF_ISA names.
+const Ops& ops();
+
+template <class T>
+const TileOps<T>& tile_ops() {
+  if constexpr (std::is_same_v<T, float>) {
+    return ops().float32;
+  } else {
+    return ops().float64;
+  }
+}
+
+inline double dot(Values a, Values b) { return ops().rows.dot(a.data(), b.data(), std::ssize(a)); }
+
+// sums += factor * values
+inline void add_scaled(double factor, Values values, std::span<double> sums) {
+  ops().float64.add_scaled(factor, values.data(), std::ssize(values), sums.data());
+}
+
+}  // namespace pylinclf::simd

@@ -1,0 +1,114 @@
+// Elementary functions on vectors, accurate to a few units in the last place.
+#pragma once
+
+#include "simd/vector.hpp"
+
+namespace pylinclf::simd {
+namespace {
+
+constexpr double kLog2E = 1.4426950408889634;
+constexpr double kLn2 = 0.6931471805599453;
+
+template <class T>
+struct Format;
+
+// kExp2 is the Chebyshev interpolant of (2^r - 1) / r on [-1/2, 1/2], highest power first.
+template <>
+struct Format<float> {
+  static constexpr int kMantissaBits = 23;
+  static constexpr int kBias = 127;
+  static constexpr float kTiny = 0x1p-126f;
+  static constexpr float kExp2[] = {1.545316295e-4f, 1.339086336e-3f, 9.618082557e-3f,
+                                    5.550357114e-2f, 2.402265076e-1f, 6.931471880e-1f};
+};
+
+template <>
+struct Format<double> {
+  static constexpr int kMantissaBits = 52;
+  static constexpr int kBias = 1023;
+  static constexpr double kTiny = 0x1p-1022;
+  static constexpr double kExp2[] = {
+      4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
+      1.525273382983612e-05,  1.540353044173605e-04, 1.3333558146416936e-03, 9.618129107606888e-03,
+      5.55041086648216e-02,   2.4022650695910097e-1, 6.931471805599453e-1};
+};
+
+template <class T>
+constexpr T kInfinite = __builtin_inff();
+
+// 2^t as scale * (1 + fraction), for t up to the overflow threshold. The scale is exactly 0 once t
+// is below the normal range.
+template <class T>
+PYLINCLF_INLINE void split_exp2(Vec<T> t, Vec<T>& scale, Vec<T>& fraction) {
+  using F = Format<T>;
+  // Adding this rounds to an integer, and leaves the biased exponent in the lowest bits.
+  constexpr T kRounder = T(3) * (int64_t{1} << (F::kMantissaBits - 1)) + F::kBias;
+  t = max(splat<T>(-F::kBias), t);
+  const Vec<T> rounded = t + kRounder;
+  const Vec<T> remainder = t - (rounded - kRounder);
+  scale = (Vec<T>)((Bits<T>)rounded << F::kMantissaBits);
+  fraction = splat(F::kExp2[0]);
+  PYLINCLF_UNROLL for (unsigned k = 1; k < sizeof(F::kExp2) / sizeof(T); ++k) {
+    fraction = fraction * remainder + F::kExp2[k];
+  }
+  fraction *= remainder;
+}
+
+template <class T>
+PYLINCLF_INLINE Vec<T> exp2_of_negative(Vec<T> t) {
+  Vec<T> scale, fraction;
+  split_exp2<T>(t, scale, fraction);
+  return scale * (fraction + 1);
+}
+
+template <class T>
+PYLINCLF_INLINE Vec<T> exp2(Vec<T> t) {
+  return exp2_of_negative<T>(min(splat<T>(Format<T>::kBias + 1), t));
+}
+
+template <class T>
+PYLINCLF_INLINE Vec<T> tanh(Vec<T> x) {
+  Vec<T> scale, fraction;
+  split_exp2<T>(abs(x) * T(-2 * kLog2E), scale, fraction);
+  const Vec<T> one_minus_exp = (1 - scale) - scale * fraction;
+  const Vec<T> magnitude = one_minus_exp / (2 - one_minus_exp);
+  return x < 0 ? -magnitude : magnitude;
+}
+
+template <class T>
+PYLINCLF_INLINE Vec<T> sqrt(Vec<T> x) {
+  PYLINCLF_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) {
+    x[lane] = sizeof(T) == 4 ? __builtin_sqrtf(x[lane]) : __builtin_sqrt(x[lane]);
+  }
+  return x;
+}
+
+template <class T>
+PYLINCLF_INLINE Vec<T> power(Vec<T> base, int degree) {
+  Vec<T> result = degree & 1 ? base : splat<T>(1);
+  while (degree >>= 1) {
+    base *= base;
+    if (degree & 1) result *= base;
+  }
+  return result;
+}
+
+// log(1 + x) for x in [0, 1], as 2 atanh(s) with |s| < 0.172.
+PYLINCLF_INLINE Vec<double> log1p_of_fraction(Vec<double> x) {
+  const auto halved = x > 0.41421356;
+  const Vec<double> s = (halved ? x - 1 : x) / (halved ? x + 3 : x + 2);
+  const Vec<double> square = s * s;
+  Vec<double> series{};
+  PYLINCLF_UNROLL for (int k = 10; k >= 0; --k) series = series * square + 2.0 / (2 * k + 1);
+  return s * series + (halved ? splat(kLn2) : Vec<double>{});
+}
+
+// 1 / x within an eighth, by negating the exponent. That is enough to rank candidates.
+template <class T>
+PYLINCLF_INLINE Vec<T> rough_reciprocal(Vec<T> x) {
+  const Bits<T> one = (Bits<T>)splat<T>(1);
+  return (Vec<T>)(one - (Bits<T>)x + one);
+}
+
+}  // namespace
+}  // namespace pylinclf::simd

@@ -1,0 +1,144 @@
+// The hot loops, as a table of functions. table.cpp fills one table per instruction set, and
+// ops() is the one in use. As in core/types.hpp, nothing here may have a function body.
+#pragma once
+
+#include "core/types.hpp"
+
+namespace pylinclf::simd {
+
+// How two rows are compared: s(x, z) is the sum over features of a term that vanishes when either
+// value is zero, which is what lets sparse rows skip their zeros. Each overlap also has a
+// distance, s(x, x) + s(z, z) - 2 s(x, z).
+enum class Overlap {
+  kProduct,   // u v; its distance is the squared Euclidean one
+  kMinimum,   // min(|u|, |v|) where the signs agree; its distance is L1
+  kHarmonic,  // 2 u v / (u + v), for non-negative values; its distance is chi-square
+};
+
+// An elementwise function of v, an overlap or a distance.
+enum class Profile {
+  kPower,      // (scale v + offset) ^ degree
+  kTanh,       // tanh(scale v + offset)
+  kExp,        // exp(scale v)
+  kExpOfRoot,  // exp(scale sqrt(v))
+};
+
+struct Formula {
+  Profile profile = Profile::kPower;
+  double scale = 1;
+  double offset = 0;
+  int degree = 1;
+};
+
+// A small block of kernel values that stays in cache. `width` is a whole number of vectors, and
+// there is room for a whole number of kTileRowStep rows.
+template <class T>
+struct Tile {
+  T* values;
+  Index rows;
+  Index width;
+};
+
+constexpr Index kTileRowStep = 6;
+
+// The rows that index a tile's columns, transposed so that each feature is contiguous: panel after
+// panel of [depth][panel width] values, the last one narrower.
+template <class T>
+struct Panels {
+  const T* values;
+  Index depth;
+};
+
+// Rare features of the same rows: entries starts[f] to starts[f + 1] say who has feature f.
+template <class T>
+struct Postings {
+  struct Entry {
+    Column position;
+    T value;
+  };
+  const Column* starts;
+  const Entry* entries;
+};
+
+// The working set of SMO. Arrays are padded to a whole number of vectors.
+template <class T>
+struct PairSearch {
+  Index width;
+  T* gradient;
+  const T* diagonal;
+  const T* rise_mask;  // 0 where the variable may rise, else -infinity
+  const T* fall_mask;  // 0 where it may fall, else +infinity
+};
+
+template <class T>
+struct Extremes {
+  Index best_riser;
+  T highest_riser;
+  T lowest_faller;
+};
+
+template <class T>
+struct TileOps {
+  Index lanes;
+  Index dense_panel_width;
+  Index sparse_panel_width;
+
+  // out = a row of a dense matrix, minus `origin` unless that is null
+  void (*load_row)(const Matrix&, Index row, const double* origin, T* out);
+  T (*self_overlap)(Overlap, const T* values, Index size);
+  // panel[k][j] = rows[j][k] for one vector's worth of dense rows
+  void (*transpose)(const Row<T>* rows, T* panel, Index panel_width);
+
+  void (*dense_overlap)(Overlap, const Row<T>* rows, Panels<T>, Tile<T> out);
+  void (*sparse_overlap)(Overlap, const Row<T>* rows, Panels<T>, Tile<T> out);
+  void (*add_postings)(Overlap, const Row<T>* rows, Postings<T>, Tile<T> out);
+
+  // Applies the formula in place. Given self-overlaps, it applies it to the distance.
+  void (*apply)(const Formula&, const T* row_norms, const T* col_norms, Tile<T>);
+  void (*add)(const T* terms, Tile<T>);
+  void (*multiply)(const T* factors, Tile<T>);
+  // sums[i][o] += tile[i] . coef[o], where coef is [outputs][width]
+  void (*accumulate)(Tile<T>, const T* coef, Index outputs, double* sums);
+  // sums += factor * values
+  void (*add_scaled)(double factor, const T* values, Index size, double* sums);
+
+  // gradient -= step * (riser_row - faller_row)
+  Extremes<T> (*update_gradient)(const PairSearch<T>&, T step, const T* riser_row,
+                                 const T* faller_row);
+  // The faller that gains most with `riser`, by the second-order rule.
+  Index (*best_faller)(const PairSearch<T>&, Index riser, const T* riser_row, T min_curvature);
+};
+
+// Linear algebra on float64 rows. A weight matrix is [outputs][features] for dense rows and
+// [features][outputs] for sparse ones, so that the inner loop is contiguous in both.
+struct RowOps {
+  // scores[i][o] = rows[i] . weights[o]
+  void (*scores)(const Row<double>* rows, Index count, const double* weights, Index outputs,
+                 double* scores);
+  // weights[o] += sum over i of coef[i][o] * rows[i]
+  void (*add_rows)(const Row<double>* rows, Index count, const double* coef, Index outputs,
+                   double* weights);
+  // upper += sum over i of coef[i] * rows[i] rows[i]', in rows `first` to `last` of the upper
+  // triangle. Entries below the diagonal are left with any value. `scratch` holds
+  // count * kOuterBand values.
+  void (*add_outer)(const Row<double>* rows, Index count, const double* coef, Index first,
+                    Index last, double* upper, Index stride, double* scratch);
+
+  double (*dot)(const double* a, const double* b, Index size);
+  void (*exp)(double* values, Index size);
+  // For each t: log(1 + e^t), and its first and second derivatives.
+  void (*softplus)(const double* t, Index size, double* value, double* slope, double* curvature);
+  // The largest magnitude in a contiguous array, or NaN if it holds one.
+  double (*max_magnitude)(const void* values, bool single, Index size);
+};
+
+constexpr Index kOuterBand = kTileRowStep;
+
+struct Ops {
+  const char* name;
+  TileOps<float> float32;
+  TileOps<double> float64;
+  RowOps rows;
+};
+
+}  // namespace pylinclf::simd

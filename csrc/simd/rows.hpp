@@ -1,0 +1,223 @@
+// Products of a block of float64 rows with a few weight vectors: X W, X' R and X' D X.
+#pragma once
+
+#include "simd/vector.hpp"
+
+namespace pylinclf::simd {
+namespace {
+
+using Doubles = Vec<double>;
+constexpr int kDoubles = kLanes<double>;
+
+double dot(const double* a, const double* b, Index size) {
+  Doubles sums[4] = {};
+  Index k = 0;
+  for (; k + 4 * kDoubles <= size; k += 4 * kDoubles) {
+    PYLINCLF_UNROLL for (int v = 0; v < 4; ++v) {
+      sums[v] += load(a + k + v * kDoubles) * load(b + k + v * kDoubles);
+    }
+  }
+  for (; k + kDoubles <= size; k += kDoubles) sums[0] += load(a + k) * load(b + k);
+  if (k < size) sums[1] += load_first(a + k, size - k) * load_first(b + k, size - k);
+  return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+template <int Rows, int Outputs>
+PYLINCLF_INLINE void dense_score_tile(const Row<double>* rows, const double* weights, Index outputs,
+                                      double* scores) {
+  const Index size = rows[0].size;
+  Doubles sums[Rows][Outputs] = {};
+  const auto step = [&](Index k, auto read) __attribute__((always_inline)) {
+    Doubles values[Rows];
+    PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) values[r] = read(rows[r].values + k);
+    PYLINCLF_UNROLL for (int o = 0; o < Outputs; ++o) {
+      const Doubles weight = read(weights + o * size + k);
+      PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) sums[r][o] += values[r] * weight;
+    }
+  };
+  Index k = 0;
+  for (; k + kDoubles <= size; k += kDoubles) step(k, [](const double* at) { return load(at); });
+  if (k < size) step(k, [&](const double* at) { return load_first(at, size - k); });
+  PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
+    PYLINCLF_UNROLL for (int o = 0; o < Outputs; ++o) {
+      scores[r * outputs + o] = sum_lanes(sums[r][o]);
+    }
+  }
+}
+
+void dense_scores(const Row<double>* rows, Index count, const double* weights, Index outputs,
+                  double* scores) {
+  constexpr int kRows = 4;
+  constexpr int kOutputs = kRegisters / 6;
+  for (Index o = 0; o < outputs; o += kOutputs) {
+    with_count<kOutputs>(outputs - o, [&]<int Outputs>() {
+      const double* group = weights + o * rows[0].size;
+      Index i = 0;
+      for (; i + kRows <= count; i += kRows) {
+        dense_score_tile<kRows, Outputs>(rows + i, group, outputs, scores + i * outputs + o);
+      }
+      for (; i < count; ++i) {
+        dense_score_tile<1, Outputs>(rows + i, group, outputs, scores + i * outputs + o);
+      }
+    });
+  }
+}
+
+// out[o][first ...] += sum over i of coef[i][o] * rows[i][first ...], with `tail` lanes in the last
+// vector.
+template <int Outputs, int Vectors>
+void dense_sum_tile(const Row<double>* rows, Index count, Index first, int tail, const double* coef,
+                    Index coef_stride, double* out, Index out_stride) {
+  const auto read = [&](const double* at, int v) __attribute__((always_inline)) {
+    at += first + v * kDoubles;
+    return v + 1 < Vectors ? load(at) : load_first(at, tail);
+  };
+  Doubles sums[Outputs][Vectors] = {};
+  for (Index i = 0; i < count; ++i, coef += coef_stride) {
+    Doubles values[Vectors];
+    PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) values[v] = read(rows[i].values, v);
+    PYLINCLF_UNROLL for (int o = 0; o < Outputs; ++o) {
+      PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) sums[o][v] += coef[o] * values[v];
+    }
+  }
+  PYLINCLF_UNROLL for (int o = 0; o < Outputs; ++o) {
+    PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
+      double* at = out + o * out_stride + first + v * kDoubles;
+      const Doubles total = read(out + o * out_stride, v) + sums[o][v];
+      v + 1 < Vectors ? store(at, total) : store_first(at, total, tail);
+    }
+  }
+}
+
+void dense_sums(const Row<double>* rows, Index count, Index first, const double* coef,
+                Index outputs, double* out, Index out_stride) {
+  constexpr Index kStep = kTileVectors * kDoubles;
+  for (; first < rows[0].size; first += kStep) {
+    const Index width = min(rows[0].size - first, kStep);
+    const Index vectors = (width + kDoubles - 1) / kDoubles;
+    for (Index o = 0; o < outputs; o += kTileRowStep) {
+      with_count<kTileRowStep>(outputs - o, [&]<int Outputs>() {
+        with_count<kTileVectors>(vectors, [&]<int Vectors>() {
+          dense_sum_tile<Outputs, Vectors>(rows, count, first, width - (vectors - 1) * kDoubles,
+                                           coef + o, outputs, out + o * out_stride, out_stride);
+        });
+      });
+    }
+  }
+}
+
+// Covers the outputs from `first` on with groups of one to three vectors, each as wide as still
+// fits: body.operator()<lanes, vectors>(first output).
+template <int Lanes = kDoubles, class Body>
+PYLINCLF_INLINE void for_output_groups(Index first, Index outputs, Body&& body) {
+  while (outputs - first >= Lanes) {
+    with_count<3>((outputs - first) / Lanes, [&]<int Vectors>() {
+      body.template operator()<Lanes, Vectors>(first);
+      first += Vectors * Lanes;
+    });
+  }
+  if constexpr (Lanes > 1) for_output_groups<Lanes / 2>(first, outputs, body);
+}
+
+PYLINCLF_INLINE double sparse_dot(const Row<double>& row, const double* weights) {
+  double sums[4] = {};
+  Index k = 0;
+  for (; k + 4 <= row.size; k += 4) {
+    PYLINCLF_UNROLL for (int c = 0; c < 4; ++c) {
+      sums[c] += row.values[k + c] * weights[row.columns[k + c]];
+    }
+  }
+  for (; k < row.size; ++k) sums[0] += row.values[k] * weights[row.columns[k]];
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+void sparse_scores(const Row<double>& row, const double* weights, Index outputs, double* scores) {
+  for_output_groups(0, outputs, [&]<int Lanes, int Vectors>(Index first) {
+    using Group = VectorOf<double, Lanes * sizeof(double)>;
+    typename Group::Type sums[Vectors] = {};
+    for (Index k = 0; k < row.size; ++k) {
+      const double* from = weights + row.columns[k] * outputs + first;
+      PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
+        sums[v] += row.values[k] * reinterpret_cast<const typename Group::Unaligned*>(from)[v];
+      }
+    }
+    __builtin_memcpy(scores + first, sums, sizeof(sums));
+  });
+}
+
+void add_sparse_row(const Row<double> row, const double* coef, Index outputs, double* weights) {
+  for_output_groups(0, outputs, [&]<int Lanes, int Vectors>(Index first) {
+    using Group = VectorOf<double, Lanes * sizeof(double)>;
+    typename Group::Type factors[Vectors];
+    __builtin_memcpy(factors, coef + first, sizeof(factors));
+    for (Index k = 0; k < row.size; ++k) {
+      double* to = weights + row.columns[k] * outputs + first;
+      const double value = row.values[k];
+      PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
+        reinterpret_cast<typename Group::Unaligned*>(to)[v] += value * factors[v];
+      }
+    }
+  });
+}
+
+PYLINCLF_INLINE void add_sparse_tail(const Row<double> row, Index first, double factor,
+                                     double* sums) {
+  for (Index k = first; k < row.size; ++k) sums[row.columns[k]] += factor * row.values[k];
+}
+
+void scores(const Row<double>* rows, Index count, const double* weights, Index outputs,
+            double* scores) {
+  if (count == 0) return;
+  if (!rows[0].columns) return dense_scores(rows, count, weights, outputs, scores);
+  for (Index i = 0; i < count; ++i) {
+    if (outputs == 1) {
+      scores[i] = sparse_dot(rows[i], weights);
+    } else {
+      sparse_scores(rows[i], weights, outputs, scores + i * outputs);
+    }
+  }
+}
+
+void add_rows(const Row<double>* rows, Index count, const double* coef, Index outputs,
+              double* weights) {
+  if (count == 0) return;
+  if (!rows[0].columns) return dense_sums(rows, count, 0, coef, outputs, weights, rows[0].size);
+  for (Index i = 0; i < count; ++i) {
+    if (outputs > 1) {
+      add_sparse_row(rows[i], coef + i * outputs, outputs, weights);
+    } else if (coef[i] != 0) {
+      add_sparse_tail(rows[i], 0, coef[i], weights);
+    }
+  }
+}
+
+void add_outer(const Row<double>* rows, Index count, const double* coef, Index first, Index last,
+               double* upper, Index stride, double* scratch) {
+  if (count == 0) return;
+  if (rows[0].columns) {
+    for (Index i = 0; i < count; ++i) {
+      const Row<double> row = rows[i];
+      for (Index k = 0; k < row.size && row.columns[k] < last; ++k) {
+        if (row.columns[k] < first) continue;
+        add_sparse_tail(row, k, coef[i] * row.values[k], upper + row.columns[k] * stride);
+      }
+    }
+    return;
+  }
+  for (Index top = first; top < last; top += kOuterBand) {
+    const Index height = min(last - top, kOuterBand);
+    with_count<kOuterBand>(height, [&]<int Height>() {
+      for (Index i = 0; i < count; ++i) {
+        double scaled[Height];
+        PYLINCLF_UNROLL for (int k = 0; k < Height; ++k) {
+          scaled[k] = coef[i] * rows[i].values[top + k];
+        }
+        __builtin_memcpy(scratch + i * Height, scaled, sizeof(scaled));
+      }
+    });
+    dense_sums(rows, count, top, scratch, height, upper + top * stride, stride);
+  }
+}
+
+}  // namespace
+}  // namespace pylinclf::simd

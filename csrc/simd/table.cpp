@@ -1,0 +1,47 @@
+// Compiled once per instruction set. The table is the only symbol that it exports.
+#include "simd/arrays.hpp"
+#include "simd/overlaps.hpp"
+#include "simd/pair_search.hpp"
+#include "simd/profiles.hpp"
+#include "simd/rows.hpp"
+
+namespace pylinclf::simd {
+namespace {
+
+template <class T>
+constexpr TileOps<T> kTileOps = {
+    .lanes = kLanes<T>,
+    .dense_panel_width = kTileVectors * kLanes<T>,
+    .sparse_panel_width = kSparseTileVectors * kLanes<T>,
+    .load_row = load_row<T>,
+    .self_overlap = self_overlap<T>,
+    .transpose = transpose<T>,
+    .dense_overlap = dense_overlap<T>,
+    .sparse_overlap = sparse_overlap<T>,
+    .add_postings = add_postings<T>,
+    .apply = apply<T>,
+    .add = add<T>,
+    .multiply = multiply<T>,
+    .accumulate = accumulate<T>,
+    .add_scaled = add_scaled<T>,
+    .update_gradient = update_gradient<T>,
+    .best_faller = best_faller<T>,
+};
+
+}  // namespace
+
+extern const Ops PYLINCLF_ISA_TABLE;
+constinit const Ops PYLINCLF_ISA_TABLE = {
+    .name = PYLINCLF_ISA_NAME,
+    .float32 = kTileOps<float>,
+    .float64 = kTileOps<double>,
+    .rows = {.scores = scores,
+             .add_rows = add_rows,
+             .add_outer = add_outer,
+             .dot = dot,
+             .exp = exp,
+             .softplus = softplus,
+             .max_magnitude = max_magnitude},
+};
+
+}  // namespace pylinclf::simd

@@ -1,0 +1,35 @@
+// A = U'U for a small symmetric positive definite matrix.
+#pragma once
+
+#include "core/team.hpp"
+
+namespace pylinclf {
+
+class Cholesky {
+ public:
+  // A zeroed size x size matrix, row-major, whose upper triangle the caller fills.
+  std::span<double> reset(Index size);
+
+  // Factors in place. A pivot under `smallest_pivot` times its diagonal entry is rounding noise
+  // in a singular direction, and is raised to that floor; the factor is then of a nearby
+  // positive definite matrix. Returns false if the matrix is clearly indefinite or not finite.
+  bool factor(double smallest_pivot, Team& team);
+
+  // x = inverse(A) x
+  void solve(std::span<double> x) const;
+
+  // Deletes a row and its column from A, in quadratic time.
+  void remove(Index index);
+
+  Index size() const { return size_; }
+
+ private:
+  double* row(Index i) { return &upper_[i * stride_]; }
+  const double* row(Index i) const { return &upper_[i * stride_]; }
+
+  Vector upper_;
+  Index size_ = 0;
+  Index stride_ = 0;
+};
+
+}  // namespace pylinclf

@@ -1,0 +1,70 @@
+#include "solvers/linear/augmented_lagrangian.hpp"
+
+#include <cmath>
+
+#include "solvers/linear/passes.hpp"
+#include "solvers/linear/ridge_objective.hpp"
+#include "solvers/newton.hpp"
+
+namespace pylinclf {
+namespace {
+
+// The hinge is rounded over a margin of 1 / sharpness. Sharper converges in fewer rounds, but
+// makes each harder, and magnifies the margins' rounding errors in alpha.
+constexpr double kFirstSharpness = 0.5;
+constexpr double kSharpening = 4;
+constexpr double kGreatestSharpness = 1e6;
+// A round ends when its own gap is this share of the last round's.
+constexpr double kInnerShare = 0.01;
+constexpr Index kMostStepsPerRound = 40;
+constexpr Index kIdleRounds = 12;
+
+}  // namespace
+
+Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor& monitor,
+                             Team& team) {
+  const Penalty penalty{0, 1};
+  const Values weights = model.first(hinge.shape.weight_count());
+  Vector alpha(hinge.slopes.size());
+  double sharpness = kFirstSharpness;
+  const auto loss = make_smoothed_hinge(hinge.loss.targets, alpha, sharpness);
+  RowLossSum smoothed(hinge.design, *loss, hinge.shape.has_intercept, team);
+  RidgeObjective objective(smoothed, penalty.l2, team);
+  Newton newton(objective, model);
+
+  compute_scores(hinge.design, hinge.shape, model, smoothed.scores, team);
+  double best_gap = kInfinity, best_dual = 0;
+  for (Index idle_rounds = 0;; monitor.count()) {
+    const double primal =
+        hinge.loss.along(smoothed.scores, {}, 0, team).value + penalty.value(weights);
+    best_dual = std::max(best_dual, dual_bound(hinge, penalty));
+    const double gap = std::max(primal - best_dual, 0.0);
+    monitor.record(primal, gap / primal);
+    idle_rounds = gap < 0.7 * best_gap ? 0 : idle_rounds + 1;
+    if (idle_rounds == 0) best_gap = gap;
+    std::optional<StopReason> reason = monitor.limit_reached();
+    if (!reason && idle_rounds > kIdleRounds + (sharpness < kGreatestSharpness) * kIdleRounds) {
+      reason = StopReason::kStalled;
+    }
+    if (gap <= monitor.tol() * primal) reason = StopReason::kConverged;
+    if (reason) return monitor.finish(*reason, primal, gap, kNaN);
+
+    std::ranges::transform(hinge.slopes, alpha.begin(),
+                           [](double slope) { return std::abs(slope); });
+    newton.evaluate();
+    Index steps = 0;
+    for (double gain = kInfinity; steps < kMostStepsPerRound && !monitor.limit_reached();) {
+      if (steps > 0 &&
+          (objective.gradient_gap() <= kInnerShare * gap || gain <= kEpsilon * kEpsilon * primal))
+        break;
+      gain = newton.aim();
+      newton.step();
+      ++steps;
+    }
+    hinge.slopes = smoothed.slopes;
+    if (steps < kMostStepsPerRound)
+      sharpness = std::min(kSharpening * sharpness, kGreatestSharpness);
+  }
+}
+
+}  // namespace pylinclf

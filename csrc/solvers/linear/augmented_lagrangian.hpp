@@ -1,0 +1,19 @@
+// The linear SVM by second-order steps:
+//
+//   minimise  ||w||^2 / 2 + sum_i c_i max(0, 1 - y_i (w . x_i + b))
+//
+// Each round minimises a smoothed hinge by Newton's method, takes its slopes for the new
+// multipliers, and sharpens it. The multipliers are the dual variables alpha. Unlike coordinate
+// descent and SMO, it minds neither the scale of the features nor a huge C.
+#pragma once
+
+#include "core/report.hpp"
+#include "solvers/linear/loss_sum.hpp"
+
+namespace pylinclf {
+
+// `hinge` holds the plain hinge loss. Its slopes, -y alpha, are the start and the result.
+Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor& monitor,
+                             Team& team);
+
+}  // namespace pylinclf

@@ -1,0 +1,114 @@
+#include "solvers/linear/design.hpp"
+
+#include <bit>
+
+#include "simd/dispatch.hpp"
+
+namespace pylinclf {
+namespace {
+
+constexpr Index kBlockEntries = 3072;  // with the weights, they fit the first-level cache
+constexpr Index kMostTasks = 64;
+constexpr Index kPartialSumBytes = 16 * kMegabyte;
+
+// Against a dense multiply-add from the cache: reading an entry from memory, and a scattered one.
+constexpr double kReadCost = 12;
+constexpr double kScatterCost = 12;
+
+}  // namespace
+
+Design::Design(const Matrix& matrix, Values centre)
+    : matrix_(matrix),
+      centre_(centre.empty() ? nullptr : centre.data()),
+      block_rows_(
+          std::clamp<Index>(kBlockEntries * matrix.rows / (entries() + 1) / 4 * 4, 16, 256)) {
+  require(centre.empty() || std::ssize(centre) == matrix.cols, "the centre has the wrong length");
+}
+
+double Design::product_cost(Index outputs) const {
+  return entries() * (is_sparse() ? kScatterCost + 3 * outputs : kReadCost + outputs) +
+         50.0 * rows() * outputs;
+}
+
+double Design::gram_cost() const {
+  if (!is_sparse()) return product_cost(1) + entries() * (features() / 2.0 + 8);
+  double pairs = 0;
+  for (Index row = 0; row < rows(); ++row) {
+    pairs += entries_in_row(matrix_, row) * (entries_in_row(matrix_, row) + 8) / 2;
+  }
+  return product_cost(1) + kScatterCost * pairs;
+}
+
+Index Design::task_count(Index sums, double work) const {
+  // Clearing and adding up a copy should stay a small part of its task.
+  constexpr double kWorkPerSum = 100, kSmallestTask = 2e5;
+  const double affordable = work / (kWorkPerSum * sums + kSmallestTask);
+  const Index fitting = kPartialSumBytes / (sizeof(double) * std::max<Index>(sums, 1));
+  const Index most = std::min({kMostTasks, fitting, ceil_div(rows(), block_rows_)});
+  return std::bit_floor<uint64_t>(std::max<double>(std::min<double>(affordable, most), 1));
+}
+
+template <class RowAt>
+RowBlock Design::load_rows(Index count, RowAt row_at, Stage& stage) const {
+  stage.rows_.resize(count);
+  const bool in_place = !matrix_.single && !centre_;
+  const double* source = static_cast<const double*>(matrix_.values);
+
+  if (!is_sparse()) {
+    const auto load_row = simd::ops().float64.load_row;
+    const bool copies = !in_place || matrix_.col_stride != 1;
+    double* out = stage.values_.reserve(copies ? count * features() : 0);
+    for (Index i = 0; i < count; ++i) {
+      if (copies) load_row(matrix_, row_at(i), centre_, out + i * features());
+      stage.rows_[i] = {copies ? out + i * features() : source + row_at(i) * matrix_.row_stride,
+                        nullptr, features()};
+    }
+    return stage.rows_;
+  }
+
+  if (in_place && !matrix_.wide && matrix_.indices) {
+    const Column* starts = static_cast<const Column*>(matrix_.indptr);
+    for (Index i = 0; i < count; ++i) {
+      const Index first = starts[row_at(i)];
+      stage.rows_[i] = {source + first, static_cast<const Column*>(matrix_.indices) + first,
+                        starts[row_at(i) + 1] - first};
+    }
+    return stage.rows_;
+  }
+
+  Index capacity = 1;
+  for (Index i = 0; i < count; ++i) capacity += entries_in_row(matrix_, row_at(i));
+  double* values = stage.values_.reserve(capacity);
+  Column* columns = stage.columns_.reserve(capacity);
+  for (Index i = 0; i < count; ++i) {
+    stage.rows_[i] = {values, columns, entries_in_row(matrix_, row_at(i))};
+    for_each_entry(matrix_, row_at(i), [&](Index col, double value) {
+      *values++ = centre_ ? value - centre_[col] : value;
+      *columns++ = col;
+    });
+  }
+  return stage.rows_;
+}
+
+RowBlock Design::load(Index begin, Index end, Stage& stage) const {
+  return load_rows(end - begin, [=](Index i) { return begin + i; }, stage);
+}
+
+RowBlock Design::load(Indices rows, Stage& stage) const {
+  return load_rows(std::ssize(rows), [=](Index i) { return rows[i]; }, stage);
+}
+
+void Design::prefetch(Index row) const {
+  // The hardware takes over after the first few lines.
+  constexpr Index kLine = 64, kMostBytes = 8 * kLine;
+  const Index first = is_sparse() ? entries_before(matrix_, row) : row * matrix_.row_stride;
+  const auto request = [&](const void* array, Index item_bytes) {
+    const char* start = static_cast<const char*>(array) + first * item_bytes;
+    const Index bytes = std::min(entries_in_row(matrix_, row) * item_bytes, kMostBytes);
+    for (Index offset = 0; offset <= bytes; offset += kLine) __builtin_prefetch(start + offset);
+  };
+  request(matrix_.values, matrix_.single ? 4 : 8);
+  if (is_sparse()) request(matrix_.indices, matrix_.wide ? 8 : 4);
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,104 @@
+// The Matrix seam: all that a linear solver knows about X.
+//
+// Rows come out as float64 and centred, whatever their dtype, order and storage. They are read in
+// place where they already are, and otherwise converted a few at a time.
+#pragma once
+
+#include "core/buffer.hpp"
+#include "core/matrix.hpp"
+#include "core/team.hpp"
+
+namespace pylinclf {
+
+// A model is one flat vector: the weights, in the order that suits the rows, then the intercepts.
+struct ModelShape {
+  Index features;
+  Index outputs;
+  bool feature_major;
+  bool has_intercept;  // if not, the intercepts are there but stay zero
+
+  Index weight_count() const { return features * outputs; }
+  Index size() const { return weight_count() + outputs; }
+
+  // The intercept counts as feature number `features`.
+  Index index(Index feature, Index output) const {
+    return feature_major || feature == features ? feature * outputs + output
+                                                : output * features + feature;
+  }
+  std::pair<Index, Index> feature_and_output(Index index) const {
+    if (feature_major || index >= weight_count()) return {index / outputs, index % outputs};
+    return {index % features, index / features};
+  }
+};
+
+using RowBlock = std::span<const Row<double>>;
+
+class Design {
+ public:
+  // Holds converted rows until its next use.
+  class Stage {
+    friend Design;
+    std::vector<Row<double>> rows_;
+    Buffer<double> values_;
+    Buffer<Column> columns_;
+  };
+
+  // `centre` is empty, or subtracted from every stored entry. For sparse rows it must therefore be
+  // zero in each column that some row lacks.
+  Design(const Matrix& matrix, Values centre);
+
+  Index rows() const { return matrix_.rows; }
+  Index features() const { return matrix_.cols; }
+  Index entries() const { return stored_entries(matrix_); }
+  bool is_sparse() const { return matrix_.sparse; }
+  ModelShape shape(Index outputs, bool has_intercept) const {
+    return {features(), outputs, is_sparse(), has_intercept};
+  }
+
+  // Rough times, in dense multiply-adds, of X W and of X' D X.
+  double product_cost(Index outputs) const;
+  double gram_cost() const;
+
+  // As many rows as stay in cache between a product and its transpose.
+  Index block_rows() const { return block_rows_; }
+
+  RowBlock load(Index begin, Index end, Stage& stage) const;
+  RowBlock load(Indices rows, Stage& stage) const;
+  RowBlock load(Index row, Stage& stage) const { return load(row, row + 1, stage); }
+  void prefetch(Index row) const;
+
+  // Calls visit(rows, first row, task) for each block of rows. A task's blocks come in order, on
+  // one thread.
+  template <class Visitor>
+  void for_each_block(Index tasks, double work, Team& team, Visitor visit) const {
+    const Index blocks = ceil_div(rows(), block_rows_);
+    team.run(tasks, work, [&](Index task) {
+      const auto stage = stages_.borrow();
+      for (Index block = blocks * task / tasks; block < blocks * (task + 1) / tasks; ++block) {
+        team.control().poll();
+        const Index begin = block * block_rows_;
+        visit(load(begin, std::min(rows(), begin + block_rows_), *stage), begin, task);
+      }
+    });
+  }
+
+  // How many tasks a pass should have, if each needs its own copy of `sums` running sums.
+  Index task_count(Index sums, double work) const;
+
+ private:
+  template <class RowAt>
+  RowBlock load_rows(Index count, RowAt row_at, Stage& stage) const;
+
+  const Matrix matrix_;
+  const double* const centre_;
+  const Index block_rows_;
+  mutable Pool<Stage> stages_;
+};
+
+// Calls visit(feature, value) for each entry of a row.
+template <class Visitor>
+void for_each_entry(const Row<double>& row, Visitor visit) {
+  for (Index k = 0; k < row.size; ++k) visit(row.columns ? row.columns[k] : k, row.values[k]);
+}
+
+}  // namespace pylinclf

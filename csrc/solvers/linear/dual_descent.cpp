@@ -1,0 +1,225 @@
+#include "solvers/linear/dual_descent.hpp"
+
+#include "core/random.hpp"
+#include "simd/dispatch.hpp"
+#include "solvers/linear/margin_losses.hpp"
+#include "solvers/linear/passes.hpp"
+#include "solvers/linear/penalty.hpp"
+
+namespace pylinclf {
+namespace {
+
+// The intercept acts as a feature whose square is this share of the mean squared row.
+constexpr double kInterceptShare = 0.1;
+// The gap costs a pass or two, so a round aims to cut it by this much before it is checked.
+constexpr double kRoundReduction = 1e-3;
+constexpr Index kPrefetchDistance = 4;
+
+// A stepper sets a row's new slopes, given its scores and its squared length q.
+template <class Policy>
+struct MarginStepper {
+  Targets targets;
+
+  void step(Index row, const double* score, double q, const double* old, double* next) {
+    const double y = targets.sign(row);
+    *next = -y * Policy::step(-y * *old, y * *score, q, targets.costs[row]);
+  }
+  bool is_pinned(Index row, const double* score, const double* slope, double slack) const {
+    const double y = targets.sign(row);
+    return Policy::is_pinned(-y * *slope, y * *score, targets.costs[row], slack);
+  }
+};
+
+// With probabilities p = softmax(u), the optimum has u + q c (p - p_old) = scores. Newton's method
+// on that has a diagonal-plus-rank-one Jacobian.
+struct SoftmaxStepper {
+  Targets targets;
+  Vector logits = Vector(targets.classes), p = logits, move = logits, damping = logits;
+
+  void step(Index row, const double* scores, double q, const double* old, double* next) {
+    constexpr double kLongestMove = 2, kShortMove = 0.2;
+    constexpr int kMostMoves = 50;
+    const Index classes = targets.classes, label = targets.labels[row];
+    const double cost = targets.costs[row], stiffness = q * cost;
+    std::copy_n(scores, classes, logits.begin());
+    for (int attempt = 0;; ++attempt) {
+      const double top = std::ranges::max(logits);
+      for (Index o = 0; o < classes; ++o) p[o] = logits[o] - top;
+      simd::ops().rows.exp(p.data(), classes);
+      const double scale = 1 / std::accumulate(p.begin(), p.end(), 0.0);
+      for (Index o = 0; o < classes; ++o) {
+        p[o] *= scale;
+        damping[o] = 1 / (1 + stiffness * p[o]);
+        move[o] = (scores[o] - logits[o] - stiffness * p[o] + q * old[o]) * damping[o];
+      }
+      move[label] += stiffness * damping[label];
+      // The common shift that keeps sum(p) at one.
+      const double shift = simd::dot(p, move) / simd::dot(p, damping);
+      simd::add_scaled(-shift, damping, move);
+      const double longest = simd::ops().rows.max_magnitude(move.data(), false, classes);
+      if (longest < kShortMove) break;
+      if (attempt == kMostMoves) return void(std::copy_n(old, classes, next));
+      simd::add_scaled(std::min(1.0, kLongestMove / longest), move, logits);
+    }
+    for (Index o = 0; o < classes; ++o) next[o] = cost * p[o] * (1 + move[o]);
+    next[label] = 0;
+    next[label] = -std::accumulate(next, next + classes, 0.0);
+  }
+  bool is_pinned(Index, const double*, const double*, double) const { return false; }
+};
+
+template <class Stepper>
+class DualDescent {
+ public:
+  DualDescent(RowLossSum& data, Values squared_norms, std::span<double> model, Team& team)
+      : data_(data),
+        shape_(data.shape),
+        norms_(squared_norms),
+        model_(model),
+        team_(team),
+        stepper_{data.loss.targets},
+        slope_sums_(shape_.outputs) {
+    if (shape_.has_intercept) {
+      const double mean = std::accumulate(norms_.begin(), norms_.end(), 0.0) / norms_.size();
+      intercept_norm_ = mean > 0 ? kInterceptShare * mean : 1;
+    }
+    std::fill_n(model.begin(), shape_.weight_count(), 0);
+    if (std::ranges::any_of(data.slopes, [](double slope) { return slope != 0; })) {
+      Vector sums(shape_.size());
+      sum_rows(data.design, shape_, data.slopes, sums, team);
+      for (Index i = 0; i < shape_.weight_count(); ++i) model[i] = -sums[i];
+      std::copy(sums.begin() + shape_.weight_count(), sums.end(), slope_sums_.begin());
+    }
+  }
+
+  std::optional<Report> solve(double max_passes, Monitor& monitor) {
+    const Penalty penalty{0, 1};
+    double movement_goal = kNaN, passes_allowed = 4, last_gap = kNaN, last_passes = 0;
+    for (bool is_first = true;; is_first = false) {
+      activate_rows(is_first);
+      double movement = 0;
+      for (const double end = passes_ + passes_allowed;
+           passes_ < end && !monitor.limit_reached();) {
+        movement = sweep();
+        if (movement <= movement_goal || movement == 0) break;
+      }
+      if (passes_ > last_passes) monitor.count();
+
+      compute_scores(data_.design, shape_, model_, data_.scores, team_);
+      const double primal = data_.loss.along(data_.scores, {}, 0, team_).value +
+                            penalty.value(model_.first(shape_.weight_count()));
+      const double gap = std::max(primal - dual_bound(data_, penalty), 0.0);
+      const double allowed = monitor.tol() * primal;
+      if (!std::isfinite(gap)) return std::nullopt;
+      monitor.record(primal, gap / primal);
+      if (gap <= allowed) return monitor.finish(StopReason::kConverged, primal, gap, kNaN);
+      if (const auto limit = monitor.limit_reached())
+        return monitor.finish(*limit, primal, gap, kNaN);
+
+      passes_ += 1;
+      const double rate = std::max(std::log(last_gap / gap), 0.0) / (passes_ - last_passes);
+      const bool looks_too_slow =
+          passes_ > max_passes / 8 && std::log(gap / allowed) > rate * max_passes;
+      if (looks_too_slow || passes_ > 2 * max_passes) return std::nullopt;
+      last_gap = gap;
+      last_passes = passes_;
+      passes_allowed = passes_;
+      // The gap falls about as the squared movement of a sweep does.
+      movement_goal = movement * std::max(kRoundReduction, allowed / gap / 2);
+    }
+  }
+
+ private:
+  void activate_rows(bool all) {
+    active_.clear();
+    for (Index row = 0; row < data_.design.rows(); ++row) {
+      const Index at = row * shape_.outputs;
+      if (data_.loss.targets.costs[row] > 0 &&
+          (all || !stepper_.is_pinned(row, &data_.scores[at], &data_.slopes[at], slack_))) {
+        active_.push_back(row);
+      }
+    }
+  }
+
+  // One step on each active row, in random order. Returns the sum of their squared lengths.
+  double sweep() {
+    const simd::RowOps& ops = simd::ops().rows;
+    const Index outputs = shape_.outputs, count = std::ssize(active_);
+    double* intercepts = &model_[shape_.weight_count()];
+    Vector scores(outputs), next(outputs), change(outputs);
+    double movement = 0, largest_shift = 0;
+    random_.shuffle(active_);
+    Index kept = 0;
+    for (Index k = 0; k < count; ++k) {
+      if (k % 256 == 255) team_.control().poll();
+      if (k + kPrefetchDistance < count) data_.design.prefetch(active_[k + kPrefetchDistance]);
+      const Index row = active_[k];
+      const RowBlock x = data_.design.load(row, stage_);
+      double* slopes = &data_.slopes[row * outputs];
+      block_scores(x, shape_, model_, scores.data());
+      if (stepper_.is_pinned(row, scores.data(), slopes, slack_)) continue;
+      active_[kept++] = row;
+
+      const double q = norms_[row] + intercept_norm_;
+      stepper_.step(row, scores.data(), q, slopes, next.data());
+      double squares = 0;
+      for (Index o = 0; o < outputs; ++o) {
+        change[o] = slopes[o] - next[o];
+        slopes[o] = next[o];
+        squares += change[o] * change[o];
+        intercepts[o] += intercept_norm_ * change[o];
+        slope_sums_[o] -= change[o];
+      }
+      if (squares == 0) continue;
+      ops.add_rows(x.data(), 1, change.data(), outputs, model_.data());
+      movement += q * squares;
+      largest_shift = std::max(largest_shift, q * q * squares);
+    }
+    active_.resize(kept);
+    for (Index o = 0; o < outputs; ++o) intercepts[o] -= intercept_norm_ * slope_sums_[o];
+    // No margin is likely to move further than a row's own did in its step.
+    slack_ = std::sqrt(largest_shift);
+    passes_ += (count + 16.0) / data_.design.rows();
+    return movement;
+  }
+
+  RowLossSum& data_;
+  const ModelShape shape_;
+  const Values norms_;
+  const std::span<double> model_;
+  Team& team_;
+  Stepper stepper_;
+  Random random_{0};
+  Design::Stage stage_;
+
+  std::vector<Index> active_;
+  double slack_ = kInfinity;
+  double intercept_norm_ = 0;
+  Vector slope_sums_;
+  double passes_ = 0;
+};
+
+}  // namespace
+
+std::optional<Report> solve_by_dual_descent(RowLossSum& data, LossKind kind, Values squared_norms,
+                                            std::span<double> model, double max_passes,
+                                            Monitor& monitor, Team& team) {
+  const auto solve = [&]<class Stepper>() {
+    return DualDescent<Stepper>(data, squared_norms, model, team).solve(max_passes, monitor);
+  };
+  switch (kind) {
+    case LossKind::kLogistic:
+      return solve.operator()<MarginStepper<Logistic>>();
+    case LossKind::kSoftmax:
+      return solve.operator()<SoftmaxStepper>();
+    case LossKind::kHinge:
+      return solve.operator()<MarginStepper<Hinge>>();
+    case LossKind::kSquaredHinge:
+      return solve.operator()<MarginStepper<SquaredHinge>>();
+    case LossKind::kSquared:
+      return solve.operator()<MarginStepper<Squared>>();
+  }
+  return std::nullopt;
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,161 @@
+#include "solvers/linear/linear_model.hpp"
+
+#include <cmath>
+
+#include "simd/dispatch.hpp"
+#include "solvers/linear/augmented_lagrangian.hpp"
+#include "solvers/linear/dual_descent.hpp"
+#include "solvers/linear/passes.hpp"
+#include "solvers/linear/proximal_newton.hpp"
+#include "solvers/linear/ridge_objective.hpp"
+#include "solvers/newton.hpp"
+
+namespace pylinclf {
+namespace {
+
+// Dual descent needs passes in proportion to the mean of c ||x||^2, and Newton's method to its
+// square root at worst.
+constexpr double kStiffestForDescent = 500;
+// What Newton's method takes on a problem where descent is slow, and the user's insistence.
+constexpr double kPassesBeforeNewton = 200;
+constexpr double kPassesIfAskedFor = 5000;
+// Sweeps over the columns that a dense Hessian saves a proximal Newton step.
+constexpr double kSweepsPerModel = 25;
+constexpr Index kHessianBudget = 64 * kMegabyte;
+
+bool is_zero(Values values) {
+  return std::ranges::all_of(values, [](double value) { return value == 0; });
+}
+
+class LinearTrainer {
+ public:
+  LinearTrainer(const Design& design, const LinearProblem& problem, Team& team)
+      : design_(design), problem_(problem), team_(team) {}
+
+  Report train(Index subproblem, std::span<double> model, std::span<double> slopes) {
+    const auto loss = make_loss(problem_.loss, problem_.targets(subproblem));
+    RowLossSum data(design_, *loss, problem_.has_intercept, team_);
+    Monitor monitor(problem_.rule, team_.control());
+    Report report = solve(data, model, monitor);
+    std::copy_n(data.slopes.begin(), slopes.size(), slopes.begin());
+    return report;
+  }
+
+ private:
+  Report solve(RowLossSum& data, std::span<double> model, Monitor& monitor) {
+    const Penalty penalty = problem_.penalty;
+    if (penalty.l1 > 0) {
+      return solve_by_proximal_newton(data, penalty, wants_dense_model(data) ? nullptr : &columns(),
+                                      model, monitor, team_);
+    }
+    if (wants_dual_descent(data)) {
+      if (auto report = try_dual_descent(data, model, monitor)) return *report;
+    }
+    if (problem_.loss == LossKind::kHinge)
+      return solve_hinge_by_newton(data, model, monitor, team_);
+    double least_cost = kInfinity;
+    for (const double cost : problem_.costs)
+      least_cost = cost > 0 ? std::min(least_cost, cost) : least_cost;
+    return train_by_newton(data, problem_.loss, penalty.l2, least_cost, model, monitor, team_);
+  }
+
+  bool wants_dense_model(const RowLossSum& data) const {
+    const double products = products_per_factorisation(data);
+    if (problem_.method == Method::kAuto)
+      return products <= kSweepsPerModel || prefers_direct_solves(data);
+    return problem_.method == Method::kNewton && products < kInfinity;
+  }
+
+  bool wants_dual_descent(const RowLossSum& data) {
+    if (problem_.penalty.is_none() || problem_.method == Method::kNewton) return false;
+    if (problem_.method == Method::kCoordinateDescent) return true;
+    if (prefers_direct_solves(data)) return false;
+    // With no more rows than features, the dual is well conditioned whatever C is.
+    return design_.rows() <= design_.features() ||
+           simd::dot(problem_.costs, squared_norms()) <= kStiffestForDescent * design_.rows();
+  }
+
+  std::optional<Report> try_dual_descent(RowLossSum& data, std::span<double> model,
+                                         Monitor& monitor) {
+    if (!is_zero(model)) start_dual_from(data, model);
+    const double max_passes =
+        problem_.method == Method::kAuto ? kPassesBeforeNewton : kPassesIfAskedFor;
+    auto report = solve_by_dual_descent(data, problem_.loss, squared_norms(), model, max_passes,
+                                        monitor, team_);
+    if (!report && !std::isfinite(simd::dot(model, model))) {
+      std::ranges::fill(model, 0);
+      std::ranges::fill(data.slopes, 0);
+    }
+    return report;
+  }
+
+  // The slopes at a warm model are a dual point, whose best multiple is a good start.
+  void start_dual_from(RowLossSum& data, Values model) {
+    Vector correlation(model.size());
+    data.evaluate(model, correlation);
+    const Values weights = model.first(data.shape.weight_count());
+    const Values pull = Values(correlation).first(weights.size());
+    const double multiple = -simd::dot(weights, pull) / simd::dot(pull, pull);
+    for (double& slope : data.slopes) slope *= multiple > 0 ? std::min(multiple, 1.0) : 0;
+  }
+
+  // What all subproblems share is made by the first that needs it.
+  Values squared_norms() {
+    const std::lock_guard lock(mutex_);
+    if (squared_norms_.empty()) squared_norms_ = squared_row_norms(design_, team_);
+    return squared_norms_;
+  }
+  const Columns& columns() {
+    const std::lock_guard lock(mutex_);
+    return columns_ ? *columns_ : columns_.emplace(design_, team_);
+  }
+
+  const Design& design_;
+  const LinearProblem& problem_;
+  Team& team_;
+  std::mutex mutex_;
+  Vector squared_norms_;
+  std::optional<Columns> columns_;
+};
+
+}  // namespace
+
+Report train_by_newton(LossSum& data, LossKind loss, double l2, double least_cost,
+                       std::span<double> model, Monitor& monitor, Team& team) {
+  RidgeObjective objective(data, l2, team);
+  if (l2 > 0) return minimise(objective, model, monitor);
+  const bool may_be_unbounded = loss == LossKind::kLogistic || loss == LossKind::kSoftmax;
+  Report report = minimise_unpenalised(objective, model, may_be_unbounded, monitor);
+  // One misclassified row would cost more than this.
+  if (may_be_unbounded && report.objective < least_cost * std::log(2))
+    report.reason = StopReason::kUnbounded;
+  return report;
+}
+
+std::vector<Report> train_linear(const Design& design, const LinearProblem& problem,
+                                 std::span<double> models, std::span<double> slopes, Team& team) {
+  const Index count = problem.subproblems();
+  const Index size = design.shape(problem.outputs(), problem.has_intercept).size();
+  const Index slope_count = std::ssize(slopes) / count;
+  team.control().expect_subproblems(count);
+
+  // Problems in flight each have their own Hessian, and copies of it for their threads.
+  const Index side = size <= kLargestHessian ? size : 1;
+  const Index hessian_bytes = side * side * sizeof(double);
+  const Index lane_bytes = hessian_bytes + std::min(64 * hessian_bytes, 16 * kMegabyte);
+  const Index lanes =
+      std::clamp<Index>(kHessianBudget / lane_bytes, 1, std::min<Index>(count, team.size()));
+
+  LinearTrainer trainer(design, problem, team);
+  std::vector<Report> reports(count);
+  std::atomic<Index> next = 0;
+  team.run(lanes, 20 * count * design.product_cost(1), [&](Index) {
+    for (Index k; (k = next++) < count;) {
+      reports[k] = trainer.train(k, models.subspan(k * size, size),
+                                 slopes.subspan(k * slope_count, slope_count));
+    }
+  });
+  return reports;
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,233 @@
+#include "solvers/linear/loss.hpp"
+
+#include <utility>
+
+#include "simd/dispatch.hpp"
+#include "solvers/linear/margin_losses.hpp"
+
+namespace pylinclf {
+namespace {
+
+template <class Policy>
+class MarginLoss : public Loss {
+ public:
+  explicit MarginLoss(Targets given, Policy policy = {}) : Loss(given, 1), policy_(policy) {}
+
+  double evaluate(Index first, Index count, const double* scores, double* slopes,
+                  double* curvatures) const override {
+    const Targets local = targets;
+    double total = 0;
+    for (Index i = 0; i < count; ++i) {
+      const double sign = local.sign(first + i), cost = local.costs[first + i];
+      LossTerms terms;
+      if constexpr (requires { policy_.at(0.0, 0.0); }) {
+        terms = policy_.at(sign * scores[i], cost);
+      } else {
+        terms = policy_.at(sign * scores[i], cost, first + i);
+      }
+      total += terms.value;
+      slopes[i] = -sign * terms.pull;
+      curvatures[i] = terms.curvature;
+    }
+    return total;
+  }
+
+  double dual(Index row, const double* slopes) const override {
+    return policy_.dual(-targets.sign(row) * slopes[0], targets.costs[row]);
+  }
+
+ private:
+  const Policy policy_;
+};
+
+struct SmoothedHinge {
+  Values multipliers;
+  const double& sharpness;
+
+  LossTerms at(double m, double c, Index row) const {
+    const double stiffness = c * sharpness, wanted = multipliers[row] + stiffness * (1 - m);
+    const double pull = std::min(std::max(wanted, 0.0), c), shift = pull - multipliers[row];
+    return {pull * (1 - m) - shift * shift / (2 * stiffness + 1e-300), pull,
+            stiffness * ((wanted > 0) & (wanted < c))};
+  }
+  static double dual(double a, double c) { return Hinge::dual(a, c); }
+};
+
+class LogisticLoss : public Loss {
+ public:
+  explicit LogisticLoss(Targets given) : Loss(given, 1) {}
+
+  double evaluate(Index first, Index count, const double* scores, double* slopes,
+                  double* curvatures) const override {
+    constexpr Index kBatch = 256;
+    double total = 0, values[kBatch], signs[kBatch];
+    for (Index done = 0; done < count; done += kBatch) {
+      const Index size = std::min(kBatch, count - done);
+      const double* costs = &targets.costs[first + done];
+      for (Index i = 0; i < size; ++i) {
+        signs[i] = -targets.sign(first + done + i);
+        values[i] = signs[i] * scores[done + i];
+      }
+      simd::ops().rows.softplus(values, size, values, slopes + done, curvatures + done);
+      total += simd::ops().rows.dot(values, costs, size);
+      for (Index i = 0; i < size; ++i) {
+        slopes[done + i] *= signs[i] * costs[i];
+        curvatures[done + i] *= costs[i];
+      }
+    }
+    return total;
+  }
+
+  double dual(Index row, const double* slopes) const override {
+    return Logistic::dual(std::abs(slopes[0]), targets.costs[row]);
+  }
+};
+
+class SoftmaxLoss : public Loss {
+ public:
+  explicit SoftmaxLoss(Targets given) : Loss(given, given.classes) {}
+
+  double evaluate(Index first, Index count, const double* scores, double* slopes,
+                  double* curvatures) const override {
+    double total = 0;
+    for (Index i = 0; i < count; ++i) {
+      const double* row = scores + i * outputs;
+      const double top = *std::max_element(row, row + outputs);
+      for (Index o = 0; o < outputs; ++o) curvatures[i * outputs + o] = row[o] - top;
+      total += targets.costs[first + i] * (top - row[targets.labels[first + i]]);
+    }
+    simd::ops().rows.exp(curvatures, count * outputs);
+    for (Index i = 0; i < count; ++i, slopes += outputs, curvatures += outputs) {
+      const Index label = targets.labels[first + i];
+      const double cost = targets.costs[first + i];
+      // The other classes are summed apart, so that a confident row keeps its tiny loss.
+      const double own = std::exchange(curvatures[label], 0);
+      const double others = std::accumulate(curvatures, curvatures + outputs, 0.0);
+      curvatures[label] = own;
+      total += cost * std::log1p((own - 1) + others);
+      const double scale = cost / (own + others);
+      for (Index o = 0; o < outputs; ++o) slopes[o] = curvatures[o] *= scale;
+      slopes[label] = -others * scale;
+    }
+    return total;
+  }
+
+  double dual(Index row, const double* slopes) const override {
+    const double cost = targets.costs[row];
+    double entropy = complement_entropy(-slopes[targets.labels[row]] / cost);
+    for (Index o = 0; o < outputs; ++o) entropy -= x_log_x(slopes[o] / cost);
+    return cost * entropy;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Loss> make_loss(LossKind kind, Targets targets) {
+  switch (kind) {
+    case LossKind::kLogistic:
+      return std::make_unique<LogisticLoss>(targets);
+    case LossKind::kSoftmax:
+      return std::make_unique<SoftmaxLoss>(targets);
+    case LossKind::kHinge:
+      return std::make_unique<MarginLoss<Hinge>>(targets);
+    case LossKind::kSquaredHinge:
+      return std::make_unique<MarginLoss<SquaredHinge>>(targets);
+    case LossKind::kSquared:
+      return std::make_unique<MarginLoss<Squared>>(targets);
+  }
+  throw std::invalid_argument("unknown loss");
+}
+
+std::unique_ptr<Loss> make_smoothed_hinge(Targets targets, Values multipliers,
+                                          const double& sharpness) {
+  return std::make_unique<MarginLoss<SmoothedHinge>>(targets,
+                                                     SmoothedHinge{multipliers, sharpness});
+}
+
+void Loss::apply_hessians(Index first, Index count, const double* curvatures,
+                          double* vectors) const {
+  if (outputs == 1) {
+    for (Index i = 0; i < count; ++i) vectors[i] *= curvatures[i];
+    return;
+  }
+  for (Index i = 0; i < count; ++i, curvatures += outputs, vectors += outputs) {
+    const double cost = targets.costs[first + i];
+    const double mean =
+        cost > 0 ? std::inner_product(vectors, vectors + outputs, curvatures, 0.0) / cost : 0;
+    for (Index o = 0; o < outputs; ++o) vectors[o] = curvatures[o] * (vectors[o] - mean);
+  }
+}
+
+double Loss::hessian_entry(Index row, const double* row_curvatures, Index a, Index b) const {
+  if (outputs == 1 || row_curvatures[a] == 0) return row_curvatures[a];
+  return row_curvatures[a] * ((a == b) - row_curvatures[b] / targets.costs[row]);
+}
+
+LinePoint Loss::along(Values scores, Values direction, double length, Team& team) const {
+  constexpr Index kBatchValues = 256, kBatchesPerTask = 16;
+  const Index batch = ceil_div(kBatchValues, outputs), task_rows = batch * kBatchesPerTask;
+  std::vector<LinePoint> parts(ceil_div(rows(), task_rows));
+  team.run_ranges(rows(), task_rows, 100.0 * scores.size(), [&](Index begin, Index end) {
+    Vector moved(batch * outputs), slopes(moved.size()), curvatures(moved.size());
+    LinePoint sum;
+    for (Index first = begin; first < end; first += batch) {
+      const Index count = std::min(batch, end - first), size = count * outputs;
+      const Values step = direction.empty() ? direction : direction.subspan(first * outputs, size);
+      std::copy_n(&scores[first * outputs], size, moved.begin());
+      simd::add_scaled(length, step, moved);
+      sum.value += evaluate(first, count, moved.data(), slopes.data(), curvatures.data());
+      std::ranges::copy(step, moved.begin());
+      apply_hessians(first, count, curvatures.data(), moved.data());
+      sum.slope += simd::dot(step, slopes);
+      sum.curvature += simd::dot(step, moved);
+    }
+    parts[begin / task_rows] = sum;
+  });
+  return std::accumulate(parts.begin(), parts.end(), LinePoint{});
+}
+
+Vector Loss::class_flows(Values slopes) const {
+  Vector flows(classes() * classes());
+  for (Index row = 0; row < rows(); ++row) {
+    const Index own = class_of(row);
+    if (outputs == 1) {
+      flows[own * 2 + (1 - own)] -= targets.sign(row) * slopes[row];
+    } else {
+      simd::add_scaled(1, slopes.subspan(row * outputs, outputs),
+                       std::span(flows).subspan(own * outputs));
+    }
+  }
+  return flows;
+}
+
+double Loss::scale_to_dual(Index first, Index count, Values factors, double* slopes) const {
+  double total = 0;
+  for (Index row = first; row < first + count; ++row, slopes += outputs) {
+    for (Index o = 0; o < outputs; ++o) slopes[o] *= factors[class_of(row)];
+    if (targets.costs[row] > 0) total += dual(row, slopes);
+  }
+  return total;
+}
+
+// Grassmann, Taksar and Heyman's elimination, which never subtracts.
+Vector balancing_factors(Vector flows, Index classes) {
+  for (Index last = classes - 1; last > 0; --last) {
+    const Values leaving = Values(flows).subspan(last * classes, last);
+    const double outflow = std::accumulate(leaving.begin(), leaving.end(), 0.0);
+    if (!(outflow > 0)) return Vector(classes);
+    for (Index c = 0; c < last; ++c) {
+      simd::add_scaled(flows[c * classes + last] /= outflow, leaving,
+                       std::span(flows).subspan(c * classes));
+    }
+  }
+  Vector factors(classes);
+  factors[0] = 1;
+  for (Index c = 1; c < classes; ++c) {
+    for (Index from = 0; from < c; ++from) factors[c] += factors[from] * flows[from * classes + c];
+  }
+  const double largest = std::ranges::max(factors);
+  for (double& factor : factors) factor = std::isfinite(largest) ? factor / largest : 0;
+  return factors;
+}
+
+}  // namespace pylinclf

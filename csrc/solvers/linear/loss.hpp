@@ -1,0 +1,84 @@
+// The loss of each row, as a function of its scores. It knows nothing of X.
+#pragma once
+
+#include <memory>
+
+#include "core/team.hpp"
+
+namespace pylinclf {
+
+enum class LossKind { kLogistic, kSoftmax, kHinge, kSquaredHinge, kSquared };
+
+struct Targets {
+  Indices labels;
+  Values costs;    // C times each row's weight
+  Index classes;   // of softmax
+  Index positive;  // the label with y = +1, for the other losses
+
+  double sign(Index row) const { return 2.0 * (labels[row] == positive) - 1; }
+};
+
+// A function of the step length, and its first two derivatives.
+struct LinePoint {
+  double value = 0, slope = 0, curvature = 0;
+
+  LinePoint operator+(LinePoint other) const {
+    return {value + other.value, slope + other.slope, curvature + other.curvature};
+  }
+  // The same function, this much further on, if it is quadratic.
+  LinePoint at(double length) const {
+    return {value + length * (slope + length * curvature / 2), slope + length * curvature,
+            curvature};
+  }
+};
+
+// Arrays are [row][output], for `count` rows from `first` on. A row's Hessian is diag(h), for its
+// curvatures h, less h h' / cost if the outputs are coupled.
+class Loss {
+ public:
+  Loss(Targets given, Index output_count) : targets(given), outputs(output_count) {}
+  virtual ~Loss() = default;
+
+  // Returns the sum of the losses.
+  virtual double evaluate(Index first, Index count, const double* scores, double* slopes,
+                          double* curvatures) const = 0;
+
+  // -conjugate(slopes) of one row with a positive cost.
+  virtual double dual(Index row, const double* slopes) const = 0;
+
+  Index rows() const { return std::ssize(targets.labels); }
+  Index classes() const { return std::max<Index>(outputs, 2); }
+  Index class_of(Index row) const {
+    return outputs > 1 ? targets.labels[row] : targets.labels[row] == targets.positive;
+  }
+
+  // vectors[i] = Hessian[i] vectors[i]
+  void apply_hessians(Index first, Index count, const double* curvatures, double* vectors) const;
+  double hessian_entry(Index row, const double* row_curvatures, Index a, Index b) const;
+
+  // The total loss at scores + length * direction. With no direction, just its value.
+  LinePoint along(Values scores, Values direction, double length, Team& team) const;
+
+  // flows[c][o] is the pull of class c's rows away from class o. See balancing_factors().
+  Vector class_flows(Values slopes) const;
+
+  // Multiplies each row's slopes by its class's factor, and returns the total of dual().
+  double scale_to_dual(Index first, Index count, Values factors, double* slopes) const;
+
+  const Targets targets;
+  const Index outputs;
+};
+
+std::unique_ptr<Loss> make_loss(LossKind kind, Targets targets);
+
+// The hinge in an augmented Lagrangian: the maximum over 0 <= a <= c of
+// a (1 - m) - (a - multiplier)^2 / (2 c sharpness). It refers to both arguments as they change.
+std::unique_ptr<Loss> make_smoothed_hinge(Targets targets, Values multipliers,
+                                          const double& sharpness);
+
+// A free intercept makes the dual require that the slopes sum to zero. Scaling a row's slopes by a
+// factor in [0, 1] keeps them in the conjugate's domain, and one factor for each class is enough:
+// the stationary distribution of the Markov chain whose rates are the flows.
+Vector balancing_factors(Vector flows, Index classes);
+
+}  // namespace pylinclf

@@ -1,0 +1,42 @@
+// Threaded passes over X. Each treats the intercept as a last feature of ones.
+#pragma once
+
+#include <functional>
+
+#include "solvers/linear/design.hpp"
+
+namespace pylinclf {
+
+// scores[i][o] = rows[i] . w[o] + b[o]
+void block_scores(RowBlock rows, ModelShape shape, Values model, double* scores);
+
+// model += X' coef for these rows
+void add_block(RowBlock rows, ModelShape shape, const double* coef, std::span<double> model);
+
+// scores = X W + b
+void compute_scores(const Design& design, ModelShape shape, Values model, std::span<double> scores,
+                    Team& team);
+
+// The same for weights as Python holds them, [outputs][features], so that a few sparse rows need
+// not wait for a wide model to be transposed.
+void predict_scores(const Design& design, Values weights, Values intercepts,
+                    std::span<double> scores, Team& team);
+
+// Lets `fill(rows, first row, coef)` choose each block's coefficients while the block is in cache,
+// and sets sums = X' coef. Returns the total of what `fill` returned.
+using CoefficientSource = std::function<double(RowBlock, Index, double*)>;
+enum class Entries { kAsTheyAre, kSquared };
+double sum_rows(const Design& design, ModelShape shape, const CoefficientSource& fill,
+                std::span<double> sums, Team& team, Entries entries = Entries::kAsTheyAre);
+
+// sums = X' coef
+void sum_rows(const Design& design, ModelShape shape, Values coef, std::span<double> sums,
+              Team& team);
+
+// upper += X' diag(weights) X, in the upper triangle of a square of side features + 1.
+void add_weighted_gram(const Design& design, Values weights, std::span<double> upper, Team& team);
+
+// The squared length of each row, without the intercept.
+Vector squared_row_norms(const Design& design, Team& team);
+
+}  // namespace pylinclf

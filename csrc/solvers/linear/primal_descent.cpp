@@ -1,0 +1,154 @@
+#include "solvers/linear/primal_descent.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "simd/dispatch.hpp"
+
+namespace pylinclf {
+namespace {
+
+// Relative to the diagonal, so that a singular Hessian still has a minimum.
+constexpr double kRidge = 1e-12;
+// Sweeps count as slow when this many of them fail to halve the violation.
+constexpr Index kSweepsPerCheck = 4;
+// The work that one model is worth, in sweeps; a small one gets more.
+constexpr double kMostSweeps = 400;
+constexpr double kAmpleWork = 3e8;
+
+}  // namespace
+
+PrimalDescent::PrimalDescent(QuadraticModel& model, Indices coordinates, Values point,
+                             Values gradient, Penalty penalty, Index weight_count, Control& control)
+    : model_(model), control_(control) {
+  for (const Index j : coordinates) {
+    const double curvature = model.curvature(j) * (1 + kRidge);
+    variables_.push_back({j, j < weight_count ? penalty : Penalty{}, point[j], point[j],
+                          gradient[j],
+                          // With no curvature the step is only a direction for the line search.
+                          curvature > 1e-100 ? curvature : 1e-6});
+  }
+}
+
+double PrimalDescent::slope(const Variable& variable) const {
+  return variable.gradient + model_.bend(variable.coordinate) +
+         kRidge * variable.curvature * (variable.value - variable.start);
+}
+
+// Returns the violation, as the length of the steps in the metric of the curvatures.
+double PrimalDescent::sweep(Indices order) {
+  double squares = 0;
+  for (Index k = 0; k < std::ssize(order); ++k) {
+    if (k % 64 == 0) control_.poll();
+    Variable& variable = variables_[order[k]];
+    const double next =
+        variable.penalty.minimise(variable.value, slope(variable), variable.curvature);
+    if (next == variable.value) continue;
+    model_.move(variable.coordinate, next - variable.value);
+    squares += variable.curvature * std::pow(next - variable.value, 2);
+    variable.value = next;
+  }
+  return std::sqrt(squares);
+}
+
+Vector PrimalDescent::solve(double reduction, Random& random) {
+  double sweep_cost = 1;
+  for (const Variable& variable : variables_)
+    sweep_cost += 2 * model_.cost(variable.coordinate) + 100;
+  const double max_sweeps = std::max(kMostSweeps, kAmpleWork / sweep_cost);
+
+  std::vector<Index> order = index_range(0, std::ssize(variables_));
+  double target = 0, checked = kInfinity;
+  for (Index sweeps = 0, spent = 0; spent < max_sweeps; ++sweeps, ++spent) {
+    random.shuffle(order);
+    const double violation = sweep(order);
+    if (sweeps == 0) target = reduction * violation;
+    if (violation <= target) break;
+    if (sweeps % kSweepsPerCheck != 0) continue;
+    if (violation > std::exchange(checked, violation) / 2) {
+      const Index products = std::min<double>(10 + spent, max_sweeps - spent);
+      refine_support(products);
+      spent += products;
+    }
+  }
+  Vector values;
+  for (const Variable& variable : variables_) values.push_back(variable.value);
+  return values;
+}
+
+// (H + l2 I) vector on the support. It leaves the model in a state of its own.
+Vector PrimalDescent::product(Indices support, Values vector) {
+  control_.poll();
+  model_.clear();
+  for (size_t k = 0; k < support.size(); ++k)
+    model_.move(variables_[support[k]].coordinate, vector[k]);
+  Vector result(support.size());
+  for (size_t k = 0; k < support.size(); ++k) {
+    const Variable& variable = variables_[support[k]];
+    result[k] = model_.bend(variable.coordinate) +
+                (variable.penalty.l2 + kRidge * variable.curvature) * vector[k];
+  }
+  return result;
+}
+
+Vector PrimalDescent::support_direction(Indices support, Values slopes, Index max_products) {
+  Vector direction(support.size()), residual(slopes.begin(), slopes.end()), search(support.size());
+  double size = 1, target = 0;
+  for (Index step = 0; step < max_products; ++step) {
+    Vector scaled = residual;
+    for (size_t k = 0; k < support.size(); ++k) {
+      scaled[k] /= variables_[support[k]].curvature + variables_[support[k]].penalty.l2;
+    }
+    const double previous = std::exchange(size, simd::dot(residual, scaled));
+    if (step == 0) target = 1e-4 * size;
+    if (size <= target) break;
+    simd::add_scaled(size / previous, search, scaled);
+    search.swap(scaled);
+    const Vector bent = product(support, search);
+    const double curvature = simd::dot(search, bent);
+    if (!(curvature > 0)) break;
+    simd::add_scaled(-size / curvature, search, direction);
+    simd::add_scaled(-size / curvature, bent, residual);
+  }
+  return direction;
+}
+
+// With the signs fixed, the problem is smooth. Take as much of its solution as helps, once the
+// coordinates that would change sign are stopped at zero.
+void PrimalDescent::refine_support(Index max_products) {
+  std::vector<Index> support = index_range(0, std::ssize(variables_));
+  std::erase_if(support,
+                [&](Index k) { return variables_[k].value == 0 && variables_[k].penalty.l1 > 0; });
+  Vector slopes;
+  for (const Index k : support) {
+    const Variable& v = variables_[k];
+    slopes.push_back(slope(v) + v.penalty.l2 * v.value + std::copysign(v.penalty.l1, v.value));
+  }
+  const Vector direction = support_direction(support, slopes, max_products);
+
+  double first_crossing = 1;
+  for (size_t k = 0; k < support.size(); ++k) {
+    const Variable& v = variables_[support[k]];
+    if (v.penalty.l1 > 0 && v.value * direction[k] < 0) {
+      first_crossing = std::min(first_crossing, -v.value / direction[k] * (1 + 4 * kEpsilon));
+    }
+  }
+  for (const double attempt : {1.0, 0.25, 0.0625, 0.0}) {
+    Vector change(support.size());
+    for (size_t k = 0; k < support.size(); ++k) {
+      const Variable& v = variables_[support[k]];
+      change[k] = std::max(attempt, first_crossing) * direction[k];
+      if (v.penalty.l1 > 0 && v.value * (v.value + change[k]) < 0) change[k] = -v.value;
+    }
+    if (simd::dot(change, slopes) + simd::dot(change, product(support, change)) / 2 < 0) {
+      for (size_t k = 0; k < support.size(); ++k) variables_[support[k]].value += change[k];
+      break;
+    }
+  }
+  model_.clear();
+  for (const Variable& v : variables_) {
+    if (v.value != v.start) model_.move(v.coordinate, v.value - v.start);
+  }
+}
+
+}  // namespace pylinclf

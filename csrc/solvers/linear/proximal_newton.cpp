@@ -1,0 +1,113 @@
+#include "solvers/linear/proximal_newton.hpp"
+
+#include <cmath>
+
+#include "simd/dispatch.hpp"
+#include "solvers/linear/primal_descent.hpp"
+#include "solvers/newton.hpp"
+
+namespace pylinclf {
+namespace {
+
+// The working set may grow by as many weights as are nonzero, and at least by this many.
+constexpr Index kLeastNewcomers = 200;
+// How well each model is solved. Sweeps on a dense Hessian are nearly free next to forming it.
+constexpr double kColumnReduction = 0.1;
+constexpr double kDenseReduction = 1e-4;
+constexpr double kSufficientDecrease = 0.01;
+constexpr int kMostHalvings = 60;
+
+std::vector<Index> working_set(ModelShape shape, Penalty penalty, Values model, Values gradient) {
+  std::vector<Index> chosen, violators;
+  for (Index j = 0; j < shape.weight_count(); ++j) {
+    if (model[j] != 0) {
+      chosen.push_back(j);
+    } else if (std::abs(gradient[j]) > penalty.l1) {
+      violators.push_back(j);
+    }
+  }
+  const Index newcomers = std::max(kLeastNewcomers, std::ssize(chosen));
+  if (std::ssize(violators) > newcomers) {
+    std::ranges::nth_element(violators, violators.begin() + newcomers, std::greater{},
+                             [&](Index j) { return std::abs(gradient[j]); });
+    violators.resize(newcomers);
+  }
+  chosen.insert(chosen.end(), violators.begin(), violators.end());
+  for (Index j = shape.weight_count(); shape.has_intercept && j < shape.size(); ++j)
+    chosen.push_back(j);
+  return chosen;
+}
+
+double largest_violation(ModelShape shape, Penalty penalty, Values model, Values gradient) {
+  double largest = 0;
+  for (Index j = 0; j < shape.size(); ++j) {
+    const Penalty own = j < shape.weight_count() ? penalty : Penalty{};
+    largest = std::max(largest, own.violation(model[j], gradient[j]));
+  }
+  return largest;
+}
+
+// Moves the working set towards `target`, by Armijo's rule.
+void search_line(RowLossSum& data, Penalty penalty, std::span<double> model, Values gradient,
+                 double loss, Indices set, Values target) {
+  Vector direction(model.size());
+  for (size_t k = 0; k < set.size(); ++k) direction[set[k]] = target[k] - model[set[k]];
+  const auto penalty_change = [&](double length) {
+    double change = 0;
+    for (const Index j : set) {
+      if (j >= data.shape.weight_count()) continue;
+      const double from = model[j], to = from + length * direction[j];
+      change +=
+          penalty.l1 * (std::abs(to) - std::abs(from)) + penalty.l2 * (to - from) * (to + from) / 2;
+    }
+    return change;
+  };
+  const double promised = simd::dot(gradient, direction) + penalty_change(1);
+  data.aim(direction);
+  // The last digits of the gap need steps whose gain is lost in the loss's rounding.
+  const double noise = 1e-13 * loss;
+  for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
+    const double length = std::ldexp(1.0, -halvings);
+    const double change = data.along(length).value - loss + penalty_change(length);
+    if (change <= kSufficientDecrease * length * promised + noise) {
+      return simd::add_scaled(length, direction, model);
+    }
+  }
+}
+
+}  // namespace
+
+Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, const Columns* columns,
+                                std::span<double> model, Monitor& monitor, Team& team) {
+  const ModelShape shape = data.shape;
+  const Values weights = model.first(shape.weight_count());
+  Vector gradient(shape.size());
+  Random random(0);
+  for (NewtonWatch watch;; monitor.count()) {
+    const double loss = data.evaluate(model, gradient), value = loss + penalty.value(weights);
+    require(std::isfinite(value),
+            "the objective overflows: the magnitude of X, C or the weights is too large");
+    const double allowed = monitor.tol() * value;
+    const auto true_gap = [&] { return std::max(value - dual_bound(data, penalty), 0.0); };
+    double gap = estimate_gap(penalty, weights, gradient, loss);
+    if (gap <= allowed) gap = true_gap();
+    monitor.record(value, gap / value);
+    std::optional<StopReason> reason = monitor.limit_reached();
+    if (!reason && watch.has_stalled(value, gap)) reason = StopReason::kStalled;
+    if (reason) gap = true_gap();
+    if (gap <= allowed) reason = StopReason::kConverged;
+    if (reason) {
+      return monitor.finish(*reason, value, gap,
+                            largest_violation(shape, penalty, model, gradient));
+    }
+
+    const std::vector<Index> set = working_set(shape, penalty, model, gradient);
+    const auto quadratic = columns ? make_column_model(data, *columns) : make_dense_model(data);
+    const Vector target = PrimalDescent(*quadratic, set, model, gradient, penalty,
+                                        shape.weight_count(), team.control())
+                              .solve(columns ? kColumnReduction : kDenseReduction, random);
+    search_line(data, penalty, model, gradient, loss, set, target);
+  }
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,115 @@
+#include "solvers/linear/ridge_objective.hpp"
+
+#include <cmath>
+
+#include "simd/dispatch.hpp"
+
+namespace pylinclf {
+namespace {
+
+// A step by conjugate gradients takes about this many products, and gains less than a direct one.
+constexpr double kProductsPerStep = 12;
+// Factoring this small a matrix is never worth avoiding.
+constexpr double kNegligibleWork = 2e7;
+// Relative to the diagonal: keeps rounding noise in a singular direction from becoming a step.
+constexpr double kRidge = 1e-14;
+constexpr Index kMostProducts = 10'000;
+
+double factoring_cost(const LossSum& data) {
+  return data.costs().hessian + std::pow(data.shape.size(), 2) * (data.shape.size() / 4.0 + 100);
+}
+
+}  // namespace
+
+double products_per_factorisation(const LossSum& data) {
+  if (data.shape.size() > kLargestHessian) return kInfinity;
+  return factoring_cost(data) / data.costs().hessian_product;
+}
+
+bool prefers_direct_solves(const LossSum& data) {
+  return products_per_factorisation(data) <= kProductsPerStep ||
+         factoring_cost(data) <= kNegligibleWork;
+}
+
+bool factor_hessian(LossSum& data, double l2, Cholesky& cholesky, Team& team) {
+  const Index size = data.shape.size(), weights = data.shape.weight_count();
+  const std::span<double> upper = cholesky.reset(size);
+  data.add_hessian(upper);
+  for (Index i = 0; i < size; ++i) {
+    double* row = &upper[i * size];
+    if (!data.shape.has_intercept) std::fill(row + weights, row + size, 0);
+    row[i] += kRidge * row[i] + (i < weights ? l2 : 0);
+  }
+  return cholesky.factor(kRidge, team);
+}
+
+RidgeObjective::RidgeObjective(LossSum& data, double l2, Team& team)
+    : data_(data),
+      l2_(l2),
+      team_(team),
+      products_per_factorisation_(products_per_factorisation(data)),
+      is_direct_(prefers_direct_solves(data)) {}
+
+double RidgeObjective::evaluate(Values point, std::span<double> gradient) {
+  point_ = point;
+  const Values weights = weights_of(point);
+  value_ = data_.evaluate(point, gradient) + Penalty{0, l2_}.value(weights);
+  simd::add_scaled(l2_, weights, gradient);
+  estimated_gap_ = simd::dot(gradient, gradient) / (2 * l2_);
+  return value_;
+}
+
+void RidgeObjective::hessian_product(Values vector, std::span<double> out) {
+  data_.hessian_product(vector, out);
+  simd::add_scaled(l2_, weights_of(vector), out);
+}
+
+// Starts with the diagonal, and factors the Hessian whenever products have cost as much as that
+// would. Between times, the last factor serves. This is never twice as slow as the better choice.
+Index RidgeObjective::prepare_preconditioner(Index last_products) {
+  products_since_factoring_ += last_products;
+  if (is_direct_ || products_since_factoring_ >= products_per_factorisation_) {
+    products_since_factoring_ = 0;
+    is_factored_ = factor_hessian(data_, l2_, cholesky_, team_);
+    if (is_factored_) return 0;
+  }
+  if (!is_factored_) {
+    diagonal_.resize(data_.shape.size());
+    data_.hessian_diagonal(diagonal_);
+    for (Index i = 0; i < data_.shape.size(); ++i) {
+      diagonal_[i] += i < data_.shape.weight_count() ? l2_ : 0;
+      if (!(diagonal_[i] > std::numeric_limits<double>::min())) diagonal_[i] = 1;
+    }
+  }
+  // Each restart forgets what the products have learnt, so a hard problem gets longer runs.
+  if (last_products >= product_limit_) product_limit_ = std::min(2 * product_limit_, kMostProducts);
+  return std::min<double>(product_limit_, std::ceil(products_per_factorisation_));
+}
+
+void RidgeObjective::precondition(Values residual, std::span<double> out) {
+  std::ranges::copy(residual, out.begin());
+  if (is_factored_) return cholesky_.solve(out);
+  for (size_t i = 0; i < out.size(); ++i) out[i] /= diagonal_[i];
+}
+
+void RidgeObjective::aim(Values direction) {
+  data_.aim(direction);
+  const Values weights = weights_of(point_), step = weights_of(direction);
+  penalty_line_ = {Penalty{0, l2_}.value(weights), l2_ * simd::dot(weights, step),
+                   l2_ * simd::dot(step, step)};
+}
+
+LinePoint RidgeObjective::along(double length) {
+  return data_.along(length) + penalty_line_.at(length);
+}
+
+double RidgeObjective::duality_gap(double of_interest) {
+  if (l2_ == 0) return kNaN;
+  // Without an intercept the estimate is the gap itself, at the rows' own slopes.
+  if (!data_.shape.has_intercept || estimated_gap_ > of_interest) {
+    return of_interest < kInfinity ? estimated_gap_ : std::min(estimated_gap_, value_);
+  }
+  return std::max(value_ - dual_bound(data_, {0, l2_}), 0.0);
+}
+
+}  // namespace pylinclf

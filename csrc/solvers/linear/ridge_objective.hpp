@@ -1,0 +1,57 @@
+// A smooth loss with an L2 penalty, or none:  loss_sum(W, b) + l2 ||W||^2 / 2.
+#pragma once
+
+#include "solvers/cholesky.hpp"
+#include "solvers/linear/penalty.hpp"
+#include "solvers/objective.hpp"
+
+namespace pylinclf {
+
+// The side of the largest dense Hessian that we form: 50 MB.
+constexpr Index kLargestHessian = 2500;
+
+// How many Hessian products take as long as forming and factoring it. Infinite if it is too large.
+double products_per_factorisation(const LossSum& data);
+
+// Whether it is best to factor the Hessian at every step.
+bool prefers_direct_solves(const LossSum& data);
+
+// Factors the data's Hessian plus l2 on the weights' diagonal.
+bool factor_hessian(LossSum& data, double l2, Cholesky& cholesky, Team& team);
+
+class RidgeObjective : public Objective {
+ public:
+  RidgeObjective(LossSum& data, double l2, Team& team);
+
+  double evaluate(Values point, std::span<double> gradient) override;
+  void hessian_product(Values vector, std::span<double> out) override;
+  Index prepare_preconditioner(Index last_products) override;
+  void precondition(Values residual, std::span<double> out) override;
+  void aim(Values direction) override;
+  LinePoint along(double length) override;
+  double duality_gap(double of_interest) override;
+
+  // ||gradient||^2 / (2 l2): the duality gap, but for the intercept's constraint.
+  double gradient_gap() const { return estimated_gap_; }
+
+ private:
+  Values weights_of(Values model) const { return model.first(data_.shape.weight_count()); }
+
+  LossSum& data_;
+  const double l2_;
+  Team& team_;
+  const double products_per_factorisation_;
+  bool is_direct_;
+
+  Values point_;
+  double value_ = 0, estimated_gap_ = 0;
+  LinePoint penalty_line_;  // at length zero
+
+  Cholesky cholesky_;
+  bool is_factored_ = false;
+  Vector diagonal_;
+  Index products_since_factoring_ = 0;
+  Index product_limit_ = 200;
+};
+
+}  // namespace pylinclf

@@ -1,0 +1,163 @@
+#include "solvers/newton.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "simd/dispatch.hpp"
+
+namespace pylinclf {
+namespace {
+
+// A line search ends when the slope has fallen to this share.
+constexpr double kFlatEnough = 0.05;
+constexpr int kMostLinePoints = 60;
+
+// Steps that may pass without halving the criterion: while the value is lost in rounding, and
+// while it still falls.
+constexpr Index kIdlePatience = 4;
+constexpr Index kSlowPatience = 150;
+
+}  // namespace
+
+bool NewtonWatch::has_stalled(double value, double criterion) {
+  if (criterion < best_criterion_ / 2) {
+    best_criterion_ = criterion;
+    idle_steps_ = slow_steps_ = 0;
+  }
+  if (value < best_value_ * (1 - 1e-13)) {
+    best_value_ = value;
+    idle_steps_ = 0;
+  }
+  return ++idle_steps_ > kIdlePatience || ++slow_steps_ > kSlowPatience;
+}
+
+Newton::Newton(Objective& objective, std::span<double> point)
+    : objective_(objective), point_(point), gradient_(point.size()), direction_(point.size()) {}
+
+void Newton::evaluate() {
+  value_ = objective_.evaluate(point_, gradient_);
+  require(std::isfinite(value_ + largest_slope()),
+          "the objective overflows: the magnitude of X, C or the weights is too large");
+}
+
+double Newton::largest_slope() const {
+  return simd::ops().rows.max_magnitude(gradient_.data(), false, gradient_.size());
+}
+
+double Newton::aim(double accuracy) {
+  const Index max_products = objective_.prepare_preconditioner(std::exchange(last_products_, 0));
+  if (max_products == 0) {
+    objective_.precondition(gradient_, direction_);
+  } else {
+    conjugate_gradients(accuracy, max_products);
+  }
+  for (double& component : direction_) component = -component;
+  first_slope_ = simd::dot(gradient_, direction_);
+  if (first_slope_ < 0 && std::isfinite(first_slope_)) {
+    objective_.aim(direction_);
+  } else {
+    first_slope_ = 0;
+  }
+  return -first_slope_ / 2;
+}
+
+// Solves H direction = gradient.
+void Newton::conjugate_gradients(double accuracy, Index max_products) {
+  Vector residual = gradient_, search(residual.size()), scratch(residual.size());
+  std::ranges::fill(direction_, 0);
+  objective_.precondition(residual, search);
+  double size = simd::dot(residual, search);
+  const double target = accuracy * accuracy * size;
+  while (size > target && last_products_ < max_products) {
+    objective_.hessian_product(search, scratch);
+    const double curvature = simd::dot(search, scratch);
+    if (!(curvature > 0)) {
+      if (last_products_ == 0) direction_ = search;  // flat: the line search says how far
+      return;
+    }
+    ++last_products_;
+    simd::add_scaled(size / curvature, search, direction_);
+    simd::add_scaled(-size / curvature, scratch, residual);
+    objective_.precondition(residual, scratch);
+    const double previous = std::exchange(size, simd::dot(residual, scratch));
+    simd::add_scaled(size / previous, search, scratch);
+    search.swap(scratch);
+  }
+}
+
+// A root of the slope, by Newton's method in a bracket. Slopes stay accurate long after the
+// differences between values have been lost in rounding.
+double Newton::best_length(double longest) {
+  double low = 0, high = kInfinity, length = 1;
+  for (int attempt = 0; attempt < kMostLinePoints; ++attempt) {
+    const LinePoint at = objective_.along(length);
+    const bool is_lower = at.slope <= 0 || at.value <= value_ * (1 + 8 * kEpsilon);
+    if (is_lower && std::abs(at.slope) <= -kFlatEnough * first_slope_) return length;
+    (at.slope < 0 ? low : high) = length;
+    if (low >= longest || low >= 0.99 * high) break;
+    const double guess = length - at.slope / at.curvature;
+    if (high == kInfinity) {
+      length = std::min(guess > length ? std::min(guess, 10 * length) : 10 * length, longest);
+    } else if (guess > low && guess < high && attempt % 4 != 3) {
+      length = guess;
+    } else {
+      length = low > 0 ? std::sqrt(low * high) : high / (2 + attempt * attempt);
+    }
+  }
+  return low;
+}
+
+void Newton::step(double longest) {
+  if (first_slope_ == 0) return;
+  simd::add_scaled(best_length(longest), direction_, point_);
+  evaluate();
+}
+
+Report minimise(Objective& objective, std::span<double> point, Monitor& monitor) {
+  Newton newton(objective, point);
+  newton.evaluate();
+  for (NewtonWatch watch;; monitor.count()) {
+    const double value = newton.value(), allowed = monitor.tol() * value;
+    double gap = objective.duality_gap(allowed);
+    monitor.record(value, std::min(gap / value, 1.0));
+    std::optional<StopReason> reason = monitor.limit_reached();
+    if (!reason && watch.has_stalled(value, gap)) reason = StopReason::kStalled;
+    if (reason && gap > allowed) gap = objective.duality_gap(kInfinity);
+    if (gap <= allowed) reason = StopReason::kConverged;
+    if (reason) return monitor.finish(*reason, value, gap, newton.largest_slope());
+    newton.aim();
+    newton.step();
+  }
+}
+
+Report minimise_unpenalised(Objective& objective, std::span<double> point, bool may_be_unbounded,
+                            Monitor& monitor) {
+  // Where the loss falls for ever, long steps would only run into underflow.
+  constexpr double kLongestStep = 4;
+  // Near a minimum, the loss is far higher this many steps on.
+  constexpr double kProbeLength = 20;
+  // A rough direction understates the gain, so a precise one has the last word.
+  constexpr double kPrecise = 1e-4;
+
+  Vector scratch(point.size());
+  const double scale = objective.evaluate(Vector(point.size()), scratch);
+  Newton newton(objective, point);
+  newton.evaluate();
+  bool is_close = false;
+  for (NewtonWatch watch;; monitor.count()) {
+    const double value = newton.value(), gain = newton.aim(is_close ? kPrecise : 0.1);
+    const bool was_close = std::exchange(is_close, gain <= monitor.tol() * scale);
+    monitor.record(value, gain / scale);
+    std::optional<StopReason> reason = monitor.limit_reached();
+    if (!reason && watch.has_stalled(value, gain)) reason = StopReason::kStalled;
+    if (is_close && was_close) {
+      const bool falls_for_ever = may_be_unbounded && gain > 100 * kEpsilon * value &&
+                                  objective.along(kProbeLength).value < value - gain / 2;
+      reason = falls_for_ever ? StopReason::kUnbounded : StopReason::kConverged;
+    }
+    if (reason) return monitor.finish(*reason, value, kNaN, newton.largest_slope());
+    newton.step(is_close ? 1 : kLongestStep);
+  }
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,47 @@
+// The variables of a BoxQp that SMO still looks at, and the gradient's upkeep for them.
+//
+// Shrinking sets aside variables that sit at a bound and are far from wanting to leave it. Their
+// gradient goes stale, and is brought up to date from the change in beta since they left.
+#pragma once
+
+#include "gram/gram.hpp"
+#include "solvers/svm/box_qp.hpp"
+
+namespace pylinclf {
+
+class ActiveSet {
+ public:
+  ActiveSet(BoxQp& qp, Gram& gram) : qp_(qp), gram_(gram), rows_(index_range(0, qp.size())) {}
+
+  Indices rows() const { return rows_; }
+  bool is_shrunk() const { return !departures_.empty(); }
+
+  Violation violation() const;
+
+  // Up to `count` of the worst violators, half from each end, among rows that are not `taken`.
+  std::vector<Index> worst_violators(Violation violation, Index count,
+                                     std::span<const char> taken) const;
+
+  // gradient[rows] -= K[rows, cols] @ change
+  void update_gradient(Indices rows, Indices cols, Values change, Precision precision);
+
+  // Sets aside the rows that cannot be part of a violating pair, if they are worth the trouble.
+  // Returns whether any left.
+  bool shrink(Violation violation);
+  bool is_settled(Index row, Violation violation) const;
+  void restore(Precision precision);
+
+ private:
+  struct Departure {
+    std::vector<Index> left, stayed;
+    Vector beta_of_stayed;
+  };
+
+  BoxQp& qp_;
+  Gram& gram_;
+  std::vector<Index> rows_;
+  std::vector<Departure> departures_;
+  Vector sums_;
+};
+
+}  // namespace pylinclf

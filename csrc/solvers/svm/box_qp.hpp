@@ -1,0 +1,47 @@
+// The quadratic program behind a support vector machine:
+//
+//   maximise    linear' beta - beta' K beta / 2
+//   subject to  lower <= beta <= upper,  sum(beta) stays what it was at the start.
+//
+// For classification beta = y alpha and linear = y. The gradient is g = linear - K beta. A variable
+// below its upper bound may rise, one above its lower bound may fall, and beta is optimal when no
+// riser has a greater gradient than a faller. The excess is LIBSVM's KKT violation.
+#pragma once
+
+#include "core/common.hpp"
+
+namespace pylinclf {
+
+struct BoxQp {
+  Vector linear, lower, upper;
+  Vector beta, gradient;
+
+  Index size() const { return std::ssize(beta); }
+  bool may_rise(Index i) const { return beta[i] < upper[i]; }
+  bool may_fall(Index i) const { return beta[i] > lower[i]; }
+  bool is_free(Index i) const { return may_rise(i) && may_fall(i); }
+
+  // How far a variable can go in the direction of `step`.
+  double room(Index i, double step) const {
+    return step > 0 ? upper[i] - beta[i] : beta[i] - lower[i];
+  }
+
+  // Moves a variable, and lands exactly on the bound if it gets there.
+  void move(Index i, double step) {
+    if ((step > 0 ? step : -step) < room(i, step)) {
+      beta[i] += step;
+    } else if (step != 0) {
+      beta[i] = step > 0 ? upper[i] : lower[i];
+    }
+  }
+};
+
+// The highest gradient of a riser and the lowest of a faller.
+struct Violation {
+  double highest_riser = -kInfinity;
+  double lowest_faller = kInfinity;
+
+  double size() const { return highest_riser - lowest_faller; }
+};
+
+}  // namespace pylinclf

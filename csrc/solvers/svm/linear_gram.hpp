@@ -1,0 +1,43 @@
+// The Gram of the plain linear kernel, whose product X (X' coef) needs no kernel value at all.
+#pragma once
+
+#include "gram/gram.hpp"
+#include "solvers/linear/passes.hpp"
+
+namespace pylinclf {
+
+class LinearGram : public GramWrapper {
+ public:
+  LinearGram(Gram& blocks, const Design& design, Team& team)
+      : GramWrapper(blocks), design_(design), team_(team) {}
+
+  double cost() const override { return 1; }
+
+  void product(Indices rows, Indices cols, Values coef, Index outputs, Precision,
+               std::span<double> sums) override {
+    const ModelShape shape = design_.shape(outputs, false);
+    const Index step = design_.block_rows();
+    Vector weights(shape.size());
+    Design::Stage stage;
+    for (Index first = 0; first < std::ssize(cols); first += step) {
+      add_block(design_.load(slice(cols, first, step), stage), shape, &coef[first * outputs],
+                weights);
+    }
+    const double work = design_.product_cost(outputs) * rows.size() / design_.rows();
+    team_.run_ranges(std::ssize(rows), 16 * step, work, [&](Index begin, Index end) {
+      Design::Stage own_stage;
+      Vector scores(step * outputs);
+      for (Index first = begin; first < end; first += step) {
+        const RowBlock block = design_.load(slice(rows, first, step), own_stage);
+        block_scores(block, shape, weights, scores.data());
+        for (size_t k = 0; k < block.size() * outputs; ++k) sums[first * outputs + k] += scores[k];
+      }
+    });
+  }
+
+ private:
+  const Design& design_;
+  Team& team_;
+};
+
+}  // namespace pylinclf

@@ -1,0 +1,44 @@
+// C-support vector classification, one BoxQp for each pair of classes:
+//
+//   minimise  ||w||^2 / 2 + sum_i C_i max(0, 1 - y_i (w . phi(x_i) + b))
+//
+// Pairs are ordered (0, 1), (0, 2), ..., and the first class of a pair has y = +1. As in LIBSVM, a
+// row of class c keeps its coefficient against class o in column o - (o > c).
+#pragma once
+
+#include "core/report.hpp"
+#include "gram/gram.hpp"
+
+namespace pylinclf {
+
+struct SvmProblem {
+  Indices labels;
+  Index classes;
+  Values bounds;  // C_i. Zero drops a row; infinity asks for a hard margin.
+  Values scales;  // solves for each of these multiples of the bounds, each from the last
+  StopRule rule;
+  Index cache_bytes;
+  bool shrinking;
+};
+
+// Arrays with one slice for each scale.
+struct SvmSolution {
+  std::span<double> coef;        // [scale][row][classes - 1]; the first slice is the start
+  std::span<double> intercepts;  // [scale][pair]
+  std::span<double> margins;     // [scale][pair]
+  std::span<Report> reports;     // [scale][pair]
+};
+
+constexpr Index pair_count(Index classes) { return classes * (classes - 1) / 2; }
+
+void train_one_vs_one(Gram& gram, const SvmProblem& problem, SvmSolution solution, Team& team);
+
+// decisions[row][pair] += sum of coef * K[row, support vector]. `support` lists them class by
+// class, and each is evaluated once for all its pairs.
+void add_pair_decisions(Gram& gram, Indices rows, Indices support, Indices class_sizes, Values coef,
+                        std::span<double> decisions, Team& team);
+
+// For each row and class: the pairs that it wins, and the sum of its decisions.
+void tally_votes(Values decisions, Index classes, std::span<double> votes, std::span<double> sums);
+
+}  // namespace pylinclf

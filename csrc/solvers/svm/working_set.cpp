@@ -1,0 +1,156 @@
+#include "solvers/svm/working_set.hpp"
+
+#include <cmath>
+
+#include "simd/dispatch.hpp"
+#include "solvers/svm/free_step.hpp"
+
+namespace pylinclf {
+namespace {
+
+// A well-conditioned working set is solved in about one step per variable.
+constexpr Index kStepsPerVariableBeforeNewton = 4;
+constexpr Index kStepsBetweenPolls = 4096;
+
+// Costs in cycles, to weigh Newton steps against the pair steps that they replace.
+double pair_step_cost(Index width) { return 150 + width; }
+double factoring_cost(Index free) { return free * (free * (8 + free / 30.0) + 100); }
+double dropping_cost(Index free) { return free * (2.0 * free + 100); }
+
+}  // namespace
+
+template <class T>
+void WorkingSet<T>::load_block(Gram& gram, Indices members) {
+  if (std::ranges::equal(members, members_)) return;
+  const Index size = std::ssize(members);
+  const Index lanes = simd::tile_ops<T>().lanes;
+  width_ = round_up(size, lanes);
+  stride_ = width_ | lanes;  // an odd number of vectors, so that rows spread over the cache's sets
+  const std::vector<T*> lines = line_starts(block_.reserve(size * stride_), size, stride_);
+  gram.block(members, members, Lines<T>{lines});
+  members_.assign(members.begin(), members.end());
+
+  std::fill_n(diagonal_.reserve(width_), width_, 0);
+  T largest = 0;
+  for (Index i = 0; i < size; ++i) {
+    std::fill(lines[i] + size, lines[i] + width_, 0);
+    diagonal_[i] = lines[i][i];
+    largest = std::max(largest, std::abs(diagonal_[i]));
+  }
+  using Limits = std::numeric_limits<T>;
+  min_curvature_ = std::max(largest, std::sqrt(Limits::min())) * Limits::epsilon();
+}
+
+template <class T>
+void WorkingSet<T>::load_variables(const BoxQp& whole) {
+  qp_.lower = gather(whole.lower, members_);
+  qp_.upper = gather(whole.upper, members_);
+  qp_.beta = gather(whole.beta, members_);
+  std::fill_n(gradient_.reserve(width_), width_, 0);
+  std::fill_n(rise_mask_.reserve(width_), width_, -kInfinity);
+  std::fill_n(fall_mask_.reserve(width_), width_, kInfinity);
+
+  // Only differences of gradients matter. Measured from the top, they keep their digits in float32.
+  double top = -kInfinity;
+  for (const Index i : members_) top = std::max(top, whole.may_rise(i) ? whole.gradient[i] : top);
+  for (Index k = 0; k < qp_.size(); ++k) {
+    gradient_[k] = whole.gradient[members_[k]] - top;
+    refresh_masks(k);
+  }
+}
+
+template <class T>
+void WorkingSet<T>::refresh_masks(Index i) {
+  rise_mask_[i] = qp_.may_rise(i) ? 0 : -kInfinity;
+  fall_mask_[i] = qp_.may_fall(i) ? 0 : kInfinity;
+}
+
+template <class T>
+typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double target, Index max_steps,
+                                                       Team& team) {
+  const auto& ops = simd::tile_ops<T>();
+  load_variables(whole);
+  const simd::PairSearch<T> search{width_, gradient_.data(), diagonal_.data(), rise_mask_.data(),
+                                   fall_mask_.data()};
+  const auto find_extremes = [&] {
+    return ops.update_gradient(search, 0, kernel_row(0), kernel_row(0));
+  };
+
+  Effort effort;
+  Index last_newton = 0;
+  const Index patience = kStepsPerVariableBeforeNewton * qp_.size();
+  simd::Extremes<T> extremes = find_extremes();
+  while (extremes.highest_riser - extremes.lowest_faller > target && effort.steps < max_steps) {
+    const Index riser = extremes.best_riser;
+    const Index faller = ops.best_faller(search, riser, kernel_row(riser), min_curvature_);
+    const double slope = gradient_[riser] - gradient_[faller];
+    if (!(slope > 0) || fall_mask_[faller] != 0 || rise_mask_[riser] != 0) break;  // overflow
+
+    const T curvature = (diagonal_[riser] + diagonal_[faller]) - 2 * kernel_row(riser)[faller];
+    const double room = std::min(qp_.room(riser, 1), qp_.room(faller, -1));
+    const double step = std::min(slope / std::max(curvature, min_curvature_), room);
+    qp_.move(riser, step);
+    qp_.move(faller, -step);
+    refresh_masks(riser);
+    refresh_masks(faller);
+    extremes = ops.update_gradient(search, step, kernel_row(riser), kernel_row(faller));
+
+    if (++effort.steps % kStepsBetweenPolls == 0) team.control().poll();
+    if (curvature < min_curvature_ && room == kInfinity) break;  // the caller judges a flat ray
+    if (effort.steps % patience == 0) {
+      if (const Index work = take_newton_steps(effort.steps - last_newton, team)) {
+        effort.extra_work += work;
+        last_newton = effort.steps;
+        extremes = find_extremes();
+      }
+    }
+  }
+  for (Index k = 0; k < qp_.size(); ++k) whole.beta[members_[k]] = qp_.beta[k];
+  return effort;
+}
+
+// Spends about as long as `budget` pair steps took, if that buys a factorisation, so that it can
+// at worst double the time. Returns what it spent.
+template <class T>
+Index WorkingSet<T>::take_newton_steps(Index budget, Team& team) {
+  std::vector<Index> free = index_range(0, qp_.size());
+  std::erase_if(free, [&](Index i) { return !qp_.is_free(i); });
+  const Index count = std::ssize(free);
+  const double cycles = budget * pair_step_cost(width_);
+  if (count < 3 || 2 * factoring_cost(count) > cycles) return 0;
+
+  BoxQp part{{}, gather(qp_.lower, free), gather(qp_.upper, free), gather(qp_.beta, free), {}};
+  Vector kernel;
+  kernel.reserve(count * count);
+  for (const Index i : free) {
+    part.gradient.push_back(gradient_[i]);
+    for (const Index j : free) kernel.push_back(kernel_row(i)[j]);
+  }
+  // A few variables are cheap at any rate, and a singular problem needs all their pivots.
+  constexpr double kMinDrops = 32;
+  step_free_variables(part, kernel, std::numeric_limits<T>::epsilon(),
+                      std::max(cycles / dropping_cost(count), kMinDrops), team);
+
+  Vector change(qp_.size()), gradient(gradient_.data(), gradient_.data() + qp_.size());
+  for (Index k = 0; k < count; ++k) {
+    change[free[k]] = qp_.beta[free[k]] - part.beta[k];
+    qp_.beta[free[k]] = part.beta[k];
+    refresh_masks(free[k]);
+  }
+  add_block_product(change, gradient);
+  std::ranges::copy(gradient, gradient_.data());
+  return budget;
+}
+
+template <class T>
+void WorkingSet<T>::add_block_product(Values coef, std::span<double> sums) const {
+  const auto add_scaled = simd::tile_ops<T>().add_scaled;
+  for (Index k = 0; k < std::ssize(coef); ++k) {
+    if (coef[k] != 0) add_scaled(coef[k], kernel_row(k), sums.size(), sums.data());
+  }
+}
+
+template class WorkingSet<float>;
+template class WorkingSet<double>;
+
+}  // namespace pylinclf

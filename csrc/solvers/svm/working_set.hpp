@@ -1,0 +1,47 @@
+// The inner level of SMO: a BoxQp on a few variables, with their square block of K in memory.
+//
+// Each step takes the riser with the highest gradient and the faller that gains most with it by
+// the second-order rule (Fan, Chen and Lin, 2005), and solves for that pair exactly.
+#pragma once
+
+#include "core/buffer.hpp"
+#include "gram/gram.hpp"
+#include "simd/ops.hpp"
+#include "solvers/svm/box_qp.hpp"
+
+namespace pylinclf {
+
+template <class T>
+class WorkingSet {
+ public:
+  struct Effort {
+    Index steps = 0;
+    Index extra_work = 0;  // of Newton steps, counted in pair steps
+  };
+
+  // Fetches K[members, members], unless it is the block already held.
+  void load_block(Gram& gram, Indices members);
+  void forget_block() { members_.clear(); }
+
+  // Improves the members of `whole` until their violation is at most `target`. It leaves the
+  // gradient of `whole` as it was.
+  Effort optimise(BoxQp& whole, double target, Index max_steps, Team& team);
+
+  // sums += K[members, members] @ coef
+  void add_block_product(Values coef, std::span<double> sums) const;
+
+ private:
+  const T* kernel_row(Index i) const { return block_.data() + i * stride_; }
+  void load_variables(const BoxQp& whole);
+  void refresh_masks(Index i);
+  Index take_newton_steps(Index budget, Team& team);
+
+  std::vector<Index> members_;
+  Index width_ = 0;
+  Index stride_ = 0;
+  Buffer<T> block_, gradient_, diagonal_, rise_mask_, fall_mask_;
+  T min_curvature_ = 0;
+  BoxQp qp_;
+};
+
+}  // namespace pylinclf
