@@ -1,1 +1,46 @@
-"""Fast, exact linear and kernel classifiers."""
+"""Fast, exact linear and kernel classifiers with scikit-learn's interface."""
+
+import pkgutil
+
+# From the repository's root, this folder shadows an installed copy. Look there for _core too.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+from . import kernels, metrics, plot, preprocessing
+from ._build_info import __version__, build_info
+from ._kernel_methods.logistic import KernelLogisticRegression
+from ._kernel_methods.nystroem import Nystroem
+from ._kernel_methods.pca import KernelPCA
+from ._kernel_methods.perceptron import KernelPerceptron
+from ._kernel_methods.ridge import KernelRidge, KernelRidgeClassifier
+from ._linear.logistic import LogisticRegression
+from ._linear.perceptron import Perceptron
+from ._linear.ridge import RidgeClassifier
+from ._linear.svc import LinearSVC
+from ._report import FitReport
+from ._saving import publish as _publish
+from ._svm.search import SVCCV
+from ._svm.svc import SVC
+
+__all__ = [
+    "SVC",
+    "SVCCV",
+    "FitReport",
+    "KernelLogisticRegression",
+    "KernelPCA",
+    "KernelPerceptron",
+    "KernelRidge",
+    "KernelRidgeClassifier",
+    "LinearSVC",
+    "LogisticRegression",
+    "Nystroem",
+    "Perceptron",
+    "RidgeClassifier",
+    "__version__",
+    "build_info",
+    "kernels",
+    "metrics",
+    "plot",
+    "preprocessing",
+]
+
+_publish(globals())

@@ -1,0 +1,162 @@
+"""What all estimators share: checked parameters and input, and a fit that is all or nothing."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar, cast
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from . import _core
+from ._parameters import COMMON_RULES, Rule, check_parameters
+from ._points import Array, Points, as_objects, as_points, as_table, is_dask, is_plain_table
+from ._report import Outcome, summarise, warn_unless_converged
+from ._saving import Saved
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def fits(method: Method) -> Method:
+    """Check the parameters first, and leave the estimator as it was if the method fails.
+
+    The method must replace attributes, and never change one in place.
+    """
+
+    @functools.wraps(method)
+    def all_or_nothing(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
+        check_parameters(self, self._rules)
+        before = dict(vars(self))
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Method, all_or_nothing)
+
+
+def by_rows(method: Method) -> Method:
+    """For a fitted estimator's method that treats each row alone: it is lazy on Dask input."""
+
+    @functools.wraps(method)
+    def on_any_rows(self: "Estimator", X: Any) -> Any:
+        self._require_fitted()
+        if is_dask(X):
+            from ._dask.lazy import map_rows
+
+            return map_rows(self, method.__name__, X)
+        return method(self, X)
+
+    return cast(Method, on_any_rows)
+
+
+class Estimator(Saved, BaseEstimator):
+    _rules: ClassVar[Mapping[str, Rule]] = COMMON_RULES
+    _fitted_attribute: ClassVar[str] = "report_"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted_attribute in vars(self)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _read_training_rows(
+        self, X: Any, execution: _core.Execution, *, takes_objects: bool = False
+    ) -> Points:
+        points = as_points(X, execution, takes_objects)
+        vars(self).pop("feature_names_in_", None)
+        vars(self).pop("n_features_in_", None)
+        if points.is_table:
+            if points.names is not None:
+                validate_data(self, X, "no_validation", skip_check_array=True)
+            self.n_features_in_ = points.features
+        return points
+
+    def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
+        if not hasattr(self, "n_features_in_"):
+            return as_objects(X)
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return as_table(X, execution)
+        points = as_table(X, execution)
+        # scikit-learn has the standard messages, but takes longer than predicting a row.
+        if points.features != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+            validate_data(
+                self, X if is_plain_table(X) else points.data, reset=False, skip_check_array=True
+            )
+        return points
+
+    def _conclude(
+        self, outcomes: Sequence[Outcome], *, scale: float = 1, has_dual: bool = True
+    ) -> None:
+        self.report_ = summarise(outcomes, scale=scale, has_dual=has_dual)
+        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """A classifier with one score for two classes, and otherwise one for each class."""
+
+    classes_: Array
+
+    def _scores(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def _checked_scores(self, X: Any) -> Array:
+        scores = self._scores(X)
+        if scores.shape[1] != (len(self.classes_) if len(self.classes_) > 2 else 1):
+            raise ValueError("The model's coefficients do not match its classes_.")
+        return require_finite(scores)
+
+    def _can_warm_start(self, classes: Array) -> bool:
+        return (
+            self.warm_start
+            and self.__sklearn_is_fitted__()
+            and np.array_equal(classes, self.classes_)
+        )
+
+    @by_rows
+    def decision_function(self, X: Any) -> Array:
+        """Score each row: (rows,), positive for ``classes_[1]``, or else (rows, classes)."""
+        scores = self._checked_scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @by_rows
+    def predict(self, X: Any) -> Array:
+        """Return the class with the highest score for each row."""
+        scores = self._checked_scores(X)
+        return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1))
+
+
+class LogisticClassifier(Classifier):
+    """A classifier whose scores are log-odds."""
+
+    @by_rows
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability, as (rows, classes)."""
+        scores = self._checked_scores(X)
+        return np.asarray(expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, 1))
+
+    @by_rows
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of ``predict_proba``. It is finite even where that underflows."""
+        scores = self._checked_scores(X)
+        is_binary = scores.shape[1] == 1
+        return np.asarray(log_expit(scores * [-1, 1]) if is_binary else log_softmax(scores, 1))
+
+
+def require_finite(scores: Array) -> Array:
+    if not np.isfinite(scores).all():
+        raise ValueError(
+            "The scores are not finite: the magnitude of X is too large for this model, or its "
+            "coefficients are damaged."
+        )
+    return scores

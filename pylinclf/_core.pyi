@@ -1,0 +1,213 @@
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, overload
+
+from numpy.typing import ArrayLike, NDArray
+
+_Array = NDArray[Any]
+
+compiler: str
+instruction_set: str
+supported_instruction_sets: list[str]
+
+class Execution:
+    def __init__(
+        self,
+        threads: int,
+        max_seconds: float = ...,
+        show_progress: Callable[[float], None] | None = None,
+    ) -> None: ...
+    @property
+    def threads(self) -> int: ...
+
+class StopRule:
+    def __init__(self, tol: float, max_iter: int = -1) -> None: ...
+
+class Report:
+    stop_reason: str
+    iterations: int
+    objective: float
+    duality_gap: float
+    kkt_violation: float
+    history: _Array
+
+class Matrix:
+    @overload
+    def __init__(self, array: _Array) -> None: ...
+    @overload
+    def __init__(self, data: _Array, indices: _Array, indptr: _Array, cols: int) -> None: ...
+    def max_magnitude(self, execution: Execution) -> float: ...
+    def variance(self, weights: _Array, execution: Execution) -> float: ...
+
+def is_canonical(indices: _Array, indptr: _Array, values: int, cols: int) -> bool: ...
+
+class Overlap(Enum):
+    PRODUCT = 0
+    MINIMUM = 1
+    HARMONIC = 2
+
+class Profile(Enum):
+    POWER = 0
+    TANH = 1
+    EXP = 2
+    EXP_OF_ROOT = 3
+
+class Formula:
+    def __init__(
+        self, profile: Profile, scale: float = 1, offset: float = 0, degree: int = 1
+    ) -> None: ...
+
+class Expression:
+    def __init__(self, rows: int, cols: int) -> None: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def cost(self) -> float: ...
+    def compare(
+        self, left: Matrix, right: Matrix, overlap: Overlap, is_distance: bool, /
+    ) -> int: ...
+    def leaf(self, comparison: int, formula: Formula, /) -> int: ...
+    def constant(self, value: float, /) -> int: ...
+    def mapped(self, child: int, formula: Formula, /) -> int: ...
+    def combined(self, children: Sequence[int], is_product: bool, /) -> int: ...
+    def polynomial(self, child: int, coef: Sequence[float], /) -> int: ...
+    def scaled(self, child: int, row_factors: _Array, col_factors: _Array, /) -> int: ...
+    def stored(self, values: Matrix, /) -> int: ...
+    def function(self, block: Callable[[_Array, _Array], _Array], /) -> int: ...
+    def compiled(
+        self, capsule: object, left: Matrix, right: Matrix, params: ArrayLike, /
+    ) -> int: ...
+    def block(self, rows: _Array, cols: _Array, execution: Execution) -> _Array: ...
+    def symmetric(self, execution: Execution) -> _Array: ...
+    def diagonal(self, execution: Execution) -> _Array: ...
+    def product(self, cols: _Array, coef: _Array, execution: Execution) -> _Array: ...
+
+def train_svm(
+    expression: Expression,
+    labels: _Array,
+    classes: int,
+    bounds: _Array,
+    scales: _Array,
+    start: _Array | None,
+    rule: StopRule,
+    cache_bytes: int,
+    shrinking: bool,
+    linear_rows: Matrix | None,
+    execution: Execution,
+) -> tuple[_Array, _Array, _Array, list[Report]]: ...
+def pair_decisions(
+    expression: Expression,
+    rows: _Array,
+    support: _Array,
+    class_sizes: _Array,
+    coef: _Array,
+    execution: Execution,
+) -> _Array: ...
+def tally_votes(decisions: _Array, classes: int) -> tuple[_Array, _Array]: ...
+
+class Loss(Enum):
+    LOGISTIC = 0
+    SOFTMAX = 1
+    HINGE = 2
+    SQUARED_HINGE = 3
+    SQUARED = 4
+
+class Method(Enum):
+    AUTO = 0
+    COORDINATE_DESCENT = 1
+    NEWTON = 2
+
+class Design:
+    def __init__(self, rows: Matrix, centre: _Array) -> None: ...
+    def scores(self, coef: _Array, intercepts: _Array, execution: Execution) -> _Array: ...
+    def weighted_sums(self, coef: _Array, execution: Execution) -> _Array: ...
+    def weighted_gram(self, weights: _Array, execution: Execution) -> _Array: ...
+
+def train_linear(
+    design: Design,
+    loss: Loss,
+    labels: _Array,
+    classes: int,
+    costs: _Array,
+    l1: float,
+    l2: float,
+    has_intercept: bool,
+    method: Method,
+    start: _Array | None,
+    rule: StopRule,
+    wants_slopes: bool,
+    execution: Execution,
+) -> tuple[_Array, _Array, list[Report]]: ...
+
+class PerceptronOptions:
+    def __init__(
+        self,
+        rule: StopRule,
+        patience: int,
+        has_intercept: bool,
+        averages: bool,
+        shuffles: bool,
+        seed: int,
+    ) -> None: ...
+
+def train_perceptron(
+    design: Design,
+    labels: _Array,
+    classes: int,
+    costs: _Array,
+    options: PerceptronOptions,
+    models: _Array,
+    lags: _Array,
+    visits: _Array,
+    execution: Execution,
+) -> tuple[_Array, _Array, _Array, list[Report]]: ...
+def train_dual_perceptron(
+    expression: Expression,
+    labels: _Array,
+    classes: int,
+    costs: _Array,
+    options: PerceptronOptions,
+    start: _Array,
+    cache_bytes: int,
+    execution: Execution,
+) -> tuple[_Array, _Array, _Array, _Array, list[Report]]: ...
+def train_kernel_logistic(
+    expression: Expression,
+    labels: _Array,
+    classes: int,
+    costs: _Array,
+    has_intercept: bool,
+    landmarks: _Array,
+    basis: Design,
+    features: Design,
+    coef: _Array,
+    intercepts: _Array,
+    rule: StopRule,
+    cache_bytes: int,
+    execution: Execution,
+) -> tuple[_Array, _Array, Report]: ...
+def train_remote(
+    total: Callable[..., _Array],
+    loss: Loss,
+    l2: float,
+    has_intercept: bool,
+    is_sparse: bool,
+    costs: tuple[float, float],
+    least_cost: float,
+    start: _Array,
+    rule: StopRule,
+    execution: Execution,
+) -> tuple[_Array, Report]: ...
+def partition_sums(
+    design: Design,
+    loss: Loss,
+    labels: _Array,
+    classes: int,
+    positive: int,
+    costs: _Array,
+    has_intercept: bool,
+    model: _Array,
+    name: str,
+    arguments: Sequence[_Array],
+    execution: Execution,
+) -> _Array: ...

@@ -1,0 +1,1 @@
+"""Fits and predictions on Dask collections. Imported only when one is passed."""

@@ -1,0 +1,1 @@
+"""Kernel methods other than the SVM."""

@@ -1,0 +1,82 @@
+"""A classifier whose scores are sums of kernel values over some training rows."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._base import Classifier
+from .._kernel_model import KernelEstimator, with_intercepts
+from .._memory import require_memory
+from .._points import Array
+from .._run import execution
+from .._targets import NEVER, Targets, encode_targets, to_all_classes
+from .._training_gram import TrainingGram
+
+# A solver holds about this many arrays of shape (rows, outputs).
+_WORKING_ARRAYS = 24
+
+
+def require_output_memory(rows: int, outputs: int) -> None:
+    require_memory(
+        8 * _WORKING_ARRAYS * rows * outputs,
+        f"A kernel model of {outputs:,} outputs on {rows:,} rows",
+        "If y is one regression target, use KernelRidge.",
+    )
+
+
+class KernelClassifier(KernelEstimator, Classifier):
+    support_: Array
+    dual_coef_: Array
+    intercept_: Array
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, work: _core.Execution, *, may_shift: bool
+    ) -> tuple[TrainingGram, Targets]:
+        points = self._read_kernel_rows(X, work)
+        targets = encode_targets(y, sample_weight, self.class_weight, len(points))
+        require_output_memory(len(points), len(targets.classes) - 1)
+        return self._bind(points, targets.sample_weights, work, has_intercept=may_shift), targets
+
+    def _start(self, gram: TrainingGram, targets: Targets) -> tuple[Array, Array]:
+        """Coefficients (rows, outputs) and intercepts: the last fit's, if they can serve."""
+        outputs = len(targets.live) if len(targets.live) > 2 else 1
+        coef, intercepts = np.zeros((len(gram.points), outputs)), np.zeros(outputs)
+        if (
+            self._can_warm_start(targets.classes)
+            and len(self.dual_coef_) == outputs
+            and self.support_.max(initial=0) < len(coef)
+            and self.intercept_.min() > NEVER
+        ):
+            coef[self.support_] = self.dual_coef_.T
+            coef[targets.weights == 0] = 0
+            if self.fit_intercept and not gram.centre.size:
+                intercepts = self.intercept_
+        return coef, intercepts
+
+    def _adopt(
+        self,
+        gram: TrainingGram,
+        targets: Targets,
+        coef: Array,
+        intercepts: Array,
+        work: _core.Execution,
+        *,
+        is_softmax: bool = False,
+    ) -> None:
+        """Keep a model of the live classes, whose ``coef`` is (rows, outputs)."""
+        by_output, intercepts = to_all_classes(
+            coef.T, intercepts, targets.live, len(targets.classes), is_softmax=is_softmax
+        )
+        self.classes_ = targets.classes
+        self.support_ = np.flatnonzero(coef.any(axis=1))
+        self.support_vectors_ = self._kept_rows(gram.points, self.support_)
+        self.dual_coef_ = by_output.T[self.support_].T
+        self.intercept_ = self._keep_weights(gram, by_output.T, intercepts, work)
+
+    def _scores(self, X: Any) -> Array:
+        work = execution(self.n_jobs)
+        points = self._read_new_rows(X, work)
+        coef = np.transpose(self.dual_coef_)
+        sums = self._expansion(points, self.support_vectors_, self.support_, coef, work)
+        return with_intercepts(sums, self.intercept_)

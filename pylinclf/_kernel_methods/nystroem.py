@@ -1,0 +1,138 @@
+"""Approximate features of any kernel, from a sample of the rows."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+
+from .._base import by_rows, fits, require_finite
+from .._kernel_model import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
+from .._memory import batches, require_memory
+from .._parameters import COUNT, DEGREE, FINITE, NONE
+from .._points import Array, is_dask
+from .._report import warn
+from .._run import execution
+from .._training_gram import FittedKernel
+
+# Shares of the largest eigenvalue: below the first is zero, and below the second is no rounding.
+_NEGLIGIBLE = 1e-12
+_CLEARLY_NEGATIVE = -1e-5
+
+
+class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
+    """Features whose dot products approximate a kernel, for a linear model on many rows.
+
+    Parameters
+    ----------
+    kernel, gamma, coef0, degree, kernel_params
+        As in ``KernelRidge``. ``coef0=None`` is 1, and ``degree=None`` is 3.
+    n_components : int
+        How many training rows serve as landmarks, and so how many features there are.
+    random_state : int, RandomState or None
+        Draws the landmarks.
+    n_jobs
+        See "Common parameters" in the API reference.
+
+    Attributes
+    ----------
+    components_, component_indices_
+        The landmarks, and their positions in X.
+    normalization_ : array of shape (components, components)
+        The inverse square root of their Gram matrix.
+    kernel_
+    """
+
+    _fitted_attribute = "normalization_"
+    _rules: ClassVar = KERNEL_RULES | {
+        "coef0": FINITE | NONE,
+        "degree": DEGREE | NONE,
+        "n_components": COUNT,
+    }
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        *,
+        gamma: float | str | None = None,
+        coef0: float | None = None,
+        degree: int | None = None,
+        kernel_params: dict[str, Any] | None = None,
+        n_components: int = 100,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.degree = degree
+        self.kernel_params = kernel_params
+        self.n_components = n_components
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _chosen_kernel(self) -> FittedKernel:
+        if not isinstance(self.kernel, str) or is_precomputed(self.kernel):
+            return super()._chosen_kernel()
+        params = {"gamma": None, "degree": 3, "coef0": 1}
+        for name in params:
+            given = getattr(self, name)
+            params[name] = (
+                (self.kernel_params or {}).get(name, params[name]) if given is None else given
+            )
+        return named_kernel(self.kernel, **params)
+
+    @fits
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Draw the landmarks from X. Of a Dask collection, only they are fetched."""
+        work, random = execution(self.n_jobs), check_random_state(self.random_state)
+        positions = None
+        if is_dask(X) and not is_precomputed(self.kernel):
+            from .._dask.lazy import sample_rows
+
+            X, positions = sample_rows(X, int(self.n_components), random)
+        points = self._read_kernel_rows(X, work)
+        if self.n_components > len(points):
+            warn(f"n_components={self.n_components}, but X has only {len(points)} rows to use.")
+        rows = np.arange(len(points)) if positions is not None else random.permutation(len(points))
+        rows = rows[: int(self.n_components)].copy()
+        require_memory(32 * len(rows) ** 2, f"{len(rows):,} landmarks", "Lower n_components.")
+        gram = self._bind(points, np.ones(len(points)), work, has_intercept=False)
+        values, vectors = np.linalg.eigh(require_finite(gram.expression.block(rows, rows, work)))
+        largest = np.abs(values).max()
+        if values[0] < _CLEARLY_NEGATIVE * largest:
+            warn("The kernel is indefinite, and Nystroem drops its negative part.")
+        kept = values > _NEGLIGIBLE * largest
+        self.normalization_ = vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T
+        self.components_ = self._kept_rows(points, rows)
+        self.component_indices_ = rows if positions is None else positions
+        return self
+
+    @by_rows
+    def transform(self, X: Any) -> Array:
+        """Return the features of the rows of X: float32 if X is, and otherwise float64."""
+        work = execution(self.n_jobs)
+        points = self._read_new_rows(X, work)
+        dtype = np.dtype(np.float32 if points.data.dtype == np.float32 else np.float64)
+        require_memory(
+            dtype.itemsize * len(points) * self._n_features_out,
+            f"{self._n_features_out:,} features of {len(points):,} rows",
+            "Pass X as float32 or as a Dask array, or lower n_components.",
+        )
+        expression, columns = self._bind_new_rows(
+            points, self.components_, self.component_indices_, work
+        )
+        features = np.empty((len(points), self._n_features_out), dtype)
+        for rows in batches(len(points), len(columns)):
+            block = expression.block(np.arange(rows.start, rows.stop), columns, work)
+            features[rows] = require_finite(block @ np.transpose(self.normalization_))
+        return features
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.normalization_)

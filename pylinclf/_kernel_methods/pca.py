@@ -1,0 +1,263 @@
+"""Principal components in a kernel's feature space."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.linalg
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from .._base import by_rows, fits, require_finite
+from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
+from .._memory import cache_bytes, require_memory
+from .._parameters import COUNT, DEGREE, FLAG, NONE, iteration_limit, one_of
+from .._points import Array, Points, as_table
+from .._report import Outcome, PythonOutcome, warn
+from .._run import Run, execution
+from .._training_gram import TrainingGram
+from .eigen import basis_size, block_size, largest_eigenpairs
+from .ridge import KernelRidge
+
+_BEST_TOL = 1e-10
+# Shares of the largest eigenvalue: below the first is zero, and below the second is no rounding.
+_NEGLIGIBLE = 1e-12
+_CLEARLY_NEGATIVE = -1e-5
+
+
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
+    """Principal component analysis with a kernel.
+
+    Components are eigenvectors of the centred Gram matrix, each with its largest entry positive.
+    The negative part of an indefinite kernel is dropped, with a warning.
+
+    Parameters
+    ----------
+    n_components : int or None
+        None keeps every component that is not zero, and needs the whole Gram matrix.
+    kernel, gamma, degree, coef0, kernel_params
+        As in ``KernelRidge``.
+    fit_inverse_transform : bool
+        Whether to learn ``inverse_transform``, by kernel ridge regression with ``alpha``.
+    tol : float
+        The largest residual of an eigenvector, over the largest eigenvalue. 0 means 1e-10.
+    remove_zero_eig : bool
+        Whether to leave out components that are zero.
+    cache_size : float
+        Megabytes for the Gram matrix. For a few components, a larger one is never stored.
+    eigen_solver, iterated_power, random_state, copy_X
+        Accepted for scikit-learn's sake. They have no effect.
+    max_iter, max_time, verbose, warm_start, n_jobs
+        See "Common parameters" in the API reference.
+
+    Attributes
+    ----------
+    eigenvalues_ : array of shape (components,)
+    eigenvectors_ : array of shape (rows, components)
+    X_fit_ : the training rows
+    dual_coef_, X_transformed_fit_
+        The inverse transform, if it was fitted.
+    gamma_, kernel_, n_iter_, report_
+    """
+
+    _rules: ClassVar = KERNEL_RULES | {
+        "eigen_solver": one_of("auto", "dense", "arpack", "randomized"),
+        "fit_inverse_transform": FLAG,
+        "iterated_power": DEGREE | one_of("auto"),
+        "n_components": COUNT | NONE,
+        "remove_zero_eig": FLAG,
+    }
+    eigenvectors_: Array
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        alpha: float = 1.0,
+        fit_inverse_transform: bool = False,
+        eigen_solver: str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        iterated_power: int | str = "auto",
+        remove_zero_eig: bool = False,
+        random_state: Any = None,
+        copy_X: bool = True,
+        cache_size: float = 1000,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.alpha = alpha
+        self.fit_inverse_transform = fit_inverse_transform
+        self.eigen_solver = eigen_solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.iterated_power = iterated_power
+        self.remove_zero_eig = remove_zero_eig
+        self.random_state = random_state
+        self.copy_X = copy_X
+        self.cache_size = cache_size
+        self.max_time = max_time
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    @fits
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        with Run(self) as run:
+            points = self._read_kernel_rows(X, run.untimed)
+            gram = self._bind(points, np.ones(len(points)), run.untimed, has_intercept=True)
+            count = int(min(self.n_components or len(points), len(points)))
+            solve = (
+                self._solve_by_blocks if 2 * basis_size(count) < len(points) else self._solve_all
+            )
+            values, vectors, means, outcome = solve(gram, count, run)
+        self._keep_components(values, vectors, np.abs(means).max())
+        self.X_fit_ = self._kept_rows(points, np.arange(len(points)))
+        self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
+        # Each column of the projection sums to zero, so centring a new point is just an offset.
+        projection = self._projection()
+        self._offsets = -means @ projection
+        self._weights = None
+        if projection.size:
+            self._offsets = self._keep_weights(gram, projection, self._offsets, run.untimed)
+        self._fit_inverse(points)
+        self.n_iter_ = outcome.iterations
+        self._conclude([outcome])
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """Fit to X, and return its rows' components."""
+        self.fit(X)
+        return np.asarray(self.eigenvectors_ * np.sqrt(self.eigenvalues_))
+
+    @by_rows
+    def transform(self, X: Any) -> Array:
+        """Return the components of new points."""
+        work = execution(self.n_jobs)
+        points, projection = self._read_new_rows(X, work), self._projection()
+        if not projection.size:
+            return np.zeros((len(points), 0))
+        sums = self._expansion(points, self.X_fit_, np.arange(len(projection)), projection, work)
+        return require_finite(with_intercepts(sums, self._offsets))
+
+    @by_rows
+    def inverse_transform(self, X: Any) -> Array:
+        """Return rows whose components are about X. It needs ``fit_inverse_transform=True``."""
+        if not hasattr(self, "dual_coef_") or isinstance(self.kernel_, str):
+            raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
+        work = execution(self.n_jobs)
+        known = as_table(self.X_transformed_fit_, work)
+        expression = self.kernel_._bind(as_table(X, work), known, work)
+        return require_finite(expression.product(np.arange(len(known)), self.dual_coef_, work))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def _solve_all(
+        self, gram: TrainingGram, count: int, run: Run
+    ) -> tuple[Array, Array, Array, Outcome]:
+        """Returns eigenvalues (falling), eigenvectors, the Gram's column means, and the outcome."""
+        rows = len(gram.points)
+        require_memory(
+            32 * rows**2,
+            f"KernelPCA with {count:,} components of {rows:,} rows",
+            "Ask for a few n_components, or use Nystroem and PCA.",
+        )
+        matrix = require_finite(gram.expression.symmetric(run.untimed))
+        means = matrix.mean(axis=0)
+        matrix -= means
+        matrix -= (means - means.mean())[:, None]
+        values, vectors = scipy.linalg.eigh(matrix.T, overwrite_a=True, driver="evd")
+        total = values[::-1][:count].sum()
+        outcome = PythonOutcome("converged", 1, total, np.array([[1, total, 0]]))
+        return values[::-1], vectors[:, ::-1][:, :count], means, outcome
+
+    def _solve_by_blocks(
+        self, gram: TrainingGram, count: int, run: Run
+    ) -> tuple[Array, Array, Array, Outcome]:
+        rows, work = len(gram.points), run.untimed
+        require_memory(
+            32 * rows * basis_size(count),
+            f"KernelPCA with {count:,} components of {rows:,} rows",
+            "Ask for fewer n_components.",
+        )
+        fits_in_cache = 8 * rows**2 <= cache_bytes(self.cache_size, rows)
+        matrix = gram.expression.symmetric(work) if fits_in_cache and not gram.is_linear else None
+
+        def multiply(block: Array) -> Array:
+            if matrix is None:
+                return gram.expression.product(np.arange(rows), block, work)
+            return np.asarray(block.T @ matrix).T
+
+        def multiply_centred(block: Array) -> Array:
+            image = multiply(block - block.mean(axis=0))
+            return np.asarray(image - image.mean(axis=0))
+
+        start = np.random.default_rng(0).normal(size=(rows, block_size(count)))
+        if self.warm_start and len(getattr(self, "eigenvectors_", ())) == rows:
+            known = self.eigenvectors_[:, :count]
+            start[:, : known.shape[1]] = known
+        values, vectors, outcome = largest_eigenpairs(
+            multiply_centred,
+            start,
+            count,
+            self.tol or _BEST_TOL,
+            iteration_limit(self.max_iter),
+            run,
+        )
+        return values, vectors, multiply(np.full((rows, 1), 1 / rows))[:, 0], outcome
+
+    def _keep_components(self, values: Array, vectors: Array, kernel_size: float) -> None:
+        # Centring leaves rounding errors of the size of the uncentred matrix.
+        noise = 4 * np.finfo(float).eps * len(vectors) * kernel_size
+        largest = np.abs(values).max()
+        if values[-1] < _CLEARLY_NEGATIVE * largest - noise:
+            warn(
+                f"The kernel is indefinite: its eigenvalues go from {values[0]:.3g} down to "
+                f"{values[-1]:.3g}. KernelPCA drops the negative part."
+            )
+        values = values[: vectors.shape[1]]
+        values = np.where(values > _NEGLIGIBLE * largest + noise, values, 0)
+        if self.remove_zero_eig or self.n_components is None:
+            values, vectors = values[values > 0], vectors[:, values > 0]
+        # Symmetric data has entries that tie, and rounding must not choose among them.
+        sizes = np.abs(vectors)
+        leaders = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
+        self.eigenvalues_ = values
+        self.eigenvectors_ = vectors * np.sign(vectors[leaders, np.arange(len(values))])
+
+    def _projection(self) -> Array:
+        scaled = self.eigenvectors_ / np.sqrt(
+            np.where(self.eigenvalues_, self.eigenvalues_, np.inf)
+        )
+        return np.asarray(scaled - scaled.mean(axis=0))
+
+    def _fit_inverse(self, points: Points) -> None:
+        vars(self).pop("dual_coef_", None)
+        vars(self).pop("X_transformed_fit_", None)
+        if not self.fit_inverse_transform:
+            return
+        if isinstance(self.kernel_, str) or not points.is_table:
+            raise ValueError(
+                "fit_inverse_transform needs rows of numbers to return to, and a precomputed "
+                "kernel or a sequence of objects has none."
+            )
+        self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
+        ridge = KernelRidge(
+            self.alpha, kernel=self.kernel_, cache_size=self.cache_size, n_jobs=self.n_jobs
+        )
+        self.dual_coef_ = ridge.fit(self.X_transformed_fit_, points.dense()).dual_coef_

@@ -1,0 +1,201 @@
+"""Kernel ridge regression, and classification by it."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_array
+
+from .._base import by_rows, fits, require_finite
+from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
+from .._parameters import NON_NEGATIVE, Rule
+from .._points import Array
+from .._run import Run, execution
+from .._targets import as_weights, require_length, require_some_weight, require_target
+from .base import KernelClassifier, require_output_memory
+from .ridge_solver import KernelRidgeSystem
+
+
+class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
+    """Ridge regression with a kernel, for one target or several. It minimises
+
+        sum_i weight_i (y_i - f(x_i) - b)^2 + alpha ||f||^2
+
+    Parameters
+    ----------
+    alpha : float, or one for each target
+        The strength of the penalty.
+    kernel : str, Kernel or callable
+        As in ``SVC``, but a bare callable takes one pair of rows, and ``kernel_params``.
+    gamma, degree, coef0
+        The parameters of a named kernel. ``gamma=None`` is 1 / features.
+    fit_intercept : bool
+        Whether there is an unpenalised b.
+    tol : float
+        The largest relative duality gap.
+    cache_size : float
+        Megabytes for the kernel matrix. A larger one is never stored, and is solved iteratively.
+    max_iter, max_time, verbose, warm_start, n_jobs
+        See "Common parameters" in the API reference.
+
+    Attributes
+    ----------
+    X_fit_ : the training rows
+    dual_coef_ : array of shape (rows,) or (rows, targets)
+    intercept_ : float, or array of shape (targets,)
+    kernel_, n_iter_, report_
+    """
+
+    _rules: ClassVar = KERNEL_RULES | {
+        "alpha": NON_NEGATIVE
+        | Rule(
+            "one such number for each target",
+            lambda x: np.ndim(x) == 1 and all(map(NON_NEGATIVE.accepts, x)),
+        )
+    }
+    dual_coef_: Array
+
+    def __init__(
+        self,
+        alpha: Any = 1,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        fit_intercept: bool = False,
+        tol: float = 1e-12,
+        cache_size: float = 1000,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        with Run(self) as run:
+            points = self._read_kernel_rows(X, run.untimed)
+            require_target(y)
+            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+            require_length("y", len(y), len(points))
+            targets = y.reshape(len(y), -1)
+            require_output_memory(*targets.shape)
+            weights = as_weights(sample_weight, len(points))
+            require_some_weight(weights)
+            if np.size(self.alpha) not in (1, targets.shape[1]):
+                raise ValueError(f"alpha must be one number or {targets.shape[1]}, one per target.")
+            alphas = np.broadcast_to(self.alpha, targets.shape[1])
+            gram = self._bind(points, weights, run.untimed, has_intercept=self.fit_intercept)
+            is_warm = self.warm_start and np.shape(getattr(self, "dual_coef_", ())) == y.shape
+            coef = self.dual_coef_.reshape(targets.shape).copy() if is_warm else 0 * targets
+            intercepts, outcomes = np.zeros(len(alphas)), []
+            for alpha in np.unique(alphas):
+                own = alphas == alpha
+                solution = KernelRidgeSystem(self, gram, weights, float(alpha), run).solve(
+                    targets[:, own], coef[:, own]
+                )
+                coef[:, own], intercepts[own] = solution.coef, solution.intercepts
+                outcomes.append(solution.outcome)
+        self.X_fit_ = self._kept_rows(points, np.arange(len(points)))
+        self.dual_coef_ = coef.reshape(y.shape)
+        intercepts = self._keep_weights(gram, coef, intercepts, run.untimed)
+        self.intercept_ = intercepts if y.ndim == 2 else float(intercepts[0])
+        self.n_iter_ = max(outcome.iterations for outcome in outcomes)
+        self._conclude(outcomes)
+        return self
+
+    @by_rows
+    def predict(self, X: Any) -> Array:
+        """Return the predicted targets, shaped as y was."""
+        work = execution(self.n_jobs)
+        points = self._read_new_rows(X, work)
+        coef = np.reshape(self.dual_coef_, (len(self.dual_coef_), -1))
+        sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), coef, work)
+        values = require_finite(with_intercepts(sums, self.intercept_))
+        return values if np.ndim(self.dual_coef_) == 2 else values[:, 0]
+
+
+class KernelRidgeClassifier(KernelClassifier):
+    """``KernelRidge`` on targets of +1 and -1, one for each class if there are more than two.
+
+    Parameters
+    ----------
+    alpha, tol, cache_size
+        As in ``KernelRidge``.
+    kernel, degree, gamma, coef0
+        As in ``SVC``.
+    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
+        See "Common parameters" in the API reference.
+
+    Attributes
+    ----------
+    support_, support_vectors_
+        The training rows that the model sums over: all that have weight.
+    dual_coef_ : array of shape (1 or classes, support vectors)
+    intercept_ : array of shape (1 or classes,)
+    classes_, kernel_, n_iter_, report_
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        fit_intercept: bool = True,
+        tol: float = 1e-10,
+        cache_size: float = 1000,
+        class_weight: Any = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        with Run(self) as run:
+            work = run.untimed
+            gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)
+            system = KernelRidgeSystem(self, gram, targets.weights, float(self.alpha), run)
+            solution = system.solve(targets.signs(), self._start(gram, targets)[0])
+        self._adopt(gram, targets, solution.coef, solution.intercepts, work)
+        self.n_iter_ = solution.outcome.iterations
+        self._conclude([solution.outcome])
+        return self

@@ -1,0 +1,122 @@
+"""What kernel estimators share: their ``kernel`` parameter, and sums over training rows."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from . import _core, kernels
+from ._base import Estimator
+from ._centring import NO_CENTRE, find_centre, shift_of
+from ._parameters import CALLABLE, COMMON_RULES, one_of
+from ._points import Array, Points, unchecked_table
+from ._training_gram import FittedKernel, TrainingGram, bind_training_rows, stored_expression
+
+# Each takes gamma, degree and coef0.
+_NAMED_KERNELS: dict[str, Callable[[Any, Any, Any], kernels.Kernel]] = {
+    "linear": lambda *_: kernels.Linear(),
+    "poly": lambda gamma, degree, coef0: kernels.Polynomial(degree, gamma, coef0),
+    "polynomial": lambda gamma, degree, coef0: kernels.Polynomial(degree, gamma, coef0),
+    "rbf": lambda gamma, *_: kernels.RBF(gamma),
+    "sigmoid": lambda gamma, _, coef0: kernels.Sigmoid(gamma, coef0),
+    "laplacian": lambda gamma, *_: kernels.Laplacian(gamma),
+    "chi2": lambda gamma, *_: kernels.ExpChiSquare(gamma),
+    "cosine": lambda *_: kernels.Linear().normalized(),
+}
+KERNEL_RULES = COMMON_RULES | {"kernel": one_of(*_NAMED_KERNELS, "precomputed") | CALLABLE}
+
+
+def named_kernel(name: str, gamma: Any, degree: Any, coef0: Any) -> kernels.Kernel:
+    if gamma is None:
+        gamma = 1.0 if name == "chi2" else "auto"
+    return _NAMED_KERNELS[name](gamma, degree, coef0)
+
+
+def is_precomputed(kernel: object) -> bool:
+    return isinstance(kernel, str) and kernel == "precomputed"
+
+
+class KernelEstimator(Estimator):
+    _rules: ClassVar = KERNEL_RULES
+    kernel_: FittedKernel
+    # With the linear kernel: the model as weights, which predict faster and cannot cancel.
+    _weights: Array | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
+        return tags
+
+    def _chosen_kernel(self) -> FittedKernel:
+        if is_precomputed(self.kernel):
+            return "precomputed"
+        if isinstance(self.kernel, str):
+            return named_kernel(self.kernel, self.gamma, self.degree, self.coef0)
+        if isinstance(self.kernel, kernels.Kernel):
+            return self.kernel
+        if isinstance(self.kernel, type):
+            raise ValueError(f"kernel must be an instance, such as {self.kernel.__name__}().")
+        # In the classes that have kernel_params, scikit-learn calls a function for each pair.
+        if hasattr(self, "kernel_params"):
+            return kernels.Pairwise(self.kernel, dict(self.kernel_params or {}))
+        return kernels.Function(self.kernel)
+
+    def _read_kernel_rows(self, X: Any, work: _core.Execution) -> Points:
+        kernel = self._chosen_kernel()
+        takes_objects = not isinstance(kernel, str) and kernel._takes_objects()
+        return self._read_training_rows(X, work, takes_objects=takes_objects)
+
+    def _bind(
+        self, points: Points, weights: Array, work: _core.Execution, *, has_intercept: bool
+    ) -> TrainingGram:
+        kernel = self._chosen_kernel()
+        may_shift = has_intercept and type(kernel) is kernels.Linear
+        centre = find_centre(points, weights) if may_shift else NO_CENTRE
+        gram = bind_training_rows(kernel, points, weights, centre, work)
+        self.kernel_ = gram.kernel
+        return gram
+
+    def _kept_rows(self, points: Points, rows: Array) -> Any:
+        """The model's own copy of some training rows. A precomputed kernel needs none."""
+        return np.empty((0, 0)) if is_precomputed(self.kernel_) else points.exact(rows)
+
+    def _keep_weights(
+        self, gram: TrainingGram, coef: Array, intercepts: Array, work: _core.Execution
+    ) -> Array:
+        """Set ``_weights`` from ``coef`` (rows, outputs). Returns intercepts for uncentred X."""
+        self._weights = None
+        if not gram.is_linear or (coef.shape[1] > 2 * len(coef) and not gram.centre.size):
+            return intercepts
+        self._weights = gram.weights(coef, work)
+        return np.asarray(intercepts - shift_of(self._weights, gram.centre))
+
+    def _bind_new_rows(
+        self, points: Points, kept_rows: Any, indices: Array, work: _core.Execution
+    ) -> tuple[_core.Expression, Array]:
+        """The kernel between new points and kept rows, and the columns that the latter are."""
+        if isinstance(self.kernel_, str):
+            return stored_expression(points), np.asarray(indices).astype(np.int64, casting="safe")
+        if points.is_table:
+            kept = unchecked_table(kept_rows, "the model's rows", may_be_empty=True)
+        else:
+            kept = Points(kept_rows, is_table=False)
+        if len(kept) == 0:  # a user's function need not cope with that
+            return kernels.Constant()._bind(points, kept, work), np.arange(0)
+        return self.kernel_._bind(points, kept, work), np.arange(len(kept))
+
+    def _expansion(
+        self, points: Points, kept_rows: Any, indices: Array, coef: Array, work: _core.Execution
+    ) -> Array:
+        """K(points, kept rows) @ coef"""
+        if self._weights is not None:
+            design = _core.Design(points.matrix, NO_CENTRE)
+            return design.scores(self._weights, np.zeros(len(self._weights)), work)
+        expression, columns = self._bind_new_rows(points, kept_rows, indices, work)
+        return expression.product(columns, np.asarray(coef, dtype=np.float64), work)
+
+
+def with_intercepts(scores: Array, intercepts: Any) -> Array:
+    if np.shape(intercepts) not in (scores.shape[1:], () if scores.shape[1] == 1 else None):
+        raise ValueError("intercept_ has the wrong shape.")
+    scores += intercepts
+    return scores

@@ -1,0 +1,109 @@
+"""Logistic and softmax regression."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._base import LogisticClassifier, fits
+from .._core import Loss, Method
+from .._parameters import COMMON_RULES, NONE, POSITIVE_OR_INFINITE, number, one_of
+from .._report import warn
+from .base import ConvexClassifier, Objective
+
+_METHODS = {"cd": Method.COORDINATE_DESCENT, "newton": Method.NEWTON}
+_SOLVER_HINTS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+
+
+class LogisticRegression(LogisticClassifier, ConvexClassifier):
+    """Logistic regression, and softmax regression for more than two classes.
+
+    It minimises, with an unpenalised intercept,
+
+        C sum_i weight_i log_loss(y_i, w . x_i + b) + l1_ratio ||w||_1 + (1 - l1_ratio) ||w||^2 / 2
+
+    Parameters
+    ----------
+    penalty : {"auto", "l2", "l1", "elasticnet", None}
+        "auto" and "elasticnet" follow ``l1_ratio``, and None is ``C=np.inf``.
+    C : float
+        The inverse strength of the penalty. ``np.inf`` is no penalty.
+    l1_ratio : float
+        0 is the L2 penalty, 1 is L1, and a value between is the elastic net.
+    tol : float
+        The largest relative duality gap. With no penalty, the Newton decrement over the
+        objective at zero.
+    solver : {"auto", "cd", "newton"}
+        Coordinate descent or Newton's method. scikit-learn's names mean "auto".
+    dual, intercept_scaling, random_state
+        Accepted for scikit-learn's sake. They have no effect.
+    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
+        See "Common parameters" in the API reference.
+
+    Attributes
+    ----------
+    coef_ : array of shape (1 or classes, features)
+    intercept_ : array of shape (1 or classes,)
+    classes_, n_iter_, report_
+    """
+
+    _is_softmax = True
+    _rules: ClassVar = COMMON_RULES | {
+        "C": POSITIVE_OR_INFINITE,
+        "l1_ratio": number("a number from 0 to 1", lambda x: 0 <= x <= 1) | NONE,
+        # "deprecated" is scikit-learn's default, which arrives with a copy of its parameters.
+        "penalty": one_of("auto", "l1", "l2", "elasticnet", "none", "deprecated") | NONE,
+        "solver": one_of("auto", *_METHODS, *_SOLVER_HINTS),
+    }
+
+    def __init__(
+        self,
+        penalty: str | None = "auto",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-9,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "auto",
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    def _objective(self) -> Objective:
+        method = _METHODS.get(self.solver, Method.AUTO)
+        if self.penalty is None or self.penalty == "none" or math.isinf(self.C):
+            return Objective(Loss.LOGISTIC, 1, l2=0, method=method)
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("penalty='elasticnet' needs an l1_ratio from 0 to 1.")
+        ratio = {"l1": 1, "l2": 0}.get(self.penalty, float(self.l1_ratio or 0))
+        if self.l1_ratio and ratio != self.l1_ratio:
+            warn(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}. Pass only one.")
+        return Objective(Loss.LOGISTIC, float(self.C), l1=ratio, l2=1 - ratio, method=method)
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X, which may be dense, sparse or, without an L1 penalty, on Dask."""
+        self.n_iter_ = np.array(self._fit(X, y, sample_weight), dtype=np.int32)
+        return self

@@ -1,0 +1,31 @@
+"""What keeps a saved model readable by later releases."""
+
+from typing import Any
+
+# Raise this when stored state changes, and upgrade older states in __setstate__.
+FORMAT_VERSION = 1
+
+
+class Saved:
+    """Pickles as its attributes, plus the version of their format."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("_format_version")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format version {version}, by a newer "
+                f"pylinclf; this one reads up to version {FORMAT_VERSION}. Upgrade pylinclf."
+            )
+        vars(self).update(state)
+
+
+def publish(namespace: dict[str, Any]) -> None:
+    """Make a package the home of its classes, so that pickles do not name private modules."""
+    package = namespace["__name__"]
+    for value in namespace.values():
+        if isinstance(value, type) and value.__module__.startswith(f"{package}._"):
+            value.__module__ = package

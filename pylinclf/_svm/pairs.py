@@ -1,0 +1,37 @@
+"""The layout of one-vs-one models, which is LIBSVM's.
+
+Pairs go (0, 1), (0, 2), ..., and a positive decision is for the first class. A row of class c has
+its coefficient against class o in column o - (o > c).
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._points import Array
+
+
+def pair_count(classes: int) -> int:
+    return classes * (classes - 1) // 2
+
+
+def pairs_of_classes(classes: int) -> Array:
+    """The pair that each class's each column belongs to: (classes, classes - 1)."""
+    own, column = np.ogrid[:classes, : classes - 1]
+    other = column + (column >= own)
+    first, second = np.minimum(own, other), np.maximum(own, other)
+    return np.asarray(first * (2 * classes - first - 1) // 2 + second - first - 1)
+
+
+def primal_weights(rows: Array, labels: Array, coef: Array) -> Array:
+    """Each pair's w for the linear kernel, from ``coef`` of shape (rows, classes - 1)."""
+    classes = coef.shape[1] + 1
+    by_pair = sp.csc_array(
+        (
+            coef.ravel(),
+            pairs_of_classes(classes)[labels].ravel(),
+            np.arange(len(coef) + 1) * (classes - 1),
+        ),
+        shape=(pair_count(classes), len(coef)),
+    )
+    weights = by_pair @ rows
+    return np.asarray(weights.toarray() if sp.issparse(weights) else weights, dtype=np.float64)

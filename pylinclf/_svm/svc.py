@@ -1,0 +1,308 @@
+"""The kernel support vector classifier."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_expit
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from .. import _core, kernels
+from .._base import Classifier, by_rows, fits, require_finite
+from .._centring import NO_CENTRE, shift_of
+from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
+from .._memory import batches
+from .._parameters import FLAG, POSITIVE, POSITIVE_OR_INFINITE, one_of
+from .._points import Array
+from .._report import summarise, warn_unless_converged
+from .._run import Run, execution
+from .._targets import NEVER, Targets, encode_targets
+from .._training_gram import TrainingGram
+from . import platt
+from .pairs import pair_count, primal_weights
+from .training import Solution, SvmTraining
+
+
+def _has_probability(model: "SVC") -> bool:
+    if not model._wants_probability():
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+class SVC(KernelEstimator, Classifier):
+    """A support vector classifier with any kernel, one-vs-one for more than two classes.
+
+    For each pair of classes it minimises
+
+        ||w||^2 / 2 + C sum_i weight_i max(0, 1 - y_i (w . phi(x_i) + b))
+
+    Parameters
+    ----------
+    C : float
+        The price of a margin violation. ``np.inf`` asks for a hard margin, and raises a
+        ``ValueError`` if there is none.
+    kernel : str, Kernel or callable
+        A name, "precomputed", an object from ``pylinclf.kernels``, or a function of two blocks.
+    degree, gamma, coef0
+        The parameters of a named kernel. "scale" is 1 / (features * variance of X), and "auto" is
+        1 / features.
+    shrinking : bool
+        Whether to set aside variables that seem settled. It changes only the time.
+    probability : bool
+        Whether to fit ``predict_proba``, on five folds drawn from ``random_state``. It does not
+        change ``predict``.
+    tol : float
+        The largest KKT violation, as in LIBSVM.
+    cache_size : float
+        Megabytes for kernel values.
+    decision_function_shape : {"ovr", "ovo"}
+        One score for each class, or one for each pair.
+    break_ties : bool
+        Whether tied votes go to the higher "ovr" score, and not to the first class.
+    class_weight, max_iter, max_time, verbose, warm_start, n_jobs
+        See "Common parameters" in the API reference.
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_
+        As in scikit-learn. ``dual_coef_`` and ``coef_`` are always dense.
+    margin_ : array of shape (pairs,)
+        2 / ||w|| in feature space.
+    classes_, class_weight_, fit_status_, kernel_, n_iter_, probA_, probB_, report_, shape_fit_
+    """
+
+    _rules: ClassVar = KERNEL_RULES | {
+        "C": POSITIVE_OR_INFINITE,
+        "break_ties": FLAG,
+        "decision_function_shape": one_of("ovr", "ovo"),
+        # "deprecated" is scikit-learn's default, which arrives with a copy of its parameters.
+        "probability": FLAG | one_of("deprecated"),
+        "shrinking": FLAG,
+        "tol": POSITIVE,
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: int = False,
+        max_iter: int | None = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        self._require_tie_scores()
+        with Run(self) as run:
+            points = self._read_kernel_rows(X, run.untimed)
+            targets = encode_targets(y, sample_weight, self.class_weight, len(points))
+            gram = self._bind(points, targets.sample_weights, run.untimed, has_intercept=True)
+            training = self._training(gram, targets)
+            share = 1 / (1 + platt.FOLDS * self._wants_probability())
+            start = self._start(targets)
+            (solution,) = training.solve(targets.weights, [self.C], start, run, share)
+            self._adopt(training, targets, solution, run)
+        return self
+
+    @by_rows
+    def decision_function(self, X: Any) -> Array:
+        """Score each row: (rows,) for two classes, else by ``decision_function_shape``."""
+        if len(self.classes_) == 2:
+            return self._map_decisions(X, np.ravel)
+        if self.decision_function_shape == "ovo":
+            return self._map_decisions(X, np.asarray)
+        return self._map_decisions(X, self._class_scores)
+
+    @by_rows
+    def predict(self, X: Any) -> Array:
+        """Return the class that wins the most pairs, for each row."""
+        self._require_tie_scores()
+        return self.classes_.take(self._map_decisions(X, self._winners))
+
+    @available_if(_has_probability)
+    @by_rows
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability. The likeliest class need not be ``predict``'s."""
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    @available_if(_has_probability)
+    @by_rows
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of ``predict_proba``, which is always finite."""
+        if not self.probA_.size:
+            raise ValueError("This SVC was fitted with probability=False. Fit it again.")
+        return self._map_decisions(X, self._log_probabilities)
+
+    @property
+    def coef_(self) -> Array:
+        """Each pair's weights, for the linear kernel only."""
+        self._require_fitted()
+        if type(self.kernel_) is not kernels.Linear:
+            raise AttributeError("coef_ is only available when using a linear kernel.")
+        if self._weights is not None:
+            return self._weights.copy()
+        return primal_weights(self.support_vectors_, self._support_labels(), self.dual_coef_.T)
+
+    def to_sklearn(self) -> Any:
+        """Return scikit-learn's ``SVC``, fitted, with the same predictions.
+
+        The kernel must be linear, polynomial, RBF, sigmoid or precomputed.
+        """
+        from .._export import svc_to_sklearn
+
+        self._require_fitted()
+        return svc_to_sklearn(self)
+
+    def _wants_probability(self) -> bool:
+        return not isinstance(self.probability, str) and bool(self.probability)
+
+    def _require_tie_scores(self) -> None:
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+
+    def _training(self, gram: TrainingGram, targets: Targets) -> SvmTraining:
+        return SvmTraining(
+            gram,
+            targets.labels,
+            len(targets.classes),
+            self.tol,
+            self.max_iter,
+            self.cache_size,
+            bool(self.shrinking),
+        )
+
+    def _sign(self) -> int:
+        """scikit-learn turns LIBSVM's binary model round, so that positive is ``classes_[1]``."""
+        return -1 if len(self.classes_) == 2 else 1
+
+    def _support_labels(self) -> Array:
+        return np.repeat(np.arange(len(self.classes_)), self.n_support_)
+
+    def _start(self, targets: Targets) -> Array | None:
+        """The last fit's coefficients, if they can belong to these rows."""
+        rows = len(targets.labels)
+        if not self._can_warm_start(targets.classes) or self.support_.max(initial=0) >= rows:
+            return None
+        if not np.array_equal(targets.labels[self.support_], self._support_labels()):
+            return None
+        start = np.zeros((rows, len(self.classes_) - 1))
+        start[self.support_] = self._sign() * self.dual_coef_.T
+        return start
+
+    def _adopt(self, training: SvmTraining, targets: Targets, solution: Solution, run: Run) -> None:
+        gram, labels = training.gram, targets.labels
+        support = np.flatnonzero(solution.coef.any(axis=1) & (targets.weights > 0))
+        support = support[np.argsort(labels[support], kind="stable")]
+        self.classes_, self.class_weight_ = targets.classes, targets.class_weights
+        self._live = targets.live
+        self.shape_fit_ = gram.points.data.shape
+        self.support_ = support.astype(np.int32 if len(labels) < 2**31 else np.int64)
+        self.support_vectors_ = self._kept_rows(gram.points, support)
+        self.n_support_ = np.bincount(labels[support], minlength=training.classes).astype(np.int32)
+        self.dual_coef_ = (self._sign() * solution.coef[support]).T
+        self.intercept_ = self._sign() * solution.intercepts
+        self._weights = None
+        if solution.weights is not None:
+            self._weights = self._sign() * solution.weights
+            self.intercept_ -= shift_of(self._weights, gram.centre)
+        self.margin_ = solution.margins.copy()
+        self.n_iter_ = solution.iterations.copy()
+        self.probA_, self.probB_ = np.empty(0), np.empty(0)
+        self._conclude(solution.outcomes, has_dual=gram.seems_mercer)
+        self.fit_status_ = int(not self.report_.converged)
+        if self._wants_probability():
+            random = check_random_state(self.random_state)
+            decisions, outcomes = platt.held_out_decisions(
+                training, targets, self.C, solution, random, run
+            )
+            # Class weights are left out, so that the probabilities are those of the data.
+            weights = targets.sample_weights * (targets.weights > 0)
+            self.probA_, self.probB_ = platt.fit_sigmoids(decisions, labels, weights)
+            if self.report_.converged:
+                warn_unless_converged(summarise(outcomes).stop_reason, "A fold for predict_proba")
+
+    def _map_decisions(self, X: Any, reduce: Callable[[Array], Array]) -> Array:
+        """Apply ``reduce`` to the pairs' decisions, a batch at a time."""
+        work = execution(self.n_jobs)
+        points = self._read_new_rows(X, work)
+        pairs = pair_count(len(self.classes_))
+        if np.shape(self.n_support_) != np.shape(self.classes_):
+            raise ValueError("n_support_ does not match classes_.")
+        if self._weights is None:
+            expression, columns = self._bind_new_rows(
+                points, self.support_vectors_, self.support_, work
+            )
+            sizes = np.asarray(self.n_support_, dtype=np.int64)
+            coef = np.ascontiguousarray(np.transpose(self.dual_coef_), dtype=np.float64)
+
+        def decisions(rows: slice) -> Array:
+            if self._weights is None:
+                indices = np.arange(rows.start, rows.stop)
+                return _core.pair_decisions(expression, indices, columns, sizes, coef, work)
+            part = points if rows.stop - rows.start == len(points) else points.take(rows)
+            return _core.Design(part.matrix, NO_CENTRE).scores(self._weights, np.zeros(pairs), work)
+
+        return np.concatenate(
+            [
+                reduce(require_finite(with_intercepts(decisions(rows), self.intercept_)))
+                for rows in batches(len(points), pairs)
+            ]
+        )
+
+    def _class_scores(self, decisions: Array) -> Array:
+        """Votes, plus a share of the decisions that is too small to overturn one."""
+        votes, sums = _core.tally_votes(decisions, len(self.classes_))
+        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+
+    def _winners(self, decisions: Array) -> Array:
+        if len(self.classes_) == 2:
+            return decisions[:, 0] > 0
+        if self.break_ties:
+            return np.asarray(self._class_scores(decisions).argmax(axis=1))
+        return np.asarray(_core.tally_votes(decisions, len(self.classes_))[0].argmax(axis=1))
+
+    def _log_probabilities(self, decisions: Array) -> Array:
+        classes, live = len(self.classes_), self._live
+        log_odds = -(self.probA_ * self._sign() * decisions + self.probB_)
+        if len(live) < classes:
+            log_odds = log_odds[:, np.isin(np.triu_indices(classes, 1), live).all(axis=0)]
+        result = np.full((len(decisions), classes), NEVER)
+        if len(live) == 2:
+            result[:, live] = log_expit(log_odds * [1, -1])
+        else:
+            result[:, live] = np.log(platt.couple(log_odds, len(live)))
+        return result

@@ -1,0 +1,122 @@
+"""Solving the one-vs-one problems of an SVC, for one C or a path of them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import _core
+from .._memory import cache_bytes, require_memory
+from .._parameters import stop_rule
+from .._points import Array
+from .._run import Run
+from .._training_gram import TrainingGram
+from .linear_start import solve_primal
+from .pairs import pair_count, primal_weights
+
+_BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python
+# Up to this many rows, SMO goes on from an earlier solution faster than a linear solver starts anew.
+_ROWS_FOR_WARM_SMO = 2000
+
+
+@dataclass(frozen=True)
+class Solution:
+    """In the layout of ``pairs``, and for the Gram's centred points."""
+
+    coef: Array
+    intercepts: Array
+    margins: Array
+    outcomes: Sequence[_core.Report]
+    iterations: Array
+    weights: Array | None = None  # of the linear kernel, unless they outweigh the rows
+
+
+@dataclass(frozen=True)
+class SvmTraining:
+    gram: TrainingGram
+    labels: Array
+    classes: int
+    tol: float
+    max_iter: int | None
+    cache_size: float
+    shrinking: bool
+
+    def solve(
+        self, weights: Array, Cs: Sequence[float], start: Array | None, run: Run, share: float = 1
+    ) -> list[Solution]:
+        """Solve for each of the rising ``Cs``. A row of weight zero is left out."""
+        require_memory(
+            len(Cs)
+            * (pair_count(self.classes) * _BYTES_PER_PAIR + 24 * len(weights) * self.classes),
+            f"One-vs-one over {self.classes:,} classes ({pair_count(self.classes):,} pairs)",
+            "If y is a regression target, use KernelRidge. For this many classes, use "
+            "LogisticRegression or LinearSVC.",
+        )
+        if len(Cs) > 1 and (self.gram.is_linear or math.isinf(Cs[-1])):
+            share /= len(Cs)
+            return [self.solve(weights, [C], start, run, share)[0] for C in Cs]
+        with np.errstate(over="ignore", invalid="ignore"):
+            bounds = np.where(weights > 0, Cs[0] * weights, 0)
+        if math.isfinite(Cs[0]) and not np.isfinite(bounds).all():
+            raise ValueError("C times the weights overflows: their magnitude is too large.")
+        if self.gram.is_linear:
+            return [self._solve_linear(bounds, start, run, share)]
+        scales = np.array([1, *(C / Cs[0] for C in Cs[1:])])
+        return self._smo(bounds, scales, start, run.stage(share))
+
+    def _smo(
+        self, bounds: Array, scales: Array, start: Array | None, work: _core.Execution
+    ) -> list[Solution]:
+        coef, intercepts, margins, outcomes = _core.train_svm(
+            self.gram.expression,
+            self.labels,
+            self.classes,
+            bounds,
+            scales,
+            start,
+            stop_rule(self.tol, self.max_iter),
+            cache_bytes(self.cache_size, len(bounds)),
+            self.shrinking,
+            self.gram.centred.matrix if self.gram.is_linear else None,
+            work,
+        )
+        if any(outcome.stop_reason == "unbounded" for outcome in outcomes):
+            raise ValueError(
+                "The hard margin (C=inf) vanishes: with this kernel the classes are not separable, "
+                "or only by under 1e-6 of the data's radius. Use a finite C."
+            )
+        iterations = np.reshape([outcome.iterations for outcome in outcomes], margins.shape)
+        pairs = margins.shape[1]
+        return [
+            Solution(
+                coef[k], intercepts[k], margins[k], outcomes[k * pairs :][:pairs], iterations[k]
+            )
+            for k in range(len(scales))
+        ]
+
+    def _solve_linear(self, bounds: Array, start: Array | None, run: Run, share: float) -> Solution:
+        """A linear solver does the work. SMO then meets its own ``tol``, usually at once."""
+        points = self.gram.centred
+        model_size = pair_count(self.classes) * points.features
+        keeps_weights = bool(self.gram.centre.size) or model_size <= 4 * points.data.size + 2**20
+        primal = None
+        if np.isfinite(bounds).all() and (start is None or len(points) > _ROWS_FOR_WARM_SMO):
+            primal = solve_primal(
+                points, self.labels, self.classes, bounds, self.tol, self.max_iter, run, share / 2
+            )
+            start = primal.coef
+        (solution,) = self._smo(bounds, np.ones(1), start, run.stage(share / 2))
+        if primal is not None:
+            solution = replace(solution, iterations=solution.iterations + primal.iterations)
+        if not keeps_weights:
+            return solution
+        support = np.flatnonzero(solution.coef.any(axis=1))
+        weights = primal_weights(
+            points.exact(support), self.labels[support], solution.coef[support]
+        )
+        # SMO stalls when w is lost in the cancellation of huge alphas. The primal w is still good.
+        for pair, table in primal.tables.items() if primal is not None else ():
+            if solution.outcomes[pair].stop_reason != "converged":
+                weights[pair], solution.intercepts[pair] = table[:-1], table[-1]
+        return replace(solution, weights=weights)

@@ -1,0 +1,175 @@
+"""What every kernel can do, and what a new one must define."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .. import _core
+from .._memory import require_memory
+from .._parameters import is_number
+from .._points import Array, Points, as_objects, as_points, as_table
+from .._run import execution
+from ._binding import Binding
+from ._value import Value
+
+
+class Kernel(Value):
+    """The base of all kernels.
+
+    ``c * k``, ``k + c``, ``k1 + k2``, ``k1 * k2`` and ``k ** p`` are kernels, as are the results
+    of the methods here. Each rule keeps a positive semi-definite kernel so.
+    """
+
+    __array_ufunc__ = None  # so that a numpy scalar times a kernel is a kernel
+    _precedence: ClassVar[int] = 3  # of its repr: a sum has 0, a product 1 and a power 2
+
+    def __call__(self, X: Any, Y: Any = None) -> Array:
+        """Return the float64 matrix of k(x, y) for the rows of X and of Y, or of X and X."""
+        work = execution()
+        right = as_points(
+            X if Y is None else Y, work, self._takes_objects(), "X" if Y is None else "Y"
+        )
+        left = right if Y is None else as_table(X, work) if right.is_table else as_objects(X)
+        if right.is_table and left.features != right.features:
+            raise ValueError(f"X has {left.features} features, but Y has {right.features}.")
+        if left.names and right.names and left.names != right.names:
+            raise ValueError("X and Y must have the same column names, in the same order.")
+        require_memory(
+            8 * len(left) * len(right),
+            f"A {len(left):,} x {len(right):,} Gram matrix",
+            "Pass the kernel itself to an estimator, which never stores the matrix.",
+        )
+        expression = self._resolve(right, None, work)._bind(left, right, work)
+        if Y is None and self._is_mercer() is not None:
+            return _require_no_overflow(expression.symmetric(work), work)
+        matrix = expression.block(np.arange(len(left)), np.arange(len(right)), work)
+        return _require_no_overflow(matrix, work)
+
+    def diag(self, X: Any) -> Array:
+        """Return k(x, x) for each row of X."""
+        work = execution()
+        points = as_points(X, work, self._takes_objects())
+        values = self._resolve(points, None, work)._bind(points, points, work).diagonal(work)
+        return _require_no_overflow(values[None], work).ravel()
+
+    def polynomial(self, coefs: Sequence[float]) -> "Kernel":
+        """coefs[0] + coefs[1] k + coefs[2] k^2 + ..., with no negative coefficient."""
+        from ._algebra import PolynomialOf
+
+        return PolynomialOf(self, coefs)
+
+    def exp(self) -> "Kernel":
+        """exp(k(x, z))."""
+        from ._algebra import Exp
+
+        return Exp(self)
+
+    def normalized(self) -> "Kernel":
+        """k(x, z) / sqrt(k(x, x) k(z, z)), and 0 for a point of length 0."""
+        from ._algebra import Normalized
+
+        return Normalized(self)
+
+    def scaled_by(self, f: Callable[[Any], Any]) -> "Kernel":
+        """f(x) k(x, z) f(z). ``f`` takes a block of rows, and returns a number for each."""
+        from ._inputs import ScaledBy
+
+        return ScaledBy(self, f)
+
+    def warped(self, phi: Callable[[Any], Any]) -> "Kernel":
+        """k(phi(x), phi(z)). ``phi`` takes a block of rows, and returns a row for each."""
+        from ._inputs import Warped
+
+        return Warped(self, phi)
+
+    def on(self, columns: Any) -> "Kernel":
+        """The kernel on some columns: positions, a slice, a boolean mask or DataFrame names."""
+        from ._inputs import OnColumns
+
+        return OnColumns(self, columns)
+
+    def __add__(self, other: "Kernel | float") -> "Kernel":
+        from ._algebra import Sum
+
+        return Sum.join(self, other) if _is_operand(other) else NotImplemented
+
+    def __radd__(self, other: float) -> "Kernel":
+        from ._algebra import Sum
+
+        if type(other) is int and other == 0:  # where the built-in sum() starts
+            return self
+        return Sum.join(other, self) if _is_operand(other) else NotImplemented
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        from ._algebra import Product
+
+        return Product.join(self, other) if _is_operand(other) else NotImplemented
+
+    def __rmul__(self, other: float) -> "Kernel":
+        from ._algebra import Product
+
+        return Product.join(other, self) if _is_operand(other) else NotImplemented
+
+    def __pow__(self, exponent: int) -> "Kernel":
+        from ._algebra import Power
+
+        return Power(self, exponent)
+
+    def __neg__(self) -> "Kernel":
+        raise ValueError("A negative kernel, or a difference, is not positive semi-definite.")
+
+    def __sub__(self, other: object) -> "Kernel":
+        return -self
+
+    __rsub__ = __sub__
+
+    def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
+        """Add this kernel's nodes to the binding's expression, and return the last one."""
+        raise NotImplementedError
+
+    def _parts(self) -> Iterator["Kernel"]:
+        return (value for value in vars(self).values() if isinstance(value, Kernel))
+
+    def _is_mercer(self) -> bool | None:
+        """True if it is so by construction, False if it is only symmetric, None if unknown."""
+        verdicts = {part._is_mercer() for part in self._parts()}
+        return None if None in verdicts else False not in verdicts
+
+    def _takes_objects(self) -> bool:
+        return False
+
+    def _depends_on_data(self) -> bool:
+        return any(part._depends_on_data() for part in self._parts())
+
+    def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
+        """A copy with numbers for gamma="scale" and positions for column names."""
+        self._check()
+        parts = {
+            name: part._resolve(points, weights, work)
+            for name, part in vars(self).items()
+            if isinstance(part, Kernel)
+        }
+        return self._with(**dict.fromkeys(parts)).__sklearn_clone__()._with(**parts)
+
+    def _bind(self, left: Points, right: Points, work: _core.Execution) -> _core.Expression:
+        """The resolved kernel between two sets of points. ``right`` are the training rows."""
+        binding = Binding(len(left), len(right), work)
+        self._add_to(binding, left, right)
+        return binding.expression
+
+    def _operand(self, precedence: int) -> str:
+        return repr(self) if self._precedence >= precedence else f"({self!r})"
+
+
+def _is_operand(value: object) -> bool:
+    return isinstance(value, Kernel) or is_number(value)
+
+
+def _require_no_overflow(values: Array, work: _core.Execution) -> Array:
+    if not np.isfinite(_core.Matrix(values).max_magnitude(work)):
+        raise ValueError(
+            "The kernel values overflow: their magnitude is too large. Scale X, or lower gamma or "
+            "degree."
+        )
+    return values

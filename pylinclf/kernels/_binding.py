@@ -1,0 +1,54 @@
+"""A core expression under construction."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _core
+from .._points import Array, Points
+from .._sparse import without_unused_columns
+
+T = TypeVar("T")
+
+
+def for_both(function: Callable[[Points], T], left: Points, right: Points) -> tuple[T, T]:
+    result = function(right)
+    return (result if left is right else function(left)), result
+
+
+class Binding:
+    def __init__(self, rows: int, cols: int, work: _core.Execution) -> None:
+        self.expression = _core.Expression(rows, cols)
+        self.work = work
+        self._comparisons: dict[tuple[Points, Points, _core.Overlap, bool], int] = {}
+
+    def compare(self, left: Points, right: Points, overlap: _core.Overlap, distance: bool) -> int:
+        """Leaves that compare the same points in the same way share one packed copy of them."""
+        key = (left, right, overlap, distance)
+        if key not in self._comparisons:
+            if left.is_sparse and right.is_sparse:
+                narrow = without_unused_columns(left.data, right.data)
+                if narrow[1] is not right.data:
+                    left, right = map(Points, narrow)
+            self._comparisons[key] = self.expression.compare(
+                left.matrix, right.matrix, overlap, distance
+            )
+        return self._comparisons[key]
+
+    def call(self, function: Callable[[Any, Any], Any], left: Points, right: Points) -> int:
+        """A node whose blocks come from a Python function of two sets of points."""
+
+        def block(rows: Array, cols: Array) -> Array:
+            result = function(left.exact(rows), right.exact(cols))
+            values = np.asarray(result.toarray() if sp.issparse(result) else result)
+            if values.shape != (len(rows), len(cols)) or values.dtype.kind not in "biuf":
+                raise ValueError(
+                    f"The kernel function was given {len(rows)} and {len(cols)} rows, so it must "
+                    f"return real numbers of shape {(len(rows), len(cols))}; it returned "
+                    f"{values.dtype} of shape {values.shape}."
+                )
+            return values.astype(np.float64, copy=False)
+
+        return self.expression.function(block)

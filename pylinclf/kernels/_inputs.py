@@ -1,0 +1,141 @@
+"""Kernels that prepare their input. Python does that once, ahead of the tiles."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .. import _core
+from .._parameters import CALLABLE, Rule
+from .._points import Array, Points, as_points
+from .._sparse import canonical_csr
+from ._algebra import Derived
+from ._base import Kernel
+from ._binding import Binding, for_both
+
+
+class ScaledBy(Derived):
+    _method = "scaled_by"
+    _rules: ClassVar = {"f": CALLABLE}
+    f: Callable[[Any], Any]
+
+    def __init__(self, kernel: Kernel, f: Callable[[Any], Any]) -> None:
+        super().__init__(kernel=kernel, f=f)
+
+    def _factors(self, points: Points) -> Array:
+        factors = np.asarray(self.f(points.exact(np.arange(len(points)))), dtype=np.float64)
+        if factors.shape not in ((len(points),), (len(points), 1)):
+            raise ValueError(
+                f"scaled_by's function was given {len(points)} rows and must return a number for "
+                f"each; it returned shape {factors.shape}."
+            )
+        return factors.ravel()
+
+    def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
+        child = self.kernel._add_to(binding, left, right)
+        return binding.expression.scaled(child, *for_both(self._factors, left, right))
+
+
+class Reshaped(Derived):
+    """A kernel on other points than those it is given."""
+
+    def _prepare(self, points: Points, work: _core.Execution) -> Points:
+        raise NotImplementedError
+
+    def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
+        if self.kernel._depends_on_data():
+            points = self._prepare(points, work)
+        return super()._resolve(points, weights, work)
+
+    def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
+        prepared = for_both(lambda points: self._prepare(points, binding.work), left, right)
+        return self.kernel._add_to(binding, *prepared)
+
+
+class Warped(Reshaped):
+    _method = "warped"
+    _rules: ClassVar = {"phi": CALLABLE}
+    phi: Callable[[Any], Any]
+
+    def __init__(self, kernel: Kernel, phi: Callable[[Any], Any]) -> None:
+        super().__init__(kernel=kernel, phi=phi)
+
+    def _takes_objects(self) -> bool:
+        return True
+
+    def _prepare(self, points: Points, work: _core.Execution) -> Points:
+        result = self.phi(points.exact(np.arange(len(points))))
+        warped = as_points(result, work, self.kernel._takes_objects(), "phi(X)")
+        if len(warped) != len(points):
+            raise ValueError(
+                f"warped's function was given {len(points)} rows, but returned {len(warped)}."
+            )
+        return warped
+
+
+def _is_selection(columns: Any) -> bool:
+    if isinstance(columns, slice):
+        return True
+    items = np.atleast_1d(np.asarray(columns, dtype=object))
+    kinds = (str, int, np.integer, np.bool_)
+    return items.ndim == 1 and items.size > 0 and all(isinstance(item, kinds) for item in items)
+
+
+class OnColumns(Reshaped):
+    _method = "on"
+    _rules: ClassVar = {
+        "columns": Rule("a slice, or one or more positions, names or booleans", _is_selection)
+    }
+    columns: Any
+
+    def __init__(self, kernel: Kernel, columns: Any) -> None:
+        is_listable = hasattr(columns, "__iter__") and not isinstance(columns, str)
+        listed = np.array(list(columns), dtype=object).tolist() if is_listable else columns
+        super().__init__(kernel=kernel, columns=listed)
+
+    def _depends_on_data(self) -> bool:
+        return True
+
+    def _positions(self, points: Points) -> list[int]:
+        if points.data.ndim != 2:
+            raise ValueError("on() selects columns, but X has none.")
+        width = points.data.shape[1]
+        if isinstance(self.columns, slice):
+            positions = list(range(width)[self.columns])
+        else:
+            items = np.atleast_1d(np.asarray(self.columns, dtype=object)).tolist()
+            if all(isinstance(item, (bool, np.bool_)) for item in items):
+                if len(items) != width:
+                    raise ValueError(f"on() has a mask of {len(items)} for {width} columns.")
+                items = np.flatnonzero(items).tolist()
+            positions = [_position(item, points.names, width) for item in items]
+        if not positions:
+            raise ValueError(f"on({self.columns!r}) selects no column of X.")
+        return positions
+
+    def _prepare(self, points: Points, work: _core.Execution) -> Points:
+        positions = self._positions(points)
+        names = [points.names[i] for i in positions] if points.names else positions
+        if points.is_sparse:
+            return Points(canonical_csr(points.data[:, positions]), names)
+        selected = points.data.take(positions, axis=1)
+        if not points.is_table:
+            selected = as_points(selected, work, self.kernel._takes_objects())
+            return Points(selected.data, names, is_table=selected.is_table)
+        return Points(selected, names)
+
+    def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
+        resolved = super()._resolve(points, weights, work)
+        return resolved._with(columns=self._positions(points))
+
+
+def _position(column: Any, names: Any, width: int) -> int:
+    if not isinstance(column, str):
+        if not -width <= column < width:
+            raise ValueError(f"on() asks for column {column}, but X has {width} columns.")
+        return int(column % width)
+    if not names or not any(isinstance(name, str) for name in names):
+        raise ValueError(f"on() asks for column {column!r} by name, so X must be a DataFrame.")
+    if list(names).count(column) != 1:
+        raise ValueError(f"on() asks for column {column!r}, but X has the columns {list(names)}.")
+    return list(names).index(column)

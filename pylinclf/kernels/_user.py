@@ -1,0 +1,117 @@
+"""Kernels that run the user's own code."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._parameters import CALLABLE, Rule, is_number
+from .._points import Array, Points
+from ._base import Kernel
+from ._binding import Binding
+
+_NAME = Rule("a string", lambda value: isinstance(value, str))
+
+
+def each_pair(function: Callable[[Any, Any], Any], X: Any, Z: Any) -> Array:
+    """The block of a function that takes one pair of points."""
+
+    def split(points: Any) -> list[Any]:
+        return (
+            [points[[i]] for i in range(points.shape[0])] if sp.issparse(points) else list(points)
+        )
+
+    def value(x: Any, z: Any) -> Any:
+        result = function(x, z)
+        result = np.asarray(result.toarray() if sp.issparse(result) else result)
+        if result.size != 1:
+            raise ValueError(
+                f"This function takes one pair of points and must return one number, not shape "
+                f"{result.shape}. Wrap a function of two blocks in kernels.Function."
+            )
+        return result.item()
+
+    others = split(Z)
+    return np.array([[value(x, z) for z in others] for x in split(X)])
+
+
+class Function(Kernel):
+    """A Python function ``f(X, Z)`` that returns the kernel's block for two sets of points.
+
+    It gets float64 rows, dense or sparse as X is. If X is no table of numbers, such as a list of
+    strings, it gets arrays of X's items.
+    """
+
+    _rules: ClassVar = {"f": CALLABLE}
+    f: Callable[..., Any]
+
+    def __init__(self, f: Callable[[Any, Any], Any]) -> None:
+        super().__init__(f=f)
+
+    def _is_mercer(self) -> None:
+        return None
+
+    def _takes_objects(self) -> bool:
+        return True
+
+    def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
+        return binding.call(self.f, left, right)
+
+
+class Pairwise(Function):
+    """A function of one pair of points: what a bare callable is to ``KernelRidge``."""
+
+    params: dict[str, Any]
+
+    def __init__(self, f: Callable[..., Any], params: dict[str, Any]) -> None:
+        Kernel.__init__(self, f=f, params=params)
+
+    def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
+        return binding.call(partial(each_pair, partial(self.f, **self.params)), left, right)
+
+
+class Compiled(Kernel):
+    """A C function that a Cython module exports. It runs on all threads, without the GIL.
+
+    Only the names are stored, so the module must be importable wherever the kernel is used.
+
+    Parameters
+    ----------
+    module : str
+        The module's import name.
+    name : str
+        A ``cdef api`` function in it, of the type ``block_kernel`` in
+        ``pylinclf/kernels/compiled.pxd``.
+    params : sequence of float
+        Passed to each call.
+    """
+
+    _rules: ClassVar = {
+        "module": _NAME,
+        "name": _NAME,
+        "params": Rule(
+            "a sequence of numbers", lambda x: np.ndim(x) == 1 and all(map(is_number, x))
+        ),
+    }
+    module: str
+    name: str
+    params: Sequence[float]
+
+    def __init__(self, module: str, name: str, params: Sequence[float] = ()) -> None:
+        super().__init__(module=module, name=name, params=params)
+
+    def _is_mercer(self) -> None:
+        return None
+
+    def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
+        exported = getattr(importlib.import_module(self.module), "__pyx_capi__", {})
+        if self.name not in exported:
+            raise ValueError(
+                f"The module {self.module!r} exports no C function {self.name!r}, only "
+                f"{list(exported)}. Declare it with `cdef api`."
+            )
+        params = np.array(self.params, dtype=np.float64)
+        return binding.expression.compiled(exported[self.name], left.matrix, right.matrix, params)
