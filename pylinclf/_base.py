@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from . import _core
@@ -53,6 +54,11 @@ def by_rows(method: Method) -> Method:
     return cast(Method, on_any_rows)
 
 
+def only_if(condition: Callable[[Any], bool]) -> Callable[[Method], Method]:
+    """The method exists only on estimators that meet the condition."""
+    return cast(Callable[[Method], Method], available_if(condition))
+
+
 class Estimator(Saved, BaseEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = COMMON_RULES
     _fitted_attribute: ClassVar[str] = "report_"
@@ -69,12 +75,16 @@ class Estimator(Saved, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
+    def _forget(self, *names: str) -> None:
+        """Remove what an earlier fit may have left."""
+        for name in vars(self).keys() & names:
+            delattr(self, name)
+
     def _read_training_rows(
         self, X: Any, execution: _core.Execution, *, takes_objects: bool = False
     ) -> Points:
         points = as_points(X, execution, takes_objects)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).pop("n_features_in_", None)
+        self._forget("feature_names_in_", "n_features_in_")
         if points.is_table:
             if points.names is not None:
                 validate_data(self, X, "no_validation", skip_check_array=True)

@@ -11,6 +11,7 @@ from ._centring import NO_CENTRE, find_centre, shift_of
 from ._parameters import CALLABLE, COMMON_RULES, one_of
 from ._points import Array, Points, unchecked_table
 from ._training_gram import FittedKernel, TrainingGram, bind_training_rows, stored_expression
+from .kernels._user import Pairwise
 
 # Each takes gamma, degree and coef0.
 _NAMED_KERNELS: dict[str, Callable[[Any, Any, Any], kernels.Kernel]] = {
@@ -58,13 +59,15 @@ class KernelEstimator(Estimator):
             raise ValueError(f"kernel must be an instance, such as {self.kernel.__name__}().")
         # In the classes that have kernel_params, scikit-learn calls a function for each pair.
         if hasattr(self, "kernel_params"):
-            return kernels.Pairwise(self.kernel, dict(self.kernel_params or {}))
+            return Pairwise(self.kernel, dict(self.kernel_params or {}))
         return kernels.Function(self.kernel)
 
-    def _read_kernel_rows(self, X: Any, work: _core.Execution) -> Points:
+    def _takes_objects(self) -> bool:
         kernel = self._chosen_kernel()
-        takes_objects = not isinstance(kernel, str) and kernel._takes_objects()
-        return self._read_training_rows(X, work, takes_objects=takes_objects)
+        return not isinstance(kernel, str) and kernel._takes_objects()
+
+    def _read_kernel_rows(self, X: Any, work: _core.Execution) -> Points:
+        return self._read_training_rows(X, work, takes_objects=self._takes_objects())
 
     def _bind(
         self, points: Points, weights: Array, work: _core.Execution, *, has_intercept: bool

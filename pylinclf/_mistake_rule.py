@@ -14,14 +14,14 @@ PERCEPTRON_RULES = COMMON_RULES | {"tol": NON_NEGATIVE | NONE}
 
 
 def perceptron_options(estimator: Any, max_iter: int | None) -> _core.PerceptronOptions:
-    seed = check_random_state(estimator.random_state).randint(2**31) if estimator.shuffle else 0
+    random = check_random_state(estimator.random_state)
     return _core.PerceptronOptions(
         stop_rule(math.nan if estimator.tol is None else estimator.tol, max_iter),
         int(estimator.n_iter_no_change),
         bool(estimator.fit_intercept),
         bool(estimator.average),
         bool(estimator.shuffle),
-        seed,
+        int.from_bytes(random.bytes(8)) if estimator.shuffle else 0,
     )
 
 

@@ -124,7 +124,7 @@ def live_classes(classes: Array, totals: Array) -> Array:
         raise ValueError("A classifier needs at least 2 classes, but y has only one class.")
     if len(live) < 2:
         raise ValueError(
-            f"A classifier needs at least 2 classes with a weight above zero; got {len(live)} class."
+            f"A classifier needs 2 classes with a weight above zero; got {len(live)} class."
         )
     return live
 

@@ -247,8 +247,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         return np.asarray(scaled - scaled.mean(axis=0))
 
     def _fit_inverse(self, points: Points) -> None:
-        vars(self).pop("dual_coef_", None)
-        vars(self).pop("X_transformed_fit_", None)
+        self._forget("dual_coef_", "X_transformed_fit_")
         if not self.fit_inverse_transform:
             return
         if isinstance(self.kernel_, str) or not points.is_table:

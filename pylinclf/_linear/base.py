@@ -109,6 +109,7 @@ class ConvexClassifier(LinearClassifier):
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[int]:
         """Returns the iterations of each subproblem."""
         objective = self._objective()
+        outcomes: Sequence[Outcome]
         with Run(self) as run:
             if is_dask(X) and objective.is_smooth:
                 from .._dask.fit import fit_partitions

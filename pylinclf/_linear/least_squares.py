@@ -131,7 +131,7 @@ class LeastSquares:
         for rows in batches(len(self.points), triangle.shape[1]):
             y = np.sqrt(self.weights[rows, None]) * (self.signs[rows] - target_mean)
             block = np.hstack([self._weighted_rows(rows, mean), y])
-            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
         X, y = triangle[:, :features], triangle[:, features:]
         # Rank is judged with each column in units of the size it came in, which sets its rounding.
         offset = mean + (self.centre if self.centre.size else 0)

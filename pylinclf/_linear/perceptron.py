@@ -54,6 +54,7 @@ class Perceptron(LinearClassifier):
     """
 
     _rules: ClassVar = PERCEPTRON_RULES
+    _models: Array
 
     def __init__(
         self,

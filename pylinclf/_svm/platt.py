@@ -30,7 +30,8 @@ def held_out_decisions(
     order = random.permutation(np.flatnonzero(targets.weights))
     order = order[np.argsort(labels[order], kind="stable")]
     own_pairs = pairs_of_classes(classes)
-    decisions, outcomes = np.zeros_like(solution.coef), []
+    decisions = np.zeros_like(solution.coef)
+    outcomes: list[_core.Report] = []
     for fold in range(FOLDS):
         # A class's only row cannot be held out, so it is judged by a model that has seen it.
         rows, weights = np.sort(order[fold::FOLDS]), targets.weights.copy()

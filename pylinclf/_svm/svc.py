@@ -6,10 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import log_expit
 from sklearn.utils import check_random_state
-from sklearn.utils.metaestimators import available_if
 
 from .. import _core, kernels
-from .._base import Classifier, by_rows, fits, require_finite
+from .._base import Classifier, by_rows, fits, only_if, require_finite
 from .._centring import NO_CENTRE, shift_of
 from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._memory import batches
@@ -24,8 +23,12 @@ from .pairs import pair_count, primal_weights
 from .training import Solution, SvmTraining
 
 
-def _has_probability(model: "SVC") -> bool:
-    if not model._wants_probability():
+def _wants_probability(model: Any) -> bool:
+    return not isinstance(model.probability, str) and bool(model.probability)
+
+
+def has_probability(model: Any) -> bool:
+    if not _wants_probability(model):
         raise AttributeError("predict_proba is not available when probability=False.")
     return True
 
@@ -81,6 +84,7 @@ class SVC(KernelEstimator, Classifier):
         "shrinking": FLAG,
         "tol": POSITIVE,
     }
+    support_: Array
 
     def __init__(
         self,
@@ -132,10 +136,11 @@ class SVC(KernelEstimator, Classifier):
             targets = encode_targets(y, sample_weight, self.class_weight, len(points))
             gram = self._bind(points, targets.sample_weights, run.untimed, has_intercept=True)
             training = self._training(gram, targets)
-            share = 1 / (1 + platt.FOLDS * self._wants_probability())
+            share = 1 / (1 + platt.FOLDS * _wants_probability(self))
             start = self._start(targets)
             (solution,) = training.solve(targets.weights, [self.C], start, run, share)
             self._adopt(training, targets, solution, run)
+        warn_unless_converged(self.report_.stop_reason, "SVC")
         return self
 
     @by_rows
@@ -153,13 +158,13 @@ class SVC(KernelEstimator, Classifier):
         self._require_tie_scores()
         return self.classes_.take(self._map_decisions(X, self._winners))
 
-    @available_if(_has_probability)
+    @only_if(has_probability)
     @by_rows
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability. The likeliest class need not be ``predict``'s."""
         return np.asarray(np.exp(self.predict_log_proba(X)))
 
-    @available_if(_has_probability)
+    @only_if(has_probability)
     @by_rows
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of ``predict_proba``, which is always finite."""
@@ -186,9 +191,6 @@ class SVC(KernelEstimator, Classifier):
 
         self._require_fitted()
         return svc_to_sklearn(self)
-
-    def _wants_probability(self) -> bool:
-        return not isinstance(self.probability, str) and bool(self.probability)
 
     def _require_tie_scores(self) -> None:
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -242,9 +244,9 @@ class SVC(KernelEstimator, Classifier):
         self.margin_ = solution.margins.copy()
         self.n_iter_ = solution.iterations.copy()
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
-        self._conclude(solution.outcomes, has_dual=gram.seems_mercer)
+        self.report_ = summarise(solution.outcomes, has_dual=gram.seems_mercer)
         self.fit_status_ = int(not self.report_.converged)
-        if self._wants_probability():
+        if _wants_probability(self):
             random = check_random_state(self.random_state)
             decisions, outcomes = platt.held_out_decisions(
                 training, targets, self.C, solution, random, run

@@ -16,7 +16,7 @@ from .linear_start import solve_primal
 from .pairs import pair_count, primal_weights
 
 _BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python
-# Up to this many rows, SMO goes on from an earlier solution faster than a linear solver starts anew.
+# Up to this many rows, SMO from an earlier solution beats a linear solver from nothing.
 _ROWS_FOR_WARM_SMO = 2000
 
 

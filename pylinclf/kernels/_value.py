@@ -1,7 +1,6 @@
 """An object that is no more than its parameters: it compares, copies and prints by them."""
 
 import copy
-import functools
 import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -12,7 +11,6 @@ from .._parameters import Rule, check_parameters
 from .._saving import Saved
 
 
-@functools.cache
 def _defaults(kind: type) -> dict[str, Any]:
     return {name: each.default for name, each in inspect.signature(kind).parameters.items()}
 

@@ -1,0 +1,141 @@
+"""Dask collections as blocks of whole rows, and methods that run on each block."""
+
+import copy
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
+
+from .._points import Array, unchecked_table
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "map_partitions")
+
+
+def as_row_blocks(X: Any) -> Any:
+    """A Dask array whose chunks are whole rows. Their heights may be unknown."""
+    if is_frame(X):
+        if X.ndim == 2:
+            X = X.map_partitions(_frame_values, meta=np.empty((0, len(X.columns))))
+        else:
+            X = X.to_dask_array()
+    if not isinstance(X, da.Array) or X.ndim != 2:
+        raise ValueError("A Dask X must be a 2-D array or a DataFrame.")
+    if np.isnan(X.shape[1]):
+        X = X.copy().compute_chunk_sizes()
+    return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+
+
+def _frame_values(frame: Any) -> Any:
+    return unchecked_table(frame, may_be_empty=True).data
+
+
+def _apply(block: Any, model: Any, method: str, empty: Array) -> Array:
+    if block.shape[0] == 0:
+        return empty
+    return np.asarray(getattr(model, method)(block), dtype=empty.dtype)
+
+
+def map_rows(model: Any, method: str, X: Any) -> Any:
+    """A lazy array of ``method`` on each block of rows."""
+    model = _snapshot(model)
+    if is_frame(X):
+        _check_columns(model, method, X._meta)
+        empty = _empty_result(
+            model, method, np.float32 if all(X.dtypes == np.float32) else np.float64
+        )
+        blocks = X.to_delayed()
+        heights = [np.nan] * len(blocks)
+    else:
+        X = as_row_blocks(X)
+        _check_columns(model, method, np.empty((0, X.shape[1])))
+        empty = _empty_result(model, method, X.dtype)
+        blocks, heights = X.to_delayed().ravel(), X.chunks[0]
+    shared = dask.delayed(model, traverse=False)  # one task, so it goes to each worker once
+    apply = dask.delayed(_apply, pure=False)
+    return da.concatenate(
+        [
+            da.from_delayed(
+                apply(block, shared, method, empty), (height, *empty.shape[1:]), meta=empty
+            )
+            for block, height in zip(blocks, heights, strict=True)
+        ],
+        allow_unknown_chunksizes=True,
+    )
+
+
+def _check_columns(model: Any, method: str, no_rows: Any) -> None:
+    """Fail now, and not when the result is computed."""
+    if method != "inverse_transform" and hasattr(model, "n_features_in_"):
+        validate_data(model, no_rows, reset=False, skip_check_array=True)
+
+
+def _snapshot(model: Any) -> Any:
+    """A copy that later fits do not reach. Dask has a task on each core, so it starts no thread."""
+    snapshot = copy.copy(model)
+    snapshot.n_jobs = 1
+    if hasattr(getattr(model, "best_estimator_", None), "n_jobs"):
+        snapshot.best_estimator_ = _snapshot(model.best_estimator_)
+    return snapshot
+
+
+def _empty_result(model: Any, method: str, dtype: Any) -> Array:
+    """No rows of the method's result, which tell Dask its width and dtype."""
+    if method == "inverse_transform":
+        return np.empty((0, model.n_features_in_))
+    if method == "transform":
+        keeps_single = dtype == np.float32 and hasattr(model, "normalization_")
+        return np.empty((0, model._n_features_out), np.float32 if keeps_single else np.float64)
+    if not hasattr(model, "classes_"):
+        return np.empty((0, *np.shape(model.dual_coef_)[1:]))
+    classes = len(model.classes_)
+    if method == "predict":
+        return np.asarray(model.classes_[:0])
+    if method != "decision_function":
+        return np.empty((0, classes))
+    is_by_pairs = getattr(model, "decision_function_shape", None) == "ovo"
+    return np.empty(
+        0 if classes == 2 else (0, classes * (classes - 1) // 2 if is_by_pairs else classes)
+    )
+
+
+def _take(block: Any, rows: Array) -> Any:
+    return (
+        block.iloc[rows]
+        if hasattr(block, "iloc")
+        else (block.tocsr() if sp.issparse(block) else block)[rows]
+    )
+
+
+def _height(block: Any) -> int:
+    return int(block.shape[0])
+
+
+def sample_rows(X: Any, count: int, random: np.random.RandomState) -> tuple[Any, Array]:
+    """Up to ``count`` rows, drawn evenly and in memory, and their positions in X."""
+    blocks = X.to_delayed() if is_frame(X) else as_row_blocks(X).to_delayed().ravel()
+    heights = [np.nan] if is_frame(X) else X.chunks[0]
+    if np.isnan(heights).any():
+        heights = dask.compute(*map(dask.delayed(_height), blocks))
+    starts = np.concatenate([[0], np.cumsum(heights)])
+    if starts[-1] == 0:
+        raise ValueError("X has no rows.")
+    generator = np.random.default_rng(random.randint(2**31))
+    positions = np.sort(generator.choice(starts[-1], min(count, starts[-1]), replace=False))
+    groups = np.split(positions, np.searchsorted(positions, starts[1:-1]))
+    parts = dask.compute(
+        *(
+            dask.delayed(_take)(block, rows - start)
+            for block, rows, start in zip(blocks, groups, starts, strict=False)
+            if rows.size
+        )
+    )
+    if is_frame(X):
+        import pandas as pd
+
+        return pd.concat(parts), positions
+    return sp.vstack(parts) if any(map(sp.issparse, parts)) else np.concatenate(parts), positions

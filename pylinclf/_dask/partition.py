@@ -1,0 +1,120 @@
+"""What a worker does with one block of rows. It keeps nothing, so any task can be run again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _core
+from .._centring import sample_rows
+from .._points import Array, Points, as_table, unchecked_table
+from .._targets import as_labels, as_weights, distinct_labels
+
+# Dask has a task on each core.
+ONE_THREAD = _core.Execution(1)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the client needs to know of a block before it starts."""
+
+    classes: Array
+    class_totals: Array
+    least_weight: float
+    magnitude: float
+    is_sparse: bool
+    entries: int
+    entry_pairs: float  # within rows: the work of X'X
+    size: int  # in bytes
+    # Of a sample of the rows, for each column. NaN where a sparse column is not fully stored.
+    mean: Array
+    variance: Array
+    largest: Array
+
+
+def survey(X: Any, y: Any, sample_weight: Any) -> Survey | None:
+    """Check a block as any input is checked. An empty one has nothing to say."""
+    if X.shape[0] == len(y) == 0:
+        return None
+    points = as_table(X, ONE_THREAD)
+    labels, weights = as_labels(y, len(points)), as_weights(sample_weight, len(points))
+    classes = distinct_labels(labels)
+    sample = points.data[sample_rows(weights if weights.any() else weights + 1)]
+    counts = np.full(len(points), points.features)
+    mean, variance = np.full((2, points.features), np.nan)
+    full = np.arange(points.features)
+    if points.is_sparse:
+        counts, largest = np.diff(points.data.indptr), abs(sample).max(axis=0).toarray()
+        full = np.flatnonzero(np.bincount(points.data.indices) == len(points))
+    else:
+        largest = abs(sample).max(axis=0)
+    values = Points(sample[:, full]).dense()
+    with np.errstate(over="ignore"):
+        mean[full], variance[full] = values.mean(axis=0), values.var(axis=0)
+    return Survey(
+        classes,
+        np.bincount(np.searchsorted(classes, labels), weights, len(classes)),
+        float(weights.min(where=weights > 0, initial=np.inf)),
+        points.magnitude,
+        points.is_sparse,
+        int(counts.sum()),
+        float(np.square(counts, dtype=float).sum() / 2),
+        int(counts.sum()) * (points.data.dtype.itemsize + 4 * points.is_sparse),
+        mean,
+        variance,
+        largest.ravel(),
+    )
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What turns a block into its share of the objective."""
+
+    classes: Array
+    class_costs: Array
+    live: Array
+    loss: _core.Loss
+    centre: Array
+    has_intercept: bool
+    is_sparse: bool
+
+
+def block_sum(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    problem: Problem,
+    request: tuple[int, Array, str, tuple[Array, ...]],
+) -> Array:
+    """``request`` is the positive class, the model, the sum's name and its arguments."""
+    positive, model, name, arguments = request
+    # The model's layout depends on the storage, so all blocks must have the same.
+    points = unchecked_table(sp.csr_array(X) if problem.is_sparse and not sp.issparse(X) else X)
+    labels = np.asarray(y).ravel()
+    if len(problem.classes) == 2:
+        codes = (labels == problem.classes[1]).astype(np.int64)
+    else:
+        codes = np.searchsorted(problem.classes, labels)
+    costs = problem.class_costs[codes]
+    if sample_weight is not None:
+        costs *= np.asarray(sample_weight, dtype=np.float64)
+    if len(problem.live) < len(problem.classes):
+        codes = np.searchsorted(problem.live, codes).clip(max=len(problem.live) - 1)
+    return _core.partition_sums(
+        _core.Design(points.matrix, problem.centre),
+        problem.loss,
+        codes,
+        len(problem.live),
+        positive,
+        costs,
+        problem.has_intercept,
+        model,
+        name,
+        arguments,
+        ONE_THREAD,
+    )
+
+
+def add_up(*terms: Array) -> Array:
+    return np.asarray(np.sum(terms, axis=0))

@@ -1,0 +1,106 @@
+"""Our fitted models as scikit-learn's own, for tools and servers that know only those."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import linear_model, svm
+from sklearn.preprocessing import LabelBinarizer
+
+from . import kernels
+
+_KERNEL_NAMES = {
+    kernels.Linear: "linear",
+    kernels.Polynomial: "poly",
+    kernels.RBF: "rbf",
+    kernels.Sigmoid: "sigmoid",
+}
+# Their meaning or their valid values differ between the libraries.
+_NOT_CARRIED_OVER = {
+    "dual",
+    "kernel",
+    "max_iter",
+    "n_jobs",
+    "penalty",
+    "probability",
+    "solver",
+    "tol",
+}
+
+
+def _counterpart(model: Any, kind: type, attributes: tuple[str, ...]) -> Any:
+    other = kind()
+    shared = (other.get_params().keys() & model.get_params(deep=False).keys()) - _NOT_CARRIED_OVER
+    for name in (
+        *shared,
+        *attributes,
+        "classes_",
+        "n_iter_",
+        "n_features_in_",
+        "feature_names_in_",
+    ):
+        if hasattr(model, name):
+            setattr(other, name, copy.deepcopy(getattr(model, name)))
+    return other
+
+
+def linear_to_sklearn(model: Any) -> Any:
+    name = next(kind.__name__ for kind in type(model).__mro__ if kind.__module__ == "pylinclf")
+    kind = svm.LinearSVC if name == "LinearSVC" else getattr(linear_model, name)
+    other = _counterpart(model, kind, ("coef_", "intercept_", "t_"))
+    if name == "LinearSVC":
+        other.penalty = model.penalty
+    elif name == "LogisticRegression":
+        objective = model._objective()
+        other.C, other.l1_ratio = objective.C if objective.is_penalised else np.inf, objective.l1
+        other.solver = "saga" if objective.l1 else "lbfgs"
+    elif name == "RidgeClassifier":
+        other._label_binarizer = LabelBinarizer(neg_label=-1).fit(model.classes_)
+    return other
+
+
+def svc_to_sklearn(model: Any) -> Any:
+    kernel = model.kernel_
+    if not isinstance(kernel, str) and type(kernel) not in _KERNEL_NAMES:
+        raise ValueError(
+            f"scikit-learn's SVC has no kernel like {kernel!r}. to_sklearn() needs a linear, "
+            "polynomial, RBF, sigmoid or precomputed one; otherwise save the model with pickle."
+        )
+    other = _counterpart(
+        model, svm.SVC, ("class_weight_", "fit_status_", "intercept_", "shape_fit_", "support_")
+    )
+    other.kernel = kernel if isinstance(kernel, str) else _KERNEL_NAMES[type(kernel)]
+    other.gamma = other._gamma = float(getattr(kernel, "gamma", 1))
+    other.degree = int(getattr(kernel, "degree", 3))
+    other.coef0 = float(getattr(kernel, "coef0", 0))
+    other.tol = model.tol
+    other.support_vectors_ = model.support_vectors_.copy()
+    other._sparse = sp.issparse(model.support_vectors_)
+    other.dual_coef_ = np.array(model.dual_coef_, order="C")
+    other._n_support, other._num_iter = np.array(model.n_support_), np.array(model.n_iter_)
+    other._probA, other._probB = np.array(model.probA_), np.array(model.probB_)
+    other._effective_probability = bool(model.probA_.size)
+    if model.probA_.size:
+        other.probability = True
+    if other._sparse:
+        other.support_vectors_ = _libsvm_csr(other.support_vectors_)
+        other.dual_coef_ = _fully_stored(other.dual_coef_)
+    elif not isinstance(kernel, str):
+        other.support_vectors_ = np.ascontiguousarray(other.support_vectors_)
+    # It keeps LIBSVM's own signs beside the public ones.
+    other._dual_coef_ = model._sign() * other.dual_coef_
+    other._intercept_ = model._sign() * other.intercept_
+    return other
+
+
+def _libsvm_csr(X: Any) -> Any:
+    parts = (X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32))
+    return sp.csr_matrix(parts, shape=X.shape)
+
+
+def _fully_stored(values: Any) -> Any:
+    """LIBSVM reads the entries as a dense array, so zeros must be stored too."""
+    matrix = sp.csr_matrix(np.ones_like(values))
+    matrix.data = values.ravel()
+    return matrix

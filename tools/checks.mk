@@ -1,0 +1,78 @@
+# Other builds of the same code. docs/extending.md says what each needs installed.
+.PHONY: asan tsan clang arm64 wide no-avx oldest package
+
+CMAKE := PATH="$(BIN):$$PATH" $(BIN)/cmake
+CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DPYLINCLF_WERROR=ON
+WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python -Dpybind11_DIR=$$($(BIN)/python -m pybind11 --cmakedir)
+RELEASE := -DCMAKE_BUILD_TYPE=Release
+NATIVE := -DPYLINCLF_PYTHON=OFF
+JOBS := -j $(shell getconf _NPROCESSORS_ONLN)
+# Tests of the package's own code, without those that start clusters, compilers or capped processes.
+CORE_TESTS := -q -m "not external"
+
+# Builds in build/$(1), and makes a copy of the package there that tests can import.
+define build_package
+	$(CONFIGURE) -B build/$(1) $(WITH_PYTHON) $(2)
+	$(CMAKE) --build build/$(1) $(JOBS)
+	rm -rf build/$(1)/site && mkdir build/$(1)/site
+	cp -r pylinclf tests pyproject.toml build/$(1)/site
+	cp build/$(1)/_core*.so build/$(1)/site/pylinclf
+endef
+# -S skips the editable install's hook, so that the copy is what gets imported.
+SITE_PACKAGES = $$($(BIN)/python -c "import site; print(site.getsitepackages()[0])")
+IN_COPY = cd build/$(1)/site && PYTHONPATH=.:$(SITE_PACKAGES)
+
+# AddressSanitizer and UBSan. Python itself leaks at exit, and has not loaded libstdc++ yet.
+asan: .venv/extra-test
+	$(call build_package,asan,-DPYLINCLF_SANITIZE=address$(COMMA)undefined -DCMAKE_CXX_FLAGS=-O1)
+	$(call IN_COPY,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	  LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	  $(BIN)/python -S -m pytest $(CORE_TESTS) --capture=sys
+COMMA := ,
+
+# ThreadSanitizer needs a fixed address layout on recent kernels, where the system allows one.
+tsan: .venv/tools
+	$(CONFIGURE) -B build/tsan $(NATIVE) -DPYLINCLF_SANITIZE=thread -DCMAKE_CXX_FLAGS=-O1
+	$(CMAKE) --build build/tsan $(JOBS)
+	$$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/self_check
+
+clang: .venv/extra-test
+	$(call build_package,clang,$(RELEASE) -DCMAKE_CXX_COMPILER=clang++)
+	$(call IN_COPY,clang) $(BIN)/python -S -m pytest $(CORE_TESTS)
+
+# The AVX-512 code on a CPU without it: the same source and vector width, with SIMDe's intrinsics.
+wide: .venv/extra-test
+	$(call build_package,wide,$(RELEASE) -DPYLINCLF_EMULATE_AVX512=ON)
+	$(call IN_COPY,wide) $(BIN)/python -S -m pytest $(CORE_TESTS)
+
+arm64: .venv/tools
+	$(CONFIGURE) -B build/arm64 $(NATIVE) $(RELEASE) -DCMAKE_SYSTEM_NAME=Linux \
+	  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+	$(CMAKE) --build build/arm64 $(JOBS)
+	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm64/self_check
+
+no-avx: .venv/built .venv/extra-test
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -c \
+	  "import pylinclf; assert pylinclf.build_info()['instruction_set'] == 'baseline'"
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(CORE_TESTS) \
+	  tests/test_kernels.py tests/test_svc.py tests/test_linear.py
+
+build/dist: .venv/tools $(SOURCES) $(shell find pylinclf -name '*.py')
+	$(BIN)/python -m pip install -q build
+	rm -rf $@ && $(BIN)/python -m build --outdir $@ .
+
+# The oldest numpy, SciPy and scikit-learn that pyproject.toml allows.
+oldest: build/dist
+	$(PYTHON) -m venv --clear build/oldest
+	$(REQUIREMENTS) run | sed -E 's/>=(.*)/==\1.*/' > build/oldest/requirements.txt
+	build/oldest/bin/pip install -q build/dist/*.whl -r build/oldest/requirements.txt \
+	  cvxopt hypothesis matplotlib 'pandas<3' polars pytest
+	cp -r tests pyproject.toml build/oldest
+	cd build/oldest && bin/python -m pytest $(CORE_TESTS)
+
+# Outside the checkout: the wheel that was built from the sdist, and an install from git.
+package: build/dist
+	for source in $(CURDIR)/build/dist/*.whl "git+file://$(CURDIR)"; do \
+	  $(PYTHON) -m venv --clear build/package && build/package/bin/pip install -q "$$source" && \
+	  (cd build/package && bin/python ../../docs/examples/demo.py) || exit 1; \
+	done
