@@ -11,13 +11,11 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
-from sklearn.svm import SVC
 
-from pylinclf import metrics, plot
+from pylinclf import SVC, SVCCV, LogisticRegression, metrics, plot
 from pylinclf.preprocessing import make_table_encoder
 
 matplotlib.use("agg")
@@ -244,3 +242,14 @@ def test_surface_needs_a_fitted_search_over_c(ax):
         plot.search_surface(search.fit(*blobs()), ax=ax)
     with pytest.raises(TypeError, match="no cv_results_"):
         plot.search_surface(search.best_estimator_, ax=ax)
+
+
+def test_a_real_search_and_its_fit_can_be_drawn(ax):
+    search = SVCCV(Cs=[1, 10], gammas=[0.1, 1, 10], cv=2).fit(*blobs())
+    plot.search_surface(search, ax=ax)
+    scores = search.cv_results_["mean_test_score"].reshape(2, 3).T
+    assert_allclose(ax.images[0].get_array(), scores)
+
+    other = Figure().subplots()
+    plot.convergence(search, ax=other)
+    assert_array_equal(other.lines[0].get_xdata(), search.report_.history["iteration"])

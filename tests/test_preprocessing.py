@@ -18,11 +18,11 @@ from scipy import sparse
 from sklearn import clone, config_context
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from pylinclf import LogisticRegression
 from pylinclf.metrics import roc_auc_score
 from pylinclf.preprocessing import make_table_encoder
 
@@ -291,6 +291,7 @@ def test_a_newer_format_is_refused():
         restore({**FORMAT_1, "_format_version": 99})
 
 
+@pytest.mark.external
 def test_needs_no_optional_library():
     program = """
 import sys
@@ -320,6 +321,7 @@ def table_model():
     return make_pipeline(make_table_encoder(), LogisticRegression(max_iter=1000))
 
 
+@pytest.mark.external
 def test_adult_through_pandas():
     tables = []
     for name in ("adult.data.csv.xz", "adult.test.csv.xz"):
@@ -330,6 +332,7 @@ def test_adult_through_pandas():
     assert roc_auc_score(labels[1], model.decision_function(tables[1])) >= 0.90
 
 
+@pytest.mark.external
 def test_bank_through_polars():
     with read_data("bank-full.csv.xz") as file:
         table = pl.read_csv(file.read(), separator=";")

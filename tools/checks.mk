@@ -40,10 +40,10 @@ clang: .venv/extra-test
 	$(call build_package,clang,$(RELEASE) -DCMAKE_CXX_COMPILER=clang++)
 	$(call IN_COPY,clang) $(BIN)/python -S -m pytest $(CORE_TESTS)
 
-# The AVX-512 code on a CPU without it: the same source and vector width, with SIMDe's intrinsics.
+# AVX-512's vector width and tile shapes, on a CPU without it.
 wide: .venv/extra-test
-	$(call build_package,wide,$(RELEASE) -DPYLINCLF_EMULATE_AVX512=ON)
-	$(call IN_COPY,wide) $(BIN)/python -S -m pytest $(CORE_TESTS)
+	$(call build_package,wide,$(RELEASE) -DPYLINCLF_WIDE_BASELINE=ON)
+	$(call IN_COPY,wide) PYLINCLF_ISA=baseline $(BIN)/python -S -m pytest $(CORE_TESTS)
 
 arm64: .venv/tools
 	$(CONFIGURE) -B build/arm64 $(NATIVE) $(RELEASE) -DCMAKE_SYSTEM_NAME=Linux \
@@ -66,7 +66,7 @@ oldest: build/dist
 	$(PYTHON) -m venv --clear build/oldest
 	$(REQUIREMENTS) run | sed -E 's/>=(.*)/==\1.*/' > build/oldest/requirements.txt
 	build/oldest/bin/pip install -q build/dist/*.whl -r build/oldest/requirements.txt \
-	  cvxopt hypothesis matplotlib 'pandas<3' polars pytest
+	  cvxopt hypothesis matplotlib 'pandas<3' polars pytest skops
 	cp -r tests pyproject.toml build/oldest
 	cd build/oldest && bin/python -m pytest $(CORE_TESTS)
 

@@ -18,8 +18,8 @@ bool is_narrow(const py::array& array, const char* name, int dimensions) {
 }
 
 void require_column_count(Index cols) {
-  require(cols >= 0 && cols < std::numeric_limits<Column>::max(),
-          "a matrix can have at most 2^31 - 2 columns");
+  require(cols >= 0 && cols <= std::numeric_limits<Column>::max(),
+          "a matrix can have at most 2^31 - 1 columns");
 }
 
 OwnedMatrix dense_matrix(const py::array& array) {

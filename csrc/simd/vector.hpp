@@ -16,7 +16,7 @@
 namespace pylinclf::simd {
 namespace {
 
-#if defined(__AVX512F__)
+#if defined(__AVX512F__) || defined(PYLINCLF_WIDE_BASELINE)
 constexpr int kVectorBytes = 64;
 constexpr int kRegisters = 32;
 #elif defined(__AVX2__)
