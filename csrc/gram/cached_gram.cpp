@@ -8,8 +8,12 @@ namespace {
 // Storing a value and reading it back takes about as long as this many multiply-adds.
 constexpr double kCostWorthCaching = 100;
 // Room for the columns that are computed in passing.
-constexpr Index kPassingBytes = 8 * kMegabyte;
+constexpr Index kPassingBytes = 32 * kMegabyte;
 constexpr Index kRowsPerTask = 1024;
+// Rows that are at most this far apart, on average, are cheaper to sum through than to pick out.
+constexpr Index kWidestSpacing = 4;
+// A round that is longer than this many times the cache gains little from it.
+constexpr Index kRoundInCapacities = 4;
 
 template <class T>
 class CachedGram : public GramWrapper {
@@ -51,9 +55,7 @@ class CachedGram : public GramWrapper {
       return inner_.product(rows, cols, coef, outputs, precision, sums);
     }
     if (rows.empty()) return;
-    // With few rows left, a whole column costs far more than it can save, unless there is room
-    // to keep it until they all return.
-    store_missing(cols, 2 * rows.size() >= all_rows_.size());
+    store_missing(cols, std::ssize(rows));
 
     const Index passing_limit = std::max<Index>(kPassingBytes / (rows.size() * sizeof(T)), 16);
     for (Index begin = 0, end = 0; begin < std::ssize(cols); begin = end) {
@@ -81,9 +83,14 @@ class CachedGram : public GramWrapper {
     return slot_of_[col] == kAbsent ? nullptr : columns_ + slot_of_[col] * stride_;
   }
 
-  // Fills free slots and then, if `may_evict`, those that were used longest ago.
-  void store_missing(Indices cols, bool may_evict) {
-    ++clock_;
+  // Fills free slots, and then those that have fallen out of use. SMO goes round its free
+  // variables, so evicting a column that is merely the oldest would lose each just before its turn.
+  void store_missing(Indices cols, Index active_rows) {
+    // With few rows left, a whole column costs far more than it can save.
+    const bool may_evict = 2 * active_rows >= std::ssize(all_rows_);
+    const Index last_round =
+        clock_ - std::min<Index>(2 * active_rows, kRoundInCapacities * capacity_);
+    clock_ += std::ssize(cols);
     std::vector<Index> missing;
     for (const Index col : cols) {
       if (find(col)) {
@@ -96,7 +103,7 @@ class CachedGram : public GramWrapper {
     std::vector<Index> targets = index_range(used, std::min(capacity_, used + std::ssize(missing)));
     if (may_evict && targets.size() < missing.size()) {
       std::vector<Index> stale = index_range(0, used);
-      std::erase_if(stale, [&](Index slot) { return slots_[slot].last_use == clock_; });
+      std::erase_if(stale, [&](Index slot) { return slots_[slot].last_use > last_round; });
       std::ranges::sort(stale, {}, [&](Index slot) { return slots_[slot].last_use; });
       stale.resize(std::min(stale.size(), missing.size() - targets.size()));
       for (const Index slot : stale) slot_of_[slots_[slot].column] = kAbsent;
@@ -118,32 +125,40 @@ class CachedGram : public GramWrapper {
     const auto add_scaled = simd::tile_ops<T>().add_scaled;
     const double work = 10.0 * rows.size() * cols.size() * outputs;
     team_.run_ranges(std::ssize(rows), kRowsPerTask, work, [&](Index begin, Index end) {
-      const Index count = end - begin;
-      const Indices mine = rows.subspan(begin, count);
-      const bool contiguous = std::ranges::equal(mine, slice(Indices(all_rows_), mine[0], count));
-      Vector totals(outputs * count);
-      for (Index k = 0; k < outputs * count; ++k) {
-        totals[k % outputs * count + k / outputs] = sums[begin * outputs + k];
+      const Indices mine = rows.subspan(begin, end - begin);
+      const Index count = end - begin, first = mine[0], extent = mine.back() - first + 1;
+      const bool sums_through =
+          extent <= kWidestSpacing * count &&
+          std::ranges::adjacent_find(mine, std::greater_equal{}) == mine.end();
+      const Index width = sums_through ? extent : count;
+      const auto place = [&](Index k) { return sums_through ? mine[k] - first : k; };
+      Vector totals(outputs * width);
+      for (Index k = 0; k < count; ++k) {
+        for (Index o = 0; o < outputs; ++o)
+          totals[o * width + place(k)] = sums[(begin + k) * outputs + o];
       }
-      T picked[kRowsPerTask];
-      const T* next_passing = passing_.data();
+      std::vector<T> arranged(width);
+      const T* next_passing = passing_.data() + begin;
       for (Index j = 0; j < std::ssize(cols); ++j) {
-        const T* values = find(cols[j]);
-        if (!values) {
-          values = next_passing + begin;
-          next_passing += rows.size();
-        } else if (contiguous) {
-          values += mine[0];
+        const T* column = find(cols[j]);
+        const T* values = arranged.data();
+        if (column && sums_through) {
+          values = column + first;
+        } else if (column) {
+          for (Index k = 0; k < count; ++k) arranged[k] = column[mine[k]];
+        } else if (width == count) {
+          values = next_passing;
         } else {
-          std::ranges::transform(mine, picked, [=](Index row) { return values[row]; });
-          values = picked;
+          for (Index k = 0; k < count; ++k) arranged[mine[k] - first] = next_passing[k];
         }
+        if (!column) next_passing += rows.size();
         for (Index output = 0; output < outputs; ++output) {
-          add_scaled(coef[j * outputs + output], values, count, &totals[output * count]);
+          add_scaled(coef[j * outputs + output], values, width, &totals[output * width]);
         }
       }
-      for (Index k = 0; k < outputs * count; ++k) {
-        sums[begin * outputs + k] = totals[k % outputs * count + k / outputs];
+      for (Index k = 0; k < count; ++k) {
+        for (Index o = 0; o < outputs; ++o)
+          sums[(begin + k) * outputs + o] = totals[o * width + place(k)];
       }
     });
   }

@@ -69,6 +69,18 @@ class GramWrapper : public Gram {
   Gram& inner_;
 };
 
+// Computes the diagonal once, for all the class pairs that ask for it.
+class KnownDiagonalGram : public GramWrapper {
+ public:
+  KnownDiagonalGram(Gram& whole, Index size)
+      : GramWrapper(whole), diagonal_(whole.diagonal(index_range(0, size))) {}
+
+  Vector diagonal(Indices rows) override { return gather(diagonal_, rows); }
+
+ private:
+  const Vector diagonal_;
+};
+
 // K[members, members], renumbered from zero: one class pair, or one fold.
 class SubsetGram : public GramWrapper {
  public:

@@ -7,22 +7,22 @@
 namespace pylinclf {
 
 template <class T>
-void PackedRows<T>::clear() {
-  frequent.clear();
-  rare.clear();
-  norms.clear();
-}
-
-template <class T>
-void PackedRows<T>::borrow(const PackedRows& other, Index row) {
-  frequent.push_back(other.frequent[row]);
-  if (!other.rare.empty()) rare.push_back(other.rare[row]);
-  norms.push_back(other.norms[row]);
+void PackedRows<T>::borrow(std::span<const PackedRows> shelves, int shelf_bits, Indices rows) {
+  const auto pick = [&](auto list) {
+    (this->*list).resize((shelves[0].*list).empty() ? 0 : rows.size());
+    for (size_t k = 0; k < (this->*list).size(); ++k) {
+      (this->*list)[k] = (shelves[rows[k] >> shelf_bits].*list)[rows[k] & ((1 << shelf_bits) - 1)];
+    }
+  };
+  pick(&PackedRows::frequent);
+  pick(&PackedRows::rare);
+  pick(&PackedRows::norms);
 }
 
 template <class T>
 void PackedRows<T>::pack(const Comparison& comparison, const Matrix& side, Indices rows) {
-  clear();
+  frequent.clear();
+  rare.clear();
   comparison.skips_zeros ? pack_sparse(comparison, side, rows) : pack_dense(comparison, side, rows);
   const auto self_overlap = [&, &ops = simd::tile_ops<T>()](const Row<T>& row) {
     return ops.self_overlap(comparison.overlap, row.values, row.size);

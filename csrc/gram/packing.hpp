@@ -12,9 +12,8 @@ class PackedRows {
   // Converts rows of one side of the comparison. Rows that need no change are not copied.
   void pack(const Comparison& comparison, const Matrix& side, Indices rows);
 
-  void clear();
-  // Refers to a row that `other` holds.
-  void borrow(const PackedRows& other, Index row);
+  // Refers to rows that are already packed, on shelves of 2^shelf_bits rows each.
+  void borrow(std::span<const PackedRows> shelves, int shelf_bits, Indices rows);
 
   std::vector<Row<T>> frequent;  // the features that are in the panels, by slot
   std::vector<Row<T>> rare;      // the others, if the comparison has any

@@ -11,7 +11,8 @@ constexpr Index kTileBytes = 12 * 1024;
 // Rows per task: enough to pay for fetching each strip from the shared cache.
 constexpr Index kTaskRows = 96;
 // Rows of the float32 copy that one task packs.
-constexpr Index kShelfRows = 2048;
+constexpr int kShelfBits = 11;
+constexpr Index kShelfRows = 1 << kShelfBits;
 
 }  // namespace
 
@@ -57,10 +58,7 @@ void TiledGram::pack(TaskScratch<T>& scratch, const Matrix Comparison::* side,
   for (size_t id = 0; id < comparisons.size(); ++id) {
     PackedRows<T>& packed = scratch.rows[id];
     if constexpr (std::is_same_v<T, float>) {
-      packed.clear();
-      for (const Index point : points) {
-        packed.borrow(single_rows_[id][point / kShelfRows], point % kShelfRows);
-      }
+      packed.borrow(single_rows_[id], kShelfBits, points);
     } else {
       packed.pack(comparisons[id], comparisons[id].*side, points);
     }
@@ -140,10 +138,7 @@ void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
   for_each_tile<T>(rows, cols, [&](simd::Tile<T> tile, Index first_row, Index first_col) {
     const Index width = std::min(tile.width, std::ssize(cols) - first_col);
     if (out.are_columns) {
-      for (Index j = 0; j < width; ++j) {
-        T* column = out.lines[first_col + j] + first_row;
-        for (Index i = 0; i < tile.rows; ++i) column[i] = tile.values[i * tile.width + j];
-      }
+      simd::tile_ops<T>().store_columns(tile, width, &out.lines[first_col], first_row);
     } else {
       for (Index i = 0; i < tile.rows; ++i) {
         std::copy_n(tile.values + i * tile.width, width, out.lines[first_row + i] + first_col);

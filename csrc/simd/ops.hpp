@@ -97,6 +97,8 @@ struct TileOps {
   void (*apply)(const Formula&, const T* row_norms, const T* col_norms, Tile<T>);
   void (*add)(const T* terms, Tile<T>);
   void (*multiply)(const T* factors, Tile<T>);
+  // lines[j][first + i] = tile[i][j], for the first `cols` columns
+  void (*store_columns)(Tile<T>, Index cols, T* const* lines, Index first);
   // sums[i][o] += tile[i] . coef[o], where coef is [outputs][width]
   void (*accumulate)(Tile<T>, const T* coef, Index outputs, double* sums);
   // sums += factor * values

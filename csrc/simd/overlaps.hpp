@@ -223,5 +223,25 @@ void transpose(const Row<T>* rows, T* panel, Index panel_width) {
   for (int j = 0; k + j < depth; ++j) store(panel + (k + j) * panel_width, square[j]);
 }
 
+template <class T>
+void store_columns(Tile<T> tile, Index cols, T* const* lines, Index first) {
+  constexpr int n = kLanes<T>;
+  for (Index j = 0; j < cols; j += n) {
+    Index i = 0;
+    for (; i + n <= tile.rows && j + n <= cols; i += n) {
+      Vec<T> square[n];
+      PYLINCLF_UNROLL for (int k = 0; k < n; ++k) {
+        square[k] = load(tile.values + (i + k) * tile.width + j);
+      }
+      transpose_square<T>(square);
+      PYLINCLF_UNROLL for (int k = 0; k < n; ++k) store(lines[j + k] + first + i, square[k]);
+    }
+    for (; i < tile.rows; ++i) {
+      for (Index k = j; k < min(j + n, cols); ++k)
+        lines[k][first + i] = tile.values[i * tile.width + k];
+    }
+  }
+}
+
 }  // namespace
 }  // namespace pylinclf::simd

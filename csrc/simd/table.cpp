@@ -22,6 +22,7 @@ constexpr TileOps<T> kTileOps = {
     .apply = apply<T>,
     .add = add<T>,
     .multiply = multiply<T>,
+    .store_columns = store_columns<T>,
     .accumulate = accumulate<T>,
     .add_scaled = add_scaled<T>,
     .update_gradient = update_gradient<T>,

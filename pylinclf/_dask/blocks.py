@@ -9,7 +9,6 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.base import get_scheduler
-from dask.optimization import cull
 
 from .._memory import available_bytes
 from .._parameters import is_number
@@ -69,10 +68,11 @@ class Blocks:
         self._link()
 
     def _link(self) -> None:
-        arrays = dask.optimize(*self._arrays)
+        arrays = self._arrays
         keys = [list(dask.core.flatten(array.__dask_keys__())) for array in arrays]
-        graph = {key: task for array in arrays for key, task in array.__dask_graph__().items()}
-        self._graph = cull(graph, [key for own in keys for key in own])[0]
+        self._graph = {
+            key: task for array in arrays for key, task in array.__dask_graph__().items()
+        }
         self._keys = [(*block, None)[:3] for block in zip(*keys, strict=True)]
         self._get = get_scheduler(collections=arrays)
 

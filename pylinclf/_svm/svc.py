@@ -85,6 +85,7 @@ class SVC(KernelEstimator, Classifier):
         "tol": POSITIVE,
     }
     support_: Array
+    _fitted_C: float
 
     def __init__(
         self,
@@ -222,7 +223,9 @@ class SVC(KernelEstimator, Classifier):
         if not np.array_equal(targets.labels[self.support_], self._support_labels()):
             return None
         start = np.zeros((rows, len(self.classes_) - 1))
-        start[self.support_] = self._sign() * self.dual_coef_.T
+        # Most alphas sit at C, and stay there as it changes.
+        growth = self.C / self._fitted_C if np.isfinite(self.C + self._fitted_C) else 1
+        start[self.support_] = self._sign() * growth * self.dual_coef_.T
         return start
 
     def _adopt(self, training: SvmTraining, targets: Targets, solution: Solution, run: Run) -> None:
@@ -230,7 +233,7 @@ class SVC(KernelEstimator, Classifier):
         support = np.flatnonzero(solution.coef.any(axis=1) & (targets.weights > 0))
         support = support[np.argsort(labels[support], kind="stable")]
         self.classes_, self.class_weight_ = targets.classes, targets.class_weights
-        self._live = targets.live
+        self._live, self._fitted_C = targets.live, float(self.C)
         self.shape_fit_ = gram.points.data.shape
         self.support_ = support.astype(np.int32 if len(labels) < 2**31 else np.int64)
         self.support_vectors_ = self._kept_rows(gram.points, support)

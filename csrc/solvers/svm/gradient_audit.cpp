@@ -111,4 +111,12 @@ bool GradientAudit::repair_doubtful_rows() {
   return !doubtful.empty();
 }
 
+void GradientAudit::repair_objective(double tolerable_error) {
+  std::vector<Index> support = index_range(0, qp_.size());
+  std::erase_if(support, [&](Index i) { return qp_.beta[i] * errors_[i] == 0; });
+  double squares = 0;
+  for (const Index i : support) squares += square(qp_.beta[i] * errors_[i]);
+  if (squares > square(tolerable_error)) recompute(support, Precision::kDouble);
+}
+
 }  // namespace pylinclf

@@ -34,6 +34,8 @@ class GradientAudit {
   // them was in doubt.
   bool repair_doubtful_rows();
 
+  // Recomputes the support vectors' rows, if their errors could move the objective this far.
+  void repair_objective(double tolerable_error);
   // Sets the gradient of `rows` from beta.
   void recompute(Indices rows, Precision precision);
 

@@ -35,7 +35,7 @@ double feature_radius(Gram& gram, Index size) {
   return std::sqrt(largest);
 }
 
-// Clips a start to the box, and scales its heavier class down until the sum is zero.
+// Clips a start to the box, and trims its heavier class until the sum is zero.
 void make_feasible(BoxQp& qp) {
   double positive = 0, negative = 0;
   for (Index i = 0; i < qp.size(); ++i) {
@@ -180,7 +180,8 @@ class PairTrainer {
 }  // namespace
 
 void train_one_vs_one(Gram& gram, const SvmProblem& problem, SvmSolution solution, Team& team) {
-  const PairTrainer trainer(gram, problem, solution, team);
+  KnownDiagonalGram shared(gram, std::ssize(problem.labels));
+  const PairTrainer trainer(shared, problem, solution, team);
   std::vector<ClassPair> pairs;
   for (Index first = 0; first < problem.classes; ++first) {
     for (Index second = first + 1; second < problem.classes; ++second) {

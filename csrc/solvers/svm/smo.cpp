@@ -1,32 +1,37 @@
 #include "solvers/svm/smo.hpp"
 
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {
-double knob(const char* name, double fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : fallback;
-}
-
 // Up to this size the whole problem is one working set, in float64.
-const Index kSmallProblem = knob("SMALL", 320);
-const Index kSmallestSet = knob("QMIN", 256);
-const Index kLargestSet = knob("QMAX", 2048);
-const double kSetPerFree = knob("QFREE", 1);
-// Solving a working set further than this is undone by the next one.
-const double kInnerReduction = knob("RED", 0.1);
-const double kKeep = knob("KEEP", 0.5);
-const double kTrace = knob("TRACE", 0);
+constexpr Index kSmallProblem = 320;
+// With a cheap kernel, rounds over this few rows would compute their whole block several times.
+constexpr Index kSmallCheapProblem = 1280;
+constexpr double kCheapKernel = 100;
+
+// The working set grows while free variables crowd it, since they need to move together, and
+// shrinks while they are few, since its square block then costs more than it saves.
+constexpr Index kSmallestSet = 256, kLargestSet = 2048;
+constexpr double kCrowdedShare = 0.5, kSparseShare = 0.35;
+constexpr double kSetGrowth = 1.5, kSetDecay = 0.8;
+
+// Solving a working set further than this is undone by the next one, unless it is the only one.
+constexpr double kInnerReduction = 0.2;
+constexpr double kWholeReduction = 1e-3;
 constexpr Index kInnerStepsPerVariable = 100;
+
 // float32 stops this far under `tol`, to leave room for its errors.
 constexpr double kSingleHeadroom = 0.9;
 // Shrinking errs most at the start, so all rows return once, when the violation is this many `tol`.
-const double kFirstRestore = knob("RESTORE", 10);
+constexpr double kFirstRestore = 10;
+// After this many rounds, the last digits are slow too, and must not be spent on a wrong gradient.
+constexpr Index kManyRounds = 40;
+// The estimate of the objective's relative error, which is generous, may reach this times `tol`.
+constexpr double kObjectiveErrorPerTol = 5e-3;
 
 // Counts work, in pair steps, since the violation last halved.
 class StallWatch {
@@ -93,19 +98,10 @@ void Smo::scale_bounds(double factor) {
   for (Index i = 0; i < qp_.size(); ++i) {
     qp_.lower[i] *= factor;
     qp_.upper[i] *= factor;
+    qp_.beta[i] *= factor;
+    qp_.gradient[i] = qp_.linear[i] - factor * (qp_.linear[i] - qp_.gradient[i]);
   }
-  // The best multiple of beta that is feasible.
-  const double linear = simd::dot(qp_.beta, qp_.linear);
-  const double quadratic = linear - simd::dot(qp_.beta, qp_.gradient);
-  double multiple = quadratic * factor > linear ? std::max(linear / quadratic, 0.0) : factor;
-  if (knob("SCALE", 0) == 1) multiple = factor;
-  if (knob("SCALE", 0) == 2) multiple = 1;
-  if (knob("SCALE", 0) == 3) multiple = 0;
-  for (Index i = 0; i < qp_.size(); ++i) {
-    qp_.beta[i] *= multiple;
-    qp_.gradient[i] = qp_.linear[i] - multiple * (qp_.linear[i] - qp_.gradient[i]);
-  }
-  audit_.note_scaling(multiple);
+  audit_.note_scaling(factor);
   choose_precision();
 }
 
@@ -114,19 +110,18 @@ StopReason Smo::solve(Monitor& monitor) {
   objective_ = objective();
   StallWatch watch(1'000'000 + 500 * qp_.size());
   bool has_restored = false;
+  const Index first_round = round_;
   for (Index work = 0;;) {
     const Violation violation = active_.violation();
     const double gap = violation.size();
     const bool is_single = precision_ == Precision::kSingle;
     const double goal = is_single ? kSingleHeadroom * tol : tol;
     monitor.record(objective_, std::max(gap, 0.0));
-    if (kTrace)
-      fprintf(stderr, "round %ld gap %g obj %.8g active %zu set %zu work %ld single %d\n", round_,
-              gap, objective_, active_.rows().size(), members_.size(), work, is_single);
 
     if (active_.is_shrunk() && gap <= (has_restored ? goal : kFirstRestore * tol)) {
-      has_restored = true;
       active_.restore(precision_);
+      if (is_single && !has_restored && round_ >= first_round + kManyRounds) refine_gradient(tol);
+      has_restored = true;
       watch.reset();
       continue;
     }
@@ -150,7 +145,7 @@ StopReason Smo::solve(Monitor& monitor) {
       });
     }
     choose_working_set(violation);
-    const double reduction = std::ssize(members_) == qp_.size() ? 1e-3 : kInnerReduction;
+    const double reduction = std::ssize(members_) == qp_.size() ? kWholeReduction : kInnerReduction;
     const double target = std::max(reduction * gap, kSingleHeadroom * goal);
     work = is_single ? improve(scratch_.single_set, target, monitor)
                      : improve(scratch_.double_set, target, monitor);
@@ -163,6 +158,15 @@ void Smo::take_stock() {
   precision_ == Precision::kSingle ? audit_.measure_errors() : audit_.bound_errors();
 }
 
+// Removes the errors so far, if they matter. Those of later float32 steps are as small as the
+// steps.
+void Smo::refine_gradient(double tol) {
+  audit_.measure_errors();
+  if (audit_.worst_case().size() <= active_.violation().size() + 4 * tol) return;
+  audit_.repair_doubtful_rows();
+  objective_ = objective();
+}
+
 void Smo::leave_single_precision() {
   precision_ = Precision::kDouble;
   audit_.repair_doubtful_rows();
@@ -172,10 +176,8 @@ void Smo::leave_single_precision() {
 // The running gradient meets `tol`. Does the true one? If that is open, repairs it and goes on.
 std::optional<StopReason> Smo::verdict(double tol) {
   take_stock();
-  if (kTrace)
-    fprintf(stderr, "verdict worst %g err %g floor %g\n", audit_.worst_case().size(),
-            audit_.error(0), audit_.noise_floor(precision_));
   if (audit_.worst_case().size() <= tol) {
+    audit_.repair_objective(kObjectiveErrorPerTol * tol * std::abs(objective_));
     return audit_.noise_floor(Precision::kDouble) <= tol ? StopReason::kConverged
                                                          : StopReason::kStalled;
   }
@@ -194,18 +196,20 @@ void Smo::choose_working_set(Violation violation) {
   ++round_;
   const Indices active = active_.rows();
   const Index free = std::ranges::count_if(members_, [&](Index i) { return qp_.is_free(i); });
-  if (round_ > 1 && free > kSetPerFree * 0.5 * set_size_)
-    set_size_ = std::min(kLargestSet, set_size_ * 5 / 4);
-  else if (free < kSetPerFree * 0.35 * set_size_)
-    set_size_ = std::max(kSmallestSet, set_size_ * 4 / 5);
+  if (free > kCrowdedShare * set_size_) {
+    set_size_ = std::min<Index>(kLargestSet, set_size_ * kSetGrowth);
+  } else if (free < kSparseShare * set_size_) {
+    set_size_ = std::max<Index>(kSmallestSet, set_size_ * kSetDecay);
+  }
 
-  if (std::ssize(active) <= std::max(set_size_, kSmallProblem)) {
+  const Index small = gram_.cost() < kCheapKernel ? kSmallCheapProblem : kSmallProblem;
+  if (std::ssize(active) <= std::max(set_size_, small)) {
     members_.assign(active.begin(), active.end());
   } else {
     // Keep free variables first, and of those the newest, so that no one stays for ever.
     std::ranges::sort(members_, std::greater{},
                       [&](Index i) { return std::tuple(qp_.is_free(i), joined_in_round_[i], i); });
-    while (std::ssize(members_) > kKeep * set_size_) {
+    while (std::ssize(members_) > set_size_ / 2) {
       is_member_[members_.back()] = false;
       members_.pop_back();
     }
@@ -247,9 +251,6 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   for (Index k = 0; k < size; ++k) {
     objective_ += change_by_member[k] * (old_gradient[k] + qp_.gradient[members_[k]]) / 2;
   }
-  if (kTrace)
-    fprintf(stderr, "   moved %zu steps %ld extra %ld\n", moved.size(), effort.steps,
-            effort.extra_work);
   return effort.steps + effort.extra_work + size;
 }
 

@@ -34,7 +34,7 @@ class Smo {
 
   StopReason solve(Monitor& monitor);
 
-  // Multiplies the bounds by `factor`, and moves beta to a good start for them at no kernel cost.
+  // Multiplies the bounds and beta by `factor`: a good start for them, at no kernel cost.
   void scale_bounds(double factor);
 
   // These describe the state in which solve() stopped.
@@ -44,6 +44,7 @@ class Smo {
 
  private:
   std::optional<StopReason> verdict(double tol);
+  void refine_gradient(double tol);
   void leave_single_precision();
   void take_stock();
   bool is_unbounded() const;
