@@ -184,3 +184,13 @@ def test_scikit_learns_wrappers_accept_them(estimator):
 @pytest.mark.parametrize("model", [LogisticRegression(penalty="l1"), LinearSVC(penalty="l1")])
 def test_select_from_model_knows_an_l1_penalty(model):
     assert SelectFromModel(model).fit(*blobs(50)).threshold_ == 1e-5
+
+
+@pytest.mark.parametrize("C", [1, np.inf])
+def test_softmax_on_many_correlated_features(C):
+    """Its Hessian is too large to factor at every step, and too ill-conditioned for a diagonal."""
+    X, y = blobs(3000, 12, d=220, sep=1)
+    X = np.cumsum(X, axis=1)
+    model = LogisticRegression(C=C, tol=1e-12).fit(X, y)
+    errors = model.predict_proba(X) - np.eye(12)[y]
+    assert_allclose(errors.T @ X + model.coef_ / C, 0, atol=2e-3)

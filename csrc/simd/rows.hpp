@@ -24,10 +24,11 @@ double dot(const double* a, const double* b, Index size) {
 
 template <int Rows, int Outputs>
 PYLINCLF_INLINE void dense_score_tile(const Row<double>* rows, const double* weights, Index outputs,
-                                      double* scores) {
+                                      double* scores, const double* upcoming) {
   const Index size = rows[0].size;
   Doubles sums[Rows][Outputs] = {};
   const auto step = [&](Index k, auto read) __attribute__((always_inline)) {
+    if constexpr (Outputs > 1) __builtin_prefetch(upcoming + k);
     Doubles values[Rows];
     PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) values[r] = read(rows[r].values + k);
     PYLINCLF_UNROLL for (int o = 0; o < Outputs; ++o) {
@@ -47,30 +48,32 @@ PYLINCLF_INLINE void dense_score_tile(const Row<double>* rows, const double* wei
 
 void dense_scores(const Row<double>* rows, Index count, const double* weights, Index outputs,
                   double* scores) {
-  constexpr int kRows = 4;
-  constexpr int kOutputs = kRegisters / 6;
-  for (Index o = 0; o < outputs; o += kOutputs) {
-    with_count<kOutputs>(outputs - o, [&]<int Outputs>() {
-      const double* group = weights + o * rows[0].size;
-      Index i = 0;
-      for (; i + kRows <= count; i += kRows) {
-        dense_score_tile<kRows, Outputs>(rows + i, group, outputs, scores + i * outputs + o);
-      }
-      for (; i < count; ++i) {
-        dense_score_tile<1, Outputs>(rows + i, group, outputs, scores + i * outputs + o);
-      }
-    });
-  }
+  // The sums, a vector of each row and one of weights fill the registers.
+  constexpr int kRows = kRegisters == 16 ? 3 : 4;
+  constexpr int kOutputs = kRegisters == 16 ? 4 : 5;
+  const auto score_rows = [&]<int Rows>(Index i) {
+    // Each group of outputs fetches one of the next rows, so that memory works while we multiply.
+    for (Index o = 0, next = i + Rows; o < outputs; o += kOutputs, ++next) {
+      with_count<kOutputs>(outputs - o, [&]<int Outputs>() __attribute__((always_inline)) {
+        dense_score_tile<Rows, Outputs>(rows + i, weights + o * rows[0].size, outputs,
+                                        scores + i * outputs + o,
+                                        rows[min(next, count - 1)].values);
+      });
+    }
+  };
+  Index i = 0;
+  for (; i + kRows <= count; i += kRows) score_rows.operator()<kRows>(i);
+  for (; i < count; ++i) score_rows.operator()<1>(i);
 }
 
 // out[o][first ...] += sum over i of coef[i][o] * rows[i][first ...], with `tail` lanes in the last
 // vector.
-template <int Outputs, int Vectors>
+template <int Outputs, int Vectors, bool IsWhole>
 void dense_sum_tile(const Row<double>* rows, Index count, Index first, int tail, const double* coef,
                     Index coef_stride, double* out, Index out_stride) {
   const auto read = [&](const double* at, int v) __attribute__((always_inline)) {
     at += first + v * kDoubles;
-    return v + 1 < Vectors ? load(at) : load_first(at, tail);
+    return IsWhole || v + 1 < Vectors ? load(at) : load_first(at, tail);
   };
   Doubles sums[Outputs][Vectors] = {};
   for (Index i = 0; i < count; ++i, coef += coef_stride) {
@@ -84,7 +87,7 @@ void dense_sum_tile(const Row<double>* rows, Index count, Index first, int tail,
     PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
       double* at = out + o * out_stride + first + v * kDoubles;
       const Doubles total = read(out + o * out_stride, v) + sums[o][v];
-      v + 1 < Vectors ? store(at, total) : store_first(at, total, tail);
+      IsWhole || v + 1 < Vectors ? store(at, total) : store_first(at, total, tail);
     }
   }
 }
@@ -97,9 +100,14 @@ void dense_sums(const Row<double>* rows, Index count, Index first, const double*
     const Index vectors = (width + kDoubles - 1) / kDoubles;
     for (Index o = 0; o < outputs; o += kTileRowStep) {
       with_count<kTileRowStep>(outputs - o, [&]<int Outputs>() {
+        if (width == kStep) {
+          return dense_sum_tile<Outputs, kTileVectors, true>(
+              rows, count, first, kDoubles, coef + o, outputs, out + o * out_stride, out_stride);
+        }
         with_count<kTileVectors>(vectors, [&]<int Vectors>() {
-          dense_sum_tile<Outputs, Vectors>(rows, count, first, width - (vectors - 1) * kDoubles,
-                                           coef + o, outputs, out + o * out_stride, out_stride);
+          dense_sum_tile<Outputs, Vectors, false>(rows, count, first,
+                                                  width - (vectors - 1) * kDoubles, coef + o,
+                                                  outputs, out + o * out_stride, out_stride);
         });
       });
     }

@@ -21,7 +21,7 @@ Design::Design(const Matrix& matrix, Values centre)
     : matrix_(matrix),
       centre_(centre.empty() ? nullptr : centre.data()),
       block_rows_(
-          std::clamp<Index>(kBlockEntries * matrix.rows / (entries() + 1) / 4 * 4, 16, 256)) {
+          std::clamp<Index>(kBlockEntries * matrix.rows / (entries() + 1) / 12 * 12, 24, 252)) {
   require(centre.empty() || std::ssize(centre) == matrix.cols, "the centre has the wrong length");
 }
 

@@ -16,6 +16,10 @@ namespace {
 // Dual descent needs passes in proportion to the mean of c ||x||^2, and Newton's method to its
 // square root at worst.
 constexpr double kStiffestForDescent = 500;
+// The logistic loss lets no row be shrunk away, so descent's advantage ends sooner.
+constexpr double kStiffestLogistic = 10;
+// Rows for each feature, from which dense data counts as tall.
+constexpr Index kTallness = 4;
 // What Newton's method takes on a problem where descent is slow, and the user's insistence.
 constexpr double kPassesBeforeNewton = 200;
 constexpr double kPassesIfAskedFor = 5000;
@@ -70,9 +74,13 @@ class LinearTrainer {
     if (problem_.penalty.is_none() || problem_.method == Method::kNewton) return false;
     if (problem_.method == Method::kCoordinateDescent) return true;
     if (prefers_direct_solves(data)) return false;
+    // Newton's passes over tall dense rows are vectorised and threaded, and descent's cannot be.
+    const bool is_tall = design_.rows() > kTallness * design_.features();
+    if (is_tall && !design_.is_sparse() && problem_.loss != LossKind::kHinge) return false;
+    const double stiffness = simd::dot(problem_.costs, squared_norms()) / design_.rows();
+    if (problem_.loss == LossKind::kLogistic) return stiffness <= kStiffestLogistic;
     // With no more rows than features, the dual is well conditioned whatever C is.
-    return design_.rows() <= design_.features() ||
-           simd::dot(problem_.costs, squared_norms()) <= kStiffestForDescent * design_.rows();
+    return design_.rows() <= design_.features() || stiffness <= kStiffestForDescent;
   }
 
   std::optional<Report> try_dual_descent(RowLossSum& data, std::span<double> model,

@@ -10,6 +10,9 @@ namespace {
 
 // Relative to the diagonal, so that a singular Hessian still has a minimum.
 constexpr double kRidge = 1e-12;
+// Confident rows have no curvature, until a long step makes them wrong. So each coordinate is
+// damped until its own step would move no score further than this. At the optimum that vanishes.
+constexpr double kTrustedScoreChange = 2;
 // Sweeps count as slow when this many of them fail to halve the violation.
 constexpr Index kSweepsPerCheck = 4;
 // The work that one model is worth, in sweeps; a small one gets more.
@@ -22,17 +25,20 @@ PrimalDescent::PrimalDescent(QuadraticModel& model, Indices coordinates, Values 
                              Values gradient, Penalty penalty, Index weight_count, Control& control)
     : model_(model), control_(control) {
   for (const Index j : coordinates) {
-    const double curvature = model.curvature(j) * (1 + kRidge);
-    variables_.push_back({j, j < weight_count ? penalty : Penalty{}, point[j], point[j],
-                          gradient[j],
-                          // With no curvature the step is only a direction for the line search.
-                          curvature > 1e-100 ? curvature : 1e-6});
+    const Penalty own = j < weight_count ? penalty : Penalty{};
+    const double curvature = model.curvature(j);
+    const double violation = own.violation(point[j], gradient[j]);
+    double damping =
+        std::max(kRidge * curvature, violation * model.reach(j) / kTrustedScoreChange - curvature);
+    // With no curvature the step is only a direction for the line search.
+    if (!(curvature + damping > 1e-100)) damping = 1e-6;
+    variables_.push_back({j, own, point[j], point[j], gradient[j], damping, curvature + damping});
   }
 }
 
 double PrimalDescent::slope(const Variable& variable) const {
   return variable.gradient + model_.bend(variable.coordinate) +
-         kRidge * variable.curvature * (variable.value - variable.start);
+         variable.damping * (variable.value - variable.start);
 }
 
 // Returns the violation, as the length of the steps in the metric of the curvatures.
@@ -85,8 +91,8 @@ Vector PrimalDescent::product(Indices support, Values vector) {
   Vector result(support.size());
   for (size_t k = 0; k < support.size(); ++k) {
     const Variable& variable = variables_[support[k]];
-    result[k] = model_.bend(variable.coordinate) +
-                (variable.penalty.l2 + kRidge * variable.curvature) * vector[k];
+    result[k] =
+        model_.bend(variable.coordinate) + (variable.penalty.l2 + variable.damping) * vector[k];
   }
   return result;
 }

@@ -25,7 +25,8 @@ class PrimalDescent {
   struct Variable {
     Index coordinate;
     Penalty penalty;
-    double start, value, gradient, curvature;
+    double start, value, gradient;
+    double damping, curvature;  // the second includes the first
   };
 
   double slope(const Variable& variable) const;

@@ -76,17 +76,27 @@ class ColumnModel : public QuadraticModel {
 
   void move(Index j, double change) override {
     const auto [column, cells] = locate(j);
-    for (Index k = 0; k < column.size; ++k) {
-      Cell& cell = cells[column.rows[k]];
-      const double pull = change * column.values[k] * cell.weight;
-      cell.sum += pull;
-      if (outputs_ > 1) couplings_[column.rows[k]].sum += pull * couplings_[column.rows[k]].weight;
-    }
+    const auto add = [&, column = column, cells = cells](auto couple) {
+#pragma GCC unroll 4
+      for (Index k = 0; k < column.size; ++k) {
+        const Index row = column.rows[k];
+        const double pull = change * column.values[k] * cells[row].weight;
+        cells[row].sum += pull;
+        couple(row, pull);
+      }
+    };
+    if (outputs_ == 1) return add([](Index, double) {});
+    add([&](Index row, double pull) { couplings_[row].sum += pull * couplings_[row].weight; });
   }
 
   void clear() override {
     for (Cell& cell : cells_) cell.sum = 0;
     for (Cell& cell : couplings_) cell.sum = 0;
+  }
+
+  double reach(Index j) const override {
+    const Columns::Entries column = locate(j).first;
+    return simd::ops().rows.max_magnitude(column.values, true, column.size);
   }
 
   double cost(Index j) const override { return 12.0 * locate(j).first.size; }

@@ -15,6 +15,8 @@ class QuadraticModel {
   virtual void move(Index coordinate, double change) = 0;
   virtual void clear() = 0;  // d = 0
 
+  // The most that a unit step moves a score, if that is known.
+  virtual double reach(Index) const { return 0; }
   // The time of one call, in dense multiply-adds.
   virtual double cost(Index coordinate) const = 0;
 };

@@ -15,6 +15,17 @@ constexpr double kNegligibleWork = 2e7;
 constexpr double kRidge = 1e-14;
 constexpr Index kMostProducts = 10'000;
 
+// Subtracts each feature's mean over the outputs, and returns those. One output has no such shift.
+Vector take_out_shift(ModelShape shape, std::span<double> vector) {
+  Vector shift(shape.outputs > 1 ? shape.features + 1 : 0);
+  for (Index feature = 0; feature < std::ssize(shift); ++feature) {
+    for (Index o = 0; o < shape.outputs; ++o) shift[feature] += vector[shape.index(feature, o)];
+    shift[feature] /= shape.outputs;
+    for (Index o = 0; o < shape.outputs; ++o) vector[shape.index(feature, o)] -= shift[feature];
+  }
+  return shift;
+}
+
 double factoring_cost(const LossSum& data) {
   return data.costs().hessian + std::pow(data.shape.size(), 2) * (data.shape.size() / 4.0 + 100);
 }
@@ -48,7 +59,8 @@ RidgeObjective::RidgeObjective(LossSum& data, double l2, Team& team)
       l2_(l2),
       team_(team),
       products_per_factorisation_(products_per_factorisation(data)),
-      is_direct_(prefers_direct_solves(data)) {}
+      is_direct_(prefers_direct_solves(data)),
+      products_per_blocks_(BlockPreconditioner::cost_in_products(data)) {}
 
 double RidgeObjective::evaluate(Values point, std::span<double> gradient) {
   point_ = point;
@@ -65,7 +77,8 @@ void RidgeObjective::hessian_product(Values vector, std::span<double> out) {
 }
 
 // Starts with the diagonal, and factors the Hessian whenever products have cost as much as that
-// would. Between times, the last factor serves. This is never twice as slow as the better choice.
+// would; softmax has its blocks as a step between. Meanwhile the last factor serves. This is never
+// twice as slow as the better choice.
 Index RidgeObjective::prepare_preconditioner(Index last_products) {
   products_since_factoring_ += last_products;
   if (is_direct_ || products_since_factoring_ >= products_per_factorisation_) {
@@ -73,23 +86,43 @@ Index RidgeObjective::prepare_preconditioner(Index last_products) {
     is_factored_ = factor_hessian(data_, l2_, cholesky_, team_);
     if (is_factored_) return 0;
   }
-  if (!is_factored_) {
+  products_since_blocks_ += last_products;
+  const bool wants_blocks = products_since_blocks_ >= products_per_blocks_;
+  if (!is_factored_ && (wants_blocks || !has_blocks_)) {
     diagonal_.resize(data_.shape.size());
     data_.hessian_diagonal(diagonal_);
     for (Index i = 0; i < data_.shape.size(); ++i) {
       diagonal_[i] += i < data_.shape.weight_count() ? l2_ : 0;
       if (!(diagonal_[i] > std::numeric_limits<double>::min())) diagonal_[i] = 1;
     }
+    if (wants_blocks) {
+      products_since_blocks_ = 0;
+      has_blocks_ = blocks_.factor(data_, l2_, diagonal_, team_);
+    }
   }
   // Each restart forgets what the products have learnt, so a hard problem gets longer runs.
   if (last_products >= product_limit_) product_limit_ = std::min(2 * product_limit_, kMostProducts);
-  return std::min<double>(product_limit_, std::ceil(products_per_factorisation_));
+  const double next_renewal = has_blocks_ || is_factored_
+                                  ? products_per_factorisation_
+                                  : std::min(products_per_factorisation_, products_per_blocks_);
+  return std::min<double>(product_limit_, std::ceil(next_renewal));
 }
 
 void RidgeObjective::precondition(Values residual, std::span<double> out) {
   std::ranges::copy(residual, out.begin());
   if (is_factored_) return cholesky_.solve(out);
-  for (size_t i = 0; i < out.size(); ++i) out[i] /= diagonal_[i];
+  // Softmax does not see a shift that all classes share. There the Hessian is just the penalty's.
+  const Vector shift = take_out_shift(data_.shape, out);
+  if (has_blocks_) {
+    blocks_.solve(data_.shape, out, team_);
+  } else {
+    for (size_t i = 0; i < out.size(); ++i) out[i] /= diagonal_[i];
+  }
+  take_out_shift(data_.shape, out);
+  for (Index feature = 0; l2_ > 0 && feature + 1 < std::ssize(shift); ++feature) {
+    for (Index o = 0; o < data_.shape.outputs; ++o)
+      out[data_.shape.index(feature, o)] += shift[feature] / l2_;
+  }
 }
 
 void RidgeObjective::aim(Values direction) {

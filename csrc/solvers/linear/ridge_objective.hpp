@@ -2,6 +2,7 @@
 #pragma once
 
 #include "solvers/cholesky.hpp"
+#include "solvers/linear/block_preconditioner.hpp"
 #include "solvers/linear/penalty.hpp"
 #include "solvers/objective.hpp"
 
@@ -49,6 +50,10 @@ class RidgeObjective : public Objective {
 
   Cholesky cholesky_;
   bool is_factored_ = false;
+  const double products_per_blocks_;
+  BlockPreconditioner blocks_;
+  bool has_blocks_ = false;
+  Index products_since_blocks_ = 0;
   Vector diagonal_;
   Index products_since_factoring_ = 0;
   Index product_limit_ = 200;
