@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import _core
 from .._base import Classifier
+from .._centring import shift_of
 from .._kernel_model import KernelEstimator, with_intercepts
 from .._memory import require_memory
 from .._points import Array
@@ -63,16 +64,27 @@ class KernelClassifier(KernelEstimator, Classifier):
         work: _core.Execution,
         *,
         is_softmax: bool = False,
+        weights: Array | None = None,
     ) -> None:
-        """Keep a model of the live classes, whose ``coef`` is (rows, outputs)."""
-        by_output, intercepts = to_all_classes(
-            coef.T, intercepts, targets.live, len(targets.classes), is_softmax=is_softmax
-        )
+        """Keep a model of the live classes, whose ``coef`` is (rows, outputs).
+
+        ``weights`` are the linear kernel's, if the solver has them.
+        """
+
+        def widen(model: Array) -> tuple[Array, Array]:
+            classes = len(targets.classes)
+            return to_all_classes(model, intercepts, targets.live, classes, is_softmax=is_softmax)
+
+        by_output, all_intercepts = widen(coef.T)
         self.classes_ = targets.classes
         self.support_ = np.flatnonzero(coef.any(axis=1))
         self.support_vectors_ = self._kept_rows(gram.points, self.support_)
         self.dual_coef_ = by_output.T[self.support_].T
-        self.intercept_ = self._keep_weights(gram, by_output.T, intercepts, work)
+        if weights is None:
+            self.intercept_ = self._keep_weights(gram, by_output.T, all_intercepts, work)
+        else:
+            self._weights = widen(weights)[0]
+            self.intercept_ = all_intercepts - shift_of(self._weights, gram.centre)
 
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)

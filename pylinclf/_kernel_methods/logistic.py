@@ -9,14 +9,18 @@ from .._base import LogisticClassifier, fits
 from .._centring import NO_CENTRE
 from .._memory import cache_bytes
 from .._parameters import stop_rule
+from .._points import Array
 from .._run import Run
+from .._targets import Targets
+from .._training_gram import TrainingGram
 from .base import KernelClassifier
 from .landmarks import choose_landmarks
 
 # The preconditioner has landmarks times outputs unknowns, and is factored at every step.
 _MOST_UNKNOWNS = 1000
 _ROWS_PER_LANDMARK = 10
-_FEWEST_LANDMARKS = 32
+_FEWEST_LANDMARKS = 64
+_EXTRA_ACCURACY = 1e-3
 
 
 class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
@@ -42,7 +46,7 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
     Attributes
     ----------
     support_, support_vectors_
-        The training rows that the model sums over: all that have weight.
+        The training rows that the model sums over.
     dual_coef_ : array of shape (1 or classes, support vectors)
     intercept_ : array of shape (1 or classes,)
     classes_, kernel_, n_iter_, report_
@@ -87,35 +91,73 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
         with Run(self) as run:
             work = run.untimed
             gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)
-            coef, intercepts = self._start(gram, targets)
-            rows, outputs = coef.shape
-            budget = cache_bytes(self.cache_size, rows)
-            count = max(rows // _ROWS_PER_LANDMARK // outputs, _FEWEST_LANDMARKS)
-            count = min(count, _MOST_UNKNOWNS // outputs, max(budget // (12 * rows), 8))
-            landmarks = choose_landmarks(gram.expression, targets.weights, count, work)
-            if landmarks.is_indefinite:
-                raise ValueError(
-                    "The kernel is not positive semi-definite on these rows, so the objective has "
-                    "no minimum. See kernels.check_mercer."
-                )
-            coef, intercepts, outcome = _core.train_kernel_logistic(
-                gram.expression,
-                targets.live_labels,
-                len(targets.live),
-                targets.costs(self.C),
-                bool(self.fit_intercept),
-                landmarks.rows,
-                _core.Design(_core.Matrix(landmarks.basis), NO_CENTRE),
-                _core.Design(_core.Matrix(landmarks.features), NO_CENTRE),
-                coef,
-                intercepts,
-                stop_rule(self.tol, self.max_iter),
-                max(budget - landmarks.features.nbytes, 0),
-                run.stage(),
-            )
-        if outputs > 1:
-            intercepts -= intercepts.mean()
-        self._adopt(gram, targets, coef, intercepts, work, is_softmax=True)
-        self.n_iter_ = np.array([outcome.iterations], dtype=np.int32)
+            weights = None
+            if gram.is_linear:
+                table, coef, outcome = self._solve_on(gram.centred.matrix, targets, self.tol, run)
+                weights, intercepts = table[:, :-1].copy(), table[:, -1]
+            else:
+                coef, intercepts, outcome = self._solve(gram, targets, run)
+        if len(intercepts) > 1:
+            intercepts = intercepts - intercepts.mean()
+        self._adopt(gram, targets, coef, intercepts, work, is_softmax=True, weights=weights)
+        self.n_iter_ = np.array([outcome.iterations], dtype=np.int32).clip(1)
         self._conclude([outcome], has_dual=gram.seems_mercer)
         return self
+
+    def _solve_on(
+        self, features: _core.Matrix, targets: Targets, tol: float, run: Run
+    ) -> tuple[Array, Array, _core.Report]:
+        """The same problem on explicit features: [weights, intercept], duals and the outcome."""
+        table, slopes, (outcome,) = _core.train_linear(
+            _core.Design(features, NO_CENTRE),
+            _core.Loss.SOFTMAX if len(targets.live) > 2 else _core.Loss.LOGISTIC,
+            targets.live_labels,
+            len(targets.live),
+            targets.costs(self.C),
+            0,
+            1,
+            bool(self.fit_intercept),
+            _core.Method.NEWTON,
+            None,
+            stop_rule(tol, self.max_iter),
+            True,
+            run.stage(),
+        )
+        return table, -slopes[0], outcome
+
+    def _solve(
+        self, gram: TrainingGram, targets: Targets, run: Run
+    ) -> tuple[Array, Array, _core.Report]:
+        coef, intercepts = self._start(gram, targets)
+        rows, outputs = coef.shape
+        budget = cache_bytes(self.cache_size, rows)
+        count = max(rows // _ROWS_PER_LANDMARK // outputs, _FEWEST_LANDMARKS)
+        count = min(count, _MOST_UNKNOWNS // outputs, max(budget // (12 * rows), 8))
+        landmarks = choose_landmarks(gram.expression, targets.weights, count, run.untimed)
+        if landmarks.is_indefinite:
+            raise ValueError(
+                "The kernel is not positive semi-definite on these rows, so the objective has no "
+                "minimum. See kernels.check_mercer."
+            )
+        features = _core.Matrix(landmarks.features)
+        if landmarks.basis.shape[1] < len(landmarks.rows):
+            # The kernel has low rank, and steps in its null space would swamp the rest in
+            # rounding. The landmarks span it, so their features solve the problem, or nearly.
+            table = self._solve_on(features, targets, self.tol * _EXTRA_ACCURACY, run)[0]
+            coef, intercepts = np.zeros_like(coef), table[:, -1]
+            coef[landmarks.rows] = landmarks.basis @ table[:, :-1].T
+        return _core.train_kernel_logistic(
+            gram.expression,
+            targets.live_labels,
+            len(targets.live),
+            targets.costs(self.C),
+            bool(self.fit_intercept),
+            landmarks.rows,
+            _core.Design(_core.Matrix(landmarks.basis), NO_CENTRE),
+            _core.Design(features, NO_CENTRE),
+            coef,
+            intercepts,
+            stop_rule(self.tol, self.max_iter),
+            max(budget - landmarks.features.nbytes, 0),
+            run.stage(),
+        )

@@ -70,16 +70,21 @@ class KernelRidgeSystem:
             u = self._project(np.divide(start, self.roots, out=u, where=self.roots > 0))
         self.history: list[tuple[int, float, float]] = []
         self.steps, idle_restarts, best = 0, 0, math.inf
+        least_gap = math.inf
         while True:
             # The running residual drifts, so each verdict rests on a fresh one.
             leftover = sides - self.multiply(u) if u.any() else sides
             residual = self._project(leftover)
             objective, gap, criterion = self._measure(u, sides, residual)
             idle_restarts = 0 if criterion < best / 2 else idle_restarts + 1
+            if gap < least_gap:
+                least_gap, kept = gap, (u, leftover, objective)
             best = min(best, criterion)
             if reason := self._stop_reason(criterion, idle_restarts >= _IDLE_RESTARTS):
                 break
             u = self._conjugate_gradients(u, sides, residual)
+        if reason == "stalled":  # rounding may have led the last steps astray
+            gap, (u, leftover, objective) = least_gap, kept
         shifts = (self.roots.T @ leftover)[0] / self.weights.sum() * self.has_intercept
         history = np.array(self.history[:: len(self.history) // _HISTORY_LENGTH + 1])
         history[-1] = self.history[-1]

@@ -129,11 +129,10 @@ double KernelObjective::duality_gap(double) {
   const double primal =
       loss_.along(scores_of(function, intercepts_of(point_)), {}, 0, team_).value +
       simd::dot(coef_of(point_), function) / 2;
-  require(
-      primal - dual > -1e-6 * std::abs(primal) && primal > 0,
-      "the kernel is not positive semi-definite on these rows, so the objective has no minimum; "
-      "see kernels.check_mercer");
-  return std::max(primal - dual, 0.0);
+  require(primal > 0 && dual < 2 * primal,
+          "the kernel is not positive semi-definite on these rows (see kernels.check_mercer), or "
+          "its magnitude is too large for float64 and X needs scaling");
+  return std::abs(primal - dual);  // a negative gap shows how large the rounding errors are
 }
 
 }  // namespace pylinclf
