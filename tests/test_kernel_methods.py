@@ -27,8 +27,8 @@ def test_the_dual_perceptron_makes_the_primals_updates(classes, shuffle):
 @pytest.mark.parametrize("average", [False, True])
 def test_the_dual_perceptron_equals_the_reference(average):
     X, y = blobs(200, sep=1)
+    model = pl.KernelPerceptron(gamma=0.2, max_iter=4, tol=None, shuffle=False, average=average)
     with pytest.warns(ConvergenceWarning):
-        model = pl.KernelPerceptron(gamma=0.2, max_iter=4, tol=None, shuffle=False, average=average)
         model.fit(X, y)
     K, signs = ref.rbf(X, X, 0.2), 2 * y - 1
     alpha, b, _ = ref.dual_perceptron(K, signs, average=average, max_iter=4)
