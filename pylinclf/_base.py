@@ -85,14 +85,17 @@ class Estimator(Saved, BaseEstimator):
     ) -> Points:
         points = as_points(X, execution, takes_objects)
         self._forget("feature_names_in_", "n_features_in_")
+        self._reads_tables = points.is_table
+        if points.names is not None:
+            validate_data(self, X, "no_validation", skip_check_array=True)
         if points.is_table:
-            if points.names is not None:
-                validate_data(self, X, "no_validation", skip_check_array=True)
             self.n_features_in_ = points.features
         return points
 
     def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
-        if not hasattr(self, "n_features_in_"):
+        if not self._reads_tables:
+            if hasattr(self, "n_features_in_"):
+                validate_data(self, X, reset=False, skip_check_array=True)
             return as_objects(X)
         if hasattr(X, "columns"):
             validate_data(self, X, reset=False, skip_check_array=True)
@@ -132,6 +135,14 @@ class Classifier(ClassifierMixin, Estimator):
             and self.__sklearn_is_fitted__()
             and np.array_equal(classes, self.classes_)
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. On Dask, each block is scored where it is."""
+        if is_dask(X):
+            from ._dask.score import accuracy
+
+            return accuracy(self.predict(X), y, sample_weight)
+        return float(super().score(X, y, sample_weight))
 
     @by_rows
     def decision_function(self, X: Any) -> Array:

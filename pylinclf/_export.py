@@ -83,6 +83,8 @@ def svc_to_sklearn(model: Any) -> Any:
     other._effective_probability = bool(model.probA_.size)
     if model.probA_.size:
         other.probability = True
+    if _cancels(model):
+        _use_weights_as_vectors(other, model)
     if other._sparse:
         other.support_vectors_ = _libsvm_csr(other.support_vectors_)
         other.dual_coef_ = _fully_stored(other.dual_coef_)
@@ -92,6 +94,26 @@ def svc_to_sklearn(model: Any) -> Any:
     other._dual_coef_ = model._sign() * other.dual_coef_
     other._intercept_ = model._sign() * other.intercept_
     return other
+
+
+def _cancels(model: Any) -> bool:
+    """Whether the linear kernel's sum over support vectors loses digits that its weights keep."""
+    if model._weights is None or not model.dual_coef_.size:
+        return False
+    largest_term = abs(model.support_vectors_).max() ** 2 * np.abs(model.dual_coef_).sum()
+    return bool(largest_term * np.finfo(float).eps > 1e-6)
+
+
+def _use_weights_as_vectors(other: Any, model: Any) -> None:
+    """The same model, with each pair's w as one support vector of the pair's first class."""
+    first, second = np.triu_indices(len(model.classes_), 1)
+    other.support_vectors_ = model._weights.copy()
+    if other._sparse:
+        other.support_vectors_ = sp.csr_matrix(other.support_vectors_)
+    other.support_ = np.arange(len(first), dtype=np.int32)
+    other._n_support = np.bincount(first, minlength=len(model.classes_)).astype(np.int32)
+    other.dual_coef_ = np.zeros((len(model.classes_) - 1, len(first)))
+    other.dual_coef_[second - 1, other.support_] = 1
 
 
 def _libsvm_csr(X: Any) -> Any:

@@ -81,16 +81,25 @@ class KernelEstimator(Estimator):
 
     def _kept_rows(self, points: Points, rows: Array) -> Any:
         """The model's own copy of some training rows. A precomputed kernel needs none."""
-        return np.empty((0, 0)) if is_precomputed(self.kernel_) else points.exact(rows)
+        if isinstance(self.kernel_, str):
+            return np.empty((0, 0))
+        return points.as_given(rows) if self.kernel_._is_mercer() is None else points.exact(rows)
 
     def _keep_weights(
-        self, gram: TrainingGram, coef: Array, intercepts: Array, work: _core.Execution
+        self,
+        gram: TrainingGram,
+        coef: Array,
+        intercepts: Array,
+        work: _core.Execution,
+        known: Array | None = None,
     ) -> Array:
-        """Set ``_weights`` from ``coef`` (rows, outputs). Returns intercepts for uncentred X."""
-        self._weights = None
-        if not gram.is_linear or (coef.shape[1] > 2 * len(coef) and not gram.centre.size):
+        """Set ``_weights``: the ``known`` ones, or from ``coef`` of shape (rows, outputs).
+
+        Returns the intercepts for uncentred X.
+        """
+        self._weights = gram.weights(coef, work) if known is None and gram.is_linear else known
+        if self._weights is None:
             return intercepts
-        self._weights = gram.weights(coef, work)
         return np.asarray(intercepts - shift_of(self._weights, gram.centre))
 
     def _bind_new_rows(

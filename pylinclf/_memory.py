@@ -50,7 +50,7 @@ def require_memory(size: float, job: str, alternative: str) -> None:
 
 def cache_bytes(cache_size: float, rows: int) -> int:
     """The part of ``cache_size`` that ``rows`` can use and the machine can spare."""
-    wanted = int(min(cache_size * MEGABYTE, 16 * (rows + 16) ** 2))
+    wanted = int(min(float(cache_size) * MEGABYTE, 16 * (rows + 16) ** 2))
     return wanted if wanted <= _ALWAYS_AVAILABLE else min(wanted, available_bytes() // 2)
 
 

@@ -86,7 +86,10 @@ COMMON_RULES = {
     "max_time": number("a number of seconds of at least 0", lambda x: x >= 0) | NONE,
     "n_iter_no_change": COUNT,
     "n_jobs": whole("a nonzero integer", lambda x: x != 0) | NONE,
-    "random_state": whole("an integer from 0 to 2**32 - 1", lambda x: 0 <= x < 2**32)
+    "random_state": Rule(
+        "an integer from 0 to 2**32 - 1",
+        lambda x: isinstance(x, (int, np.integer)) and 0 <= int(x) < 2**32,
+    )
     | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
     | NONE,
     "shuffle": FLAG,

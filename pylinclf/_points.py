@@ -28,6 +28,7 @@ class Points:
         self.names = names
         self.is_table = is_table
         self.is_sparse = not isinstance(data, np.ndarray)
+        self.is_integer = False  # whether X was, before it became floats
         self.magnitude = math.nan  # of the largest entry, once it has been checked
 
     def __len__(self) -> int:
@@ -58,6 +59,10 @@ class Points:
         picked = self.data[rows]
         return picked.astype(np.float64, copy=False) if self.is_table else picked
 
+    def as_given(self, rows: Array) -> Any:
+        """The same for a user's function, to which integers may be indices or codes."""
+        return self.data[rows].astype(np.int64) if self.is_integer else self.exact(rows)
+
     def dense(self, rows: Array | slice = slice(None)) -> Array:
         picked = self.table[rows]
         return np.array(picked.toarray() if self.is_sparse else picked, dtype=np.float64)
@@ -82,13 +87,15 @@ def is_plain_table(X: Any) -> bool:
 
 def unchecked_table(X: Any, name: str = "X", *, may_be_empty: bool = False) -> Points:
     """Convert X, if it needs that. Its values are not looked at."""
-    names = None
+    names, is_integer = None, False
     if not is_plain_table(X):
         refuse_dask(X, name)
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
             raise ValueError(f"Input {name} has masked entries. Impute them, or drop their rows.")
         names = list(X.columns) if hasattr(X, "columns") else None
         if not sp.issparse(X):
+            X = np.asarray(X) if isinstance(X, (list, tuple)) else X
+            is_integer = isinstance(X, np.ndarray) and X.dtype.kind == "i"
             X = check_array(
                 X,
                 accept_sparse=True,
@@ -99,7 +106,9 @@ def unchecked_table(X: Any, name: str = "X", *, may_be_empty: bool = False) -> P
             )
         if sp.issparse(X):
             return Points(canonical_csr(X, may_be_empty=may_be_empty), names)
-    return Points(X if X.flags.aligned else X.copy(), names)
+    points = Points(X if X.flags.aligned else X.copy(), names)
+    points.is_integer = is_integer
+    return points
 
 
 def as_table(X: Any, execution: _core.Execution, name: str = "X") -> Points:

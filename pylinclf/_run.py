@@ -28,7 +28,7 @@ class Run:
 
     def __init__(self, estimator: Any, heartbeat: Callable[[], None] | None = None) -> None:
         self.untimed = execution(estimator.n_jobs)
-        max_time = math.inf if estimator.max_time is None else estimator.max_time
+        max_time = math.inf if estimator.max_time is None else float(estimator.max_time)
         self._deadline = time.monotonic() + max_time
         self._heartbeat = heartbeat
         self._bar = progress_bar(type(estimator).__name__, 1) if estimator.verbose else None

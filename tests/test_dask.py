@@ -72,6 +72,7 @@ def test_other_collections_on_the_local_scheduler(estimator):
     frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcde")).assign(y=y), npartitions=3)
     estimator.fit(frame[list("abcde")], frame["y"], np.arange(400) % 3)
     assert_same_optimum(estimator, expected)
+    assert estimator.score(frame[list("abcde")], frame["y"]) == expected.score(X, y)
     assert estimator.feature_names_in_.tolist() == list("abcde")
     assert_array_equal(estimator.predict(frame[list("abcde")]).compute(), expected.predict(X))
 

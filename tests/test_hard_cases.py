@@ -167,3 +167,65 @@ def test_an_indefinite_kernel(rows):
         pca = pl.KernelPCA(5, kernel="sigmoid", gamma=1, coef0=-1).fit(X)
     centring = np.eye(rows) - 1 / rows
     assert_allclose(pca.eigenvalues_, np.linalg.eigvalsh(centring @ K @ centring)[:-6:-1])
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_linear_kernel_keeps_a_small_column_beside_a_large_one(alpha, fit_intercept):
+    X, y = blobs(200, sep=1)
+    params = {"alpha": alpha, "fit_intercept": fit_intercept}
+    for rows in X, X * [1, 1, 1e7]:
+        model = pl.KernelRidgeClassifier(kernel="linear", **params).fit(rows, y)
+        expected = pl.RidgeClassifier(**params).fit(rows, y).decision_function(rows)
+        assert_allclose(model.decision_function(rows), expected, atol=1e-7)
+    ridge = pl.KernelRidge(**params).fit(X, y)
+    assert_allclose(X @ X.T @ ridge.dual_coef_ + ridge.intercept_, ridge.predict(X), atol=1e-7)
+    with pytest.warns(UserWarning, match="scaling"):
+        pl.Nystroem("linear", n_components=20).fit(X * [1, 1, 1e7])
+
+
+def test_one_huge_column_hides_no_others():
+    X, y = blobs(40, d=300)
+    X[:, 7] *= 1e15
+    assert pl.RidgeClassifier(alpha=0).fit(X, y).report_.objective < 1e-12
+    X = blobs(1000, d=30)[0] * np.r_[3e5, np.ones(29)]
+    expected = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3] ** 2
+    assert_allclose(pl.KernelPCA(3).fit(X).eigenvalues_, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("C", [1e-8, 1e-4])
+@pytest.mark.parametrize("d", [3, 1000])
+def test_the_hinge_at_a_tiny_C_sides_with_the_larger_class(C, d):
+    X, y = blobs(150, 3, d, sep=1)
+    model = pl.LinearSVC(loss="hinge", C=C).fit(X / np.sqrt(d), y == 0)
+    assert model.intercept_[0] == pytest.approx(-1, abs=0.01)
+
+
+@pytest.mark.parametrize("C", [1e3, 1e4])
+def test_a_very_weak_l1_penalty_on_wide_data(C):
+    X, y = blobs(40, d=300, sep=0)
+    assert np.count_nonzero(pl.LinearSVC(penalty="l1", C=C).fit(X, y).coef_) <= 40
+
+
+@each([pl.LogisticRegression(), pl.LinearSVC(loss="hinge"), pl.KernelRidgeClassifier()])
+def test_a_warm_start_from_other_data_does_no_harm(estimator):
+    X, y = blobs(90, 3)
+    warm = clone(estimator).set_params(warm_start=True).fit(X, y).fit(100 * X + 1e4, y)
+    cold = clone(estimator).fit(100 * X + 1e4, y)
+    assert warm.report_.objective == pytest.approx(cold.report_.objective)
+
+
+def test_small_weights_do_not_flatten_probabilities():
+    X, y = blobs(200, sep=1)
+    params = {"probability": True, "random_state": 0, "tol": 1e-8}
+    small = pl.SVC(C=200, **params).fit(X, y, np.full(200, 1 / 200))
+    assert_allclose(small.predict_proba(X), pl.SVC(**params).fit(X, y).predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_shifted_linear_svc_exports_exactly(classes, form):
+    X, y = blobs(120, classes)
+    X = form(X + 1e7)
+    model = pl.SVC(kernel="linear", decision_function_shape="ovo").fit(X, y)
+    assert_allclose(model.to_sklearn().decision_function(X), model.decision_function(X), atol=1e-6)

@@ -84,3 +84,11 @@ def test_folds_share_a_costly_gram_matrix():
 def test_progress_is_shown(capsys):
     SVCCV(Cs=2, gammas=2, verbose=1).fit(*blobs(40))
     assert "100%" in capsys.readouterr().err
+
+
+def test_a_missing_hard_margin_scores_nan():
+    search = SVCCV(Cs=[np.inf, 1], kernels=["linear"], max_time=np.float32(99))
+    with pytest.warns(UserWarning, match="hard margin"):
+        search.fit(*blobs(80, sep=1))
+    assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [True, False]
+    assert search.best_params_["C"] == 1

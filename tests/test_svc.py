@@ -1,5 +1,6 @@
 import cvxopt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -182,3 +183,22 @@ def test_verbose_shows_a_bar_and_silence_is_the_default(capfd):
     assert capfd.readouterr() == ("", "")
     SVC(verbose=True).fit(*blobs(100))
     assert "100%" in capfd.readouterr().err
+
+
+def test_a_function_gets_integers_as_integers():
+    X, y = blobs(60)
+    K, rows = ref.rbf(X, X, 0.5), np.arange(60)[:, None]
+    model = SVC(kernel=lambda A, B: K[A, B.T]).fit(rows, y)
+    assert_array_equal(model.predict(rows), SVC(gamma=0.5).fit(X, y).predict(X))
+
+
+def test_named_columns_of_a_table_that_also_has_text():
+    X, y = blobs(60)
+    table = pd.DataFrame({"a": X[:, 0], "word": np.where(X[:, 1] > 1, "up", "down"), "c": X[:, 2]})
+    kernel = kernels.RBF().on(["a", "c"]) + kernels.Function(lambda A, B: A == B.T).on("word")
+    K = ref.rbf(X[:, ::2], X[:, ::2], 1) + np.equal.outer(X[:, 1] > 1, X[:, 1] > 1)
+    model = SVC(kernel=kernel, tol=1e-8).fit(table, y)
+    expected = SVC(kernel="precomputed", tol=1e-8).fit(K, y).decision_function(K)
+    assert_allclose(model.decision_function(table), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(table[["c", "word", "a"]])

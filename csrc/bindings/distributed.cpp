@@ -2,6 +2,8 @@
 // a Python object for each sum. On a worker, partition_sums() computes its share of it.
 #include "bindings/linear.hpp"
 #include "solvers/linear/linear_model.hpp"
+#include "solvers/linear/ridge_objective.hpp"
+#include "solvers/newton.hpp"
 
 namespace pylinclf::bindings {
 namespace {
@@ -74,6 +76,8 @@ py::tuple train_remote(const py::function& total, LossKind loss, double l2, bool
     Vector model(shape.size());
     table_to_model(shape, table, model);
     RemoteLossSum data(shape, {costs.first, costs.second}, total);
+    RidgeObjective objective(data, l2, team);
+    discard_poor_start(objective, model);
     Monitor monitor(rule, team.control());
     Report outcome = train_by_newton(data, loss, l2, least_cost, model, monitor, team);
     model_to_table(shape, model, result.values);

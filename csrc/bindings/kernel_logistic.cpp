@@ -34,6 +34,7 @@ py::tuple train(const OwnedExpression& expression, const Integers& labels, Index
     const auto cached = make_cached_gram(gram, rows, cache_bytes, memory, team);
     KernelObjective objective(*cached, *loss, span, has_intercept, team);
     Vector point = objective.make_point(coef.values, intercepts.values);
+    discard_poor_start(objective, point);
     Monitor monitor(rule, team.control());
     Report result = minimise(objective, point, monitor);
     result.kkt_violation = kNaN;  // the gradient's coefficients say nothing of its size

@@ -113,6 +113,14 @@ void Newton::step(double longest) {
   evaluate();
 }
 
+void discard_poor_start(Objective& objective, std::span<double> point) {
+  if (std::ranges::all_of(point, [](double value) { return value == 0; })) return;
+  const Vector zero(point.size());
+  Vector gradient(point.size());
+  const double at_zero = objective.evaluate(zero, gradient);
+  if (!(objective.evaluate(point, gradient) <= at_zero)) std::ranges::fill(point, 0);
+}
+
 Report minimise(Objective& objective, std::span<double> point, Monitor& monitor) {
   Newton newton(objective, point);
   newton.evaluate();

@@ -43,6 +43,9 @@ Report minimise(Objective& objective, std::span<double> point, Monitor& monitor)
 Report minimise_unpenalised(Objective& objective, std::span<double> point, bool may_be_unbounded,
                             Monitor& monitor);
 
+// Sets a warm start to zero if that is better, as when the data has changed its scale.
+void discard_poor_start(Objective& objective, std::span<double> point);
+
 // Says when a second-order method has stopped making progress.
 class NewtonWatch {
  public:

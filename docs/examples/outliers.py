@@ -1,4 +1,4 @@
-"""Far rows on the correct side pull least squares away. The logistic and hinge losses ignore them."""
+"""Far rows on the correct side pull least squares away. The other losses ignore them."""
 
 from matplotlib import pyplot
 from sklearn.datasets import make_blobs

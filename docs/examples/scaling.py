@@ -1,4 +1,4 @@
-"""Why scaling matters: one of the wine data's 13 features is a thousand times the size of others."""
+"""Why scaling matters: one of the wine data's features is a thousand times the size of others."""
 
 from sklearn.datasets import load_wine
 from sklearn.model_selection import cross_val_score

@@ -13,7 +13,7 @@ from dask.base import get_scheduler
 from .._memory import available_bytes
 from .._parameters import is_number
 from .._points import Array, is_dask
-from .._targets import require_length, require_target
+from .._targets import as_labels, require_length, require_target
 from .lazy import as_row_blocks, is_frame
 from .partition import add_up
 
@@ -27,18 +27,15 @@ def _with_known_heights(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
 
 
-def _aligned(X: Any, vector: Any, name: str) -> tuple[Any, Any]:
+def aligned(X: Any, vector: Any, name: str) -> tuple[Any, Any]:
     """X, and the vector with a chunk for each of X's."""
     if is_frame(vector):
         vector = vector.to_dask_array()
+    X = _with_known_heights(X)
     if is_dask(vector):
-        is_unknown = np.isnan(X.shape[0]) and np.isnan(vector.shape[0])
-        if is_unknown and X.numblocks[0] == vector.numblocks[0]:
-            return X, vector  # the survey compares each pair's lengths
         vector = _with_known_heights(vector)
     else:
-        vector = np.asarray(vector)
-    X = _with_known_heights(X)
+        vector = as_labels(vector, X.shape[0]) if name == "y" else np.asarray(vector)
     require_length(name, len(vector), X.shape[0])
     chunks = (X.chunks[0], *vector.shape[1:])
     return X, vector.rechunk(chunks) if is_dask(vector) else da.from_array(
@@ -57,13 +54,13 @@ def _memory_of_scheduler() -> float:
 class Blocks:
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
         require_target(None if y is None else ())
-        X, y = _aligned(as_row_blocks(X), y, "y")
+        X, y = aligned(as_row_blocks(X), y, "y")
         self.features = int(X.shape[1])
         self._arrays = [X, y]
         if is_number(sample_weight):
             self._arrays.append(y.map_blocks(_filled, sample_weight, meta=np.empty(0)))
         elif sample_weight is not None:
-            self._arrays.append(_aligned(X, sample_weight, "sample_weight")[1])
+            self._arrays.append(aligned(X, sample_weight, "sample_weight")[1])
         self.kept = list(range(X.numblocks[0]))
         self._link()
 

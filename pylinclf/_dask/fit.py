@@ -50,6 +50,7 @@ def fit_partitions(
     blocks = Blocks(X, y, sample_weight)
     no_rows = X._meta if is_frame(X) else np.empty((0, blocks.features))
     validate_data(model, no_rows, "no_validation", skip_check_array=True)
+    model._reads_tables = True
     found = blocks.map(survey)
     blocks.kept = [k for k, each in enumerate(found) if each is not None]
     surveys: list[Survey] = [found[k] for k in blocks.kept]

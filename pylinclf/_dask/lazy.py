@@ -46,13 +46,14 @@ def map_rows(model: Any, method: str, X: Any) -> Any:
     if is_frame(X):
         _check_columns(model, method, X._meta)
         empty = _empty_result(
-            model, method, np.float32 if all(X.dtypes == np.float32) else np.float64
+            model, method, np.float32 if np.all(X.dtypes == np.float32) else np.float64
         )
         blocks = X.to_delayed()
         heights = [np.nan] * len(blocks)
     else:
-        X = as_row_blocks(X)
-        _check_columns(model, method, np.empty((0, X.shape[1])))
+        if X.ndim > 1 or hasattr(model, "n_features_in_"):
+            X = as_row_blocks(X)
+            _check_columns(model, method, np.empty((0, X.shape[1])))
         empty = _empty_result(model, method, X.dtype)
         blocks, heights = X.to_delayed().ravel(), X.chunks[0]
     shared = dask.delayed(model, traverse=False)  # one task, so it goes to each worker once

@@ -6,7 +6,6 @@ import numpy as np
 
 from .. import _core
 from .._base import Classifier
-from .._centring import shift_of
 from .._kernel_model import KernelEstimator, with_intercepts
 from .._memory import require_memory
 from .._points import Array
@@ -80,11 +79,8 @@ class KernelClassifier(KernelEstimator, Classifier):
         self.support_ = np.flatnonzero(coef.any(axis=1))
         self.support_vectors_ = self._kept_rows(gram.points, self.support_)
         self.dual_coef_ = by_output.T[self.support_].T
-        if weights is None:
-            self.intercept_ = self._keep_weights(gram, by_output.T, all_intercepts, work)
-        else:
-            self._weights = widen(weights)[0]
-            self.intercept_ = all_intercepts - shift_of(self._weights, gram.centre)
+        known = None if weights is None else widen(weights)[0]
+        self.intercept_ = self._keep_weights(gram, by_output.T, all_intercepts, work, known)
 
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)

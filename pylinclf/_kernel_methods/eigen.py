@@ -15,6 +15,9 @@ from .._run import Run
 
 _BLOCKS_BEFORE_RESTART = 8
 _IDLE_STEPS = 60
+# A small eigenvalue's residual is measured against this multiple of it, as far as rounding allows.
+_SMALL_VALUE_SLACK = 1e4
+_LEAST_SCALE = 3e-4
 _HISTORY_LENGTH = 128
 
 
@@ -43,7 +46,7 @@ def largest_eigenpairs(
 ) -> tuple[Array, Array, PythonOutcome]:
     """Returns all the estimates of eigenvalues, falling, and the first ``count`` vectors.
 
-    It stops when their residuals are under ``tol`` times the matrix's norm.
+    It stops when their residuals are under ``tol`` times the matrix's norm, or less for small ones.
     """
     basis = images = np.empty((len(start), 0))
     block, size = start, start.shape[1]
@@ -58,7 +61,9 @@ def largest_eigenpairs(
         values, mixes = values[::-1], np.ascontiguousarray(mixes[:, ::-1])
         vectors = basis @ mixes[:, :size]
         block = images @ mixes[:, :size] - vectors * values[:size]
-        error = np.linalg.norm(block[:, :count] / (np.abs(values).max() or 1), axis=0).max()
+        norm = np.abs(values).max() or 1
+        scales = np.clip(_SMALL_VALUE_SLACK * np.abs(values[:count]), _LEAST_SCALE * norm, norm)
+        error = np.linalg.norm(block[:, :count] / scales, axis=0).max()
         step = len(history) + 1
         history.append((step, values[:count].sum(), error))
         if error < best / 2:

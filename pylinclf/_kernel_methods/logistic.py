@@ -20,6 +20,7 @@ from .landmarks import choose_landmarks
 _MOST_UNKNOWNS = 1000
 _ROWS_PER_LANDMARK = 10
 _FEWEST_LANDMARKS = 64
+_STIFF_COST = 1000  # above it, weak directions of the kernel matter too
 _EXTRA_ACCURACY = 1e-3
 
 
@@ -132,6 +133,7 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
         rows, outputs = coef.shape
         budget = cache_bytes(self.cache_size, rows)
         count = max(rows // _ROWS_PER_LANDMARK // outputs, _FEWEST_LANDMARKS)
+        count = rows if targets.costs(self.C).max() > _STIFF_COST else count
         count = min(count, _MOST_UNKNOWNS // outputs, max(budget // (12 * rows), 8))
         landmarks = choose_landmarks(gram.expression, targets.weights, count, run.untimed)
         if landmarks.is_indefinite:

@@ -10,7 +10,7 @@ from .._base import by_rows, fits, require_finite
 from .._kernel_model import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
 from .._memory import batches, require_memory
 from .._parameters import COUNT, DEGREE, FINITE, NONE
-from .._points import Array, is_dask
+from .._points import Array, Points, is_dask
 from .._report import warn
 from .._run import execution
 from .._training_gram import FittedKernel
@@ -18,6 +18,14 @@ from .._training_gram import FittedKernel
 # Shares of the largest eigenvalue: below the first is zero, and below the second is no rounding.
 _NEGLIGIBLE = 1e-12
 _CLEARLY_NEGATIVE = -1e-5
+
+
+def _rank_in_even_units(points: Points, rows: Array) -> int:
+    if points.features > len(rows):
+        return 0  # too wide for the landmarks to span in any case
+    X = points.dense(rows)
+    X -= X.mean(axis=0)
+    return int(np.linalg.matrix_rank(X / np.maximum(np.linalg.norm(X, axis=0), 1e-300), 1e-3))
 
 
 class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
@@ -108,6 +116,8 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
         if values[0] < _CLEARLY_NEGATIVE * largest:
             warn("The kernel is indefinite, and Nystroem drops its negative part.")
         kept = values > _NEGLIGIBLE * largest
+        if gram.is_linear and kept.sum() < _rank_in_even_units(points, rows):
+            warn("Nystroem loses features of X that are small beside others. X needs scaling.")
         self.normalization_ = vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T
         self.components_ = self._kept_rows(points, rows)
         self.component_indices_ = rows if positions is None else positions

@@ -259,4 +259,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         ridge = KernelRidge(
             self.alpha, kernel=self.kernel_, cache_size=self.cache_size, n_jobs=self.n_jobs
         )
-        self.dual_coef_ = ridge.fit(self.X_transformed_fit_, points.dense()).dual_coef_
+        try:
+            self.dual_coef_ = ridge.fit(self.X_transformed_fit_, points.dense()).dual_coef_
+        except ValueError as error:
+            raise ValueError(
+                f"fit_inverse_transform applies the kernel to the components, and fails: {error}"
+            ) from error

@@ -13,7 +13,7 @@ from .._points import Array
 from .._run import Run, execution
 from .._targets import as_weights, require_length, require_some_weight, require_target
 from .base import KernelClassifier, require_output_memory
-from .ridge_solver import KernelRidgeSystem
+from .ridge_solver import solve_kernel_ridge
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
@@ -65,7 +65,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
         fit_intercept: bool = False,
-        tol: float = 1e-12,
+        tol: float = 1e-11,
         cache_size: float = 1000,
         max_iter: int | None = None,
         max_time: float | None = None,
@@ -107,16 +107,20 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
             is_warm = self.warm_start and np.shape(getattr(self, "dual_coef_", ())) == y.shape
             coef = self.dual_coef_.reshape(targets.shape).copy() if is_warm else 0 * targets
             intercepts, outcomes = np.zeros(len(alphas)), []
+            primal: dict[int, Array] = {}
             for alpha in np.unique(alphas):
-                own = alphas == alpha
-                solution = KernelRidgeSystem(self, gram, weights, float(alpha), run).solve(
-                    targets[:, own], coef[:, own]
+                own = np.flatnonzero(alphas == alpha)
+                solution = solve_kernel_ridge(
+                    self, gram, targets[:, own], weights, float(alpha), coef[:, own], run
                 )
                 coef[:, own], intercepts[own] = solution.coef, solution.intercepts
                 outcomes.append(solution.outcome)
+                if solution.weights is not None:
+                    primal.update(zip(own.tolist(), solution.weights, strict=True))
         self.X_fit_ = self._kept_rows(points, np.arange(len(points)))
         self.dual_coef_ = coef.reshape(y.shape)
-        intercepts = self._keep_weights(gram, coef, intercepts, run.untimed)
+        known = np.array([primal[k] for k in sorted(primal)]) if primal else None
+        intercepts = self._keep_weights(gram, coef, intercepts, run.untimed, known)
         self.intercept_ = intercepts if y.ndim == 2 else float(intercepts[0])
         self.n_iter_ = max(outcome.iterations for outcome in outcomes)
         self._conclude(outcomes)
@@ -193,9 +197,13 @@ class KernelRidgeClassifier(KernelClassifier):
         with Run(self) as run:
             work = run.untimed
             gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)
-            system = KernelRidgeSystem(self, gram, targets.weights, float(self.alpha), run)
-            solution = system.solve(targets.signs(), self._start(gram, targets)[0])
-        self._adopt(gram, targets, solution.coef, solution.intercepts, work)
+            start = self._start(gram, targets)[0]
+            solution = solve_kernel_ridge(
+                self, gram, targets.signs(), targets.weights, float(self.alpha), start, run
+            )
+        self._adopt(
+            gram, targets, solution.coef, solution.intercepts, work, weights=solution.weights
+        )
         self.n_iter_ = solution.outcome.iterations
         self._conclude([solution.outcome])
         return self

@@ -18,6 +18,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from .._centring import NO_CENTRE
+from .._linear.base import require_moderate
+from .._linear.least_squares import LARGEST_CAREFUL_SIDE, LeastSquares
 from .._memory import cache_bytes, require_memory
 from .._parameters import iteration_limit
 from .._points import Array
@@ -41,6 +44,53 @@ class RidgeSolution:
     coef: Array
     intercepts: Array
     outcome: PythonOutcome
+    weights: Array | None = None  # of the linear kernel
+
+
+def solve_kernel_ridge(
+    estimator: Any,
+    gram: TrainingGram,
+    targets: Array,
+    weights: Array,
+    alpha: float,
+    start: Array,
+    run: Run,
+) -> RidgeSolution:
+    """``targets`` and ``start`` are (rows, outputs)."""
+    if gram.is_linear and gram.points.features <= min(len(weights), LARGEST_CAREFUL_SIDE):
+        return _solve_by_features(estimator, gram, targets, weights, alpha, run)
+    return KernelRidgeSystem(estimator, gram, weights, alpha, run).solve(targets, start)
+
+
+def _solve_by_features(
+    estimator: Any, gram: TrainingGram, targets: Array, weights: Array, alpha: float, run: Run
+) -> RidgeSolution:
+    """The linear kernel's matrix is larger than X, and loses a small column beside a large one."""
+    require_moderate(gram.points.magnitude)
+    has_intercept, work = bool(estimator.fit_intercept), run.untimed
+    problem = LeastSquares(gram.centred, NO_CENTRE, targets, weights, alpha, has_intercept, work)
+    table = problem.solve_tall()
+    w, errors = table[:, :-1].copy(), problem.errors(table)
+    objective = float((weights @ np.square(errors)).sum() + alpha * np.square(w).sum())
+    if alpha > 0:
+        errors -= np.average(errors, axis=0, weights=weights) * has_intercept
+        coef = weights[:, None] * errors / alpha
+        gap = float(alpha * np.square(gram.weights(coef, work) - w).sum())
+    else:
+        # Any a with X'a = w will do, and one lies in the span of X's columns.
+        square = problem.design.weighted_gram(weights, work)
+        size = w.shape[1] + has_intercept
+        mixes = np.zeros_like(table)
+        sides = np.column_stack([w, np.zeros(len(w))])[:, :size]
+        mixes[:, :size] = sides @ scipy.linalg.pinvh(square[:size, :size], lower=False)
+        coef, gap = (
+            weights[:, None] * problem.design.scores(mixes[:, :-1], mixes[:, -1], work),
+            math.nan,
+        )
+    criterion = gap / objective if gap > 0 and objective > 0 else 0
+    reason = "converged" if criterion <= estimator.tol else "stalled"
+    outcome = PythonOutcome(reason, 1, objective, np.array([[1, objective, criterion]]), gap)
+    return RidgeSolution(coef, table[:, -1], outcome, w)
 
 
 class KernelRidgeSystem:
@@ -59,15 +109,15 @@ class KernelRidgeSystem:
             self.inverse = self._cholesky() or self._pseudo_inverse()
         else:
             self.inverse = self._landmark_inverse(budget) or self._pseudo_inverse()
+        self.patience = 1 if self.inverse == self._apply_pseudo_inverse else _IDLE_STEPS
         self.inverse_of_ones = self.inverse(self.ones)
 
-    def solve(self, targets: Array, start: Array | None) -> RidgeSolution:
-        """``targets`` and ``start`` are (rows, outputs)."""
+    def solve(self, targets: Array, start: Array) -> RidgeSolution:
         offsets = np.average(targets, axis=0, weights=self.weights) * self.has_intercept
         sides = self.roots * (targets - offsets)
-        u = np.zeros_like(sides)
-        if start is not None:
-            u = self._project(np.divide(start, self.roots, out=u, where=self.roots > 0))
+        u = self._project(np.divide(start, self.roots, out=0 * sides, where=self.roots > 0))
+        if u.any():  # keep a warm start only for the outputs where it beats zero
+            u *= (u * (2 * sides - self.multiply(u))).sum(axis=0) > 0
         self.history: list[tuple[int, float, float]] = []
         self.steps, idle_restarts, best = 0, 0, math.inf
         least_gap = math.inf
@@ -111,9 +161,6 @@ class KernelRidgeSystem:
         if self.is_definite:
             criterion = np.max(gaps / np.maximum(np.abs(objectives), 1e-300))
         else:
-            # A singular system keeps the part of y that no f can fit.
-            if self.inverse == self._apply_pseudo_inverse:
-                gaps = np.square(self.vectors.T @ residual).sum(axis=0)
             criterion = np.max(gaps / np.maximum(np.square(sides).sum(axis=0), 1e-300))
         self.history.append((self.steps, objectives.sum(), criterion))
         if 0 < self.tol < criterion < 1:
@@ -137,7 +184,7 @@ class KernelRidgeSystem:
             criterion = self._measure(u, sides, residual)[2]
             if criterion < best / 2:
                 best, best_step = criterion, self.steps
-            if self._stop_reason(2 * criterion, self.steps - best_step > _IDLE_STEPS):
+            if self._stop_reason(2 * criterion, self.steps - best_step > self.patience):
                 return self._project(u)
 
     def _project(self, vectors: Array) -> Array:

@@ -10,10 +10,9 @@ from .. import _core, kernels
 from .._centring import NO_CENTRE, centred_copy
 from .._memory import batches
 from .._points import Array, Points
-from .._targets import Targets
 
 _LARGEST_SIDE = 2400  # 46 MB, and LAPACK takes a copy
-_LARGEST_UNPENALISED_SIDE = 1400  # its QR and SVD hold several matrices
+LARGEST_CAREFUL_SIDE = 1400  # its QR and SVD hold several matrices
 # An iterative solve takes about this many multiply-adds for each stored entry and class.
 _ITERATIVE_COST = 5000
 _NEGLIGIBLE_WORK = 1e9
@@ -26,13 +25,14 @@ class LeastSquares:
         self,
         points: Points,
         centre: Array,
-        targets: Targets,
+        targets: Array,
+        weights: Array,
         alpha: float,
         has_intercept: bool,
         work: _core.Execution,
     ) -> None:
         self.points, self.centre, self.alpha = points, centre, alpha
-        self.weights, self.signs = targets.weights, targets.signs()
+        self.targets, self.weights = targets, weights
         self.has_intercept, self.work = has_intercept, work
         self.design = _core.Design(points.matrix, centre)
 
@@ -43,31 +43,37 @@ class LeastSquares:
         if self.alpha == 0:
             if rows < features and (not self.points.is_sparse or rows * features < 2**22):
                 return self._by_svd()
-            if side > _LARGEST_UNPENALISED_SIDE:
+            if side > LARGEST_CAREFUL_SIDE:
                 return None
         elif side > _LARGEST_SIDE or side**3 / 6 > max(
-            _ITERATIVE_COST * self.points.data.size * self.signs.shape[1], _NEGLIGIBLE_WORK
+            _ITERATIVE_COST * self.points.data.size * self.targets.shape[1], _NEGLIGIBLE_WORK
         ):
             return None
         if rows < features:
             return self._by_rows() if self.alpha > 0 else None
-        table = self._by_normal_equations()
-        return self._by_qr() if table is None and self.alpha == 0 else table
+        return self.solve_tall() if self.alpha == 0 else self._by_normal_equations(0)
+
+    def solve_tall(self) -> Array:
+        """The table for no more features than rows, accurate whatever their condition."""
+        table = self._by_normal_equations(_LEAST_RECIPROCAL_CONDITION)
+        return self._by_qr() if table is None else table
+
+    def errors(self, table: Array) -> Array:
+        return np.asarray(self.targets - self.design.scores(table[:, :-1], table[:, -1], self.work))
 
     def squared_errors(self, table: Array) -> Array:
-        scores = self.design.scores(table[:, :-1], table[:, -1], self.work)
-        return np.asarray(self.weights @ np.square(scores - self.signs))
+        return np.asarray(self.weights @ np.square(self.errors(table)))
 
     def _with_intercepts(self, coef: Array) -> Array:
         scores = self.design.scores(coef, np.zeros(len(coef)), self.work)
-        intercepts = np.average(self.signs - scores, axis=0, weights=self.weights)
+        intercepts = np.average(self.targets - scores, axis=0, weights=self.weights)
         return np.column_stack([coef, intercepts * self.has_intercept])
 
-    def _by_normal_equations(self) -> Array | None:
+    def _by_normal_equations(self, least_reciprocal_condition: float) -> Array | None:
         features = self.points.features
         size = features + self.has_intercept
         gram = self.design.weighted_gram(self.weights, self.work)[:size, :size]
-        table = self.design.weighted_sums(self.weights[:, None] * self.signs, self.work)
+        table = self.design.weighted_sums(self.weights[:, None] * self.targets, self.work)
         gram[np.diag_indices(features)] += self.alpha
         scale = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         gram *= scale
@@ -75,10 +81,8 @@ class LeastSquares:
         factor, failure = scipy.linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
         if failure or not np.isfinite(scale).all():
             return None
-        if self.alpha == 0:
-            reciprocal_condition = scipy.linalg.lapack.dpocon(factor, 1, uplo="L")[0]
-            if reciprocal_condition < _LEAST_RECIPROCAL_CONDITION:
-                return None
+        if scipy.linalg.lapack.dpocon(factor, 1, uplo="L")[0] < least_reciprocal_condition:
+            return None
         solution = scipy.linalg.cho_solve((factor, True), (table[:, :size] * scale).T)
         table[:, :size], table[:, size:] = solution.T * scale, 0
         return table
@@ -94,7 +98,7 @@ class LeastSquares:
         factor, failure = scipy.linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
         if failure:
             return None
-        sides = np.column_stack([roots * self.signs, roots])
+        sides = np.column_stack([roots * self.targets, roots])
         solution = roots * scipy.linalg.cho_solve((factor, True), sides)
         dual, of_ones = solution[:, :-1], solution[:, -1:]
         if self.has_intercept:
@@ -107,7 +111,7 @@ class LeastSquares:
         if not self.has_intercept:
             return 0, 0
         shares = self.weights[:, None] / self.weights.sum()
-        return self.design.weighted_sums(shares, self.work)[0, :-1], shares[:, 0] @ self.signs
+        return self.design.weighted_sums(shares, self.work)[0, :-1], shares[:, 0] @ self.targets
 
     def _weighted_rows(self, rows: slice, mean: Array | float) -> Array:
         block = self.points.dense(rows)
@@ -119,26 +123,43 @@ class LeastSquares:
     def _by_svd(self) -> Array:
         """The shortest solution of a wide problem."""
         mean, target_mean = self._means()
-        X = self._weighted_rows(slice(None), mean)
-        y = np.sqrt(self.weights[:, None]) * (self.signs - target_mean)
-        cutoff = max(X.shape) * np.finfo(float).eps
-        return self._with_intercepts(scipy.linalg.lstsq(X, y, cutoff, overwrite_a=True)[0].T)
+        y = np.sqrt(self.weights[:, None]) * (self.targets - target_mean)
+
+        def solve(*, evens_columns: bool) -> Array:
+            X = self._weighted_rows(slice(None), mean)
+            sizes = self._column_sizes(X, mean) if evens_columns else 1
+            X /= sizes
+            coef = scipy.linalg.lstsq(X, y, self._rank_cutoff(), overwrite_a=True)[0]
+            return self._with_intercepts(coef.T / sizes)
+
+        # One huge column can make all the others look like its rounding errors.
+        shortest, negligible = solve(evens_columns=False), 1e-12 * np.square(y).sum()
+        if (error := self.squared_errors(shortest).sum()) <= negligible:
+            return shortest
+        evened = solve(evens_columns=True)
+        return evened if self.squared_errors(evened).sum() < error - negligible else shortest
+
+    def _column_sizes(self, centred: Array, mean: Array | float) -> Array:
+        """The size that each column came in, which sets its rounding errors."""
+        offset = mean + (self.centre if self.centre.size else 0)
+        sizes = np.hypot(np.linalg.norm(centred, axis=0), np.sqrt(self.weights.sum()) * offset)
+        return np.where(sizes > 0, sizes, 1)
+
+    def _rank_cutoff(self) -> float:
+        return float(10 * np.sqrt(max(self.points.data.shape)) * np.finfo(float).eps)
 
     def _by_qr(self) -> Array:
         """The shortest solution of a tall problem that is singular, or nearly so."""
         features, (mean, target_mean) = self.points.features, self._means()
-        triangle = np.empty((0, features + self.signs.shape[1]))
+        triangle = np.sqrt(self.alpha) * np.eye(features, features + self.targets.shape[1])
         for rows in batches(len(self.points), triangle.shape[1]):
-            y = np.sqrt(self.weights[rows, None]) * (self.signs[rows] - target_mean)
+            y = np.sqrt(self.weights[rows, None]) * (self.targets[rows] - target_mean)
             block = np.hstack([self._weighted_rows(rows, mean), y])
             triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
         X, y = triangle[:, :features], triangle[:, features:]
-        # Rank is judged with each column in units of the size it came in, which sets its rounding.
-        offset = mean + (self.centre if self.centre.size else 0)
-        sizes = np.hypot(np.linalg.norm(X, axis=0), np.sqrt(self.weights.sum()) * offset)
-        sizes[sizes == 0] = 1
+        sizes = self._column_sizes(X, mean)
         left, values, right = np.linalg.svd(X / sizes, full_matrices=False)
-        kept = values > 10 * np.sqrt(max(self.points.data.shape)) * np.finfo(float).eps
+        kept = values > self._rank_cutoff()
         coef = (y.T @ left[:, kept] / values[kept]) @ right[kept] / sizes
         null_space = np.linalg.qr((right[~kept] / sizes).T)[0]
         return self._with_intercepts(coef - coef @ null_space @ null_space.T)

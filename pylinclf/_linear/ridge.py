@@ -89,7 +89,13 @@ class RidgeClassifier(ConvexClassifier):
         run: Run,
     ) -> tuple[Array, Sequence[Outcome]]:
         problem = LeastSquares(
-            points, centre, targets, float(self.alpha), self.fit_intercept, run.untimed
+            points,
+            centre,
+            targets.signs(),
+            targets.weights,
+            float(self.alpha),
+            self.fit_intercept,
+            run.untimed,
         )
         table = problem.solve_directly()
         if table is not None and self.alpha == 0:

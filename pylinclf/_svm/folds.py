@@ -1,6 +1,8 @@
 """One task of an SVCCV: a kernel, on some folds, along all values of C."""
 
+import contextlib
 import copy
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +16,7 @@ from .._run import Run
 from .._targets import Targets, encode_targets
 from .._training_gram import TrainingGram, stored_expression
 from .svc import SVC
+from .training import NoMarginError
 
 # Above this many multiply-adds, reading a value from a stored matrix beats computing it.
 _COST_WORTH_STORING = 400
@@ -27,6 +30,7 @@ class Form:
 
     names: Sequence[Any] | None
     is_table: bool
+    is_integer: bool
 
 
 @dataclass
@@ -67,7 +71,8 @@ def score_folds(
     model.max_time = max(search.deadline - time.time(), 0)
     run = Run(model, search.poll)
     points = as_points(X, run.untimed, not form.is_table)
-    points.names = form.names
+    points.names, points.is_integer = form.names, form.is_integer
+    model._reads_tables = points.is_table
     if points.is_table:
         model.n_features_in_ = points.features
     measures, reasons = np.full((len(folds), len(search.Cs), 3), np.nan), set()
@@ -86,9 +91,14 @@ def score_folds(
                 matrix = gram.expression.symmetric(run.untimed)
                 gram = replace(gram, expression=stored_expression(Points(matrix)))
         training = model._training(gram, targets)
-        solutions = training.solve(targets.weights, np.array(search.Cs)[order].tolist(), None, run)
+        finite = sorted(filter(math.isfinite, search.Cs))
+        solutions = training.solve(targets.weights, finite, None, run) if finite else []
+        if len(finite) < len(order):
+            with contextlib.suppress(NoMarginError):  # its score stays NaN
+                hard = training.solve(targets.weights, [math.inf], None, run)
+                solutions += hard * (len(order) - len(finite))
         measures[fold, :, 1] = (time.perf_counter() - started) / len(order)
-        for c, solution in zip(order, solutions, strict=True):
+        for c, solution in zip(order, solutions, strict=False):
             started = time.perf_counter()
             model.C = search.Cs[c]
             model._adopt(training, targets, solution, run)
@@ -102,7 +112,7 @@ def score_folds(
 def _score(
     model: SVC, points: Points, targets: Targets, rows: Array, weights: Array | None, search: Search
 ) -> float:
-    X, y = points.data[rows], targets.classes[targets.labels[rows]]
+    X, y = points.as_given(rows), targets.classes[targets.labels[rows]]
     if weights is not None and not weights.any():
         return np.nan
     if search.scorer is None:

@@ -44,7 +44,7 @@ def _powers(count: int, exponents: tuple[int, int]) -> Array:
 
 
 def values_of_C(Cs: Any) -> list[float]:
-    return list(_powers(Cs or _C_COUNT, _C_RANGE).tolist() if _is_count(Cs) else Cs)
+    return list(map(float, _powers(Cs or _C_COUNT, _C_RANGE) if _is_count(Cs) else Cs))
 
 
 def _natural_gamma(leaf: kernels.Kernel, features: int, variance: float) -> float:
@@ -66,10 +66,8 @@ def make_columns(
         leaf: Any = named_kernel(kernel, 1.0, 3, 0) if is_named else kernel
         is_searched = isinstance(leaf, kernels.Kernel) and "gamma" in vars(leaf)
         if is_searched and gammas is None and not is_named:
-            # Someone who has chosen gamma, or lists several of one kind, wants them as they are.
-            is_searched = (
-                vars(leaf)["gamma"] == 1 and list(map(type, listed)).count(type(leaf)) == 1
-            )
+            # Someone who lists several leaves of one kind wants them as they are.
+            is_searched = list(map(type, listed)).count(type(leaf)) == 1
         values = gammas if is_searched else [None]
         if is_searched and _is_count(gammas):
             factors = _powers(gammas or _GAMMA_COUNT, _GAMMA_RANGE)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from .. import _core
+from .._centring import NO_CENTRE
 from .._memory import batches
 from .._points import Array
 from .._run import Run
@@ -26,7 +27,7 @@ def held_out_decisions(
     run: Run,
 ) -> tuple[Array, list[_core.Report]]:
     """Each row's decisions against the other classes, from models that were fitted without it."""
-    labels, classes = training.labels, training.classes
+    gram, labels, classes = training.gram, training.labels, training.classes
     order = random.permutation(np.flatnonzero(targets.weights))
     order = order[np.argsort(labels[order], kind="stable")]
     own_pairs = pairs_of_classes(classes)
@@ -42,9 +43,13 @@ def held_out_decisions(
         support = support[np.argsort(labels[support], kind="stable")]
         sizes = np.bincount(labels[support], minlength=classes)
         for batch in map(rows.__getitem__, batches(len(rows), pair_count(classes))):
-            of_all_pairs = model.intercepts + _core.pair_decisions(
-                training.gram.expression, batch, support, sizes, model.coef[support], run.untimed
-            )
+            if model.weights is None:
+                of_all_pairs = model.intercepts + _core.pair_decisions(
+                    gram.expression, batch, support, sizes, model.coef[support], run.untimed
+                )
+            else:
+                design = _core.Design(gram.centred.take(batch).matrix, NO_CENTRE)
+                of_all_pairs = design.scores(model.weights, model.intercepts, run.untimed)
             decisions[batch] = np.take_along_axis(of_all_pairs, own_pairs[labels[batch]], axis=1)
     return decisions, outcomes
 
@@ -57,7 +62,8 @@ def fit_sigmoids(decisions: Array, labels: Array, weights: Array) -> tuple[Array
     classes = decisions.shape[1] + 1
     pair = pairs_of_classes(classes)[labels].ravel()
     is_first = (np.arange(classes - 1) >= labels[:, None]).ravel()
-    weight = np.repeat(weights, classes - 1)
+    # The targets are smoothed by counts, and a row is at least one observation on average.
+    weight = np.repeat(weights / min(weights[weights > 0].mean(), 1), classes - 1)
 
     def total(terms: Array | float) -> Array:
         return np.bincount(pair, weight * terms, pair_count(classes))

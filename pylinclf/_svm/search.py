@@ -63,7 +63,7 @@ class SVCCV(ClassifierMixin, Estimator):
         The values, or how many to spread from 1/4 to 1024. None is 7.
     gammas : list of float, int or None
         The values, or how many to spread around the data's scale. None is 6. They apply to named
-        kernels and to single leaves. By default, a leaf that was given a gamma keeps it.
+        kernels and to single leaves. By default, several leaves of one kind keep their own.
     kernels : list or None
         Anything that ``SVC`` takes as ``kernel``. None is ``["rbf"]``.
     preprocessor : transformer or None
@@ -71,7 +71,7 @@ class SVCCV(ClassifierMixin, Estimator):
     cv : int, splitter, iterable of splits or None
         None is five stratified folds, or fewer if no class has five rows.
     scoring : str, callable or None
-        As in ``GridSearchCV``. None is accuracy.
+        As in ``GridSearchCV``. None is accuracy. A callable gets the fold's SVC, and arrays.
     degree, coef0, probability, tol, cache_size, class_weight, max_iter, random_state
         Passed to ``SVC``.
     max_time : float or None
@@ -151,6 +151,8 @@ class SVCCV(ClassifierMixin, Estimator):
         refuse_dask(X, "X")
         preprocessor, prepared = clone(self.preprocessor, safe=False), X
         if preprocessor is not None:
+            if any(map(is_precomputed, self._listed_kernels())):
+                raise ValueError("A preprocessor needs rows of features, not a precomputed kernel.")
             prepared = preprocessor.fit_transform(X, y)
             X = X.tocsr() if sp.issparse(X) else X
         models = [self._model(kernel=kernel) for kernel in self._listed_kernels()]
@@ -174,6 +176,8 @@ class SVCCV(ClassifierMixin, Estimator):
         splits = check_cv(cv, labels, classifier=True).split(X, labels, groups)
         rows = np.arange(len(labels))
         folds = [(rows[train], rows[test]) for train, test in splits]
+        if not folds:
+            raise ValueError("cv gave no splits. A generator can be used only once.")
         measures = self._search(columns, X, points, labels, weights, folds)
 
         self.cv_results_ = tabulate(
@@ -237,7 +241,7 @@ class SVCCV(ClassifierMixin, Estimator):
     ) -> Array:
         """Returns (columns, folds, Cs, [score, fit time, score time])."""
         scorer = None if self.scoring is None else check_scoring(SVC(), self.scoring)
-        deadline = time.time() + (math.inf if self.max_time is None else self.max_time)
+        deadline = time.time() + (math.inf if self.max_time is None else float(self.max_time))
         search = Search(values_of_C(self.Cs), scorer, deadline)
         # Each task has one thread, unless there are more threads than tasks.
         has_backend = self.n_jobs is None and joblib.effective_n_jobs(None) > 1
@@ -245,7 +249,7 @@ class SVCCV(ClassifierMixin, Estimator):
         workers = min(threads, len(columns) * len(folds))
         settings = {
             "n_jobs": threads // workers,
-            "cache_size": self.cache_size / workers,
+            "cache_size": float(self.cache_size) / workers,
             "probability": self.probability and scorer is not None,
         }
         models = [self._model(**column.params(), **settings) for column in columns]
@@ -254,7 +258,7 @@ class SVCCV(ClassifierMixin, Estimator):
         def tasks() -> Iterator[Any]:
             for k, place, rows, *rest in self._fold_data(models, X, points, y, weights, folds):
                 places.append((k, place))
-                form = Form(rows.names, rows.is_table)
+                form = Form(rows.names, rows.is_table, rows.is_integer)
                 yield joblib.delayed(score_folds)(models[k], rows.data, form, *rest, search)
 
         measures = np.empty((len(columns), len(folds), len(search.Cs), 3))
@@ -276,7 +280,9 @@ class SVCCV(ClassifierMixin, Estimator):
         for reason in sorted(reasons):
             warn_unless_converged(reason, "A candidate of SVCCV")
         if np.isnan(measures[..., 0]).any():
-            warn("Some folds could not be scored, as when they lack a class. They count as NaN.")
+            warn(
+                "Some folds could not be scored, for lack of a class or a hard margin, and are NaN."
+            )
         return measures
 
     def _fold_data(

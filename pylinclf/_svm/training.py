@@ -20,6 +20,10 @@ _BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python
 _ROWS_FOR_WARM_SMO = 2000
 
 
+class NoMarginError(ValueError):
+    """A hard margin was asked for, and there is none."""
+
+
 @dataclass(frozen=True)
 class Solution:
     """In the layout of ``pairs``, and for the Gram's centred points."""
@@ -53,7 +57,7 @@ class SvmTraining:
             "If y is a regression target, use KernelRidge. For this many classes, use "
             "LogisticRegression or LinearSVC.",
         )
-        if len(Cs) > 1 and (self.gram.is_linear or math.isinf(Cs[-1])):
+        if len(Cs) > 1 and self.gram.is_linear:
             share /= len(Cs)
             return [self.solve(weights, [C], start, run, share)[0] for C in Cs]
         with np.errstate(over="ignore", invalid="ignore"):
@@ -82,9 +86,10 @@ class SvmTraining:
             work,
         )
         if any(outcome.stop_reason == "unbounded" for outcome in outcomes):
-            raise ValueError(
+            raise NoMarginError(
                 "The hard margin (C=inf) vanishes: with this kernel the classes are not separable, "
-                "or only by under 1e-6 of the data's radius. Use a finite C."
+                "or only by under 1e-6 of the data's radius. Use a finite C, and scale X if its "
+                "magnitude is extreme."
             )
         iterations = np.reshape([outcome.iterations for outcome in outcomes], margins.shape)
         pairs = margins.shape[1]

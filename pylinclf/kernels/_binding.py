@@ -41,7 +41,7 @@ class Binding:
         """A node whose blocks come from a Python function of two sets of points."""
 
         def block(rows: Array, cols: Array) -> Array:
-            result = function(left.exact(rows), right.exact(cols))
+            result = function(left.as_given(rows), right.as_given(cols))
             values = np.asarray(result.toarray() if sp.issparse(result) else result)
             if values.shape != (len(rows), len(cols)) or values.dtype.kind not in "biuf":
                 raise ValueError(

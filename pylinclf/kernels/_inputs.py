@@ -93,6 +93,9 @@ class OnColumns(Reshaped):
         listed = np.array(list(columns), dtype=object).tolist() if is_listable else columns
         super().__init__(kernel=kernel, columns=listed)
 
+    def _takes_objects(self) -> bool:
+        return True  # the other columns may hold anything
+
     def _depends_on_data(self) -> bool:
         return True
 

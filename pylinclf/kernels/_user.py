@@ -41,8 +41,8 @@ def each_pair(function: Callable[[Any, Any], Any], X: Any, Z: Any) -> Array:
 class Function(Kernel):
     """A Python function ``f(X, Z)`` that returns the kernel's block for two sets of points.
 
-    It gets float64 rows, dense or sparse as X is. If X is no table of numbers, such as a list of
-    strings, it gets arrays of X's items.
+    It gets float64 rows, dense or sparse as X is, or int64 rows if X is an array of signed
+    integers. If X is no table of numbers, such as a list of strings, it gets arrays of X's items.
     """
 
     _rules: ClassVar = {"f": CALLABLE}

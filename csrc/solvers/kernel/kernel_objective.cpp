@@ -63,7 +63,7 @@ void KernelObjective::hessian_product(Values vector, std::span<double> out) {
 
 Index KernelObjective::prepare_preconditioner(Index) {
   constexpr Index kMostProducts = 500;
-  is_factored_ = factor_hessian(projected_, 1, cholesky_, team_);
+  is_factored_ = factor_hessian(projected_, 1, 0, cholesky_, team_);
   return kMostProducts;
 }
 

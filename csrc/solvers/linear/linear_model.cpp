@@ -40,12 +40,22 @@ class LinearTrainer {
     const auto loss = make_loss(problem_.loss, problem_.targets(subproblem));
     RowLossSum data(design_, *loss, problem_.has_intercept, team_);
     Monitor monitor(problem_.rule, team_.control());
+    if (!is_zero(model) && !beats_zero(data, model)) std::ranges::fill(model, 0);
     Report report = solve(data, model, monitor);
     std::copy_n(data.slopes.begin(), slopes.size(), slopes.begin());
     return report;
   }
 
  private:
+  // A warm start from data of another scale can be far worse than none.
+  bool beats_zero(RowLossSum& data, Values model) const {
+    const double at_zero = data.loss.along(data.scores, {}, 0, team_).value;
+    compute_scores(design_, data.shape, model, data.scores, team_);
+    return data.loss.along(data.scores, {}, 0, team_).value +
+               problem_.penalty.value(model.first(data.shape.weight_count())) <=
+           at_zero;
+  }
+
   Report solve(RowLossSum& data, std::span<double> model, Monitor& monitor) {
     const Penalty penalty = problem_.penalty;
     if (penalty.l1 > 0) {

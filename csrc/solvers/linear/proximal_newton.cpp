@@ -16,6 +16,9 @@ constexpr double kColumnReduction = 0.1;
 constexpr double kDenseReduction = 1e-4;
 constexpr double kSufficientDecrease = 0.01;
 constexpr int kMostHalvings = 60;
+// The stages of a path: how far the penalty falls in each, and how roughly each is solved.
+constexpr double kPathRatio = 4;
+constexpr StopRule kPathRule{1e-3, 30};
 
 std::vector<Index> working_set(ModelShape shape, Penalty penalty, Values model, Values gradient) {
   std::vector<Index> chosen, violators;
@@ -75,10 +78,8 @@ void search_line(RowLossSum& data, Penalty penalty, std::span<double> model, Val
   }
 }
 
-}  // namespace
-
-Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, const Columns* columns,
-                                std::span<double> model, Monitor& monitor, Team& team) {
+Report take_steps(RowLossSum& data, Penalty penalty, const Columns* columns,
+                  std::span<double> model, Monitor& monitor, Team& team) {
   const ModelShape shape = data.shape;
   const Values weights = model.first(shape.weight_count());
   Vector gradient(shape.size());
@@ -108,6 +109,37 @@ Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, const Columns
                               .solve(columns ? kColumnReduction : kDenseReduction, random);
     search_line(data, penalty, model, gradient, loss, set, target);
   }
+}
+
+// Solves from zero under a penalty that falls by stages, each of which changes the support little.
+void follow_path(RowLossSum& data, Penalty penalty, const Columns* columns, std::span<double> model,
+                 Team& team) {
+  Vector gradient(model.size());
+  data.evaluate(model, gradient);
+  double l1 = simd::ops().rows.max_magnitude(gradient.data(), false, data.shape.weight_count());
+  while ((l1 /= kPathRatio) > penalty.l1) {
+    Monitor stage(kPathRule, team.control());
+    take_steps(data, {l1, penalty.l2}, columns, model, stage, team);
+  }
+}
+
+}  // namespace
+
+Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, const Columns* columns,
+                                std::span<double> model, Monitor& monitor, Team& team) {
+  Monitor second_monitor = monitor;
+  Report direct = take_steps(data, penalty, columns, model, monitor, team);
+  if (direct.reason != StopReason::kStalled) return direct;
+
+  // With a very weak penalty, the first steps fit the data with far too many weights.
+  Vector second_model(model.size());
+  follow_path(data, penalty, columns, second_model, team);
+  second_monitor.count(direct.iterations);
+  Report by_path = take_steps(data, penalty, columns, second_model, second_monitor, team);
+  if (by_path.reason != StopReason::kConverged && by_path.objective >= direct.objective)
+    return direct;
+  std::ranges::copy(second_model, model.begin());
+  return by_path;
 }
 
 }  // namespace pylinclf

@@ -13,6 +13,9 @@ constexpr double kProductsPerStep = 12;
 constexpr double kNegligibleWork = 2e7;
 // Relative to the diagonal: keeps rounding noise in a singular direction from becoming a step.
 constexpr double kRidge = 1e-14;
+// An intercept has no penalty, and so no curvature where no row has any. This share of its slope
+// is the least that it gets, which keeps its step finite and vanishes at the optimum.
+constexpr double kInterceptDamping = 1e-3;
 constexpr Index kMostProducts = 10'000;
 
 // Subtracts each feature's mean over the outputs, and returns those. One output has no such shift.
@@ -42,14 +45,14 @@ bool prefers_direct_solves(const LossSum& data) {
          factoring_cost(data) <= kNegligibleWork;
 }
 
-bool factor_hessian(LossSum& data, double l2, Cholesky& cholesky, Team& team) {
+bool factor_hessian(LossSum& data, double l2, double damping, Cholesky& cholesky, Team& team) {
   const Index size = data.shape.size(), weights = data.shape.weight_count();
   const std::span<double> upper = cholesky.reset(size);
   data.add_hessian(upper);
   for (Index i = 0; i < size; ++i) {
     double* row = &upper[i * size];
     if (!data.shape.has_intercept) std::fill(row + weights, row + size, 0);
-    row[i] += kRidge * row[i] + (i < weights ? l2 : 0);
+    row[i] += kRidge * row[i] + (i < weights ? l2 : std::max(damping - row[i], 0.0));
   }
   return cholesky.factor(kRidge, team);
 }
@@ -68,22 +71,28 @@ double RidgeObjective::evaluate(Values point, std::span<double> gradient) {
   value_ = data_.evaluate(point, gradient) + Penalty{0, l2_}.value(weights);
   simd::add_scaled(l2_, weights, gradient);
   estimated_gap_ = simd::dot(gradient, gradient) / (2 * l2_);
+  intercept_slope_ =
+      simd::ops().rows.max_magnitude(&gradient[weights.size()], false, data_.shape.outputs);
   return value_;
 }
 
 void RidgeObjective::hessian_product(Values vector, std::span<double> out) {
   data_.hessian_product(vector, out);
   simd::add_scaled(l2_, weights_of(vector), out);
+  const Index weights = data_.shape.weight_count();
+  simd::add_scaled(product_damping_, vector.subspan(weights), out.subspan(weights));
 }
 
 // Starts with the diagonal, and factors the Hessian whenever products have cost as much as that
 // would; softmax has its blocks as a step between. Meanwhile the last factor serves. This is never
 // twice as slow as the better choice.
 Index RidgeObjective::prepare_preconditioner(Index last_products) {
+  product_damping_ = 0;
   products_since_factoring_ += last_products;
   if (is_direct_ || products_since_factoring_ >= products_per_factorisation_) {
     products_since_factoring_ = 0;
-    is_factored_ = factor_hessian(data_, l2_, cholesky_, team_);
+    is_factored_ =
+        factor_hessian(data_, l2_, kInterceptDamping * intercept_slope_, cholesky_, team_);
     if (is_factored_) return 0;
   }
   products_since_blocks_ += last_products;
@@ -91,8 +100,10 @@ Index RidgeObjective::prepare_preconditioner(Index last_products) {
   if (!is_factored_ && (wants_blocks || !has_blocks_)) {
     diagonal_.resize(data_.shape.size());
     data_.hessian_diagonal(diagonal_);
+    const double least = std::ranges::min(Values(diagonal_).subspan(data_.shape.weight_count()));
+    product_damping_ = std::max(kInterceptDamping * intercept_slope_ - least, 0.0);
     for (Index i = 0; i < data_.shape.size(); ++i) {
-      diagonal_[i] += i < data_.shape.weight_count() ? l2_ : 0;
+      diagonal_[i] += i < data_.shape.weight_count() ? l2_ : product_damping_;
       if (!(diagonal_[i] > std::numeric_limits<double>::min())) diagonal_[i] = 1;
     }
     if (wants_blocks) {

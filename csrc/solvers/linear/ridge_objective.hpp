@@ -17,8 +17,8 @@ double products_per_factorisation(const LossSum& data);
 // Whether it is best to factor the Hessian at every step.
 bool prefers_direct_solves(const LossSum& data);
 
-// Factors the data's Hessian plus l2 on the weights' diagonal.
-bool factor_hessian(LossSum& data, double l2, Cholesky& cholesky, Team& team);
+// Factors the data's Hessian, plus l2 on the weights' diagonal and at least `damping` on the rest.
+bool factor_hessian(LossSum& data, double l2, double damping, Cholesky& cholesky, Team& team);
 
 class RidgeObjective : public Objective {
  public:
@@ -32,8 +32,8 @@ class RidgeObjective : public Objective {
   LinePoint along(double length) override;
   double duality_gap(double of_interest) override;
 
-  // ||gradient||^2 / (2 l2): the duality gap, but for the intercept's constraint.
-  double gradient_gap() const { return estimated_gap_; }
+  // About the duality gap, from the gradient alone. An intercept counts as able to move by one.
+  double gradient_gap() const { return estimated_gap_ + intercept_slope_; }
 
  private:
   Values weights_of(Values model) const { return model.first(data_.shape.weight_count()); }
@@ -45,7 +45,7 @@ class RidgeObjective : public Objective {
   bool is_direct_;
 
   Values point_;
-  double value_ = 0, estimated_gap_ = 0;
+  double value_ = 0, estimated_gap_ = 0, intercept_slope_ = 0;
   LinePoint penalty_line_;  // at length zero
 
   Cholesky cholesky_;
@@ -55,6 +55,7 @@ class RidgeObjective : public Objective {
   bool has_blocks_ = false;
   Index products_since_blocks_ = 0;
   Vector diagonal_;
+  double product_damping_ = 0;  // of the intercepts
   Index products_since_factoring_ = 0;
   Index product_limit_ = 200;
 };
