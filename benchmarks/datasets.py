@@ -62,6 +62,11 @@ def shuttle_scaled():
     return minmax_scale(X, (-1, 1)), y
 
 
+def svmguide1_scaled():
+    X, y = _dense(*_libsvm("svmguide1", n_features=4))
+    return minmax_scale(X, (-1, 1)), y
+
+
 def arcene_standardised():
     X, y = _dense(*_libsvm("arcene", n_features=10_000))
     return scale(X), y

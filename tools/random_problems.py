@@ -171,6 +171,11 @@ def run(seed):
     elif hasattr(model, "classes_"):
         loss = "squared" if "Ridge" in name else "logistic"
         check_expansion(model, X, K, scores, y, C * weights, loss)
+    elif name == "KernelRidge" and model.kernel == "linear":
+        roots = np.sqrt(weights)
+        tall = np.vstack([roots[:, None] * X, np.sqrt(model.alpha) * np.eye(X.shape[1])])
+        expected = X @ np.linalg.lstsq(tall, np.r_[roots * y, np.zeros(X.shape[1])], rcond=None)[0]
+        assert np.allclose(roots * model.predict(stored), roots * expected, atol=1e-5), "the fit"
     elif name == "KernelRidge":
         error = weights * (y - K @ model.dual_coef_) - model.alpha * model.dual_coef_
         assert np.linalg.norm(error) <= 1e-4 * np.linalg.norm(weights * y), "a residual"

@@ -1,0 +1,169 @@
+"""Measures beyond the comparison: searches, composed kernels, threads, and very large problems.
+
+    python -m benchmarks.scale NAME...
+
+Run each name by itself if you want its peak memory, which is that of the whole process.
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from sklearn import svm
+from sklearn.model_selection import GridSearchCV
+
+import pylinclf as pl
+from pylinclf import kernels
+
+from . import datasets
+from .workloads import load
+
+
+def seconds(job, repeats=1):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_mb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def show_fit(model, X, y):
+    duration = seconds(lambda: model.fit(X, y))
+    print(f"{type(model).__name__} on {X.shape}: {duration:.1f} s, peak {peak_mb():.0f} MB")
+    print("  ", model.report_)
+
+
+def search():
+    """A 6 x 5 grid with 5 folds."""
+    X, y, _ = load("ijcnn1")
+    grid = {"C": 2.0 ** np.arange(-3, 8, 2), "gamma": 2.0 ** np.arange(-5, 4, 2)}
+    for name, data in (
+        ("svmguide1", datasets.svmguide1_scaled()),
+        ("ijcnn1", (X[:10_000], y[:10_000])),
+    ):
+        for label, model in {
+            "SVCCV": pl.SVCCV(Cs=grid["C"], gammas=grid["gamma"]),
+            "GridSearchCV, ours": GridSearchCV(pl.SVC(), grid),
+            "GridSearchCV, scikit-learn's": GridSearchCV(svm.SVC(), grid, n_jobs=-1),
+        }.items():
+            duration = seconds(lambda: model.fit(*data))  # noqa: B023
+            print(f"{name:10} {label:30} {duration:7.2f} s   best score {model.best_score_:.4f}")
+
+
+def composed():
+    X = load("laplacian-usps")[0]
+    leaves = [kernels.RBF(0.01), kernels.Laplacian(0.01), kernels.Polynomial(2)]
+    apart = sum(seconds(lambda leaf=leaf: leaf(X), 5) for leaf in leaves)
+    together = seconds(lambda: (2 * leaves[0] + leaves[1] * leaves[2])(X), 5)
+    print(f"a composed Gram matrix takes {together / apart:.2f} times the sum of its leaves")
+
+
+def all_of_ijcnn1():
+    X, y, _ = load("ijcnn1")
+    show_fit(pl.SVC(kernel=kernels.RBF(2) + 0.1 * kernels.Laplacian(0.5), C=32), X, y)
+    show_fit(pl.KernelLogisticRegression(gamma=2, C=32), X, y)
+    show_fit(pl.KernelRidgeClassifier(gamma=2), X, y)
+
+
+def threads():
+    for name in "a9a", "ijcnn1", "letter", "usps-poly", "fashion-20k", "news-rbf", "covtype-50k":
+        X, y, params = load(name)
+        one, two = (
+            seconds(
+                lambda jobs=jobs: pl.SVC(**params, n_jobs=jobs).fit(X, y),
+                1 + 2 * (X.size < 2e6 and name != "news-rbf"),
+            )  # noqa: B023
+            for jobs in (1, 2)
+        )
+        print(f"{name:12} two threads are {one / two:.2f} times one")
+
+
+def flops():
+    """The float64 RBF product at 784 features, on one thread."""
+    X = np.random.default_rng(0).random((6000, 784))
+    model = pl.KernelRidge(kernel="rbf", n_jobs=1).fit(X[:3000], X[:3000, 0])
+    print(f"{2 * X.size * 3000 / seconds(lambda: model.predict(X), 5) / 1e9:.1f} GFLOP/s")
+
+
+def growth():
+    """Time at ten times the rows."""
+    X, y = datasets.covtype_standardised()
+    order = np.random.default_rng(0).permutation(len(y))
+    small, large = ((X[order[:rows]], y[order[:rows]]) for rows in (58_000, 580_000))
+    fitted = pl.SVC().fit(small[0][:3000], small[1][:3000])
+    jobs = {
+        repr(model): model.fit
+        for model in (
+            pl.LogisticRegression(),
+            pl.LinearSVC(),
+            pl.RidgeClassifier(),
+            pl.Perceptron(),
+        )
+    }
+    for name, job in (jobs | {"SVC.predict": lambda X, _: fitted.predict(X)}).items():
+        before, after = (seconds(lambda data=data: job(*data), 2) for data in (small, large))  # noqa: B023
+        print(f"{name:22} {before:.3f} s, then {after:.3f} s")
+
+
+def all_of_covtype():
+    X, y = datasets.covtype()
+    X = (X - X.min(axis=0)) / np.ptp(X, axis=0)
+    show_fit(pl.SVC(C=32, gamma=8, verbose=True), X, y)
+
+
+def all_of_fashion():
+    show_fit(pl.SVC(C=10, gamma=0.01), *datasets.fashion(60_000))
+
+
+def huge_array():
+    """More than 2^31 elements. The labels of the last rows depend on the last column."""
+    X = np.empty((2_150_000, 1000), np.float32)
+    X[:50_000] = np.random.default_rng(0).standard_normal((50_000, 1000), np.float32)
+    X.reshape(43, 50_000, 1000)[1:] = X[:50_000]
+    y = np.random.default_rng(1).integers(2, size=len(X))
+    X[:, -1] += 12 * y - 6
+    model = pl.LogisticRegression(C=1e-3, tol=1e-4)
+    show_fit(model, X, y)
+    print("errors in the last 2,000 rows:", np.sum(model.predict(X)[-2000:] != y[-2000:]))
+    weights = np.arange(len(X)) >= len(X) - 2000
+    machine = pl.SVC(kernel="poly", degree=1, gamma=1e-3).fit(X, y, weights)
+    alone = pl.SVC(kernel="poly", degree=1, gamma=1e-3).fit(X[-2000:], y[-2000:])
+    print("SVC on those rows:", machine.report_.objective, "alone:", alone.report_.objective)
+
+
+def beyond_memory():
+    """Files of three times the workers' memory, of which the client holds none."""
+    import dask
+    import dask.array as da
+    from distributed import Client
+
+    rows, features, files = 100_000, 50, 76  # 40 MB each, against two workers of 500 MB
+
+    def write(path, seed):
+        np.save(path, np.random.default_rng(seed).normal(size=(rows, features)))
+
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "500MB"}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Client(n_workers=2, threads_per_worker=1, **settings),
+    ):
+        paths = [Path(folder) / f"{k}.npy" for k in range(files)]
+        dask.compute([dask.delayed(write)(path, k) for k, path in enumerate(paths)])
+        chunks = [
+            da.from_delayed(dask.delayed(np.load)(path), (rows, features), float) for path in paths
+        ]
+        X = da.concatenate(chunks)
+        show_fit(pl.LogisticRegression(), X, X[:, 0] + np.sin(99 * X[:, 1]) > 0)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        globals()[name]()
