@@ -22,11 +22,11 @@ from . import datasets
 from .workloads import load
 
 
-def seconds(job, repeats=1):
+def seconds(job, *arguments, repeats=1):
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
-        job()
+        job(*arguments)
         times.append(time.perf_counter() - start)
     return min(times)
 
@@ -36,7 +36,7 @@ def peak_mb():
 
 
 def show_fit(model, X, y):
-    duration = seconds(lambda: model.fit(X, y))
+    duration = seconds(model.fit, X, y)
     print(f"{type(model).__name__} on {X.shape}: {duration:.1f} s, peak {peak_mb():.0f} MB")
     print("  ", model.report_)
 
@@ -54,15 +54,15 @@ def search():
             "GridSearchCV, ours": GridSearchCV(pl.SVC(), grid),
             "GridSearchCV, scikit-learn's": GridSearchCV(svm.SVC(), grid, n_jobs=-1),
         }.items():
-            duration = seconds(lambda: model.fit(*data))  # noqa: B023
+            duration = seconds(model.fit, *data)
             print(f"{name:10} {label:30} {duration:7.2f} s   best score {model.best_score_:.4f}")
 
 
 def composed():
     X = load("laplacian-usps")[0]
     leaves = [kernels.RBF(0.01), kernels.Laplacian(0.01), kernels.Polynomial(2)]
-    apart = sum(seconds(lambda leaf=leaf: leaf(X), 5) for leaf in leaves)
-    together = seconds(lambda: (2 * leaves[0] + leaves[1] * leaves[2])(X), 5)
+    apart = sum(seconds(leaf, X, repeats=5) for leaf in leaves)
+    together = seconds(2 * leaves[0] + leaves[1] * leaves[2], X, repeats=5)
     print(f"a composed Gram matrix takes {together / apart:.2f} times the sum of its leaves")
 
 
@@ -76,13 +76,9 @@ def all_of_ijcnn1():
 def threads():
     for name in "a9a", "ijcnn1", "letter", "usps-poly", "fashion-20k", "news-rbf", "covtype-50k":
         X, y, params = load(name)
-        one, two = (
-            seconds(
-                lambda jobs=jobs: pl.SVC(**params, n_jobs=jobs).fit(X, y),
-                1 + 2 * (X.size < 2e6 and name != "news-rbf"),
-            )  # noqa: B023
-            for jobs in (1, 2)
-        )
+        repeats = 1 if name == "covtype-50k" else 3
+        models = (pl.SVC(**params, n_jobs=jobs) for jobs in (1, 2))
+        one, two = (seconds(model.fit, X, y, repeats=repeats) for model in models)
         print(f"{name:12} two threads are {one / two:.2f} times one")
 
 
@@ -90,7 +86,7 @@ def flops():
     """The float64 RBF product at 784 features, on one thread."""
     X = np.random.default_rng(0).random((6000, 784))
     model = pl.KernelRidge(kernel="rbf", n_jobs=1).fit(X[:3000], X[:3000, 0])
-    print(f"{2 * X.size * 3000 / seconds(lambda: model.predict(X), 5) / 1e9:.1f} GFLOP/s")
+    print(f"{2 * X.size * 3000 / seconds(model.predict, X, repeats=5) / 1e9:.1f} GFLOP/s")
 
 
 def growth():
@@ -109,7 +105,7 @@ def growth():
         )
     }
     for name, job in (jobs | {"SVC.predict": lambda X, _: fitted.predict(X)}).items():
-        before, after = (seconds(lambda data=data: job(*data), 2) for data in (small, large))  # noqa: B023
+        before, after = (seconds(job, *data, repeats=2) for data in (small, large))
         print(f"{name:22} {before:.3f} s, then {after:.3f} s")
 
 

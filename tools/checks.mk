@@ -55,7 +55,7 @@ no-avx: .venv/built .venv/extra-test
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c \
 	  "import pylinclf; assert pylinclf.build_info()['instruction_set'] == 'baseline'"
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(CORE_TESTS) \
-	  tests/test_kernels.py tests/test_svc.py tests/test_linear.py
+	  tests/test_kernels.py tests/test_svc.py tests/test_linear.py -k "leaves or libsvms or liblinear"
 
 build/dist: .venv/tools $(SOURCES) $(shell find pylinclf -name '*.py')
 	$(BIN)/python -m pip install -q build

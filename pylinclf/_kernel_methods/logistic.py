@@ -17,11 +17,12 @@ from .base import KernelClassifier
 from .landmarks import choose_landmarks
 
 # The preconditioner has landmarks times outputs unknowns, and is factored at every step.
-_MOST_UNKNOWNS = 1000
+_MOST_UNKNOWNS = 2000
 _ROWS_PER_LANDMARK = 10
 _FEWEST_LANDMARKS = 64
 _STIFF_COST = 1000  # above it, weak directions of the kernel matter too
 _EXTRA_ACCURACY = 1e-3
+_START_TOL = 1e-3
 
 
 class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
@@ -63,7 +64,7 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
         coef0: float = 0.0,
         fit_intercept: bool = True,
         tol: float = 1e-9,
-        cache_size: float = 500,
+        cache_size: float = 1000,
         class_weight: Any = None,
         max_iter: int | None = None,
         max_time: float | None = None,
@@ -134,7 +135,7 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
         budget = cache_bytes(self.cache_size, rows)
         count = max(rows // _ROWS_PER_LANDMARK // outputs, _FEWEST_LANDMARKS)
         count = rows if targets.costs(self.C).max() > _STIFF_COST else count
-        count = min(count, _MOST_UNKNOWNS // outputs, max(budget // (12 * rows), 8))
+        count = min(count, _MOST_UNKNOWNS // outputs, max(budget // (10 * rows), 8))
         landmarks = choose_landmarks(gram.expression, targets.weights, count, run.untimed)
         if landmarks.is_indefinite:
             raise ValueError(
@@ -142,10 +143,12 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
                 "minimum. See kernels.check_mercer."
             )
         features = _core.Matrix(landmarks.features)
-        if landmarks.basis.shape[1] < len(landmarks.rows):
-            # The kernel has low rank, and steps in its null space would swamp the rest in
-            # rounding. The landmarks span it, so their features solve the problem, or nearly.
-            table = self._solve_on(features, targets, self.tol * _EXTRA_ACCURACY, run)[0]
+        # The landmarks' own problem needs no Gram product, so it is a cheap start. If the kernel
+        # has low rank it is the solution, and steps in the null space would only add rounding.
+        has_low_rank = landmarks.basis.shape[1] < len(landmarks.rows)
+        if has_low_rank or not coef.any():
+            tol = self.tol * _EXTRA_ACCURACY if has_low_rank else _START_TOL
+            table = self._solve_on(features, targets, tol, run)[0]
             coef, intercepts = np.zeros_like(coef), table[:, -1]
             coef[landmarks.rows] = landmarks.basis @ table[:, :-1].T
         return _core.train_kernel_logistic(

@@ -59,7 +59,11 @@ def solve_kernel_ridge(
     """``targets`` and ``start`` are (rows, outputs)."""
     if gram.is_linear and gram.points.features <= min(len(weights), LARGEST_CAREFUL_SIDE):
         return _solve_by_features(estimator, gram, targets, weights, alpha, run)
-    return KernelRidgeSystem(estimator, gram, weights, alpha, run).solve(targets, start)
+    system = KernelRidgeSystem(estimator, gram, weights, alpha, run)
+    try:
+        return system.solve(targets, start)
+    finally:
+        vars(system).clear()  # it holds its own methods, a cycle that would keep the matrix alive
 
 
 def _solve_by_features(
