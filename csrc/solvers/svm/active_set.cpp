@@ -71,7 +71,7 @@ std::vector<Index> ActiveSet::worst_violators(Violation violation, Index count,
   risers.append_to(chosen);
   fallers.append_to(chosen);
   std::ranges::sort(chosen);
-  chosen.erase(std::ranges::unique(chosen).begin(), chosen.end());
+  chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
   return chosen;
 }
 
@@ -84,7 +84,7 @@ void ActiveSet::update_gradient(Indices rows, Indices cols, Values change, Preci
 
 bool ActiveSet::is_settled(Index row, Violation violation) const {
   const double gradient = qp_.gradient[row];
-  return (gradient + kUnlessRiser[qp_.may_rise(row)] < violation.lowest_faller) &
+  return int{gradient + kUnlessRiser[qp_.may_rise(row)] < violation.lowest_faller} &
          (gradient + kUnlessFaller[qp_.may_fall(row)] > violation.highest_riser);
 }
 
