@@ -36,7 +36,9 @@ def test_an_example_runs(path):
 
 def test_links_lead_to_files():
     links = [
-        (page, link) for page in PAGES for link in re.findall(r"]\(([^#): ]+)[#)]", page.read_text())
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r"]\(([^#): ]+)[#)]", page.read_text())
     ]
     assert len(links) > 20
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
