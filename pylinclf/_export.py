@@ -40,7 +40,8 @@ def _counterpart(model: Any, kind: type, attributes: tuple[str, ...]) -> Any:
         "n_features_in_",
         "feature_names_in_",
     ):
-        if hasattr(model, name):
+        # In scikit-learn 1.6, RidgeClassifier derives classes_ from its binarizer.
+        if hasattr(model, name) and not isinstance(getattr(kind, name, None), property):
             setattr(other, name, copy.deepcopy(getattr(model, name)))
     return other
 

@@ -70,7 +70,8 @@ def test_takes_sklearns_arguments_with_its_defaults(name):
     ours = inspect.signature(getattr(metrics, name)).parameters
     for key, theirs in inspect.signature(getattr(reference, name)).parameters.items():
         assert ours[key].kind == theirs.kind
-        assert ours[key].default == (None if key == "pos_label" else theirs.default)
+        if key != "y_score":  # scikit-learn 1.6 gives it a default while it renames it
+            assert ours[key].default == (None if key == "pos_label" else theirs.default)
 
 
 @quiet

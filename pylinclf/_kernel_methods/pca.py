@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.linalg
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
@@ -173,7 +172,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         """Returns eigenvalues (falling), eigenvectors, the Gram's column means, and the outcome."""
         rows = len(gram.points)
         require_memory(
-            32 * rows**2,
+            40 * rows**2,
             f"KernelPCA with {count:,} components of {rows:,} rows",
             "Ask for a few n_components, or use Nystroem and PCA.",
         )
@@ -181,7 +180,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         means = matrix.mean(axis=0)
         matrix -= means
         matrix -= (means - means.mean())[:, None]
-        values, vectors = scipy.linalg.eigh(matrix.T, overwrite_a=True, driver="evd")
+        values, vectors = np.linalg.eigh(matrix)
         total = values[::-1][:count].sum()
         outcome = PythonOutcome("converged", 1, total, np.array([[1, total, 0]]))
         return values[::-1], vectors[:, ::-1][:, :count], means, outcome
