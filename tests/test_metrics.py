@@ -69,8 +69,9 @@ def assert_matches_sklearn(name, *args, **kwargs):
 def test_takes_sklearns_arguments_with_its_defaults(name):
     ours = inspect.signature(getattr(metrics, name)).parameters
     for key, theirs in inspect.signature(getattr(reference, name)).parameters.items():
-        assert ours[key].kind == theirs.kind
-        if key != "y_score":  # scikit-learn 1.6 gives it a default while it renames it
+        # scikit-learn 1.6 is renaming probas_pred to y_score, and so gives both a default.
+        assert key == "probas_pred" or ours[key].kind == theirs.kind
+        if key not in ("probas_pred", "y_score"):
             assert ours[key].default == (None if key == "pos_label" else theirs.default)
 
 
