@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ._points import Array
 from ._saving import Saved
 
+HISTORY_LENGTH = 128  # of one subproblem, as in the core
 _SUBPROBLEMS_IN_HISTORY = 64
 # From the best outcome to the worst, each with its cause and remedy.
 _ADVICE = {

@@ -38,9 +38,9 @@ def aligned(X: Any, vector: Any, name: str) -> tuple[Any, Any]:
         vector = as_labels(vector, X.shape[0]) if name == "y" else np.asarray(vector)
     require_length(name, len(vector), X.shape[0])
     chunks = (X.chunks[0], *vector.shape[1:])
-    return X, vector.rechunk(chunks) if is_dask(vector) else da.from_array(
-        vector, chunks, name=False
-    )
+    if is_dask(vector):
+        return X, vector.rechunk(chunks)
+    return X, da.from_array(vector, chunks, name=False)
 
 
 def _memory_of_scheduler() -> float:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._points import Array
-from .._report import PythonOutcome
+from .._report import HISTORY_LENGTH, PythonOutcome
 from .._run import Run
 
 _BLOCKS_BEFORE_RESTART = 8
@@ -18,7 +18,6 @@ _IDLE_STEPS = 60
 # A small eigenvalue's residual is measured against this multiple of it, as far as rounding allows.
 _SMALL_VALUE_SLACK = 1e4
 _LEAST_SCALE = 3e-4
-_HISTORY_LENGTH = 128
 
 
 def block_size(count: int) -> int:
@@ -75,7 +74,7 @@ def largest_eigenpairs(
             "stalled": step - best_step > _IDLE_STEPS,
         }
         if reason := next((name for name, holds in reasons.items() if holds), None):
-            kept = np.array(history[:: -(step // _HISTORY_LENGTH + 1)][::-1])
+            kept = np.array(history[:: -(step // HISTORY_LENGTH + 1)][::-1])
             return values, vectors[:, :count], PythonOutcome(reason, step, history[-1][1], kept)
         run.show(math.log(error) / math.log(tol))
         if basis.shape[1] >= basis_size(count):

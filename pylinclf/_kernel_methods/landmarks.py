@@ -7,10 +7,10 @@ import numpy as np
 from .. import _core
 from .._memory import batches
 from .._points import Array
+from .spectrum import CLEARLY_NEGATIVE
 
 # Directions weaker than this share of the strongest would have a basis made of rounding errors.
 _WEAKEST_DIRECTION = 1e-9
-_CLEARLY_NEGATIVE = -1e-5
 
 
 @dataclass(frozen=True)
@@ -39,4 +39,4 @@ def choose_landmarks(
     for batch in batches(len(weights), len(rows)):
         block = expression.block(np.arange(batch.start, batch.stop), rows, work)
         np.matmul(block, basis, out=features[batch])
-    return Landmarks(rows, basis, features, bool(values[0] < _CLEARLY_NEGATIVE * strongest))
+    return Landmarks(rows, basis, features, bool(values[0] < CLEARLY_NEGATIVE * strongest))

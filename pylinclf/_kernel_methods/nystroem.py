@@ -14,10 +14,7 @@ from .._points import Array, Points, is_dask
 from .._report import warn
 from .._run import execution
 from .._training_gram import FittedKernel
-
-# Shares of the largest eigenvalue: below the first is zero, and below the second is no rounding.
-_NEGLIGIBLE = 1e-12
-_CLEARLY_NEGATIVE = -1e-5
+from .spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
 
 
 def _rank_in_even_units(points: Points, rows: Array) -> int:
@@ -113,9 +110,9 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
         gram = self._bind(points, np.ones(len(points)), work, has_intercept=False)
         values, vectors = np.linalg.eigh(require_finite(gram.expression.block(rows, rows, work)))
         largest = np.abs(values).max()
-        if values[0] < _CLEARLY_NEGATIVE * largest:
+        if values[0] < CLEARLY_NEGATIVE * largest:
             warn("The kernel is indefinite, and Nystroem drops its negative part.")
-        kept = values > _NEGLIGIBLE * largest
+        kept = values > NEGLIGIBLE * largest
         if gram.is_linear and kept.sum() < _rank_in_even_units(points, rows):
             warn("Nystroem loses features of X that are small beside others. X needs scaling.")
         self.normalization_ = vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T

@@ -16,11 +16,9 @@ from .._run import Run, execution
 from .._training_gram import TrainingGram
 from .eigen import basis_size, block_size, largest_eigenpairs
 from .ridge import KernelRidge
+from .spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
 
 _BEST_TOL = 1e-10
-# Shares of the largest eigenvalue: below the first is zero, and below the second is no rounding.
-_NEGLIGIBLE = 1e-12
-_CLEARLY_NEGATIVE = -1e-5
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
@@ -224,13 +222,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         # Centring leaves rounding errors of the size of the uncentred matrix.
         noise = 4 * np.finfo(float).eps * len(vectors) * kernel_size
         largest = np.abs(values).max()
-        if values[-1] < _CLEARLY_NEGATIVE * largest - noise:
+        if values[-1] < CLEARLY_NEGATIVE * largest - noise:
             warn(
                 f"The kernel is indefinite: its eigenvalues go from {values[0]:.3g} down to "
                 f"{values[-1]:.3g}. KernelPCA drops the negative part."
             )
         values = values[: vectors.shape[1]]
-        values = np.where(values > _NEGLIGIBLE * largest + noise, values, 0)
+        values = np.where(values > NEGLIGIBLE * largest + noise, values, 0)
         if self.remove_zero_eig or self.n_components is None:
             values, vectors = values[values > 0], vectors[:, values > 0]
         # Symmetric data has entries that tie, and rounding must not choose among them.

@@ -24,7 +24,7 @@ from .._linear.least_squares import LARGEST_CAREFUL_SIDE, LeastSquares
 from .._memory import cache_bytes, require_memory
 from .._parameters import iteration_limit
 from .._points import Array
-from .._report import PythonOutcome
+from .._report import HISTORY_LENGTH, PythonOutcome
 from .._run import Run
 from .._training_gram import TrainingGram
 from .landmarks import choose_landmarks
@@ -36,7 +36,6 @@ _ROWS_PER_LANDMARK = 8
 # Steps that may pass without halving the gap, and restarts that may fail to.
 _IDLE_STEPS = 300
 _IDLE_RESTARTS = 2
-_HISTORY_LENGTH = 128
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,7 @@ class KernelRidgeSystem:
         if reason == "stalled":  # rounding may have led the last steps astray
             gap, (u, leftover, objective) = least_gap, kept
         shifts = (self.roots.T @ leftover)[0] / self.weights.sum() * self.has_intercept
-        history = np.array(self.history[:: len(self.history) // _HISTORY_LENGTH + 1])
+        history = np.array(self.history[:: len(self.history) // HISTORY_LENGTH + 1])
         history[-1] = self.history[-1]
         outcome = PythonOutcome(
             reason, self.steps, objective, history, gap if self.is_definite else math.nan

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._memory import cache_bytes
 from .._points import Array, Points, as_points
-from .._run import Run
+from .._run import Run, execution
 from .._targets import Targets, encode_targets
 from .._training_gram import TrainingGram, stored_expression
 from .svc import SVC
@@ -54,7 +54,7 @@ def shares_gram(model: SVC, points: Points) -> bool:
         return False
     if 8 * len(points) ** 2 > cache_bytes(model.cache_size, len(points)):
         return False
-    return kernel._bind(points, points, Run(model).untimed).cost >= _COST_WORTH_STORING
+    return kernel._bind(points, points, execution(model.n_jobs)).cost >= _COST_WORTH_STORING
 
 
 def score_folds(
