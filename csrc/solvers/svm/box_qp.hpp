@@ -8,6 +8,8 @@
 // riser has a greater gradient than a faller. The excess is LIBSVM's KKT violation.
 #pragma once
 
+#include <optional>
+
 #include "core/common.hpp"
 
 namespace pylinclf {
@@ -19,7 +21,19 @@ struct BoxQp {
   Index size() const { return std::ssize(beta); }
   bool may_rise(Index i) const { return beta[i] < upper[i]; }
   bool may_fall(Index i) const { return beta[i] > lower[i]; }
-  bool is_free(Index i) const { return may_rise(i) && may_fall(i); }
+  bool is_free(Index i) const { return int{may_rise(i)} & may_fall(i); }
+
+  // The mean gradient of the free variables among `rows`. At the optimum they all share it.
+  std::optional<double> intercept(Indices rows) const {
+    double sum = 0;
+    Index free = 0;
+    for (const Index i : rows) {
+      if (!is_free(i)) continue;
+      sum += gradient[i];
+      ++free;
+    }
+    return free > 0 ? std::optional(sum / free) : std::nullopt;
+  }
 
   // How far a variable can go in the direction of `step`.
   double room(Index i, double step) const {
@@ -42,6 +56,7 @@ struct Violation {
   double lowest_faller = kInfinity;
 
   double size() const { return highest_riser - lowest_faller; }
+  double middle() const { return (highest_riser + lowest_faller) / 2; }
 };
 
 }  // namespace pylinclf

@@ -55,18 +55,6 @@ void make_feasible(BoxQp& qp) {
   }
 }
 
-// At the optimum every free variable has the intercept for its gradient.
-double intercept_of(const BoxQp& qp, Violation violation) {
-  double sum = 0;
-  Index free = 0;
-  for (Index i = 0; i < qp.size(); ++i) {
-    if (!qp.is_free(i)) continue;
-    sum += qp.gradient[i];
-    ++free;
-  }
-  return free > 0 ? sum / free : (violation.highest_riser + violation.lowest_faller) / 2;
-}
-
 // Primal minus dual, at its worst within the gradient's errors.
 double duality_gap(const BoxQp& qp, const Smo& smo, double intercept, double squared_norm) {
   double gap = 0, worst_shortfall = 0;
@@ -125,7 +113,7 @@ class PairTrainer {
 
       const Index slot = step * pair_count(problem_.classes) + pair.number;
       const Violation violation = smo.violation();
-      const double intercept = intercept_of(qp, violation);
+      const double intercept = qp.intercept(index_range(0, qp.size())).value_or(violation.middle());
       const double squared_norm = 2 * (simd::dot(qp.beta, qp.linear) - smo.objective());
       solution_.intercepts[slot] = intercept;
       solution_.margins[slot] = 2 / std::sqrt(std::max(squared_norm, 0.0));

@@ -7,36 +7,26 @@
 
 namespace pylinclf {
 namespace {
-// Up to this size the whole problem is one working set, in float64.
-constexpr Index kSmallProblem = 320;
-// With a cheap kernel, rounds over this few rows would compute their whole block several times.
-constexpr Index kSmallCheapProblem = 1280;
-constexpr double kCheapKernel = 100;
-
-// The working set grows while free variables crowd it, since they need to move together, and
-// shrinks while they are few, since its square block then costs more than it saves.
-constexpr Index kSmallestSet = 256, kLargestSet = 2048;
-constexpr double kCrowdedShare = 0.5, kSparseShare = 0.35;
-constexpr double kSetGrowth = 1.5, kSetDecay = 0.8;
-
-// Solving a working set further than this is undone by the next one, unless it is the only one.
-constexpr double kInnerReduction = 0.2;
-constexpr double kWholeReduction = 1e-3;
+// A working set that takes more is crawling, and gives way to the next.
 constexpr Index kInnerStepsPerVariable = 100;
 
+// Between these, the squares and quotients of a pair search stay inside the range of float32.
+constexpr double kSmallestSingleDiagonal = 1e-9, kLargestSingleDiagonal = 1e12;
 // float32 stops this far under `tol`, to leave room for its errors.
 constexpr double kSingleHeadroom = 0.9;
 // Shrinking errs most at the start, so all rows return once, when the violation is this many `tol`.
 constexpr double kFirstRestore = 10;
 // After this many rounds, the last digits are slow too, and must not be spent on a wrong gradient.
 constexpr Index kManyRounds = 40;
+// Errors of this many `tol` cost fewer rounds at the end than repairing them early would.
+constexpr double kHarmlessError = 4;
 // The estimate of the objective's relative error, which is generous, may reach this times `tol`.
 constexpr double kObjectiveErrorPerTol = 5e-3;
 
 // Counts work, in pair steps, since the violation last halved.
 class StallWatch {
  public:
-  explicit StallWatch(Index patience) : patience_(patience) {}
+  explicit StallWatch(Index size) : patience_(kPatience + kPatiencePerVariable * size) {}
 
   bool has_stalled(double violation, Index work) {
     idle_work_ += work;
@@ -53,6 +43,9 @@ class StallWatch {
   }
 
  private:
+  // Far more than an ill-conditioned problem needs, and yet only seconds.
+  static constexpr Index kPatience = 1'000'000, kPatiencePerVariable = 500;
+
   const Index patience_;
   double best_ = kInfinity;
   Index idle_work_ = 0;
@@ -73,9 +66,7 @@ Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& t
       team_(team),
       active_(qp, gram),
       audit_(qp, gram),
-      is_member_(qp.size()),
-      joined_in_round_(qp.size()),
-      set_size_(kSmallestSet) {
+      selection_(qp, gram, active_) {
   scratch.single_set.forget_block();
   scratch.double_set.forget_block();
   choose_precision();
@@ -86,7 +77,7 @@ Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& t
 void Smo::choose_precision() {
   const double diagonal = audit_.largest_diagonal();
   const bool suits_single = qp_.size() > kSmallProblem && options_.unbounded_ratio == 0 &&
-                            diagonal > 1e-9 && diagonal < 1e12;
+                            diagonal > kSmallestSingleDiagonal && diagonal < kLargestSingleDiagonal;
   precision_ = suits_single ? gram_.fastest_precision() : Precision::kDouble;
 }
 
@@ -108,9 +99,9 @@ void Smo::scale_bounds(double factor) {
 StopReason Smo::solve(Monitor& monitor) {
   const double tol = monitor.tol();
   objective_ = objective();
-  StallWatch watch(1'000'000 + 500 * qp_.size());
+  StallWatch watch(qp_.size());
   bool has_restored = false;
-  const Index first_round = round_;
+  const Index first_round = selection_.rounds();
   for (Index work = 0;;) {
     const Violation violation = active_.violation();
     const double gap = violation.size();
@@ -120,7 +111,8 @@ StopReason Smo::solve(Monitor& monitor) {
 
     if (active_.is_shrunk() && gap <= (has_restored ? goal : kFirstRestore * tol)) {
       active_.restore(precision_);
-      if (is_single && !has_restored && round_ >= first_round + kManyRounds) refine_gradient(tol);
+      const bool is_slow = selection_.rounds() >= first_round + kManyRounds;
+      if (is_single && !has_restored && is_slow) refine_gradient(tol);
       has_restored = true;
       watch.reset();
       continue;
@@ -140,13 +132,10 @@ StopReason Smo::solve(Monitor& monitor) {
     }
 
     if (options_.shrinking && qp_.size() > kSmallProblem && active_.shrink(violation)) {
-      std::erase_if(members_, [&](Index row) {
-        return active_.is_settled(row, violation) && std::exchange(is_member_[row], false);
-      });
+      selection_.drop_settled(violation);
     }
-    choose_working_set(violation);
-    const double reduction = std::ssize(members_) == qp_.size() ? kWholeReduction : kInnerReduction;
-    const double target = std::max(reduction * gap, kSingleHeadroom * goal);
+    selection_.choose(violation, precision_);
+    const double target = std::max(selection_.reduction() * gap, kSingleHeadroom * goal);
     work = is_single ? improve(scratch_.single_set, target, monitor)
                      : improve(scratch_.double_set, target, monitor);
   }
@@ -162,7 +151,7 @@ void Smo::take_stock() {
 // steps.
 void Smo::refine_gradient(double tol) {
   audit_.measure_errors();
-  if (audit_.worst_case().size() <= active_.violation().size() + 4 * tol) return;
+  if (audit_.worst_case().size() <= active_.violation().size() + kHarmlessError * tol) return;
   audit_.repair_doubtful_rows();
   objective_ = objective();
 }
@@ -192,43 +181,13 @@ bool Smo::is_unbounded() const {
   return linear > 0 && std::sqrt(std::max(quadratic, 0.0)) < options_.unbounded_ratio * linear;
 }
 
-void Smo::choose_working_set(Violation violation) {
-  ++round_;
-  const Indices active = active_.rows();
-  const Index free = std::ranges::count_if(members_, [&](Index i) { return qp_.is_free(i); });
-  if (free > kCrowdedShare * set_size_) {
-    set_size_ = std::min<Index>(kLargestSet, set_size_ * kSetGrowth);
-  } else if (free < kSparseShare * set_size_) {
-    set_size_ = std::max<Index>(kSmallestSet, set_size_ * kSetDecay);
-  }
-
-  const Index small = gram_.cost() < kCheapKernel ? kSmallCheapProblem : kSmallProblem;
-  if (std::ssize(active) <= std::max(set_size_, small)) {
-    members_.assign(active.begin(), active.end());
-  } else {
-    // Keep free variables first, and of those the newest, so that no one stays for ever.
-    std::ranges::sort(members_, std::greater{},
-                      [&](Index i) { return std::tuple(qp_.is_free(i), joined_in_round_[i], i); });
-    while (std::ssize(members_) > set_size_ / 2) {
-      is_member_[members_.back()] = false;
-      members_.pop_back();
-    }
-    for (const Index row :
-         active_.worst_violators(violation, set_size_ - members_.size(), is_member_)) {
-      members_.push_back(row);
-      joined_in_round_[row] = round_;
-    }
-    std::ranges::sort(members_);
-  }
-  for (const Index row : members_) is_member_[row] = true;
-}
-
 // One round. Returns its work, in pair steps.
 template <class T>
 Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
-  const Index size = std::ssize(members_);
-  const Vector old_beta = gather(qp_.beta, members_), old_gradient = gather(qp_.gradient, members_);
-  set.load_block(gram_, members_);
+  const Indices members = selection_.members();
+  const Index size = std::ssize(members);
+  const Vector old_beta = gather(qp_.beta, members), old_gradient = gather(qp_.gradient, members);
+  set.load_block(gram_, members);
   const auto effort = set.optimise(
       qp_, target, std::min(kInnerStepsPerVariable * size, monitor.iterations_left()), team_);
   monitor.count(effort.steps);
@@ -236,7 +195,7 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   std::vector<Index> moved;
   Vector change, block_product(size), change_by_member(size);
   for (Index k = 0; k < size; ++k) {
-    const Index row = members_[k];
+    const Index row = members[k];
     if (qp_.beta[row] == old_beta[k]) continue;
     moved.push_back(row);
     change.push_back(change_by_member[k] = qp_.beta[row] - old_beta[k]);
@@ -244,12 +203,12 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   }
   if (size == std::ssize(active_.rows())) {
     set.add_block_product(change_by_member, block_product);
-    for (Index k = 0; k < size; ++k) qp_.gradient[members_[k]] -= block_product[k];
+    for (Index k = 0; k < size; ++k) qp_.gradient[members[k]] -= block_product[k];
   } else {
     active_.update_gradient(active_.rows(), moved, change, precision_);
   }
   for (Index k = 0; k < size; ++k) {
-    objective_ += change_by_member[k] * (old_gradient[k] + qp_.gradient[members_[k]]) / 2;
+    objective_ += change_by_member[k] * (old_gradient[k] + qp_.gradient[members[k]]) / 2;
   }
   return effort.steps + effort.extra_work + size;
 }

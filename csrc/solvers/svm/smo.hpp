@@ -1,13 +1,14 @@
 // Two-level sequential minimal optimisation of a BoxQp (see box_qp.hpp for the problem).
 //
-// Each round takes the worst violators and the useful part of the last working set, solves for
-// them on their square block of K, and then updates the gradient with one Gram product. Kernel
-// values are float32 for as long as that is accurate enough; beta and the gradient are float64.
+// Each round selects a working set, solves for it on its square block of K, and then updates the
+// gradient with one Gram product. Kernel values are float32 for as long as that is accurate enough;
+// beta and the gradient are float64.
 #pragma once
 
 #include "core/report.hpp"
 #include "solvers/svm/active_set.hpp"
 #include "solvers/svm/gradient_audit.hpp"
+#include "solvers/svm/selection.hpp"
 #include "solvers/svm/working_set.hpp"
 
 namespace pylinclf {
@@ -49,7 +50,6 @@ class Smo {
   void take_stock();
   bool is_unbounded() const;
   void choose_precision();
-  void choose_working_set(Violation violation);
   template <class T>
   Index improve(WorkingSet<T>& set, double target, Monitor& monitor);
 
@@ -60,13 +60,8 @@ class Smo {
   Team& team_;
   ActiveSet active_;
   GradientAudit audit_;
+  Selection selection_;
   Precision precision_ = Precision::kDouble;
-
-  std::vector<Index> members_;
-  std::vector<char> is_member_;
-  std::vector<Index> joined_in_round_;
-  Index round_ = 0;
-  Index set_size_;
   double objective_ = 0;
 };
 

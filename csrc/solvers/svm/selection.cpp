@@ -1,0 +1,128 @@
+#include "solvers/svm/selection.hpp"
+
+#include <array>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+namespace pylinclf {
+namespace {
+
+// With a cheap kernel, rounds over this few rows would compute their whole block several times.
+constexpr Index kSmallCheapProblem = 1280;
+constexpr double kCheapKernel = 100;
+
+// The working set grows while free variables crowd it, since they need to move together, and
+// shrinks while they are few, since its square block then costs more than it saves.
+constexpr Index kSmallestSet = 256;
+constexpr double kCrowdedShare = 0.5, kSparseShare = 0.35;
+constexpr double kSetGrowth = 1.5, kSetDecay = 0.8;
+
+// A local set also has a few violators from anywhere, through which it can change its sum.
+constexpr Index kLocalSet = 768, kNeighbours = 690;
+// Fewer free variables than this fit in the usual set.
+constexpr Index kManyFree = 2 * kLocalSet;
+// One round in this many stays global, to move weight between neighbourhoods.
+constexpr Index kGlobalPeriod = 3;
+
+// Less of a set's work is undone the less it depends on the variables outside.
+constexpr double kGlobalReduction = 0.2, kLocalReduction = 0.05, kWholeReduction = 1e-3;
+
+}  // namespace
+
+Selection::Selection(const BoxQp& qp, Gram& gram, const ActiveSet& active)
+    : qp_(qp),
+      gram_(gram),
+      active_(active),
+      is_member_(qp.size()),
+      joined_in_round_(qp.size()),
+      size_(kSmallestSet) {}
+
+double Selection::reduction() const {
+  if (std::ssize(members_) == qp_.size()) return kWholeReduction;
+  return is_local_ ? kLocalReduction : kGlobalReduction;
+}
+
+void Selection::drop_settled(Violation violation) {
+  std::erase_if(members_, [&](Index row) {
+    return active_.is_settled(row, violation) && std::exchange(is_member_[row], false);
+  });
+}
+
+void Selection::choose(Violation violation, Precision precision) {
+  ++round_;
+  adapt_size();
+  const Indices active = active_.rows();
+  const Index small = gram_.cost() < kCheapKernel ? kSmallCheapProblem : kSmallProblem;
+  if (std::ssize(active) <= std::max(size_, small)) {
+    is_local_ = false;
+    members_.assign(active.begin(), active.end());
+    for (const Index row : members_) is_member_[row] = true;
+    return;
+  }
+  is_local_ = round_ % kGlobalPeriod != 0 && count_free(active) >= kManyFree;
+  keep_newest_free(is_local_ ? 0 : size_ / 2);
+  if (is_local_) add_neighbourhood(precision);
+  const Index room = (is_local_ ? kLocalSet : size_) - std::ssize(members_);
+  add(active_.worst_violators(violation, room, is_member_));
+  std::ranges::sort(members_);
+}
+
+Index Selection::count_free(Indices rows) const {
+  Index count = 0;
+  for (const Index row : rows) count += qp_.is_free(row);
+  return count;
+}
+
+void Selection::adapt_size() {
+  const Index free = count_free(members_);
+  if (free > kCrowdedShare * size_) {
+    size_ = std::min<Index>(kLargestSet, size_ * kSetGrowth);
+  } else if (!is_local_ && free < kSparseShare * size_) {
+    size_ = std::max<Index>(kSmallestSet, size_ * kSetDecay);
+  }
+}
+
+// Free variables stay first, and of those the newest, so that no one stays for ever.
+void Selection::keep_newest_free(Index count) {
+  std::ranges::sort(members_, std::greater{},
+                    [&](Index i) { return std::tuple(qp_.is_free(i), joined_in_round_[i], i); });
+  for (; std::ssize(members_) > count; members_.pop_back()) is_member_[members_.back()] = false;
+}
+
+// Takes the row that is furthest from its optimum, and the nearest rows that are free or want to
+// leave their bound.
+void Selection::add_neighbourhood(Precision precision) {
+  const double intercept = *qp_.intercept(active_.rows());
+  std::vector<Index> movable;
+  Index centre = 0;
+  double worst = -kInfinity;
+  for (const Index row : active_.rows()) {
+    const double pull = qp_.gradient[row] - intercept;
+    if (qp_.room(row, pull) == 0) continue;
+    movable.push_back(row);
+    if (std::abs(pull) > worst) std::tie(worst, centre) = std::pair(std::abs(pull), row);
+  }
+
+  // Half the squared distance, less a constant that would round small kernel values away.
+  Vector distances = gram_.diagonal(movable);
+  const double constant = distances[0];
+  for (double& distance : distances) distance = (distance - constant) / 2;
+  gram_.product(movable, std::array{centre}, std::array{-1.0}, 1, precision, distances);
+
+  std::vector<Index> order = index_range(0, std::ssize(movable));
+  const Index count = std::min(kNeighbours, std::ssize(order));
+  std::ranges::nth_element(order, order.begin() + count, {},
+                           [&](Index k) { return std::pair(distances[k], k); });
+  add(gather(movable, Indices(order).first(count)));
+}
+
+void Selection::add(Indices rows) {
+  for (const Index row : rows) {
+    members_.push_back(row);
+    is_member_[row] = true;
+    joined_in_round_[row] = round_;
+  }
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,49 @@
+// Chooses SMO's working sets.
+//
+// The usual set has the worst violators and the useful part of the last set. That does badly once
+// thousands of variables are free: most are pulled back by close neighbours outside the set. So
+// most rounds then take one neighbourhood of the feature space, and settle it as a whole.
+#pragma once
+
+#include "solvers/svm/active_set.hpp"
+
+namespace pylinclf {
+
+// Up to this size the whole problem is one working set, in float64.
+inline constexpr Index kSmallProblem = 320;
+// Its float32 block just fits in the last-level cache.
+inline constexpr Index kLargestSet = 2048;
+
+class Selection {
+ public:
+  Selection(const BoxQp& qp, Gram& gram, const ActiveSet& active);
+
+  void choose(Violation violation, Precision precision);
+  // To be called once the active set has shrunk.
+  void drop_settled(Violation violation);
+
+  // In ascending order.
+  Indices members() const { return members_; }
+  // The share of the violation that is worth leaving, since the next sets would undo more.
+  double reduction() const;
+  Index rounds() const { return round_; }
+
+ private:
+  Index count_free(Indices rows) const;
+  void adapt_size();
+  void keep_newest_free(Index count);
+  void add_neighbourhood(Precision precision);
+  void add(Indices rows);
+
+  const BoxQp& qp_;
+  Gram& gram_;
+  const ActiveSet& active_;
+  std::vector<Index> members_;
+  std::vector<char> is_member_;
+  std::vector<Index> joined_in_round_;
+  Index round_ = 0;
+  Index size_;
+  bool is_local_ = false;
+};
+
+}  // namespace pylinclf
