@@ -97,7 +97,7 @@ double max_magnitude(Matrix matrix, Team& team) {
   const Index entries = stored_entries(matrix);
   const Index task_rows = ceil_div(matrix.rows + 1, ceil_div(entries + 1, kMegabyte / 4));
   Vector largest(ceil_div(matrix.rows, task_rows));
-  team.run_ranges(matrix.rows, task_rows, 10.0 * entries, [&](Index begin, Index end) {
+  team.run_ranges(matrix.rows, task_rows, kStreamingCost * entries, [&](Index begin, Index end) {
     double found = 0;
     if (is_flat) {
       const Index first = entries_before(matrix, begin);

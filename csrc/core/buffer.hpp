@@ -42,7 +42,6 @@ class Buffer {
   T& operator[](Index i) const { return data()[i]; }
 
  private:
-  static constexpr size_t kCacheLine = 64;
   static constexpr size_t kHugePage = 2 * kMegabyte;
 
   struct Release {

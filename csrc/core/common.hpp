@@ -19,6 +19,7 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 inline constexpr Index kMegabyte = Index{1} << 20;
+inline constexpr Index kCacheLine = 64;
 
 constexpr Index ceil_div(Index count, Index size) { return (count + size - 1) / size; }
 constexpr Index round_up(Index count, Index size) { return ceil_div(count, size) * size; }

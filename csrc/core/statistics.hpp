@@ -12,7 +12,7 @@ template <class Term>
 double mean_over_entries(const Matrix& matrix, Values weights, Team& team, Term term) {
   constexpr Index kTaskRows = 1024;
   Vector sums(ceil_div(matrix.rows, kTaskRows));
-  team.run_ranges(matrix.rows, kTaskRows, 20.0 * stored_entries(matrix),
+  team.run_ranges(matrix.rows, kTaskRows, kGatherCost * stored_entries(matrix),
                   [&](Index begin, Index end) {
                     double total = 0;
                     for (Index row = begin; row < end; ++row) {

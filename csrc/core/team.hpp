@@ -18,6 +18,11 @@
 
 namespace pylinclf {
 
+// Work is counted in a tile loop's multiply-adds. Other loops take, per item, about this many.
+inline constexpr double kStreamingCost = 10;  // reading or writing memory in order
+inline constexpr double kGatherCost = 30;     // reading or writing it by an index
+inline constexpr double kScalarCost = 100;    // a logarithm, or a step that branches
+
 class Team {
  public:
   Team(int threads, Control& control);

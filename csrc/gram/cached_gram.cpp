@@ -9,7 +9,13 @@ namespace {
 constexpr double kCostWorthCaching = 100;
 // Room for the columns that are computed in passing.
 constexpr Index kPassingBytes = 32 * kMegabyte;
-constexpr Index kRowsPerTask = 1024;
+constexpr Index kFewestPassing = 16;
+// On top of the cache, packed points may take this fraction of its size.
+constexpr Index kCacheToStrips = 4;
+// Whole columns come so much faster from kept strips that this share of their rows is enough.
+constexpr double kWholeColumnShare = 0.7;
+// A task reads whole pages of each column, and takes some microseconds.
+constexpr Index kRowsPerTask = 1024, kColumnsPerTask = 32;
 // Rows that are at most this far apart, on average, are cheaper to sum through than to pick out.
 constexpr Index kWidestSpacing = 4;
 // A round that is longer than this many times the cache gains little from it.
@@ -22,10 +28,11 @@ class CachedGram : public GramWrapper {
       : GramWrapper(gram),
         team_(team),
         all_rows_(index_range(0, size)),
-        stride_(round_up(size, 16)),
+        stride_(round_up(size, kCacheLine / sizeof(T))),
         capacity_(std::min<Index>(size, bytes / (stride_ * sizeof(T)))),
         columns_(reinterpret_cast<T*>(memory.reserve(capacity_ * stride_ * sizeof(T)))),
-        slot_of_(size, kAbsent) {}
+        slot_of_(size, kAbsent),
+        fill_kept_(gram.keep_columns(all_rows_, bytes / kCacheToStrips)) {}
 
   using GramWrapper::block;
 
@@ -39,14 +46,15 @@ class CachedGram : public GramWrapper {
       missing_lines.push_back(out.lines[j]);
     }
     inner_.block(rows, missing, Lines<T>{missing_lines, true});
-    team_.run_ranges(
-        std::ssize(cols), 32, 30.0 * rows.size() * cols.size(), [&](Index begin, Index end) {
-          for (Index j = begin; j < end; ++j) {
-            if (const T* column = find(cols[j])) {
-              std::ranges::transform(rows, out.lines[j], [=](Index row) { return column[row]; });
-            }
-          }
-        });
+    team_.run_ranges(std::ssize(cols), kColumnsPerTask, kGatherCost * rows.size() * cols.size(),
+                     [&](Index begin, Index end) {
+                       for (Index j = begin; j < end; ++j) {
+                         if (const T* column = find(cols[j])) {
+                           std::ranges::transform(rows, out.lines[j],
+                                                  [=](Index row) { return column[row]; });
+                         }
+                       }
+                     });
   }
 
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
@@ -57,17 +65,25 @@ class CachedGram : public GramWrapper {
     if (rows.empty()) return;
     store_missing(cols, std::ssize(rows));
 
-    const Index passing_limit = std::max<Index>(kPassingBytes / (rows.size() * sizeof(T)), 16);
+    const bool whole = fill_kept_ && rows.size() >= kWholeColumnShare * all_rows_.size();
+    const Index length = whole ? stride_ : std::ssize(rows);
+    const Index passing_limit =
+        std::max<Index>(kPassingBytes / (length * sizeof(T)), kFewestPassing);
     for (Index begin = 0, end = 0; begin < std::ssize(cols); begin = end) {
       std::vector<Index> missing;
       for (; end < std::ssize(cols) && std::ssize(missing) < passing_limit; ++end) {
         if (!find(cols[end])) missing.push_back(cols[end]);
       }
-      passing_.reserve(missing.size() * rows.size());
-      const auto lines = line_starts(passing_.data(), missing.size(), rows.size());
-      inner_.block(rows, missing, Lines<T>{lines, true});
-      add_columns(rows, cols.subspan(begin, end - begin), coef.subspan(begin * outputs), outputs,
-                  sums);
+      const auto lines =
+          line_starts(passing_.reserve(missing.size() * length), missing.size(), length);
+      whole ? fill_whole(missing, lines) : inner_.block(rows, missing, Lines<T>{lines, true});
+      std::vector<ColumnValues> columns;
+      auto passing = lines.begin();
+      for (const Index col : cols.subspan(begin, end - begin)) {
+        columns.push_back(find(col) ? ColumnValues{find(col), true}
+                                    : ColumnValues{*passing++, whole});
+      }
+      add_columns(rows, columns, coef.subspan(begin * outputs), outputs, sums);
     }
   }
 
@@ -77,6 +93,11 @@ class CachedGram : public GramWrapper {
   struct Slot {
     Index column;
     Index last_use;
+  };
+
+  struct ColumnValues {
+    const T* values;
+    bool is_whole;  // or else it has only the rows of one product
   };
 
   T* find(Index col) const {
@@ -117,13 +138,21 @@ class CachedGram : public GramWrapper {
       slot_of_[missing[k]] = targets[k];
       lines.push_back(find(missing[k]));
     }
-    inner_.block(all_rows_, missing, Lines<T>{lines, true});
+    fill_whole(missing, lines);
   }
 
-  // Columns that are not cached are next in line in `passing_`.
-  void add_columns(Indices rows, Indices cols, Values coef, Index outputs, std::span<double> sums) {
-    const auto add_scaled = simd::tile_ops<T>().add_scaled;
-    const double work = 10.0 * rows.size() * cols.size() * outputs;
+  // By symmetry, a column is a row.
+  void fill_whole(Indices cols, std::span<T* const> lines) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (fill_kept_) return fill_kept_(cols, lines);
+    }
+    inner_.block(all_rows_, cols, Lines<T>{lines, true});
+  }
+
+  void add_columns(Indices rows, std::span<const ColumnValues> columns, Values coef, Index outputs,
+                   std::span<double> sums) {
+    constexpr Index kGroup = simd::kLinesAtOnce;
+    const double work = kStreamingCost * rows.size() * columns.size() * outputs;
     team_.run_ranges(std::ssize(rows), kRowsPerTask, work, [&](Index begin, Index end) {
       const Indices mine = rows.subspan(begin, end - begin);
       const Index count = end - begin, first = mine[0], extent = mine.back() - first + 1;
@@ -137,23 +166,23 @@ class CachedGram : public GramWrapper {
         for (Index o = 0; o < outputs; ++o)
           totals[o * width + place(k)] = sums[(begin + k) * outputs + o];
       }
-      std::vector<T> arranged(width);
-      const T* next_passing = passing_.data() + begin;
-      for (Index j = 0; j < std::ssize(cols); ++j) {
-        const T* column = find(cols[j]);
-        const T* values = arranged.data();
-        if (column && sums_through) {
-          values = column + first;
-        } else if (column) {
-          for (Index k = 0; k < count; ++k) arranged[k] = column[mine[k]];
-        } else if (width == count) {
-          values = next_passing;
-        } else {
-          for (Index k = 0; k < count; ++k) arranged[mine[k] - first] = next_passing[k];
-        }
-        if (!column) next_passing += rows.size();
-        for (Index output = 0; output < outputs; ++output) {
-          add_scaled(coef[j * outputs + output], values, width, &totals[output * width]);
+      // Column j, with each of my rows in its place. That may take a copy.
+      const auto arrange = [&](Index j, T* copy) -> const T* {
+        const auto [values, is_whole] = columns[j];
+        if (is_whole && sums_through) return values + first;
+        if (!is_whole && width == count) return values + begin;
+        for (Index k = 0; k < count; ++k) copy[place(k)] = values[is_whole ? mine[k] : begin + k];
+        return copy;
+      };
+      std::vector<T> copies(kGroup * width);
+      for (Index start = 0; start < std::ssize(columns); start += kGroup) {
+        const Index group = std::min(kGroup, std::ssize(columns) - start);
+        const T* lines[kGroup];
+        double factors[kGroup];
+        for (Index j = 0; j < group; ++j) lines[j] = arrange(start + j, &copies[j * width]);
+        for (Index o = 0; o < outputs; ++o) {
+          for (Index j = 0; j < group; ++j) factors[j] = coef[(start + j) * outputs + o];
+          simd::tile_ops<T>().add_lines(factors, lines, group, width, &totals[o * width]);
         }
       }
       for (Index k = 0; k < count; ++k) {
@@ -169,6 +198,7 @@ class CachedGram : public GramWrapper {
   const Index capacity_;
   T* const columns_;
   std::vector<Index> slot_of_;
+  const RowFiller fill_kept_;
   std::vector<Slot> slots_;
   Index clock_ = 0;
   Buffer<T> passing_;

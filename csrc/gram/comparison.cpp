@@ -13,7 +13,7 @@ constexpr Index kSampleRows = 128;
 // A sparse tile loads an operand for every multiply-add, so it wins only well below half full.
 constexpr double kSparseDensity = 0.3;
 // A panel slot costs a vector operation per sixteen columns, a posting a scalar one per entry.
-constexpr double kFrequentShare = 0.05;
+constexpr double kFrequentShare = 0.1;
 // This many features fit in the second-level cache as panels, however rare they are.
 constexpr Index kPanelFeatures = 512;
 // Without centring, rounding errors grow by the ratio of the squared norms to the variance.

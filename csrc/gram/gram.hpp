@@ -23,6 +23,9 @@ std::vector<T*> line_starts(T* first, Index count, Index stride) {
   return starts;
 }
 
+// Writes the float32 K[rows, cols] into one line for each row. Its `cols` are always the same.
+using RowFiller = std::function<void(Indices rows, std::span<float* const> lines)>;
+
 class Gram {
  public:
   virtual ~Gram() = default;
@@ -44,6 +47,10 @@ class Gram {
   // is [rows][outputs].
   virtual void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                        std::span<double> sums) = 0;
+
+  // Packs `cols` once for many blocks. The result is empty if that would take more than `bytes`,
+  // or if there are no float32 values.
+  virtual RowFiller keep_columns(Indices cols, Index bytes) = 0;
 };
 
 // A Gram that passes every call on. Wrappers override what they change.
@@ -63,6 +70,9 @@ class GramWrapper : public Gram {
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                std::span<double> sums) override {
     inner_.product(rows, cols, coef, outputs, precision, sums);
+  }
+  RowFiller keep_columns(Indices cols, Index bytes) override {
+    return inner_.keep_columns(cols, bytes);
   }
 
  protected:
@@ -96,6 +106,11 @@ class SubsetGram : public GramWrapper {
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                std::span<double> sums) override {
     inner_.product(gather(members_, rows), gather(members_, cols), coef, outputs, precision, sums);
+  }
+  RowFiller keep_columns(Indices cols, Index bytes) override {
+    const RowFiller fill = inner_.keep_columns(gather(members_, cols), bytes);
+    if (!fill) return fill;
+    return [fill, this](Indices rows, auto lines) { fill(gather(members_, rows), lines); };
   }
 
  private:

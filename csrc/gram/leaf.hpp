@@ -12,12 +12,10 @@ class Leaf : public NodeOf<Leaf> {
  public:
   Leaf(const Comparison& comparison, Index comparison_id, simd::Formula formula)
       : comparison_(comparison), id_(comparison_id), formula_(formula) {
-    constexpr double kProfileCost = 12;
     traits.cost = comparison.cost() + kProfileCost;
-    // Panels that outgrow the first-level cache need more rows to pay for each fetch, and a
-    // look-up in the inverted index needs many columns.
-    if (comparison.skips_zeros || comparison.depth > 128) traits.tile_rows = 96;
-    if (comparison.has_rare_features()) traits.tile_cols = 1024;
+    if (comparison.skips_zeros || comparison.depth > kShallowPanel)
+      traits.tile_rows = kDeepTileRows;
+    if (comparison.has_rare_features()) traits.tile_cols = kIndexedTileCols;
   }
 
   template <class T>
@@ -54,6 +52,12 @@ class Leaf : public NodeOf<Leaf> {
   }
 
  private:
+  // An exponential, in multiply-adds.
+  static constexpr double kProfileCost = 12;
+  // Deeper panels outgrow the first-level cache, and need more rows to pay for each fetch.
+  static constexpr Index kShallowPanel = 128, kDeepTileRows = 96;
+  // A look-up in the inverted index misses the cache, and pays only if it finds a long list.
+  static constexpr Index kIndexedTileCols = 4096;
   // A distance from the identity is off by a few roundings of the two norms. That may cost three
   // digits of a kernel value, and no more.
   static constexpr double kTolerableLoss = 1e3;

@@ -10,9 +10,31 @@ constexpr Index kStripWidth = 128;
 constexpr Index kTileBytes = 12 * 1024;
 // Rows per task: enough to pay for fetching each strip from the shared cache.
 constexpr Index kTaskRows = 96;
+// Kept columns per task: a thread that stays with a few strips finds them in its own cache.
+constexpr Index kBandWidth = 1024;
 // Rows of the float32 copy that one task packs.
 constexpr int kShelfBits = 11;
 constexpr Index kShelfRows = 1 << kShelfBits;
+// Rows are packed again for each batch of strips, so it is as large as the shared cache allows.
+// Even huge strips come a few at a time, for this many threads to pack.
+constexpr Index kBatchBytes = 4 * kMegabyte;
+constexpr int kPackers = 4;
+// Packing a point takes about as long as this many of its kernel values.
+constexpr double kPackingCost = 30;
+
+// A consumer of tiles that writes them to a block of `cols` columns.
+template <class T>
+auto storing(Lines<T> out, Index cols) {
+  return [=](simd::Tile<T> tile, Index first_row, Index first_col) {
+    const Index width = std::min(tile.width, cols - first_col);
+    if (out.are_columns) {
+      return simd::tile_ops<T>().store_columns(tile, width, &out.lines[first_col], first_row);
+    }
+    for (Index i = 0; i < tile.rows; ++i) {
+      std::copy_n(tile.values + i * tile.width, width, out.lines[first_row + i] + first_col);
+    }
+  };
+}
 
 }  // namespace
 
@@ -36,10 +58,11 @@ void TiledGram::try_single_precision() {
     const Comparison& comparison = comparisons[id];
     auto& shelves = single_rows_[id];
     shelves.resize(ceil_div(rows, kShelfRows));
-    team_.run_ranges(
-        rows, kShelfRows, 30.0 * stored_entries(comparison.left), [&](Index begin, Index end) {
-          shelves[begin / kShelfRows].pack(comparison, comparison.left, index_range(begin, end));
-        });
+    team_.run_ranges(rows, kShelfRows, kPackingCost * stored_entries(comparison.left),
+                     [&](Index begin, Index end) {
+                       shelves[begin / kShelfRows].pack(comparison, comparison.left,
+                                                        index_range(begin, end));
+                     });
     for (const PackedRows<float>& shelf : shelves) {
       largest_norms[id] = std::max<double>(largest_norms[id], std::ranges::max(shelf.norms));
     }
@@ -50,101 +73,144 @@ void TiledGram::try_single_precision() {
 }
 
 template <class T>
-void TiledGram::pack(TaskScratch<T>& scratch, const Matrix Comparison::* side,
-                     Indices points) const {
-  const auto& comparisons = expression_.comparisons();
-  scratch.rows.resize(comparisons.size());
-  scratch.spare_tiles.resize(root_.traits.height + 1);
-  for (size_t id = 0; id < comparisons.size(); ++id) {
-    PackedRows<T>& packed = scratch.rows[id];
+void TiledGram::pack(Packed<T>& packed, const Matrix Comparison::* side, Indices points) const {
+  packed.points = points;
+  packed.operands.resize(operands());
+  for (Index id = 0; id < operands(); ++id) {
     if constexpr (std::is_same_v<T, float>) {
-      packed.borrow(single_rows_[id], kShelfBits, points);
+      packed.operands[id].borrow(single_rows_[id], kShelfBits, points);
     } else {
-      packed.pack(comparisons[id], comparisons[id].*side, points);
+      packed.operands[id].pack(expression_.comparison(id), expression_.comparison(id).*side,
+                               points);
     }
-  }
-}
-
-// Rows are packed again for each batch of strips, so many rows want large batches. Few rows do
-// better with a batch that stays in the second-level cache.
-Index TiledGram::strips_per_batch(Index rows, Index value_bytes) const {
-  const Index budget = rows < kTaskRows ? kMegabyte / 2 : 4 * kMegabyte;
-  Index strip_bytes = strip_width_ * value_bytes;
-  for (const Comparison& comparison : expression_.comparisons()) {
-    strip_bytes += strip_width_ * value_bytes * comparison.depth;
-    if (comparison.has_rare_features()) strip_bytes += comparison.right.cols * sizeof(Column);
-  }
-  return std::max<Index>(budget / strip_bytes, std::min(team_.size(), 4));
-}
-
-// Calls consume(tile, first row, first column) over all of K[rows, cols]. A row meets its tiles
-// from left to right, one at a time.
-template <class T, class Consumer>
-void TiledGram::for_each_tile(Indices rows, Indices cols, Consumer consume) {
-  if (rows.empty()) return;
-  Pools<T>& pools = std::get<Pools<T>>(pools_);
-  const auto& comparisons = expression_.comparisons();
-  const Index operands = std::ssize(comparisons);
-  const Index lanes = simd::tile_ops<T>().lanes;
-  const Index tile_rows =
-      std::max<Index>(root_.traits.tile_rows, kTileBytes / (kStripWidth * sizeof(T)));
-  const Index task_rows = std::max(tile_rows, kTaskRows);
-  const Index batch_cols = strips_per_batch(std::ssize(rows), sizeof(T)) * strip_width_;
-  const auto strips = pools.strips.borrow();
-
-  for (Index batch_start = 0; batch_start < std::ssize(cols); batch_start += batch_cols) {
-    const Indices batch = slice(cols, batch_start, batch_cols);
-    const Index strip_count = ceil_div(std::ssize(batch), strip_width_);
-    if (std::ssize(*strips) < strip_count * operands) strips->resize(strip_count * operands);
-
-    constexpr double kPackingCost = 30;  // in kernel values
-    team_.run(strip_count, kPackingCost * cost() * batch.size(), [&](Index strip) {
-      const auto scratch = pools.tasks.borrow();
-      pack(*scratch, &Comparison::right, slice(batch, strip * strip_width_, strip_width_));
-      for (Index id = 0; id < operands; ++id) {
-        (*strips)[strip * operands + id].pack(comparisons[id], scratch->rows[id]);
-      }
-    });
-
-    const double work = cost() * rows.size() * round_up(std::ssize(batch), lanes);
-    team_.run_ranges(std::ssize(rows), task_rows, work, [&](Index begin, Index end) {
-      const auto scratch = pools.tasks.borrow();
-      const Indices task = rows.subspan(begin, end - begin);
-      pack(*scratch, &Comparison::left, task);
-      T* values = scratch->tile.reserve(tile_rows * strip_width_);
-      for (Index strip = 0; strip < strip_count; ++strip) {
-        team_.control().poll();
-        for (Index first = 0; first < std::ssize(task); first += tile_rows) {
-          const TileRequest<T> request{
-              .rows = slice(task, first, tile_rows),
-              .cols = slice(batch, strip * strip_width_, strip_width_),
-              .packed_rows = scratch->rows,
-              .first_packed_row = first,
-              .strips = std::span(*strips).subspan(strip * operands, operands),
-              .is_diagonal = false,
-              .spare_tiles = scratch->spare_tiles};
-          const simd::Tile<T> tile{values, std::ssize(request.rows),
-                                   round_up(std::ssize(request.cols), lanes)};
-          root_.evaluate(request, tile);
-          consume(tile, begin + first, batch_start + strip * strip_width_);
-        }
-      }
-    });
   }
 }
 
 template <class T>
-void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
-  for_each_tile<T>(rows, cols, [&](simd::Tile<T> tile, Index first_row, Index first_col) {
-    const Index width = std::min(tile.width, std::ssize(cols) - first_col);
-    if (out.are_columns) {
-      simd::tile_ops<T>().store_columns(tile, width, &out.lines[first_col], first_row);
-    } else {
-      for (Index i = 0; i < tile.rows; ++i) {
-        std::copy_n(tile.values + i * tile.width, width, out.lines[first_row + i] + first_col);
-      }
+void TiledGram::pack_strip(Indices cols, Packed<T>& scratch, Strip<T>* strip) const {
+  pack(scratch, &Comparison::right, cols);
+  for (Index id = 0; id < operands(); ++id) {
+    strip[id].pack(expression_.comparison(id), scratch.operands[id]);
+  }
+}
+
+template <class T>
+void TiledGram::pack_strips(Indices cols, Strips<T>& strips) {
+  const Index count = ceil_div(std::ssize(cols), strip_width_);
+  if (std::ssize(strips) < count * operands()) strips.resize(count * operands());
+  team_.run(count, kPackingCost * cost() * cols.size(), [&](Index strip) {
+    const auto scratch = std::get<Pools<T>>(pools_).tasks.borrow();
+    pack_strip(slice(cols, strip * strip_width_, strip_width_), scratch->rows,
+               strips.data() + strip * operands());
+  });
+}
+
+Index TiledGram::strip_bytes(Index value_bytes) const {
+  Index bytes = strip_width_ * value_bytes;
+  for (const Comparison& comparison : expression_.comparisons()) {
+    bytes += strip_width_ * value_bytes * comparison.depth;
+    if (!comparison.has_rare_features()) continue;
+    bytes += comparison.right.cols * sizeof(Column);
+    bytes += strip_width_ * comparison.entries_per_row * (value_bytes + sizeof(Column));
+  }
+  return bytes;
+}
+
+// Calls consume(tile, first row) down one strip.
+template <class T, class Consumer>
+void TiledGram::sweep_strip(const Packed<T>& rows, Indices cols, const Strip<T>* strip,
+                            TaskScratch<T>& scratch, Consumer consume) const {
+  const Index tile_rows =
+      std::max<Index>(root_.traits.tile_rows, kTileBytes / (kStripWidth * sizeof(T)));
+  const Index width = round_up(std::ssize(cols), simd::tile_ops<T>().lanes);
+  const Index most_rows = std::min(tile_rows, std::ssize(rows.points));
+  T* values = scratch.tile.reserve(round_up(most_rows, simd::kTileRowStep) * width);
+  scratch.spare_tiles.resize(root_.traits.height + 1);
+  team_.control().poll();
+  for (Index first = 0; first < std::ssize(rows.points); first += tile_rows) {
+    const TileRequest<T> request{.rows = slice(rows.points, first, tile_rows),
+                                 .cols = cols,
+                                 .packed_rows = rows.operands,
+                                 .first_packed_row = first,
+                                 .strips = {strip, rows.operands.size()},
+                                 .is_diagonal = false,
+                                 .spare_tiles = scratch.spare_tiles};
+    const simd::Tile<T> tile{values, std::ssize(request.rows), width};
+    root_.evaluate(request, tile);
+    consume(tile, first);
+  }
+}
+
+// A row meets its tiles from left to right, one at a time.
+template <class T, class Consumer>
+void TiledGram::share_rows(Indices rows, Indices cols, const Strip<T>* strips, Consumer consume) {
+  const Index task_rows = std::max(root_.traits.tile_rows, kTaskRows);
+  const double work = cost() * rows.size() * round_up(cols.size(), simd::tile_ops<T>().lanes);
+  team_.run_ranges(std::ssize(rows), task_rows, work, [&](Index begin, Index end) {
+    const auto scratch = std::get<Pools<T>>(pools_).tasks.borrow();
+    pack(scratch->rows, &Comparison::left, rows.subspan(begin, end - begin));
+    for (Index col = 0; col < std::ssize(cols); col += strip_width_) {
+      sweep_strip(scratch->rows, slice(cols, col, strip_width_),
+                  strips + col / strip_width_ * operands(), *scratch,
+                  [&](simd::Tile<T> tile, Index row) { consume(tile, begin + row, col); });
     }
   });
+}
+
+template <class T, class Consumer>
+void TiledGram::share_rows_in_batches(Indices rows, Indices cols, Consumer consume) {
+  const Index batch_strips =
+      std::max<Index>(kBatchBytes / strip_bytes(sizeof(T)), std::min(team_.size(), kPackers));
+  const auto strips = std::get<Pools<T>>(pools_).strips.borrow();
+  for (Index start = 0; start < std::ssize(cols); start += batch_strips * strip_width_) {
+    const Indices batch = slice(cols, start, batch_strips * strip_width_);
+    pack_strips(batch, *strips);
+    share_rows(rows, batch, strips->data(),
+               [&](simd::Tile<T> tile, Index row, Index col) { consume(tile, row, start + col); });
+  }
+}
+
+// Each strip is used as soon as it is packed, while it is in the cache.
+template <class T, class Consumer>
+void TiledGram::share_strips(Indices rows, Indices cols, Consumer consume) {
+  if (rows.empty()) return;
+  Pools<T>& pools = std::get<Pools<T>>(pools_);
+  const auto shared = pools.tasks.borrow();
+  pack(shared->rows, &Comparison::left, rows);
+  const double work = cost() * cols.size() * (rows.size() + kPackingCost);
+  team_.run_ranges(std::ssize(cols), strip_width_, work, [&](Index begin, Index end) {
+    const auto scratch = pools.tasks.borrow();
+    const Indices mine = cols.subspan(begin, end - begin);
+    scratch->strip.resize(operands());
+    pack_strip(mine, scratch->rows, scratch->strip.data());
+    sweep_strip(shared->rows, mine, scratch->strip.data(), *scratch,
+                [&](simd::Tile<T> tile, Index row) { consume(tile, row, begin); });
+  });
+}
+
+template <class T>
+void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
+  const auto store = storing(out, std::ssize(cols));
+  std::ssize(rows) > kTaskRows ? share_rows_in_batches<T>(rows, cols, store)
+                               : share_strips<T>(rows, cols, store);
+}
+
+RowFiller TiledGram::keep_columns(Indices cols, Index bytes) {
+  const Index needed = ceil_div(std::ssize(cols), strip_width_) * strip_bytes(sizeof(float));
+  if (fastest_precision() != Precision::kSingle || needed > bytes) return nullptr;
+  const auto strips = std::make_shared<Pool<Strips<float>>::Loan>(kept_strips_);
+  pack_strips(cols, **strips);
+  return [this, strips, kept = std::vector(cols.begin(), cols.end())](Indices rows, auto lines) {
+    const auto store = storing(Lines<float>{lines}, std::ssize(kept));
+    const Index band = round_up(kBandWidth, strip_width_);
+    team_.run_ranges(
+        kept.size(), band, cost() * rows.size() * kept.size(), [&](Index begin, Index end) {
+          share_rows(
+              rows, slice(Indices(kept), begin, end - begin),
+              (*strips)->data() + begin / strip_width_ * operands(),
+              [&](simd::Tile<float> tile, Index row, Index col) { store(tile, row, begin + col); });
+        });
+  };
 }
 
 template <class T>
@@ -162,9 +228,21 @@ void TiledGram::multiply(Indices rows, Indices cols, Values coef, Index outputs,
       }
     }
   }
-  for_each_tile<T>(rows, cols, [&](simd::Tile<T> tile, Index first_row, Index first_col) {
-    ops.accumulate(tile, &by_strip[first_col * outputs], outputs, &sums[first_row * outputs]);
+  const auto accumulate = [&](double* totals, simd::Tile<T> tile, Index row, Index col) {
+    ops.accumulate(tile, &by_strip[col * outputs], outputs, totals + row * outputs);
+  };
+  if (std::ssize(rows) > kTaskRows) {
+    return share_rows_in_batches<T>(rows, cols, std::bind_front(accumulate, sums.data()));
+  }
+  // The strips' sums are added in their order, which gives a row the same bits as among many.
+  const Index size = std::ssize(rows) * outputs;
+  Vector partial(ceil_div(std::ssize(cols), strip_width_) * size);
+  share_strips<T>(rows, cols, [&](simd::Tile<T> tile, Index row, Index col) {
+    accumulate(&partial[col / strip_width_ * size], tile, row, col);
   });
+  for (Index first = 0; first < std::ssize(partial); first += size) {
+    for (Index k = 0; k < size; ++k) sums[k] += partial[first + k];
+  }
 }
 
 void TiledGram::product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
@@ -176,13 +254,16 @@ void TiledGram::product(Indices rows, Indices cols, Values coef, Index outputs, 
 Vector TiledGram::diagonal(Indices rows) {
   Vector values(rows.size());
   team_.run_ranges(
-      std::ssize(rows), kStripWidth, 30 * cost() * rows.size(), [&](Index begin, Index end) {
+      std::ssize(rows), kStripWidth, kPackingCost * cost() * rows.size(),
+      [&](Index begin, Index end) {
         const auto scratch = std::get<Pools<double>>(pools_).tasks.borrow();
         const Indices points = rows.subspan(begin, end - begin);
-        pack(*scratch, &Comparison::right, points);
+        pack(scratch->rows, &Comparison::right, points);
+        scratch->spare_tiles.resize(root_.traits.height + 1);
         const simd::Tile<double> tile{scratch->tile.reserve(kStripWidth), 1,
                                       round_up(end - begin, simd::tile_ops<double>().lanes)};
-        root_.evaluate({points, points, scratch->rows, 0, {}, true, scratch->spare_tiles}, tile);
+        root_.evaluate({points, points, scratch->rows.operands, 0, {}, true, scratch->spare_tiles},
+                       tile);
         std::copy_n(tile.values, end - begin, &values[begin]);
       });
   return values;
@@ -192,8 +273,8 @@ template void TiledGram::fill(Indices, Indices, Lines<float>);
 template void TiledGram::fill(Indices, Indices, Lines<double>);
 
 void fill_symmetric(Gram& gram, Index size, double* out, Team& team) {
-  constexpr Index kBand = 384;
-  constexpr Index kMirrorBlock = 32;
+  constexpr Index kBand = 4 * kTaskRows;  // enough rows to pay for packing all the columns
+  constexpr Index kMirrorBlock = 32;      // a square and its mirror image fit the first-level cache
   const std::vector<Index> all = index_range(0, size);
   const Vector diagonal = gram.diagonal(all);
   const double work = gram.cost() * size * size / 2;
@@ -202,7 +283,7 @@ void fill_symmetric(Gram& gram, Index size, double* out, Team& team) {
     gram.block(Indices(all).subspan(top, bottom - top), Indices(all).subspan(top), {lines});
     for (Index i = top; i < bottom; ++i) out[i * (size + 1)] = diagonal[i];
   });
-  team.run_ranges(size, kMirrorBlock, 10.0 * size * size, [&](Index top, Index bottom) {
+  team.run_ranges(size, kMirrorBlock, kStreamingCost * size * size, [&](Index top, Index bottom) {
     for (Index left = 0; left < bottom; left += kMirrorBlock) {
       for (Index i = top; i < bottom; ++i) {
         const Index right = std::min(left + kMirrorBlock, i);

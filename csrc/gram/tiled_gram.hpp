@@ -1,5 +1,5 @@
-// The Gram of an expression. Each call packs its columns into strips, and the team then runs the
-// rows past them, tile by tile.
+// The Gram of an expression. Columns are packed into strips, and rows run past them tile by tile.
+// The team shares out the rows if they are many, and otherwise the strips.
 #pragma once
 
 #include <tuple>
@@ -24,11 +24,23 @@ class TiledGram : public Gram {
   void block(Indices rows, Indices cols, Lines<double> out) override { fill(rows, cols, out); }
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                std::span<double> sums) override;
+  RowFiller keep_columns(Indices cols, Index bytes) override;
 
  private:
   template <class T>
+  using Strips = std::vector<Strip<T>>;  // [strip][comparison]
+
+  // Points in the form that a tile's rows take.
+  template <class T>
+  struct Packed {
+    Indices points;
+    std::vector<PackedRows<T>> operands;  // one per comparison
+  };
+
+  template <class T>
   struct TaskScratch {
-    std::vector<PackedRows<T>> rows;  // one per comparison
+    Packed<T> rows;
+    Strips<T> strip;
     std::vector<Buffer<T>> spare_tiles;
     Buffer<T> tile;
   };
@@ -36,18 +48,33 @@ class TiledGram : public Gram {
   template <class T>
   struct Pools {
     Pool<TaskScratch<T>> tasks;
-    Pool<std::vector<Strip<T>>> strips;  // [strip][comparison]
+    Pool<Strips<T>> strips;
   };
 
   template <class T>
   void fill(Indices rows, Indices cols, Lines<T> out);
   template <class T>
   void multiply(Indices rows, Indices cols, Values coef, Index outputs, std::span<double> sums);
+
+  // These call consume(tile, first row, first column) over all of K[rows, cols].
   template <class T, class Consumer>
-  void for_each_tile(Indices rows, Indices cols, Consumer consume);
+  void share_rows(Indices rows, Indices cols, const Strip<T>* strips, Consumer consume);
+  template <class T, class Consumer>
+  void share_rows_in_batches(Indices rows, Indices cols, Consumer consume);
+  template <class T, class Consumer>
+  void share_strips(Indices rows, Indices cols, Consumer consume);
+  template <class T, class Consumer>
+  void sweep_strip(const Packed<T>& rows, Indices cols, const Strip<T>* strip,
+                   TaskScratch<T>& scratch, Consumer consume) const;
+
   template <class T>
-  void pack(TaskScratch<T>& scratch, const Matrix Comparison::* side, Indices points) const;
-  Index strips_per_batch(Index rows, Index value_bytes) const;
+  void pack(Packed<T>& packed, const Matrix Comparison::* side, Indices points) const;
+  template <class T>
+  void pack_strip(Indices cols, Packed<T>& scratch, Strip<T>* strip) const;
+  template <class T>
+  void pack_strips(Indices cols, Strips<T>& strips);
+  Index strip_bytes(Index value_bytes) const;
+  Index operands() const { return std::ssize(expression_.comparisons()); }
 
   const Expression& expression_;
   const Node& root_;
@@ -55,6 +82,7 @@ class TiledGram : public Gram {
   const Index strip_width_;
   std::vector<std::vector<PackedRows<float>>> single_rows_;  // [comparison][shelf]
   std::tuple<Pools<float>, Pools<double>> pools_;
+  Pool<Strips<float>> kept_strips_;
 };
 
 // Fills a square matrix from its upper triangle, so that it is exactly symmetric.

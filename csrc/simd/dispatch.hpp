@@ -29,7 +29,8 @@ inline double dot(Values a, Values b) { return ops().rows.dot(a.data(), b.data()
 
 // sums += factor * values
 inline void add_scaled(double factor, Values values, std::span<double> sums) {
-  ops().float64.add_scaled(factor, values.data(), std::ssize(values), sums.data());
+  const double* line = values.data();
+  ops().float64.add_lines(&factor, &line, 1, std::ssize(values), sums.data());
 }
 
 }  // namespace pylinclf::simd

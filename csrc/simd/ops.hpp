@@ -40,6 +40,8 @@ struct Tile {
 };
 
 constexpr Index kTileRowStep = 6;
+// Lines that add_lines() reads side by side, so that their fetches from memory overlap.
+constexpr Index kLinesAtOnce = 8;
 
 // The rows that index a tile's columns, transposed so that each feature is contiguous: panel after
 // panel of [depth][panel width] values, the last one narrower.
@@ -101,8 +103,9 @@ struct TileOps {
   void (*store_columns)(Tile<T>, Index cols, T* const* lines, Index first);
   // sums[i][o] += tile[i] . coef[o], where coef is [outputs][width]
   void (*accumulate)(Tile<T>, const T* coef, Index outputs, double* sums);
-  // sums += factor * values
-  void (*add_scaled)(double factor, const T* values, Index size, double* sums);
+  // sums += factors[j] * lines[j], for each j in turn
+  void (*add_lines)(const double* factors, const T* const* lines, Index count, Index size,
+                    double* sums);
 
   // gradient -= step * (riser_row - faller_row)
   Extremes<T> (*update_gradient)(const PairSearch<T>&, T step, const T* riser_row,

@@ -48,23 +48,23 @@ PYLINCLF_INLINE void with_term(Overlap overlap, Body&& body) {
 // A sparse row has no neighbours to share its loads with, so its tile is one row and twice as wide.
 constexpr int kSparseTileVectors = 8;
 
-template <class Term, class T, int Vectors>
+template <class Term, class T, int Rows, int Vectors>
 void dense_register_tile(const Row<T>* rows, Index count, const T* panel, Index depth, T* out,
                          Index stride) {
-  const T* row[kTileRowStep];
-  PYLINCLF_UNROLL for (int r = 0; r < kTileRowStep; ++r) row[r] = rows[r < count ? r : 0].values;
-  Vec<T> sums[kTileRowStep][Vectors] = {};
+  const T* row[Rows];
+  PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) row[r] = rows[r < count ? r : 0].values;
+  Vec<T> sums[Rows][Vectors] = {};
   for (Index k = 0; k < depth; ++k, panel += Vectors * kLanes<T>) {
     Vec<T> columns[Vectors];
     PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) columns[v] = load(panel + v * kLanes<T>);
-    PYLINCLF_UNROLL for (int r = 0; r < kTileRowStep; ++r) {
+    PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
       const Vec<T> value = splat(row[r][k]);
       PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
         sums[r][v] += Term::template of<T>(value, columns[v]);
       }
     }
   }
-  PYLINCLF_UNROLL for (int r = 0; r < kTileRowStep; ++r) {
+  PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
     PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
       store(out + r * stride + v * kLanes<T>, sums[r][v]);
     }
@@ -101,8 +101,11 @@ void dense_overlap(Overlap overlap, const Row<T>* rows, Panels<T> panels, Tile<T
   for_each_panel<kTileVectors>(
       overlap, panels, out.width, [&]<class Term, int Vectors>(const T* panel, Index first) {
         for (Index i = 0; i < out.rows; i += kTileRowStep) {
-          dense_register_tile<Term, T, Vectors>(rows + i, out.rows - i, panel, panels.depth,
-                                                out.values + i * out.width + first, out.width);
+          // One row alone is common enough, in prediction, to have a tile of its own.
+          const auto tile = out.rows - i == 1 ? dense_register_tile<Term, T, 1, Vectors>
+                                              : dense_register_tile<Term, T, kTileRowStep, Vectors>;
+          tile(rows + i, out.rows - i, panel, panels.depth, out.values + i * out.width + first,
+               out.width);
         }
       });
 }
@@ -146,14 +149,18 @@ void add_postings(Overlap overlap, const Row<T>* rows, Postings<T> postings, Til
 
 template <class T>
 T self_overlap(Overlap overlap, const T* values, Index size) {
-  Vec<T> sums{};
+  constexpr int n = kLanes<T>;
+  Vec<T> sums[4] = {};  // as many as a multiply-add takes cycles
   with_term(overlap, [&]<class Term>(Term) {
-    const auto add = [&](Vec<T> chunk) { sums += Term::template of<T>(chunk, chunk); };
+    const auto term = [](Vec<T> chunk) { return Term::template of<T>(chunk, chunk); };
     Index k = 0;
-    for (; k + kLanes<T> <= size; k += kLanes<T>) add(load(values + k));
-    if (k < size) add(load_first(values + k, size - k));
+    for (; k + 4 * n <= size; k += 4 * n) {
+      PYLINCLF_UNROLL for (int c = 0; c < 4; ++c) sums[c] += term(load(values + k + c * n));
+    }
+    for (; k + n <= size; k += n) sums[0] += term(load(values + k));
+    if (k < size) sums[1] += term(load_first(values + k, size - k));
   });
-  return sum_lanes(sums);
+  return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 template <class T, class Source>

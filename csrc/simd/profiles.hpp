@@ -95,17 +95,33 @@ void accumulate(Tile<T> tile, const T* coef, Index outputs, double* sums) {
 
 // Whole vectors even at the end, so that an entry's rounding does not depend on its position.
 template <class T>
-void add_scaled(double factor, const T* values, Index size, double* sums) {
+void add_lines(const double* factors, const T* const* lines, Index count, Index size,
+               double* sums) {
   constexpr int n = kLanes<double>;
   using Narrow = typename VectorOf<T, n * sizeof(T)>::Unaligned;
   const auto widen = [](const void* from) {
     return __builtin_convertvector(*static_cast<const Narrow*>(from), Vec<double>);
   };
-  Index k = 0;
-  for (; k + n <= size; k += n) store(sums + k, load(sums + k) + factor * widen(values + k));
-  if (const int rest = size - k) {
-    const Vec<T> last = load_first(values + k, rest);
-    store_first(sums + k, load_first(sums + k, rest) + factor * widen(&last), rest);
+  for (Index first = 0; first < count; first += kLinesAtOnce) {
+    with_count<kLinesAtOnce>(count - first, [&]<int Lines>() {
+      Vec<double> factor[Lines];
+      PYLINCLF_UNROLL for (int j = 0; j < Lines; ++j) factor[j] = splat(factors[first + j]);
+      const auto add_all = [&](Vec<double> sum, auto read) {
+        PYLINCLF_UNROLL for (int j = 0; j < Lines; ++j) sum += factor[j] * read(lines[first + j]);
+        return sum;
+      };
+      Index k = 0;
+      for (; k + n <= size; k += n) {
+        store(sums + k, add_all(load(sums + k), [&](const T* line) { return widen(line + k); }));
+      }
+      if (const int rest = size - k) {
+        const auto read_rest = [&](const T* line) {
+          const Vec<T> last = load_first(line + k, rest);
+          return widen(&last);
+        };
+        store_first(sums + k, add_all(load_first(sums + k, rest), read_rest), rest);
+      }
+    });
   }
 }
 

@@ -24,7 +24,7 @@ constexpr TileOps<T> kTileOps = {
     .multiply = multiply<T>,
     .store_columns = store_columns<T>,
     .accumulate = accumulate<T>,
-    .add_scaled = add_scaled<T>,
+    .add_lines = add_lines<T>,
     .update_gradient = update_gradient<T>,
     .best_faller = best_faller<T>,
 };

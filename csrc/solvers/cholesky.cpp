@@ -31,7 +31,8 @@ bool Cholesky::factor(double smallest_pivot, Team& team) {
     for (Index i = top; i < bottom; ++i) {
       double* current = row(i);
       for (Index above = top; above < i; ++above) {
-        ops.float64.add_scaled(-row(above)[i], row(above) + i, size_ - i, current + i);
+        simd::add_scaled(-row(above)[i], {row(above) + i, row(above) + size_},
+                         {current + i, current + size_});
       }
       if (!(current[i] > -diagonal[i] * std::sqrt(smallest_pivot)) || diagonal[i] == kInfinity) {
         if (diagonal[i] != 0) return false;
@@ -56,7 +57,7 @@ void Cholesky::solve(std::span<double> x) const {
   const simd::Ops& ops = simd::ops();
   for (Index i = 0; i < size_; ++i) {
     x[i] /= row(i)[i];
-    ops.float64.add_scaled(-x[i], row(i) + i + 1, size_ - i - 1, x.data() + i + 1);
+    simd::add_scaled(-x[i], {row(i) + i + 1, row(i) + size_}, x.subspan(i + 1));
   }
   for (Index i = size_ - 1; i >= 0; --i) {
     x[i] = (x[i] - ops.rows.dot(row(i) + i + 1, x.data() + i + 1, size_ - i - 1)) / row(i)[i];

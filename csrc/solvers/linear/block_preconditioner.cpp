@@ -68,7 +68,7 @@ bool BlockPreconditioner::factor(LossSum& data, double l2, Values diagonal, Team
 
 void BlockPreconditioner::solve(ModelShape shape, std::span<double> vector, Team& team) const {
   const Index side = shape.features + 1;
-  team.run(shape.outputs, 10.0 * shape.outputs * side * side, [&](Index o) {
+  team.run(shape.outputs, kStreamingCost * shape.outputs * side * side, [&](Index o) {
     Vector part(side);
     for (Index i = 0; i < side; ++i) part[i] = vector[shape.index(i, o)];
     blocks_[o].solve(part);

@@ -167,7 +167,7 @@ LinePoint Loss::along(Values scores, Values direction, double length, Team& team
   constexpr Index kBatchValues = 256, kBatchesPerTask = 16;
   const Index batch = ceil_div(kBatchValues, outputs), task_rows = batch * kBatchesPerTask;
   std::vector<LinePoint> parts(ceil_div(rows(), task_rows));
-  team.run_ranges(rows(), task_rows, 100.0 * scores.size(), [&](Index begin, Index end) {
+  team.run_ranges(rows(), task_rows, kScalarCost * scores.size(), [&](Index begin, Index end) {
     Vector moved(batch * outputs), slopes(moved.size()), curvatures(moved.size());
     LinePoint sum;
     for (Index first = begin; first < end; first += batch) {

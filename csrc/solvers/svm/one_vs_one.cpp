@@ -11,6 +11,10 @@ namespace {
 
 // A hard margin under this share of the data's radius counts as none.
 constexpr double kSmallestMargin = 1e-6;
+// That radius need only be right within a small factor.
+constexpr Index kCentreSample = 64;
+// Rows whose decisions one task updates: they stay in its cache.
+constexpr Index kTaskRows = 96;
 
 struct ClassPair {
   Index first, second, number;
@@ -23,7 +27,7 @@ struct PairScratch {
 
 // The largest distance in feature space from the centre of a sample of the rows.
 double feature_radius(Gram& gram, Index size) {
-  const std::vector<Index> all = index_range(0, size), sample = spread_indices(size, 64);
+  const std::vector<Index> all = index_range(0, size), sample = spread_indices(size, kCentreSample);
   Vector towards_centre(size);
   gram.product(all, sample, Vector(sample.size(), 1.0 / sample.size()), 1, Precision::kDouble,
                towards_centre);
@@ -189,7 +193,7 @@ void train_one_vs_one(Gram& gram, const SvmProblem& problem, SvmSolution solutio
   const Index cache_bytes =
       (problem.cache_bytes - std::max<Index>(lanes - 2, 0) * block_bytes) / lanes;
   std::atomic<Index> next = 0;
-  team.run(lanes, (gram.cost() + 100) * largest * largest * pairs.size(), [&](Index) {
+  team.run(lanes, (gram.cost() + kScalarCost) * largest * largest * pairs.size(), [&](Index) {
     PairScratch scratch;
     for (Index k; (k = next++) < std::ssize(pairs);) trainer.train(pairs[k], cache_bytes, scratch);
   });
@@ -208,14 +212,15 @@ void add_pair_decisions(Gram& gram, Indices rows, Indices support, Indices class
     gram.product(rows, support.subspan(begin, class_sizes[own]),
                  coef.subspan(begin * others, class_sizes[own] * others), others,
                  Precision::kDouble, sums);
-    team.run_ranges(std::ssize(rows), 96, 50.0 * sums.size(), [&](Index first, Index last) {
-      for (Index i = first; i < last; ++i) {
-        for (Index k = 0; k < others; ++k) {
-          const Index pair = k < own ? pair_number(k, own) : pair_number(own, k + 1);
-          decisions[i * pairs + pair] += sums[i * others + k];
-        }
-      }
-    });
+    team.run_ranges(
+        std::ssize(rows), kTaskRows, kGatherCost * sums.size(), [&](Index first, Index last) {
+          for (Index i = first; i < last; ++i) {
+            for (Index k = 0; k < others; ++k) {
+              const Index pair = k < own ? pair_number(k, own) : pair_number(own, k + 1);
+              decisions[i * pairs + pair] += sums[i * others + k];
+            }
+          }
+        });
   }
 }
 

@@ -144,10 +144,15 @@ Index WorkingSet<T>::take_newton_steps(Index budget, Team& team) {
 
 template <class T>
 void WorkingSet<T>::add_block_product(Values coef, std::span<double> sums) const {
-  const auto add_scaled = simd::tile_ops<T>().add_scaled;
+  Vector factors;
+  std::vector<const T*> lines;
   for (Index k = 0; k < std::ssize(coef); ++k) {
-    if (coef[k] != 0) add_scaled(coef[k], kernel_row(k), sums.size(), sums.data());
+    if (coef[k] == 0) continue;
+    factors.push_back(coef[k]);
+    lines.push_back(kernel_row(k));
   }
+  simd::tile_ops<T>().add_lines(factors.data(), lines.data(), lines.size(), sums.size(),
+                                sums.data());
 }
 
 template class WorkingSet<float>;
