@@ -27,6 +27,11 @@ const TileOps<T>& tile_ops() {
 
 inline double dot(Values a, Values b) { return ops().rows.dot(a.data(), b.data(), std::ssize(a)); }
 
+// NaN if there is one among the values.
+inline double max_magnitude(Values values) {
+  return ops().rows.max_magnitude(values.data(), false, std::ssize(values));
+}
+
 // sums += factor * values
 inline void add_scaled(double factor, Values values, std::span<double> sums) {
   const double* line = values.data();

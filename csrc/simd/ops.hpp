@@ -129,6 +129,13 @@ struct RowOps {
   void (*add_outer)(const Row<double>* rows, Index count, const double* coef, Index first,
                     Index last, double* upper, Index stride, double* scratch);
 
+  // A column of X is a row of X'.
+  double (*column_dot)(const Row<float>& column, const double* values);
+  double (*squared_column_dot)(const Row<float>& column, const double* values);
+  // sums += factor * column * weights, entry by entry
+  void (*add_weighted_column)(const Row<float>& column, double factor, const double* weights,
+                              double* sums);
+
   double (*dot)(const double* a, const double* b, Index size);
   void (*exp)(double* values, Index size);
   // For each t: log(1 + e^t), and its first and second derivatives.

@@ -98,10 +98,6 @@ template <class T>
 void add_lines(const double* factors, const T* const* lines, Index count, Index size,
                double* sums) {
   constexpr int n = kLanes<double>;
-  using Narrow = typename VectorOf<T, n * sizeof(T)>::Unaligned;
-  const auto widen = [](const void* from) {
-    return __builtin_convertvector(*static_cast<const Narrow*>(from), Vec<double>);
-  };
   for (Index first = 0; first < count; first += kLinesAtOnce) {
     with_count<kLinesAtOnce>(count - first, [&]<int Lines>() {
       Vec<double> factor[Lines];
@@ -112,13 +108,11 @@ void add_lines(const double* factors, const T* const* lines, Index count, Index 
       };
       Index k = 0;
       for (; k + n <= size; k += n) {
-        store(sums + k, add_all(load(sums + k), [&](const T* line) { return widen(line + k); }));
+        store(sums + k,
+              add_all(load(sums + k), [&](const T* line) { return load_widened(line + k); }));
       }
       if (const int rest = size - k) {
-        const auto read_rest = [&](const T* line) {
-          const Vec<T> last = load_first(line + k, rest);
-          return widen(&last);
-        };
+        const auto read_rest = [&](const T* line) { return load_widened(line + k, rest); };
         store_first(sums + k, add_all(load_first(sums + k, rest), read_rest), rest);
       }
     });

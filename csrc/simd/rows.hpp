@@ -1,7 +1,7 @@
 // Products of a block of float64 rows with a few weight vectors: X W, X' R and X' D X.
 #pragma once
 
-#include "simd/vector.hpp"
+#include "simd/profiles.hpp"
 
 namespace pylinclf::simd {
 namespace {
@@ -9,16 +9,21 @@ namespace {
 using Doubles = Vec<double>;
 constexpr int kDoubles = kLanes<double>;
 
-double dot(const double* a, const double* b, Index size) {
+constexpr auto kItself = [](auto x) { return x; };
+constexpr auto kSquare = [](auto x) { return x * x; };
+
+// The sum of f(a[k]) b[k].
+template <class T, auto f = kItself>
+double dot(const T* a, const double* b, Index size) {
   Doubles sums[4] = {};
   Index k = 0;
   for (; k + 4 * kDoubles <= size; k += 4 * kDoubles) {
     PYLINCLF_UNROLL for (int v = 0; v < 4; ++v) {
-      sums[v] += load(a + k + v * kDoubles) * load(b + k + v * kDoubles);
+      sums[v] += f(load_widened(a + k + v * kDoubles)) * load(b + k + v * kDoubles);
     }
   }
-  for (; k + kDoubles <= size; k += kDoubles) sums[0] += load(a + k) * load(b + k);
-  if (k < size) sums[1] += load_first(a + k, size - k) * load_first(b + k, size - k);
+  for (; k + kDoubles <= size; k += kDoubles) sums[0] += f(load_widened(a + k)) * load(b + k);
+  if (k < size) sums[1] += f(load_widened(a + k, size - k)) * load_first(b + k, size - k);
   return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
@@ -127,15 +132,16 @@ PYLINCLF_INLINE void for_output_groups(Index first, Index outputs, Body&& body) 
   if constexpr (Lanes > 1) for_output_groups<Lanes / 2>(first, outputs, body);
 }
 
-PYLINCLF_INLINE double sparse_dot(const Row<double>& row, const double* weights) {
+template <class T, auto f = kItself>
+PYLINCLF_INLINE double sparse_dot(const Row<T>& row, const double* weights) {
   double sums[4] = {};
   Index k = 0;
   for (; k + 4 <= row.size; k += 4) {
     PYLINCLF_UNROLL for (int c = 0; c < 4; ++c) {
-      sums[c] += row.values[k + c] * weights[row.columns[k + c]];
+      sums[c] += f(double{row.values[k + c]}) * weights[row.columns[k + c]];
     }
   }
-  for (; k < row.size; ++k) sums[0] += row.values[k] * weights[row.columns[k]];
+  for (; k < row.size; ++k) sums[0] += f(double{row.values[k]}) * weights[row.columns[k]];
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
@@ -176,7 +182,11 @@ PYLINCLF_INLINE void add_sparse_tail(const Row<double> row, Index first, double 
 void scores(const Row<double>* rows, Index count, const double* weights, Index outputs,
             double* scores) {
   if (count == 0) return;
-  if (!rows[0].columns) return dense_scores(rows, count, weights, outputs, scores);
+  if (!rows[0].columns) {
+    if (count * outputs > 1) return dense_scores(rows, count, weights, outputs, scores);
+    *scores = dot(rows[0].values, weights, rows[0].size);
+    return;
+  }
   for (Index i = 0; i < count; ++i) {
     if (outputs == 1) {
       scores[i] = sparse_dot(rows[i], weights);
@@ -189,7 +199,10 @@ void scores(const Row<double>* rows, Index count, const double* weights, Index o
 void add_rows(const Row<double>* rows, Index count, const double* coef, Index outputs,
               double* weights) {
   if (count == 0) return;
-  if (!rows[0].columns) return dense_sums(rows, count, 0, coef, outputs, weights, rows[0].size);
+  if (!rows[0].columns) {
+    if (count * outputs == 1) return add_lines(coef, &rows[0].values, 1, rows[0].size, weights);
+    return dense_sums(rows, count, 0, coef, outputs, weights, rows[0].size);
+  }
   for (Index i = 0; i < count; ++i) {
     if (outputs > 1) {
       add_sparse_row(rows[i], coef + i * outputs, outputs, weights);
@@ -197,6 +210,23 @@ void add_rows(const Row<double>* rows, Index count, const double* coef, Index ou
       add_sparse_tail(rows[i], 0, coef[i], weights);
     }
   }
+}
+
+template <auto f>
+double column_dot(const Row<float>& column, const double* values) {
+  return column.columns ? sparse_dot<float, f>(column, values)
+                        : dot<float, f>(column.values, values, column.size);
+}
+
+void add_weighted_column(const Row<float>& column, double factor, const double* __restrict weights,
+                         double* __restrict sums) {
+  const auto [x, rows, size] = column;
+  if (!rows) {
+    for (Index k = 0; k < size; ++k) sums[k] += factor * x[k] * weights[k];
+    return;
+  }
+#pragma GCC unroll 4
+  for (Index k = 0; k < size; ++k) sums[rows[k]] += factor * x[k] * weights[rows[k]];
 }
 
 void add_outer(const Row<double>* rows, Index count, const double* coef, Index first, Index last,

@@ -103,6 +103,19 @@ PYLINCLF_INLINE void store_first(T* to, Vec<T> values, int count) {
 #endif
 }
 
+// One vector of float64 from as many values of type T, or from the first `count` of them.
+template <class T>
+PYLINCLF_INLINE Vec<double> load_widened(const T* from) {
+  using Narrow = typename VectorOf<T, kLanes<double> * sizeof(T)>::Unaligned;
+  return __builtin_convertvector(*reinterpret_cast<const Narrow*>(from), Vec<double>);
+}
+
+template <class T>
+PYLINCLF_INLINE Vec<double> load_widened(const T* from, int count) {
+  const Vec<T> first = load_first(from, count);
+  return load_widened(reinterpret_cast<const T*>(&first));
+}
+
 // Both return `b` when either is NaN, as x86's instructions do.
 template <class V>
 PYLINCLF_INLINE V max(V a, V b) {

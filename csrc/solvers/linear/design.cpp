@@ -100,12 +100,13 @@ RowBlock Design::load(Indices rows, Stage& stage) const {
 
 void Design::prefetch(Index row) const {
   // The hardware takes over after the first few lines.
-  constexpr Index kLine = 64, kMostBytes = 8 * kLine;
+  constexpr Index kMostBytes = 16 * kCacheLine;
   const Index first = is_sparse() ? entries_before(matrix_, row) : row * matrix_.row_stride;
   const auto request = [&](const void* array, Index item_bytes) {
     const char* start = static_cast<const char*>(array) + first * item_bytes;
     const Index bytes = std::min(entries_in_row(matrix_, row) * item_bytes, kMostBytes);
-    for (Index offset = 0; offset <= bytes; offset += kLine) __builtin_prefetch(start + offset);
+    for (Index offset = 0; offset <= bytes; offset += kCacheLine)
+      __builtin_prefetch(start + offset);
   };
   request(matrix_.values, matrix_.single ? 4 : 8);
   if (is_sparse()) request(matrix_.indices, matrix_.wide ? 8 : 4);

@@ -96,8 +96,8 @@ class Design {
 };
 
 // Calls visit(feature, value) for each entry of a row.
-template <class Visitor>
-void for_each_entry(const Row<double>& row, Visitor visit) {
+template <class T, class Visitor>
+void for_each_entry(const Row<T>& row, Visitor visit) {
   for (Index k = 0; k < row.size; ++k) visit(row.columns ? row.columns[k] : k, row.values[k]);
 }
 

@@ -56,7 +56,7 @@ struct SoftmaxStepper {
       // The common shift that keeps sum(p) at one.
       const double shift = simd::dot(p, move) / simd::dot(p, damping);
       simd::add_scaled(-shift, damping, move);
-      const double longest = simd::ops().rows.max_magnitude(move.data(), false, classes);
+      const double longest = simd::max_magnitude(move);
       if (longest < kShortMove) break;
       if (attempt == kMostMoves) return void(std::copy_n(old, classes, next));
       simd::add_scaled(std::min(1.0, kLongestMove / longest), move, logits);

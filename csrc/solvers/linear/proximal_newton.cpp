@@ -116,7 +116,7 @@ void follow_path(RowLossSum& data, Penalty penalty, const Columns* columns, std:
                  Team& team) {
   Vector gradient(model.size());
   data.evaluate(model, gradient);
-  double l1 = simd::ops().rows.max_magnitude(gradient.data(), false, data.shape.weight_count());
+  double l1 = simd::max_magnitude(Values(gradient).first(data.shape.weight_count()));
   while ((l1 /= kPathRatio) > penalty.l1) {
     Monitor stage(kPathRule, team.control());
     take_steps(data, {l1, penalty.l2}, columns, model, stage, team);

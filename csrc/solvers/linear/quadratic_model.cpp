@@ -30,94 +30,83 @@ class DenseModel : public QuadraticModel {
   Vector hessian_, bend_;
 };
 
-// The sum of term(row, value) over a column, in four chains.
-template <class Term>
-double sum_over(Columns::Entries column, Term term) {
-  double sums[4] = {};
-  Index k = 0;
-  for (; k + 4 <= column.size; k += 4) {
-    for (int c = 0; c < 4; ++c) sums[c] += term(column.rows[k + c], column.values[k + c]);
-  }
-  for (; k < column.size; ++k) sums[0] += term(column.rows[k], column.values[k]);
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
+// A row's Hessian in its scores is diag(h), less h h' / cost if the loss couples several outputs.
 class ColumnModel : public QuadraticModel {
  public:
   ColumnModel(const RowLossSum& data, const Columns& columns)
-      : data_(data), columns_(columns), outputs_(data.shape.outputs), cells_(data.scores.size()) {
-    const Index rows = data.design.rows();
-    for (Index row = 0; row < rows; ++row) {
-      for (Index o = 0; o < outputs_; ++o)
-        cells_[o * rows + row] = {data.curvatures[row * outputs_ + o], 0};
+      : shape_(data.shape),
+        columns_(columns),
+        rows_(data.design.rows()),
+        is_coupled_(shape_.outputs > 1),
+        curvatures_(data.scores.size()),
+        pulls_(data.scores.size()),
+        shares_(is_coupled_ ? data.scores.size() : 0),
+        diagonals_(shares_.size()),
+        mean_changes_(is_coupled_ ? rows_ : 0) {
+    for (Index row = 0; row < rows_; ++row) {
+      const double cost = data.loss.targets.costs[row];
+      for (Index o = 0; o < shape_.outputs; ++o) {
+        const double h = curvatures_[o * rows_ + row] = data.curvatures[row * shape_.outputs + o];
+        if (!is_coupled_ || cost == 0) continue;
+        shares_[o * rows_ + row] = h / cost;
+        diagonals_[o * rows_ + row] = h * (1 - h / cost);
+      }
     }
-    if (outputs_ == 1) return;
-    for (const double cost : data.loss.targets.costs)
-      couplings_.push_back({cost > 0 ? 1 / cost : 0, 0});
   }
 
   double curvature(Index j) const override {
-    const auto [column, cells] = locate(j);
-    return sum_over(column, [&, cells = cells](Index row, double x) {
-      const double h = cells[row].weight;
-      return x * x * (outputs_ == 1 ? h : h * (1 - h * couplings_[row].weight));
-    });
+    const auto [column, first] = locate(j);
+    return ops_.squared_column_dot(column, &(is_coupled_ ? diagonals_ : curvatures_)[first]);
   }
 
   double bend(Index j) const override {
-    const auto [column, cells] = locate(j);
-    if (outputs_ == 1) {
-      return sum_over(column, [cells = cells](Index row, double x) { return x * cells[row].sum; });
-    }
-    return sum_over(column, [&, cells = cells](Index row, double x) {
-      return x * (cells[row].sum - cells[row].weight * couplings_[row].sum);
+    const auto [column, first] = locate(j);
+    if (!is_coupled_) return ops_.column_dot(column, pulls_.data());
+    double sum = 0;
+    for_each_entry(column, [&, first = first](Index row, double x) {
+      sum += x * (pulls_[first + row] - curvatures_[first + row] * mean_changes_[row]);
     });
+    return sum;
   }
 
   void move(Index j, double change) override {
-    const auto [column, cells] = locate(j);
-    const auto add = [&, column = column, cells = cells](auto couple) {
-#pragma GCC unroll 4
-      for (Index k = 0; k < column.size; ++k) {
-        const Index row = column.rows[k];
-        const double pull = change * column.values[k] * cells[row].weight;
-        cells[row].sum += pull;
-        couple(row, pull);
-      }
-    };
-    if (outputs_ == 1) return add([](Index, double) {});
-    add([&](Index row, double pull) { couplings_[row].sum += pull * couplings_[row].weight; });
+    const auto [column, first] = locate(j);
+    ops_.add_weighted_column(column, change, &curvatures_[first], &pulls_[first]);
+    if (is_coupled_)
+      ops_.add_weighted_column(column, change, &shares_[first], mean_changes_.data());
   }
 
   void clear() override {
-    for (Cell& cell : cells_) cell.sum = 0;
-    for (Cell& cell : couplings_) cell.sum = 0;
+    std::ranges::fill(pulls_, 0);
+    std::ranges::fill(mean_changes_, 0);
   }
 
   double reach(Index j) const override {
-    const Columns::Entries column = locate(j).first;
-    return simd::ops().rows.max_magnitude(column.values, true, column.size);
+    const Row<float> column = locate(j).first;
+    return ops_.max_magnitude(column.values, true, column.size);
   }
 
-  double cost(Index j) const override { return 12.0 * locate(j).first.size; }
+  double cost(Index j) const override { return kEntryCost * locate(j).first.size; }
 
  private:
-  // For each output and row: the curvature h, and h times the change in the score. For each row of
-  // a coupled loss: 1 / cost, and that times the total over outputs.
-  struct Cell {
-    double weight, sum;
-  };
+  static constexpr double kEntryCost = 12;  // an indexed multiply-add, in dense ones
 
-  std::pair<Columns::Entries, Cell*> locate(Index j) const {
-    const auto [feature, output] = data_.shape.feature_and_output(j);
-    return {columns_[feature], &cells_[output * data_.design.rows()]};
+  // The coordinate's column, and where its output starts in the arrays below.
+  std::pair<Row<float>, Index> locate(Index j) const {
+    const auto [feature, output] = shape_.feature_and_output(j);
+    return {columns_[feature], output * rows_};
   }
 
-  const RowLossSum& data_;
+  const simd::RowOps& ops_ = simd::ops().rows;
+  const ModelShape shape_;
   const Columns& columns_;
-  const Index outputs_;
-  mutable std::vector<Cell> cells_;
-  std::vector<Cell> couplings_;
+  const Index rows_;
+  const bool is_coupled_;
+  Vector curvatures_;    // [output][row]: h
+  Vector pulls_;         // h times the change in the score
+  Vector shares_;        // h / cost
+  Vector diagonals_;     // h - h^2 / cost
+  Vector mean_changes_;  // [row]: the changes in its scores, weighted by those shares
 };
 
 }  // namespace
@@ -126,7 +115,7 @@ Columns::Columns(const Design& design, Team& team)
     : is_sparse_(design.is_sparse()),
       starts_(design.features() + 2),
       values_(design.entries() + design.rows()),
-      rows_((is_sparse_ ? design.entries() : 0) + design.rows()) {
+      rows_(is_sparse_ ? design.entries() : 0) {
   const Index rows = design.rows(), features = design.features();
   require(rows <= std::numeric_limits<Column>::max(), "an L1 penalty takes at most 2^31 - 1 rows");
   const double work = 2 * design.product_cost(1);
@@ -165,13 +154,12 @@ Columns::Columns(const Design& design, Team& team)
   }
   starts_[features + 1] = starts_[features] + rows;
   std::fill_n(&values_[starts_[features]], rows, 1);
-  Column* all_rows = &rows_[is_sparse_ ? starts_[features] : 0];
-  std::iota(all_rows, all_rows + rows, 0);
 }
 
-Columns::Entries Columns::operator[](Index feature) const {
+Row<float> Columns::operator[](Index feature) const {
   const Index start = starts_[feature];
-  return {&values_[start], &rows_[is_sparse_ ? start : 0], starts_[feature + 1] - start};
+  const bool is_whole = !is_sparse_ || feature + 2 == std::ssize(starts_);
+  return {&values_[start], is_whole ? nullptr : rows_.data() + start, starts_[feature + 1] - start};
 }
 
 std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data) {

@@ -25,14 +25,8 @@ class QuadraticModel {
 // X itself, so float32 costs no accuracy and halves the memory.
 class Columns {
  public:
-  struct Entries {
-    const float* values;
-    const Column* rows;
-    Index size;
-  };
-
   Columns(const Design& design, Team& team);
-  Entries operator[](Index feature) const;
+  Row<float> operator[](Index feature) const;
 
  private:
   const bool is_sparse_;
