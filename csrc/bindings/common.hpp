@@ -10,6 +10,7 @@
 #include "core/matrix.hpp"
 #include "core/report.hpp"
 #include "core/team.hpp"
+#include "simd/dispatch.hpp"
 
 namespace pylinclf::bindings {
 
@@ -42,9 +43,7 @@ std::span<const T> view(const Array<T>& array, const char* name, const Shape& sh
 
 inline Values finite_view(const Doubles& array, const char* name, const Shape& shape) {
   const Values values = view(array, name, shape);
-  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
-    reject(name, "must be finite");
-  }
+  if (!std::isfinite(simd::max_magnitude(values))) reject(name, "must be finite");
   return values;
 }
 

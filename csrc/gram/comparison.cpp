@@ -26,13 +26,23 @@ double difference_term(Overlap overlap, double u, double v) {
   return (u - v) * ((u - v) / (u + v));
 }
 
-Vector column_means(const Matrix& matrix, Indices rows) {
-  Vector mean(matrix.cols);
+struct Cloud {
+  Vector centre;
+  bool is_far_from_zero;
+};
+
+Cloud describe(const Matrix& matrix, Indices rows) {
+  Vector mean(matrix.cols), mean_square(matrix.cols);
   const double share = 1.0 / std::max<Index>(std::ssize(rows), 1);
   for (const Index row : rows) {
-    for_each_entry(matrix, row, [&](Index col, double value) { mean[col] += share * value; });
+    for_each_entry(matrix, row, [&, share](Index col, double value) {
+      mean[col] += share * value;
+      mean_square[col] += share * value * value;
+    });
   }
-  return mean;
+  const double squares = std::accumulate(mean_square.begin(), mean_square.end(), 0.0);
+  const double variance = squares - std::inner_product(mean.begin(), mean.end(), mean.begin(), 0.0);
+  return {std::move(mean), !(squares <= kTolerableOffset * variance)};
 }
 
 }  // namespace
@@ -42,34 +52,22 @@ Comparison::Comparison(const Matrix& left_rows, const Matrix& right_rows, Overla
     : left(left_rows), right(right_rows), overlap(kind), is_distance(distance), depth(right.cols) {
   require(left.cols == right.cols, "the two sets of rows have different numbers of features");
   const std::vector<Index> sample = spread_indices(right.rows, kSampleRows);
+  const double dense_count = kSparseDensity * right.cols * sample.size();
   Index nonzeros = 0;
-  for (const Index row : sample) {
-    for_each_entry(right, row, [&](Index, double value) { nonzeros += value != 0; });
+  for (size_t k = 0; k < sample.size() && nonzeros < dense_count; ++k) {
+    for_each_entry(right, sample[k], [&](Index, double value) { nonzeros += value != 0; });
   }
-  const double nonzeros_per_row =
-      static_cast<double>(nonzeros) / std::max<size_t>(sample.size(), 1);
-  skips_zeros = nonzeros_per_row < kSparseDensity * right.cols;
+  skips_zeros = nonzeros < dense_count;
 
   const bool may_shift = is_distance && overlap != Overlap::kHarmonic;
   if (may_shift && (!skips_zeros || right.cols <= kPanelFeatures)) {
-    Vector mean = column_means(right, sample);
-    if (!skips_zeros || is_far_from_zero(sample, mean)) {
-      skips_zeros = false;
-      origin = std::move(mean);
-    }
+    Cloud cloud = describe(right, sample);
+    is_far_from_zero_ = cloud.is_far_from_zero;
+    skips_zeros &= !is_far_from_zero_;
+    if (!skips_zeros) centre_ = std::move(cloud.centre);
   }
-  entries_per_row = skips_zeros ? nonzeros_per_row : right.cols;
+  entries_per_row = skips_zeros ? static_cast<double>(nonzeros) / sample.size() : right.cols;
   if (skips_zeros) assign_slots(sample);
-}
-
-bool Comparison::is_far_from_zero(Indices sample, Values mean) const {
-  double squares = 0;
-  for (const Index row : sample) {
-    for_each_entry(right, row, [&](Index, double value) { squares += value * value; });
-  }
-  squares /= sample.size();
-  const double variance = squares - std::inner_product(mean.begin(), mean.end(), mean.begin(), 0.0);
-  return squares > kTolerableOffset * variance;
 }
 
 void Comparison::assign_slots(Indices sample) {

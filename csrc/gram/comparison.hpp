@@ -23,22 +23,30 @@ class Comparison {
   double cost() const;
   bool has_rare_features() const { return depth < right.cols; }
 
+  // What is subtracted from dense rows, or null. float32 needs all its digits, while float64 can
+  // spare one to read the caller's rows in place.
+  template <class T>
+  const double* origin() const {
+    return !centre_.empty() && (sizeof(T) == 4 || is_far_from_zero_) ? centre_.data() : nullptr;
+  }
+
   const Matrix left, right;
   const simd::Overlap overlap;
   const bool is_distance;
 
-  // Dense layout: every feature is in the panels, less `origin` if there is one.
+  // Dense layout: every feature is in the panels, less origin() if there is one.
   // Sparse layout: rows keep their nonzeros only. Frequent features have a slot in the panels, and
   // rare ones go through an inverted index.
   bool skips_zeros = false;
   Index depth = 0;  // features in the panels
-  Vector origin;
   std::vector<Column> slots;
   double entries_per_row = 0;
 
  private:
-  bool is_far_from_zero(Indices sample, Values mean) const;
   void assign_slots(Indices sample);
+
+  Vector centre_;
+  bool is_far_from_zero_ = false;
 };
 
 }  // namespace pylinclf

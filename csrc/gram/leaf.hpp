@@ -15,6 +15,8 @@ class Leaf : public NodeOf<Leaf> {
     traits.cost = comparison.cost() + kProfileCost;
     if (comparison.skips_zeros || comparison.depth > kShallowPanel)
       traits.tile_rows = kDeepTileRows;
+    if (!comparison.skips_zeros && comparison.depth > kShallowPanel)
+      traits.tile_cols = kDeepTileCols;
     if (comparison.has_rare_features()) traits.tile_cols = kIndexedTileCols;
   }
 
@@ -24,7 +26,9 @@ class Leaf : public NodeOf<Leaf> {
     const PackedRows<T>& rows = request.packed_rows[id_];
     if (request.is_diagonal) {
       std::fill_n(out.values, out.width, 0);
-      if (!comparison_.is_distance) std::ranges::copy(rows.norms, out.values);
+      for (Index j = 0; !comparison_.is_distance && j < std::ssize(request.cols); ++j) {
+        out.values[j] = rows.self_overlap(comparison_, j);
+      }
       return ops.apply(formula_, nullptr, nullptr, out);
     }
 
@@ -56,6 +60,8 @@ class Leaf : public NodeOf<Leaf> {
   static constexpr double kProfileCost = 12;
   // Deeper panels outgrow the first-level cache, and need more rows to pay for each fetch.
   static constexpr Index kShallowPanel = 128, kDeepTileRows = 96;
+  // A narrow strip of them is still in the second-level cache when it has been packed.
+  static constexpr Index kDeepTileCols = 32;
   // A look-up in the inverted index misses the cache, and pays only if it finds a long list.
   static constexpr Index kIndexedTileCols = 4096;
   // A distance from the identity is off by a few roundings of the two norms. That may cost three

@@ -25,8 +25,8 @@ struct TileRequest {
 
 // What a node needs from the loop around it.
 struct NodeTraits {
-  double cost = 1;  // rough multiply-adds per value
-  Index tile_rows = 0;
+  double cost = 1;      // rough multiply-adds per value
+  Index tile_rows = 0;  // 0 for no preference
   Index tile_cols = 0;
   Index height = 0;
   bool calls_python = false;

@@ -24,18 +24,21 @@ void PackedRows<T>::pack(const Comparison& comparison, const Matrix& side, Indic
   frequent.clear();
   rare.clear();
   comparison.skips_zeros ? pack_sparse(comparison, side, rows) : pack_dense(comparison, side, rows);
-  const auto self_overlap = [&, &ops = simd::tile_ops<T>()](const Row<T>& row) {
-    return ops.self_overlap(comparison.overlap, row.values, row.size);
+  norms.resize(comparison.is_distance ? rows.size() : 0);
+  for (Index i = 0; i < std::ssize(norms); ++i) norms[i] = self_overlap(comparison, i);
+}
+
+template <class T>
+T PackedRows<T>::self_overlap(const Comparison& comparison, Index i) const {
+  const auto of = [&](const Row<T>& row) {
+    return simd::tile_ops<T>().self_overlap(comparison.overlap, row.values, row.size);
   };
-  norms.resize(rows.size());
-  for (Index i = 0; i < std::ssize(rows); ++i) {
-    norms[i] = self_overlap(frequent[i]) + (rare.empty() ? 0 : self_overlap(rare[i]));
-  }
+  return of(frequent[i]) + (rare.empty() ? 0 : of(rare[i]));
 }
 
 template <class T>
 void PackedRows<T>::pack_dense(const Comparison& comparison, const Matrix& side, Indices rows) {
-  const double* origin = comparison.origin.empty() ? nullptr : comparison.origin.data();
+  const double* origin = comparison.origin<T>();
   if (!origin && !side.sparse && side.col_stride == 1 && side.single == (sizeof(T) == 4)) {
     for (const Index row : rows) {
       frequent.push_back(
@@ -91,10 +94,12 @@ void PackedRows<T>::pack_sparse(const Comparison& comparison, const Matrix& side
 template <class T>
 void Strip<T>::pack(const Comparison& comparison, const PackedRows<T>& rows) {
   const auto& ops = simd::tile_ops<T>();
-  const Index width = round_up(std::ssize(rows.norms), ops.lanes);
-  norms = rows.norms;
-  norms.resize(width, rows.norms[0]);
-  largest_norm = *std::ranges::max_element(norms);
+  const Index width = round_up(std::ssize(rows.frequent), ops.lanes);
+  if (comparison.is_distance) {
+    norms = rows.norms;
+    norms.resize(width, rows.norms[0]);
+    largest_norm = *std::ranges::max_element(norms);
+  }
   std::vector<Row<T>> padded = rows.frequent;
   padded.resize(width, rows.frequent[0]);
 

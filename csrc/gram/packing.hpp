@@ -15,9 +15,12 @@ class PackedRows {
   // Refers to rows that are already packed, on shelves of 2^shelf_bits rows each.
   void borrow(std::span<const PackedRows> shelves, int shelf_bits, Indices rows);
 
+  // s(x, x) of the i-th row.
+  T self_overlap(const Comparison& comparison, Index i) const;
+
   std::vector<Row<T>> frequent;  // the features that are in the panels, by slot
   std::vector<Row<T>> rare;      // the others, if the comparison has any
-  std::vector<T> norms;          // s(x, x)
+  std::vector<T> norms;          // s(x, x), if the comparison is a distance
 
  private:
   void pack_dense(const Comparison& comparison, const Matrix& side, Indices rows);

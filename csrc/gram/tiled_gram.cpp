@@ -39,10 +39,7 @@ auto storing(Lines<T> out, Index cols) {
 }  // namespace
 
 TiledGram::TiledGram(const Expression& expression, Team& team)
-    : expression_(expression),
-      root_(expression.root()),
-      team_(team),
-      strip_width_(std::max(kStripWidth, root_.traits.tile_cols)) {}
+    : expression_(expression), root_(expression.root()), team_(team) {}
 
 Precision TiledGram::fastest_precision() const {
   return single_rows_.empty() ? Precision::kDouble : Precision::kSingle;
@@ -64,7 +61,11 @@ void TiledGram::try_single_precision() {
                                                         index_range(begin, end));
                      });
     for (const PackedRows<float>& shelf : shelves) {
-      largest_norms[id] = std::max<double>(largest_norms[id], std::ranges::max(shelf.norms));
+      for (Index i = 0; i < std::ssize(shelf.frequent); ++i) {
+        const double norm =
+            shelf.norms.empty() ? shelf.self_overlap(comparison, i) : shelf.norms[i];
+        largest_norms[id] = std::max(largest_norms[id], norm);
+      }
     }
     // Zero here may be an underflow.
     if (largest_norms[id] == 0) largest_norms[id] = kInfinity;
@@ -96,22 +97,31 @@ void TiledGram::pack_strip(Indices cols, Packed<T>& scratch, Strip<T>* strip) co
 
 template <class T>
 void TiledGram::pack_strips(Indices cols, Strips<T>& strips) {
-  const Index count = ceil_div(std::ssize(cols), strip_width_);
+  const Index width = strip_width<T>();
+  const Index count = ceil_div(std::ssize(cols), width);
   if (std::ssize(strips) < count * operands()) strips.resize(count * operands());
   team_.run(count, kPackingCost * cost() * cols.size(), [&](Index strip) {
     const auto scratch = std::get<Pools<T>>(pools_).tasks.borrow();
-    pack_strip(slice(cols, strip * strip_width_, strip_width_), scratch->rows,
+    pack_strip(slice(cols, strip * width, width), scratch->rows,
                strips.data() + strip * operands());
   });
 }
 
-Index TiledGram::strip_bytes(Index value_bytes) const {
-  Index bytes = strip_width_ * value_bytes;
+template <class T>
+Index TiledGram::strip_width() const {
+  const Index wanted = root_.traits.tile_cols;
+  return wanted ? round_up(wanted, simd::tile_ops<T>().dense_panel_width) : kStripWidth;
+}
+
+template <class T>
+Index TiledGram::strip_bytes() const {
+  const Index width = strip_width<T>();
+  Index bytes = width * sizeof(T);
   for (const Comparison& comparison : expression_.comparisons()) {
-    bytes += strip_width_ * value_bytes * comparison.depth;
+    bytes += width * sizeof(T) * comparison.depth;
     if (!comparison.has_rare_features()) continue;
     bytes += comparison.right.cols * sizeof(Column);
-    bytes += strip_width_ * comparison.entries_per_row * (value_bytes + sizeof(Column));
+    bytes += width * comparison.entries_per_row * (sizeof(T) + sizeof(Column));
   }
   return bytes;
 }
@@ -144,14 +154,15 @@ void TiledGram::sweep_strip(const Packed<T>& rows, Indices cols, const Strip<T>*
 // A row meets its tiles from left to right, one at a time.
 template <class T, class Consumer>
 void TiledGram::share_rows(Indices rows, Indices cols, const Strip<T>* strips, Consumer consume) {
+  const Index width = strip_width<T>();
   const Index task_rows = std::max(root_.traits.tile_rows, kTaskRows);
   const double work = cost() * rows.size() * round_up(cols.size(), simd::tile_ops<T>().lanes);
   team_.run_ranges(std::ssize(rows), task_rows, work, [&](Index begin, Index end) {
     const auto scratch = std::get<Pools<T>>(pools_).tasks.borrow();
     pack(scratch->rows, &Comparison::left, rows.subspan(begin, end - begin));
-    for (Index col = 0; col < std::ssize(cols); col += strip_width_) {
-      sweep_strip(scratch->rows, slice(cols, col, strip_width_),
-                  strips + col / strip_width_ * operands(), *scratch,
+    for (Index col = 0; col < std::ssize(cols); col += width) {
+      sweep_strip(scratch->rows, slice(cols, col, width), strips + col / width * operands(),
+                  *scratch,
                   [&](simd::Tile<T> tile, Index row) { consume(tile, begin + row, col); });
     }
   });
@@ -159,11 +170,12 @@ void TiledGram::share_rows(Indices rows, Indices cols, const Strip<T>* strips, C
 
 template <class T, class Consumer>
 void TiledGram::share_rows_in_batches(Indices rows, Indices cols, Consumer consume) {
+  const Index width = strip_width<T>();
   const Index batch_strips =
-      std::max<Index>(kBatchBytes / strip_bytes(sizeof(T)), std::min(team_.size(), kPackers));
+      std::max<Index>(kBatchBytes / strip_bytes<T>(), std::min(team_.size(), kPackers));
   const auto strips = std::get<Pools<T>>(pools_).strips.borrow();
-  for (Index start = 0; start < std::ssize(cols); start += batch_strips * strip_width_) {
-    const Indices batch = slice(cols, start, batch_strips * strip_width_);
+  for (Index start = 0; start < std::ssize(cols); start += batch_strips * width) {
+    const Indices batch = slice(cols, start, batch_strips * width);
     pack_strips(batch, *strips);
     share_rows(rows, batch, strips->data(),
                [&](simd::Tile<T> tile, Index row, Index col) { consume(tile, row, start + col); });
@@ -173,12 +185,13 @@ void TiledGram::share_rows_in_batches(Indices rows, Indices cols, Consumer consu
 // Each strip is used as soon as it is packed, while it is in the cache.
 template <class T, class Consumer>
 void TiledGram::share_strips(Indices rows, Indices cols, Consumer consume) {
+  const Index width = strip_width<T>();
   if (rows.empty()) return;
   Pools<T>& pools = std::get<Pools<T>>(pools_);
   const auto shared = pools.tasks.borrow();
   pack(shared->rows, &Comparison::left, rows);
   const double work = cost() * cols.size() * (rows.size() + kPackingCost);
-  team_.run_ranges(std::ssize(cols), strip_width_, work, [&](Index begin, Index end) {
+  team_.run_ranges(std::ssize(cols), width, work, [&](Index begin, Index end) {
     const auto scratch = pools.tasks.borrow();
     const Indices mine = cols.subspan(begin, end - begin);
     scratch->strip.resize(operands());
@@ -196,18 +209,20 @@ void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
 }
 
 RowFiller TiledGram::keep_columns(Indices cols, Index bytes) {
-  const Index needed = ceil_div(std::ssize(cols), strip_width_) * strip_bytes(sizeof(float));
+  const Index width = strip_width<float>();
+  const Index needed = ceil_div(std::ssize(cols), width) * strip_bytes<float>();
   if (fastest_precision() != Precision::kSingle || needed > bytes) return nullptr;
   const auto strips = std::make_shared<Pool<Strips<float>>::Loan>(kept_strips_);
   pack_strips(cols, **strips);
-  return [this, strips, kept = std::vector(cols.begin(), cols.end())](Indices rows, auto lines) {
+  return [this, width, strips, kept = std::vector(cols.begin(), cols.end())](Indices rows,
+                                                                             auto lines) {
     const auto store = storing(Lines<float>{lines}, std::ssize(kept));
-    const Index band = round_up(kBandWidth, strip_width_);
+    const Index band = round_up(kBandWidth, width);
     team_.run_ranges(
         kept.size(), band, cost() * rows.size() * kept.size(), [&](Index begin, Index end) {
           share_rows(
               rows, slice(Indices(kept), begin, end - begin),
-              (*strips)->data() + begin / strip_width_ * operands(),
+              (*strips)->data() + begin / width * operands(),
               [&](simd::Tile<float> tile, Index row, Index col) { store(tile, row, begin + col); });
         });
   };
@@ -216,11 +231,12 @@ RowFiller TiledGram::keep_columns(Indices cols, Index bytes) {
 template <class T>
 void TiledGram::multiply(Indices rows, Indices cols, Values coef, Index outputs,
                          std::span<double> sums) {
+  const Index step = strip_width<T>();
   const auto& ops = simd::tile_ops<T>();
   const Index padded_cols = round_up(std::ssize(cols), ops.lanes);
   const Buffer<T> by_strip(padded_cols * outputs);  // [strip][output][strip width]
-  for (Index first = 0; first < padded_cols; first += strip_width_) {
-    const Index width = std::min(strip_width_, padded_cols - first);
+  for (Index first = 0; first < padded_cols; first += step) {
+    const Index width = std::min(step, padded_cols - first);
     for (Index output = 0; output < outputs; ++output) {
       T* out = &by_strip[first * outputs + output * width];
       for (Index col = first; col < first + width; ++col) {
@@ -236,9 +252,9 @@ void TiledGram::multiply(Indices rows, Indices cols, Values coef, Index outputs,
   }
   // The strips' sums are added in their order, which gives a row the same bits as among many.
   const Index size = std::ssize(rows) * outputs;
-  Vector partial(ceil_div(std::ssize(cols), strip_width_) * size);
+  Vector partial(ceil_div(std::ssize(cols), step) * size);
   share_strips<T>(rows, cols, [&](simd::Tile<T> tile, Index row, Index col) {
-    accumulate(&partial[col / strip_width_ * size], tile, row, col);
+    accumulate(&partial[col / step * size], tile, row, col);
   });
   for (Index first = 0; first < std::ssize(partial); first += size) {
     for (Index k = 0; k < size; ++k) sums[k] += partial[first + k];

@@ -73,13 +73,15 @@ class TiledGram : public Gram {
   void pack_strip(Indices cols, Packed<T>& scratch, Strip<T>* strip) const;
   template <class T>
   void pack_strips(Indices cols, Strips<T>& strips);
-  Index strip_bytes(Index value_bytes) const;
+  template <class T>
+  Index strip_width() const;
+  template <class T>
+  Index strip_bytes() const;
   Index operands() const { return std::ssize(expression_.comparisons()); }
 
   const Expression& expression_;
   const Node& root_;
   Team& team_;
-  const Index strip_width_;
   std::vector<std::vector<PackedRows<float>>> single_rows_;  // [comparison][shelf]
   std::tuple<Pools<float>, Pools<double>> pools_;
   Pool<Strips<float>> kept_strips_;
