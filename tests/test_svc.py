@@ -101,10 +101,34 @@ def test_large_problems_meet_tol_in_float64(params, d, density, classes):
     assert model.report_.objective == pytest.approx(objective, rel=2e-6)
 
 
-def test_the_cache_size_changes_no_bit():
-    X, y = blobs(1500, 3, d=150, sep=1)
-    small, large = (SVC(cache_size=size).fit(X, y) for size in (0.2, 200))
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_thousands_of_free_variables_meet_tol_on_any_number_of_threads(kernel):
+    X, y = blobs(5000, 2, d=20, sep=0.5)
+    params = {"kernel": kernel, "C": 100, "gamma": 0.1, "degree": 5, "coef0": 1}
+    alone, shared = (SVC(**params, n_jobs=jobs).fit(X, y) for jobs in (1, 3))
+    assert np.sum(np.abs(shared.dual_coef_) < shared.C) > 2000
+    assert audit(shared, X, y, shared.C)[1] <= shared.tol * (1 + 1e-6)
+    assert_array_equal(alone.dual_coef_, shared.dual_coef_)
+
+
+@pytest.mark.parametrize(("d", "density", "classes"), [(150, 1, 3), (150, 1, 2), (2000, 0.04, 2)])
+def test_the_cache_size_changes_no_bit(d, density, classes):
+    X, y = blobs(3000, classes, d, sep=1)
+    X[:, 3:] *= np.random.default_rng(1).random((len(X), d - 3)) < density
+    # Too small for packed columns, enough for those alone, and enough for everything.
+    small, medium, large = (SVC(cache_size=size).fit(X, y) for size in (0.2, 16, 200))
     assert_array_equal(small.dual_coef_, large.dual_coef_)
+    assert_array_equal(medium.dual_coef_, large.dual_coef_)
+
+
+@pytest.mark.parametrize(("d", "density"), [(5, 1), (200, 1), (60, 0.2), (2000, 0.02)])
+def test_a_decision_has_the_same_bits_in_any_batch(d, density):
+    X, y = blobs(700, 3, d, sep=1)
+    X *= np.random.default_rng(1).random(X.shape) < density
+    model = SVC(decision_function_shape="ovo").fit(X, y)
+    whole = model.decision_function(X)
+    for rows in (1, 2, 7, 96, 97):
+        assert_array_equal(model.decision_function(X[:rows]), whole[:rows])
 
 
 def test_linear_kernel_is_linear_svc_with_the_hinge():

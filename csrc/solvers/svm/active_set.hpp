@@ -5,7 +5,7 @@
 #pragma once
 
 #include "gram/gram.hpp"
-#include "solvers/svm/box_qp.hpp"
+#include "solvers/svm/survey.hpp"
 
 namespace pylinclf {
 
@@ -16,19 +16,12 @@ class ActiveSet {
   Indices rows() const { return rows_; }
   bool is_shrunk() const { return !departures_.empty(); }
 
-  Violation violation() const;
-
-  // Up to `count` of the worst violators, half from each end, among rows that are not `taken`.
-  std::vector<Index> worst_violators(Violation violation, Index count,
-                                     std::span<const char> taken) const;
-
   // gradient[rows] -= K[rows, cols] @ change
   void update_gradient(Indices rows, Indices cols, Values change, Precision precision);
 
   // Sets aside the rows that cannot be part of a violating pair, if they are worth the trouble.
   // Returns whether any left.
-  bool shrink(Violation violation);
-  bool is_settled(Index row, Violation violation) const;
+  bool shrink(const Survey& survey);
   void restore(Precision precision);
 
  private:

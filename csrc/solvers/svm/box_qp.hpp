@@ -8,6 +8,7 @@
 // riser has a greater gradient than a faller. The excess is LIBSVM's KKT violation.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "core/common.hpp"
@@ -56,6 +57,10 @@ struct Violation {
   double lowest_faller = kInfinity;
 
   double size() const { return highest_riser - lowest_faller; }
+  void include(Violation other) {
+    highest_riser = std::max(highest_riser, other.highest_riser);
+    lowest_faller = std::min(lowest_faller, other.lowest_faller);
+  }
   double middle() const { return (highest_riser + lowest_faller) / 2; }
 };
 

@@ -8,6 +8,8 @@ namespace {
 constexpr Index kSampleRows = 48;
 // The largest error among millions of rows is two to three times the largest in the sample.
 constexpr double kSafetyFactor = 8;
+// An error in a short row is partly that of its longer partners.
+constexpr double kPartnerShare = 0.125;
 
 double square(double value) { return value * value; }
 
@@ -70,8 +72,7 @@ void GradientAudit::measure_errors() {
   for (const Index i : spread_indices(qp_.size(), kSampleRows / 2)) sample.push_back(i);
 
   const Vector truth = fresh_gradient(sample, Precision::kDouble);
-  // An error in a short row is partly that of its longer partners.
-  const auto reach = [&](Index i) { return lengths_[i] + largest_length_ / 8; };
+  const auto reach = [&](Index i) { return lengths_[i] + kPartnerShare * largest_length_; };
   double relative_error = noise_floor(Precision::kSingle) / (kSafetyFactor * largest_length_);
   for (size_t k = 0; k < sample.size(); ++k) {
     const Index i = sample[k];

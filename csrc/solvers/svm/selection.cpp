@@ -1,9 +1,10 @@
 #include "solvers/svm/selection.hpp"
 
 #include <array>
-#include <cmath>
 #include <tuple>
 #include <utility>
+
+#include "solvers/svm/leaders.hpp"
 
 namespace pylinclf {
 namespace {
@@ -30,10 +31,10 @@ constexpr double kGlobalReduction = 0.2, kLocalReduction = 0.05, kWholeReduction
 
 }  // namespace
 
-Selection::Selection(const BoxQp& qp, Gram& gram, const ActiveSet& active)
+Selection::Selection(const BoxQp& qp, Gram& gram, const Survey& survey)
     : qp_(qp),
       gram_(gram),
-      active_(active),
+      survey_(survey),
       is_member_(qp.size()),
       joined_in_round_(qp.size()),
       size_(kSmallestSet) {}
@@ -43,16 +44,17 @@ double Selection::reduction() const {
   return is_local_ ? kLocalReduction : kGlobalReduction;
 }
 
-void Selection::drop_settled(Violation violation) {
+void Selection::drop_departed() {
   std::erase_if(members_, [&](Index row) {
-    return active_.is_settled(row, violation) && std::exchange(is_member_[row], false);
+    return !std::ranges::binary_search(survey_.rows(), row) &&
+           std::exchange(is_member_[row], false);
   });
 }
 
-void Selection::choose(Violation violation, Precision precision) {
+void Selection::choose(Precision precision) {
   ++round_;
   adapt_size();
-  const Indices active = active_.rows();
+  const Indices active = survey_.rows();
   const Index small = gram_.cost() < kCheapKernel ? kSmallCheapProblem : kSmallProblem;
   if (std::ssize(active) <= std::max(size_, small)) {
     is_local_ = false;
@@ -60,22 +62,16 @@ void Selection::choose(Violation violation, Precision precision) {
     for (const Index row : members_) is_member_[row] = true;
     return;
   }
-  is_local_ = round_ % kGlobalPeriod != 0 && count_free(active) >= kManyFree;
+  is_local_ = round_ % kGlobalPeriod != 0 && survey_.free_count() >= kManyFree;
   keep_newest_free(is_local_ ? 0 : size_ / 2);
   if (is_local_) add_neighbourhood(precision);
   const Index room = (is_local_ ? kLocalSet : size_) - std::ssize(members_);
-  add(active_.worst_violators(violation, room, is_member_));
+  add(survey_.worst_violators(room, is_member_));
   std::ranges::sort(members_);
 }
 
-Index Selection::count_free(Indices rows) const {
-  Index count = 0;
-  for (const Index row : rows) count += qp_.is_free(row);
-  return count;
-}
-
 void Selection::adapt_size() {
-  const Index free = count_free(members_);
+  const Index free = std::ranges::count_if(members_, [&](Index row) { return qp_.is_free(row); });
   if (free > kCrowdedShare * size_) {
     size_ = std::min<Index>(kLargestSet, size_ * kSetGrowth);
   } else if (!is_local_ && free < kSparseShare * size_) {
@@ -85,36 +81,28 @@ void Selection::adapt_size() {
 
 // Free variables stay first, and of those the newest, so that no one stays for ever.
 void Selection::keep_newest_free(Index count) {
-  std::ranges::sort(members_, std::greater{},
-                    [&](Index i) { return std::tuple(qp_.is_free(i), joined_in_round_[i], i); });
+  if (std::ssize(members_) <= count) return;
+  std::ranges::nth_element(members_, members_.begin() + count, std::greater{}, [&](Index i) {
+    return std::tuple(qp_.is_free(i), joined_in_round_[i], i);
+  });
   for (; std::ssize(members_) > count; members_.pop_back()) is_member_[members_.back()] = false;
 }
 
 // Takes the row that is furthest from its optimum, and the nearest rows that are free or want to
 // leave their bound.
 void Selection::add_neighbourhood(Precision precision) {
-  const double intercept = *qp_.intercept(active_.rows());
-  std::vector<Index> movable;
-  Index centre = 0;
-  double worst = -kInfinity;
-  for (const Index row : active_.rows()) {
-    const double pull = qp_.gradient[row] - intercept;
-    if (qp_.room(row, pull) == 0) continue;
-    movable.push_back(row);
-    if (std::abs(pull) > worst) std::tie(worst, centre) = std::pair(std::abs(pull), row);
+  const auto [movable, centre] = survey_.movable_rows();
+  // Minus half the squared distance, less a constant that would round small kernel values away.
+  Vector closeness = gram_.diagonal(movable);
+  const double constant = closeness[0];
+  for (double& value : closeness) value = (constant - value) / 2;
+  gram_.product(movable, std::array{centre}, std::array{1.0}, 1, precision, closeness);
+
+  Leaders nearest(kNeighbours, -kInfinity);
+  for (size_t k = 0; k < movable.size(); ++k) {
+    if (nearest.would_take(closeness[k])) nearest.take(closeness[k], movable[k]);
   }
-
-  // Half the squared distance, less a constant that would round small kernel values away.
-  Vector distances = gram_.diagonal(movable);
-  const double constant = distances[0];
-  for (double& distance : distances) distance = (distance - constant) / 2;
-  gram_.product(movable, std::array{centre}, std::array{-1.0}, 1, precision, distances);
-
-  std::vector<Index> order = index_range(0, std::ssize(movable));
-  const Index count = std::min(kNeighbours, std::ssize(order));
-  std::ranges::nth_element(order, order.begin() + count, {},
-                           [&](Index k) { return std::pair(distances[k], k); });
-  add(gather(movable, Indices(order).first(count)));
+  add(nearest.rows());
 }
 
 void Selection::add(Indices rows) {

@@ -5,7 +5,8 @@
 // most rounds then take one neighbourhood of the feature space, and settle it as a whole.
 #pragma once
 
-#include "solvers/svm/active_set.hpp"
+#include "gram/gram.hpp"
+#include "solvers/svm/survey.hpp"
 
 namespace pylinclf {
 
@@ -16,11 +17,11 @@ inline constexpr Index kLargestSet = 2048;
 
 class Selection {
  public:
-  Selection(const BoxQp& qp, Gram& gram, const ActiveSet& active);
+  Selection(const BoxQp& qp, Gram& gram, const Survey& survey);
 
-  void choose(Violation violation, Precision precision);
-  // To be called once the active set has shrunk.
-  void drop_settled(Violation violation);
+  void choose(Precision precision);
+  // Forgets the members that are no longer among the surveyed rows.
+  void drop_departed();
 
   // In ascending order.
   Indices members() const { return members_; }
@@ -29,7 +30,6 @@ class Selection {
   Index rounds() const { return round_; }
 
  private:
-  Index count_free(Indices rows) const;
   void adapt_size();
   void keep_newest_free(Index count);
   void add_neighbourhood(Precision precision);
@@ -37,7 +37,7 @@ class Selection {
 
   const BoxQp& qp_;
   Gram& gram_;
-  const ActiveSet& active_;
+  const Survey& survey_;
   std::vector<Index> members_;
   std::vector<char> is_member_;
   std::vector<Index> joined_in_round_;

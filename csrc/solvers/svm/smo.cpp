@@ -7,6 +7,7 @@
 
 namespace pylinclf {
 namespace {
+
 // A working set that takes more is crawling, and gives way to the next.
 constexpr Index kInnerStepsPerVariable = 100;
 
@@ -65,8 +66,9 @@ Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& t
       scratch_(scratch),
       team_(team),
       active_(qp, gram),
+      survey_(qp, team),
       audit_(qp, gram),
-      selection_(qp, gram, active_) {
+      selection_(qp, gram, survey_) {
   scratch.single_set.forget_block();
   scratch.double_set.forget_block();
   choose_precision();
@@ -103,8 +105,7 @@ StopReason Smo::solve(Monitor& monitor) {
   bool has_restored = false;
   const Index first_round = selection_.rounds();
   for (Index work = 0;;) {
-    const Violation violation = active_.violation();
-    const double gap = violation.size();
+    const double gap = violation().size();
     const bool is_single = precision_ == Precision::kSingle;
     const double goal = is_single ? kSingleHeadroom * tol : tol;
     monitor.record(objective_, std::max(gap, 0.0));
@@ -131,10 +132,11 @@ StopReason Smo::solve(Monitor& monitor) {
       continue;
     }
 
-    if (options_.shrinking && qp_.size() > kSmallProblem && active_.shrink(violation)) {
-      selection_.drop_settled(violation);
+    if (options_.shrinking && qp_.size() > kSmallProblem && active_.shrink(survey_)) {
+      survey_.take(active_.rows());
+      selection_.drop_departed();
     }
-    selection_.choose(violation, precision_);
+    selection_.choose(precision_);
     const double target = std::max(selection_.reduction() * gap, kSingleHeadroom * goal);
     work = is_single ? improve(scratch_.single_set, target, monitor)
                      : improve(scratch_.double_set, target, monitor);
@@ -151,7 +153,7 @@ void Smo::take_stock() {
 // steps.
 void Smo::refine_gradient(double tol) {
   audit_.measure_errors();
-  if (audit_.worst_case().size() <= active_.violation().size() + kHarmlessError * tol) return;
+  if (audit_.worst_case().size() <= violation().size() + kHarmlessError * tol) return;
   audit_.repair_doubtful_rows();
   objective_ = objective();
 }

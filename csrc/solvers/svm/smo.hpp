@@ -40,7 +40,7 @@ class Smo {
 
   // These describe the state in which solve() stopped.
   double objective() const;
-  Violation violation() const { return active_.violation(); }
+  Violation violation() { return survey_.take(active_.rows()); }
   double gradient_error(Index row) const { return audit_.error(row); }
 
  private:
@@ -59,6 +59,7 @@ class Smo {
   SmoScratch& scratch_;
   Team& team_;
   ActiveSet active_;
+  Survey survey_;
   GradientAudit audit_;
   Selection selection_;
   Precision precision_ = Precision::kDouble;
