@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 SOURCES := CMakeLists.txt pyproject.toml $(shell find csrc -type f)
-CXX_FILES := $(shell find csrc tests -name '*.[ch]pp')
+CXX_FILES := $(shell find benchmarks csrc tests -name '*.[ch]pp')
 
 .PHONY: demo test lint bench format clean
 demo: .venv/built

@@ -6,6 +6,7 @@ Run each name by itself if you want its peak memory, which is that of the whole 
 """
 
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +20,8 @@ import pylinclf as pl
 from pylinclf import kernels
 
 from . import datasets
-from .workloads import load
+from .checks import SVCJudge
+from .workloads import KERNEL, WORKLOADS, load
 
 
 def seconds(job, *arguments, repeats=1):
@@ -39,6 +41,14 @@ def show_fit(model, X, y):
     duration = seconds(model.fit, X, y)
     print(f"{type(model).__name__} on {X.shape}: {duration:.1f} s, peak {peak_mb():.0f} MB")
     print("  ", model.report_)
+
+
+def show_checked_svc(name, X, y):
+    """Fit with a workload's settings, and have the comparison's judge check every row."""
+    model = pl.SVC(**WORKLOADS[name].params)
+    show_fit(model, X, y)
+    violation = SVCJudge(WORKLOADS[name], X, y).kkt_violation(vars(model))
+    print(f"   {len(model.support_)} support vectors, KKT violation {violation:.2e}")
 
 
 def search():
@@ -74,19 +84,26 @@ def all_of_ijcnn1():
 
 
 def threads():
-    for name in "a9a", "ijcnn1", "letter", "usps-poly", "fashion-20k", "news-rbf", "covtype-50k":
-        X, y, params = load(name)
-        repeats = 1 if name == "covtype-50k" else 3
-        models = (pl.SVC(**params, n_jobs=jobs) for jobs in (1, 2))
-        one, two = (seconds(model.fit, X, y, repeats=repeats) for model in models)
-        print(f"{name:12} two threads are {one / two:.2f} times one")
+    """The two take turns, so that a slow spell of the machine meets both."""
+    for workload in KERNEL[1:]:
+        X, y = workload.load()
+        models = [pl.SVC(**workload.params, n_jobs=jobs) for jobs in (1, 2)]
+        turns = [[seconds(model.fit, X, y) for model in models] for _ in range(10)]
+        one, two = np.min(turns, axis=0)
+        print(f"{workload.name:12} two threads are {one / two:.2f} times one")
 
 
 def flops():
-    """The float64 RBF product at 784 features, on one thread."""
+    """The float64 RBF product at 784 features, on one thread, against bare multiply-adds."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, program = Path(__file__).with_name("fma_peak.cpp"), Path(folder) / "fma_peak"
+        flags = ["-O3", "-march=native", "-ffp-contract=fast", "-std=c++20"]
+        subprocess.run(["c++", *flags, source, "-o", program], check=True)
+        peak = float(subprocess.check_output([program]))
     X = np.random.default_rng(0).random((6000, 784))
     model = pl.KernelRidge(kernel="rbf", n_jobs=1).fit(X[:3000], X[:3000, 0])
-    print(f"{2 * X.size * 3000 / seconds(model.predict, X, repeats=5) / 1e9:.1f} GFLOP/s")
+    ours = 2 * X.size * 3000 / seconds(model.predict, X, repeats=5) / 1e9
+    print(f"{ours:.1f} GFLOP/s, {ours / peak:.0%} of the peak of {peak:.1f}")
 
 
 def growth():
@@ -112,11 +129,11 @@ def growth():
 def all_of_covtype():
     X, y = datasets.covtype()
     X = (X - X.min(axis=0)) / np.ptp(X, axis=0)
-    show_fit(pl.SVC(C=32, gamma=8, verbose=True), X, y)
+    show_checked_svc("covtype-50k", X, y)
 
 
 def all_of_fashion():
-    show_fit(pl.SVC(C=10, gamma=0.01), *datasets.fashion(60_000))
+    show_checked_svc("fashion-20k", *datasets.fashion(60_000))
 
 
 def huge_array():

@@ -95,7 +95,8 @@ double max_magnitude(Matrix matrix, Team& team) {
   const bool is_flat =
       matrix.sparse || (matrix.col_stride == 1 && matrix.row_stride == matrix.cols);
   const Index entries = stored_entries(matrix);
-  const Index task_rows = ceil_div(matrix.rows + 1, ceil_div(entries + 1, kMegabyte / 4));
+  constexpr Index kTaskEntries = 1 << 18;  // some ten microseconds
+  const Index task_rows = ceil_div(matrix.rows + 1, ceil_div(entries + 1, kTaskEntries));
   Vector largest(ceil_div(matrix.rows, task_rows));
   team.run_ranges(matrix.rows, task_rows, kStreamingCost * entries, [&](Index begin, Index end) {
     double found = 0;

@@ -7,6 +7,9 @@
 namespace pylinclf::bindings {
 namespace {
 
+// To judge whether a fit is worth threads.
+constexpr double kTypicalPasses = 5;
+
 // One problem for two classes, and one for each class otherwise.
 struct OneVsRest {
   OneVsRest(const Integers& label_array, Index class_count, const Doubles& cost_array, Index rows)
@@ -39,12 +42,14 @@ py::tuple train_primal(const OwnedDesign& rows, const Integers& labels, Index cl
   std::vector<Report> reports(problems.count);
   run(execution, [&](Team& team) {
     team.control().expect_subproblems(problems.count);
-    team.run(problems.count, 5 * problems.count * design.product_cost(1), [&](Index k) {
-      const PerceptronState state{models.values.subspan(k * size, size),
-                                  lags.values.subspan(k * lag_shape[1], lag_shape[1]),
-                                  visits.values[k]};
-      reports[k] = train_perceptron(design, problems.targets(k), options, state, team.control());
-    });
+    team.run(problems.count, kTypicalPasses * problems.count * design.product_cost(1),
+             [&](Index k) {
+               const PerceptronState state{models.values.subspan(k * size, size),
+                                           lags.values.subspan(k * lag_shape[1], lag_shape[1]),
+                                           visits.values[k]};
+               reports[k] =
+                   train_perceptron(design, problems.targets(k), options, state, team.control());
+             });
   });
   return py::make_tuple(models.array, lags.array, visits.array, reports);
 }

@@ -22,6 +22,11 @@ class Control {
   // Throws once the call has failed or been cancelled. Long loops call this now and then.
   void poll();
 
+  // For loops of tiny steps, where reading the clock at each would show.
+  void poll_at_step(Index step) {
+    if (step % kStepsPerPoll == kStepsPerPoll - 1) poll();
+  }
+
   // The same check, for a thread that must not unwind yet.
   bool failed() noexcept;
 
@@ -34,6 +39,8 @@ class Control {
   void advance(double share_of_subproblem);
 
  private:
+  static constexpr Index kStepsPerPoll = 128;
+
   using Clock = std::chrono::steady_clock;
 
   const Clock::time_point start_ = Clock::now();

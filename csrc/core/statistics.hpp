@@ -39,7 +39,8 @@ inline double entry_variance(const Matrix& matrix, Values weights, Team& team) {
   const double variance = mean_over_entries(
       matrix, weights, team, [=](double value) { return (value - mean) * (value - mean); });
   // Constant data leaves the square of the mean's rounding error.
-  return std::sqrt(variance) <= 8 * kEpsilon * std::abs(mean) ? 0 : variance;
+  constexpr double kMeanError = 8 * kEpsilon;
+  return std::sqrt(variance) <= kMeanError * std::abs(mean) ? 0 : variance;
 }
 
 }  // namespace pylinclf

@@ -42,7 +42,8 @@ class Mapped : public NodeOf<Mapped> {
   }
 
   bool suits_single(Values largest_norms) const override {
-    return formula_.profile == simd::Profile::kPower && formula_.degree <= 3 &&
+    constexpr int kHighestDegree = 3;  // the cube of a moderate number is still in range
+    return formula_.profile == simd::Profile::kPower && formula_.degree <= kHighestDegree &&
            is_moderate(formula_.scale) && is_moderate(formula_.offset) &&
            child_.suits_single(largest_norms);
   }

@@ -67,6 +67,9 @@ class NodeOf : public Node {
 };
 
 // Products of a few such numbers stay far inside the range of float32.
-inline bool is_moderate(double value) { return value == 0 || (value >= 1e-9 && value <= 1e9); }
+inline bool is_moderate(double value) {
+  constexpr double kSmallest = 1e-9, kLargest = 1e9;
+  return value == 0 || (value >= kSmallest && value <= kLargest);
+}
 
 }  // namespace pylinclf

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/team.hpp"
 #include "simd/dispatch.hpp"
 
 namespace pylinclf {
@@ -9,6 +10,10 @@ namespace {
 
 // The cost of a function that we cannot see into. It is high enough to have its values cached.
 constexpr double kUnknownCost = 500;
+// Enough rows to pay for a call, and for converting its columns.
+constexpr Index kTileRows = 96;
+// Tiles of a megabyte hide the cost of a call to Python, and still answer Ctrl-C soon.
+constexpr Index kPythonTileSide = 384, kPythonDiagonalStep = 32;
 
 class Source : public Node {
  public:
@@ -25,7 +30,7 @@ class Source : public Node {
     }
     request.is_diagonal ? fill_diagonal(request.cols, out.values)
                         : function_(request.rows, request.cols, out.values, out.width);
-    require(std::isfinite(simd::ops().rows.max_magnitude(out.values, false, out.rows * out.width)),
+    require(std::isfinite(simd::max_magnitude(Values(out.values, out.rows * out.width))),
             "the kernel returned NaN or infinity");
   }
 
@@ -79,18 +84,18 @@ Vector dense_rows(const Matrix& matrix, Indices rows) {
 
 std::unique_ptr<Node> make_stored_source(const Matrix& values) {
   require(!values.sparse, "a precomputed kernel matrix must be dense");
-  constexpr double kCopyCost = 30;
   return std::make_unique<Source>(
       std::bind_front(values.single ? copy_block<float> : copy_block<double>, values),
-      NodeTraits{.cost = kCopyCost, .tile_rows = 96}, 1);
+      NodeTraits{.cost = kGatherCost, .tile_rows = kTileRows}, 1);
 }
 
 std::unique_ptr<Node> make_python_source(BlockFunction function) {
-  // Tiles of a megabyte hide the cost of a call, and still answer Ctrl-C soon.
-  return std::make_unique<Source>(
-      std::move(function),
-      NodeTraits{.cost = kUnknownCost, .tile_rows = 384, .tile_cols = 384, .calls_python = true},
-      32);
+  return std::make_unique<Source>(std::move(function),
+                                  NodeTraits{.cost = kUnknownCost,
+                                             .tile_rows = kPythonTileSide,
+                                             .tile_cols = kPythonTileSide,
+                                             .calls_python = true},
+                                  kPythonDiagonalStep);
 }
 
 std::unique_ptr<Node> make_compiled_source(CompiledKernel kernel, const Matrix& left,
@@ -110,7 +115,8 @@ std::unique_ptr<Node> make_compiled_source(CompiledKernel kernel, const Matrix& 
       std::copy_n(&block[i * cols.size()], cols.size(), out + i * stride);
     }
   };
-  return std::make_unique<Source>(function, NodeTraits{.cost = kUnknownCost, .tile_rows = 96}, 1);
+  return std::make_unique<Source>(function,
+                                  NodeTraits{.cost = kUnknownCost, .tile_rows = kTileRows}, 1);
 }
 
 }  // namespace pylinclf

@@ -150,17 +150,17 @@ void add_postings(Overlap overlap, const Row<T>* rows, Postings<T> postings, Til
 template <class T>
 T self_overlap(Overlap overlap, const T* values, Index size) {
   constexpr int n = kLanes<T>;
-  Vec<T> sums[4] = {};  // as many as a multiply-add takes cycles
+  Vec<T> sums[kChains] = {};
   with_term(overlap, [&]<class Term>(Term) {
     const auto term = [](Vec<T> chunk) { return Term::template of<T>(chunk, chunk); };
     Index k = 0;
-    for (; k + 4 * n <= size; k += 4 * n) {
-      PYLINCLF_UNROLL for (int c = 0; c < 4; ++c) sums[c] += term(load(values + k + c * n));
+    for (; k + kChains * n <= size; k += kChains * n) {
+      PYLINCLF_UNROLL for (int c = 0; c < kChains; ++c) sums[c] += term(load(values + k + c * n));
     }
     for (; k + n <= size; k += n) sums[0] += term(load(values + k));
     if (k < size) sums[1] += term(load_first(values + k, size - k));
   });
-  return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  return sum_lanes(sum_chains(sums));
 }
 
 template <class T, class Source>

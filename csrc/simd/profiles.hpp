@@ -32,7 +32,6 @@ PYLINCLF_INLINE void with_formula(const Formula& formula, bool of_distance, Body
 // several are kept in flight.
 template <class T, class Next>
 PYLINCLF_INLINE void transform(T* values, Index size, Next next) {
-  constexpr int kChains = 4;
   Index j = 0;
   for (; j + kChains * kLanes<T> <= size; j += kChains * kLanes<T>) {
     Vec<T> results[kChains];

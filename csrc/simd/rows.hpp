@@ -15,16 +15,16 @@ constexpr auto kSquare = [](auto x) { return x * x; };
 // The sum of f(a[k]) b[k].
 template <class T, auto f = kItself>
 double dot(const T* a, const double* b, Index size) {
-  Doubles sums[4] = {};
+  Doubles sums[kChains] = {};
   Index k = 0;
-  for (; k + 4 * kDoubles <= size; k += 4 * kDoubles) {
-    PYLINCLF_UNROLL for (int v = 0; v < 4; ++v) {
+  for (; k + kChains * kDoubles <= size; k += kChains * kDoubles) {
+    PYLINCLF_UNROLL for (int v = 0; v < kChains; ++v) {
       sums[v] += f(load_widened(a + k + v * kDoubles)) * load(b + k + v * kDoubles);
     }
   }
   for (; k + kDoubles <= size; k += kDoubles) sums[0] += f(load_widened(a + k)) * load(b + k);
   if (k < size) sums[1] += f(load_widened(a + k, size - k)) * load_first(b + k, size - k);
-  return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  return sum_lanes(sum_chains(sums));
 }
 
 template <int Rows, int Outputs>
@@ -134,15 +134,15 @@ PYLINCLF_INLINE void for_output_groups(Index first, Index outputs, Body&& body) 
 
 template <class T, auto f = kItself>
 PYLINCLF_INLINE double sparse_dot(const Row<T>& row, const double* weights) {
-  double sums[4] = {};
+  double sums[kChains] = {};
   Index k = 0;
-  for (; k + 4 <= row.size; k += 4) {
-    PYLINCLF_UNROLL for (int c = 0; c < 4; ++c) {
+  for (; k + kChains <= row.size; k += kChains) {
+    PYLINCLF_UNROLL for (int c = 0; c < kChains; ++c) {
       sums[c] += f(double{row.values[k + c]}) * weights[row.columns[k + c]];
     }
   }
   for (; k < row.size; ++k) sums[0] += f(double{row.values[k]}) * weights[row.columns[k]];
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  return sum_chains(sums);
 }
 
 void sparse_scores(const Row<double>& row, const double* weights, Index outputs, double* scores) {

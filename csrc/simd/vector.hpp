@@ -34,6 +34,9 @@ constexpr int kRegisters = 16;
 // for operands.
 constexpr int kTileVectors = kRegisters / 8;
 
+// Independent sums or exponentials in flight: as many as a multiply-add takes cycles.
+constexpr int kChains = 4;
+
 template <class T, int Bytes = kVectorBytes>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(Bytes)));
@@ -179,6 +182,12 @@ PYLINCLF_INLINE auto max_lane(V v) {
 template <class V>
 PYLINCLF_INLINE auto min_lane(V v) {
   return fold(v, [](auto a, auto b) { return min(a, b); });
+}
+
+template <class V>
+PYLINCLF_INLINE V sum_chains(const V (&sums)[kChains]) {
+  static_assert(kChains == 4);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 // Calls body.operator()<count>() for a count in [1, Most], so that it can size a register tile.

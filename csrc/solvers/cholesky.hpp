@@ -5,6 +5,9 @@
 
 namespace pylinclf {
 
+// The time to fill and factor a matrix of this side, in multiply-adds.
+inline double cholesky_cost(double side) { return side * side * (side / 4 + kScalarCost); }
+
 class Cholesky {
  public:
   // A zeroed size x size matrix, row-major, whose upper triangle the caller fills.

@@ -11,6 +11,14 @@ namespace {
 // A line search ends when the slope has fallen to this share.
 constexpr double kFlatEnough = 0.05;
 constexpr int kMostLinePoints = 60;
+// Or when its bracket is this tight, as at a kink.
+constexpr double kTightBracket = 0.99;
+// With no bracket yet, the length grows by at most this factor.
+constexpr double kGrowth = 10;
+// Newton's guesses can creep along one end of the bracket, so one point in this many bisects it.
+constexpr int kBisectionPeriod = 4;
+// A value that is higher by a few roundings does not count as higher.
+constexpr double kRoundings = 8 * kEpsilon;
 
 // Steps that may pass without halving the criterion: while the value is lost in rounding, and
 // while it still falls.
@@ -24,7 +32,7 @@ bool NewtonWatch::has_stalled(double value, double criterion) {
     best_criterion_ = criterion;
     idle_steps_ = slow_steps_ = 0;
   }
-  if (value < best_value_ * (1 - 1e-13)) {
+  if (value < best_value_ * (1 - kValueNoise)) {
     best_value_ = value;
     idle_steps_ = 0;
   }
@@ -40,9 +48,7 @@ void Newton::evaluate() {
           "the objective overflows: the magnitude of X, C or the weights is too large");
 }
 
-double Newton::largest_slope() const {
-  return simd::ops().rows.max_magnitude(gradient_.data(), false, gradient_.size());
-}
+double Newton::largest_slope() const { return simd::max_magnitude(gradient_); }
 
 double Newton::aim(double accuracy) {
   const Index max_products = objective_.prepare_preconditioner(std::exchange(last_products_, 0));
@@ -91,14 +97,14 @@ double Newton::best_length(double longest) {
   double low = 0, high = kInfinity, length = 1;
   for (int attempt = 0; attempt < kMostLinePoints; ++attempt) {
     const LinePoint at = objective_.along(length);
-    const bool is_lower = at.slope <= 0 || at.value <= value_ * (1 + 8 * kEpsilon);
+    const bool is_lower = at.slope <= 0 || at.value <= value_ * (1 + kRoundings);
     if (is_lower && std::abs(at.slope) <= -kFlatEnough * first_slope_) return length;
     (at.slope < 0 ? low : high) = length;
-    if (low >= longest || low >= 0.99 * high) break;
+    if (low >= longest || low >= kTightBracket * high) break;
     const double guess = length - at.slope / at.curvature;
     if (high == kInfinity) {
-      length = std::min(guess > length ? std::min(guess, 10 * length) : 10 * length, longest);
-    } else if (guess > low && guess < high && attempt % 4 != 3) {
+      length = std::min({guess > length ? guess : kInfinity, kGrowth * length, longest});
+    } else if (guess > low && guess < high && (attempt + 1) % kBisectionPeriod != 0) {
       length = guess;
     } else {
       length = low > 0 ? std::sqrt(low * high) : high / (2 + attempt * attempt);
@@ -146,6 +152,8 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
   constexpr double kProbeLength = 20;
   // A rough direction understates the gain, so a precise one has the last word.
   constexpr double kPrecise = 1e-4;
+  // Well above the value's rounding.
+  constexpr double kClearGain = 100 * kEpsilon;
 
   Vector scratch(point.size());
   const double scale = objective.evaluate(Vector(point.size()), scratch);
@@ -153,13 +161,13 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
   newton.evaluate();
   bool is_close = false;
   for (NewtonWatch watch;; monitor.count()) {
-    const double value = newton.value(), gain = newton.aim(is_close ? kPrecise : 0.1);
+    const double value = newton.value(), gain = newton.aim(is_close ? kPrecise : Newton::kRoughly);
     const bool was_close = std::exchange(is_close, gain <= monitor.tol() * scale);
     monitor.record(value, gain / scale);
     std::optional<StopReason> reason = monitor.limit_reached();
     if (!reason && watch.has_stalled(value, gain)) reason = StopReason::kStalled;
     if (is_close && was_close) {
-      const bool falls_for_ever = may_be_unbounded && gain > 100 * kEpsilon * value &&
+      const bool falls_for_ever = may_be_unbounded && gain > kClearGain * value &&
                                   objective.along(kProbeLength).value < value - gain / 2;
       reason = falls_for_ever ? StopReason::kUnbounded : StopReason::kConverged;
     }

@@ -9,16 +9,24 @@
 
 namespace pylinclf {
 
+// A smaller relative change in a sum over the rows may be rounding alone.
+inline constexpr double kValueNoise = 1e-13;
+
 class Newton {
  public:
+  // A closer solve of a model that is itself approximate saves too few steps.
+  static constexpr double kRoughly = 0.1;
+  // As good as no limit, and yet no overflow.
+  static constexpr double kAnyLength = 1e12;
+
   Newton(Objective& objective, std::span<double> point);
 
   // Call this when the objective or the point has changed.
   void evaluate();
 
   // Finds the direction, to this relative residual. Returns what a full step should gain.
-  double aim(double accuracy = 0.1);
-  void step(double longest = 1e12);
+  double aim(double accuracy = kRoughly);
+  void step(double longest = kAnyLength);
 
   double value() const { return value_; }
   double largest_slope() const;

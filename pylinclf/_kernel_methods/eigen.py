@@ -12,6 +12,7 @@ import numpy as np
 from .._points import Array
 from .._report import HISTORY_LENGTH, PythonOutcome
 from .._run import Run
+from .spectrum import require_no_overflow
 
 _BLOCKS_BEFORE_RESTART = 8
 _IDLE_STEPS = 60
@@ -54,8 +55,7 @@ def largest_eigenpairs(
     while True:
         block = _orthonormal_to(basis, block)
         basis, images = np.hstack([basis, block]), np.hstack([images, multiply(block)])
-        if not np.isfinite(images).all():
-            raise ValueError("The kernel values overflow: their magnitude is too large. Scale X.")
+        require_no_overflow(images)
         values, mixes = np.linalg.eigh(basis.T @ images)
         values, mixes = values[::-1], np.ascontiguousarray(mixes[:, ::-1])
         vectors = basis @ mixes[:, :size]

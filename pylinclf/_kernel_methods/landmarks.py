@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from .._memory import batches
 from .._points import Array
-from .spectrum import CLEARLY_NEGATIVE
+from .spectrum import CLEARLY_NEGATIVE, require_no_overflow
 
 # Directions weaker than this share of the strongest would have a basis made of rounding errors.
 _WEAKEST_DIRECTION = 1e-9
@@ -29,8 +29,7 @@ def choose_landmarks(
     candidates = np.flatnonzero(weights)
     rows = np.sort(np.random.default_rng(0).permutation(candidates)[: max(count, 1)])
     block = expression.block(rows, rows, work)
-    if not np.isfinite(block).all():
-        raise ValueError("The kernel values overflow: their magnitude is too large. Scale X.")
+    require_no_overflow(block)
     values, vectors = np.linalg.eigh(block)
     strongest = np.abs(values).max()
     kept = values > max(_WEAKEST_DIRECTION * strongest, 1e-200)

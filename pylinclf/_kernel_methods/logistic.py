@@ -112,18 +112,18 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
         """The same problem on explicit features: [weights, intercept], duals and the outcome."""
         table, slopes, (outcome,) = _core.train_linear(
             _core.Design(features, NO_CENTRE),
-            _core.Loss.SOFTMAX if len(targets.live) > 2 else _core.Loss.LOGISTIC,
-            targets.live_labels,
-            len(targets.live),
-            targets.costs(self.C),
-            0,
-            1,
-            bool(self.fit_intercept),
-            _core.Method.NEWTON,
-            None,
-            stop_rule(tol, self.max_iter),
-            True,
-            run.stage(),
+            loss=_core.Loss.SOFTMAX if len(targets.live) > 2 else _core.Loss.LOGISTIC,
+            labels=targets.live_labels,
+            classes=len(targets.live),
+            costs=targets.costs(self.C),
+            l1=0,
+            l2=1,
+            has_intercept=bool(self.fit_intercept),
+            method=_core.Method.NEWTON,
+            start=None,
+            rule=stop_rule(tol, self.max_iter),
+            wants_slopes=True,
+            execution=run.stage(),
         )
         return table, -slopes[0], outcome
 

@@ -28,6 +28,7 @@ from .._report import HISTORY_LENGTH, PythonOutcome
 from .._run import Run
 from .._training_gram import TrainingGram
 from .landmarks import choose_landmarks
+from .spectrum import require_no_overflow
 
 Operator = Callable[[Array], Array]
 
@@ -209,8 +210,7 @@ class KernelRidgeSystem:
     def _matrix(self) -> Array:
         """S K S + alpha I, in Fortran order."""
         matrix = self.expression.symmetric(self.run.untimed)
-        if not np.isfinite(matrix.diagonal()).all():
-            raise ValueError("The kernel values overflow: their magnitude is too large. Scale X.")
+        require_no_overflow(matrix.diagonal())
         if np.any(self.weights != 1):
             matrix *= self.roots
             matrix *= self.roots.T

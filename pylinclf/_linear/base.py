@@ -148,18 +148,18 @@ class ConvexClassifier(LinearClassifier):
     ) -> tuple[Array, Sequence[Outcome]]:
         table, _, outcomes = _core.train_linear(
             _core.Design(points.matrix, centre),
-            objective.loss_for(len(targets.live)),
-            targets.live_labels,
-            len(targets.live),
-            targets.costs(objective.C),
-            objective.l1,
-            objective.l2,
-            bool(self.fit_intercept),
-            objective.method,
-            start,
-            stop_rule(self.tol, self.max_iter),
-            False,
-            run.stage(),
+            loss=objective.loss_for(len(targets.live)),
+            labels=targets.live_labels,
+            classes=len(targets.live),
+            costs=targets.costs(objective.C),
+            l1=objective.l1,
+            l2=objective.l2,
+            has_intercept=bool(self.fit_intercept),
+            method=objective.method,
+            start=start,
+            rule=stop_rule(self.tol, self.max_iter),
+            wants_slopes=False,
+            execution=run.stage(),
         )
         return table, outcomes
 

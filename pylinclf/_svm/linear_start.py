@@ -49,18 +49,18 @@ def solve_primal(
         is_first = labels[rows] == first
         tables, slopes, (outcome,) = _core.train_linear(
             _core.Design((points if classes == 2 else points.take(rows)).matrix, NO_CENTRE),
-            _core.Loss.HINGE,
-            is_first.astype(np.int64),
-            2,
-            bounds[rows],
-            0,
-            1,
-            True,
-            _core.Method.AUTO,
-            None,
-            stop_rule(max(_GAP_PER_TOL * tol, _SMALLEST_GAP), max_iter),
-            True,
-            run.stage(share / pairs),
+            loss=_core.Loss.HINGE,
+            labels=is_first.astype(np.int64),
+            classes=2,
+            costs=bounds[rows],
+            l1=0,
+            l2=1,
+            has_intercept=True,
+            method=_core.Method.AUTO,
+            start=None,
+            rule=stop_rule(max(_GAP_PER_TOL * tol, _SMALLEST_GAP), max_iter),
+            wants_slopes=True,
+            execution=run.stage(share / pairs),
         )
         solution.coef[rows, np.where(is_first, second - 1, first)] = -slopes.ravel()
         solution.iterations[pair] = outcome.iterations

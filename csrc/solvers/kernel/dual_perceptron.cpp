@@ -9,6 +9,8 @@ namespace {
 // the batch's own square block, and the other rows hear of the mistakes when enough have gathered.
 constexpr Index kBatchRows = 32;
 constexpr Index kPendingMistakes = 64;
+// To estimate a visit's time: its fixed part, in multiply-adds, and how often it is a mistake.
+constexpr double kVisitOverhead = 2000, kTypicalMistakeRate = 0.125;
 
 class DualPerceptron {
  public:
@@ -85,7 +87,8 @@ class DualPerceptron {
 Report train_dual_perceptron(Gram& gram, Targets targets, const PerceptronOptions& options,
                              DualPerceptronState state, Control& control) {
   DualPerceptron perceptron(gram, targets, options.has_intercept, state);
-  const double row_cost = 2000 + gram.cost() * (kPendingMistakes + state.coef.size() / 8);
+  const double row_cost =
+      kVisitOverhead + gram.cost() * (kPendingMistakes + kTypicalMistakeRate * state.coef.size());
   return run_passes(targets, options, row_cost, control,
                     [&](Indices order) { return perceptron.pass(order); });
 }

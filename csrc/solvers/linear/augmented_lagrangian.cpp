@@ -17,7 +17,9 @@ constexpr double kGreatestSharpness = 1e6;
 // A round ends when its own gap is this share of the last round's.
 constexpr double kInnerShare = 0.01;
 constexpr Index kMostStepsPerRound = 40;
+// The fit has stalled when this many rounds fail to bring the gap down to this share.
 constexpr Index kIdleRounds = 12;
+constexpr double kProgress = 0.7;
 
 }  // namespace
 
@@ -40,7 +42,7 @@ Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor
     best_dual = std::max(best_dual, dual_bound(hinge, penalty));
     const double gap = std::max(primal - best_dual, 0.0);
     monitor.record(primal, gap / primal);
-    idle_rounds = gap < 0.7 * best_gap ? 0 : idle_rounds + 1;
+    idle_rounds = gap < kProgress * best_gap ? 0 : idle_rounds + 1;
     if (idle_rounds == 0) best_gap = gap;
     std::optional<StopReason> reason = monitor.limit_reached();
     if (!reason && idle_rounds > kIdleRounds + (sharpness < kGreatestSharpness) * kIdleRounds) {

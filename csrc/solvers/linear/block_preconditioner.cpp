@@ -12,6 +12,8 @@ constexpr double kRowsPerFeature = 2, kFewestRows = 1000;
 // A share of the exact diagonal stands in for the features that the sample misses.
 constexpr double kDiagonalShare = 0.01;
 constexpr double kSmallestPivot = 1e-12;
+// The sample's size need only be about right.
+constexpr int kThresholdRounds = 3;
 
 double sample_size(ModelShape shape) {
   return std::max(kRowsPerFeature * shape.features, kFewestRows);
@@ -21,7 +23,7 @@ double sample_size(ModelShape shape) {
 void thin_out(Vector& weights, double count, Random random) {
   // Rows above the threshold are all kept, which frees places for the rest.
   double threshold = std::accumulate(weights.begin(), weights.end(), 0.0) / count;
-  for (int round = 0; round < 3 && threshold > 0; ++round) {
+  for (int round = 0; round < kThresholdRounds && threshold > 0; ++round) {
     double expected = 0;
     for (const double weight : weights) expected += std::min(weight / threshold, 1.0);
     threshold *= expected / count;
@@ -39,7 +41,7 @@ double BlockPreconditioner::cost_in_products(const LossSum& data) {
   if (!rows || outputs == 1 || outputs * side * side * sizeof(double) > kMostBytes)
     return kInfinity;
   const double share = std::min(sample_size(data.shape) / rows->design.rows(), 1.0);
-  return 1 + outputs * (share * rows->design.gram_cost() + side * side * (side / 4 + 100)) /
+  return 1 + outputs * (share * rows->design.gram_cost() + cholesky_cost(side)) /
                  data.costs().hessian_product;
 }
 

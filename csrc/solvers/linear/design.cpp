@@ -8,33 +8,42 @@ namespace pylinclf {
 namespace {
 
 constexpr Index kBlockEntries = 3072;  // with the weights, they fit the first-level cache
-constexpr Index kMostTasks = 64;
-constexpr Index kPartialSumBytes = 16 * kMegabyte;
+// Whole register tiles: enough to pay for fetching the weights, and few enough to share out.
+constexpr Index kRowStep = 12, kFewestRows = 2 * kRowStep, kMostRows = 21 * kRowStep;
 
 // Against a dense multiply-add from the cache: reading an entry from memory, and a scattered one.
 constexpr double kReadCost = 12;
 constexpr double kScatterCost = 12;
+// Each further output of a scattered entry, and the loss of one score.
+constexpr double kSparseOutputCost = 3, kScoreCost = 50;
+// Starting a row of an outer product, in entries.
+constexpr double kOuterOverhead = 8;
+
+Index choose_block_rows(const Matrix& matrix) {
+  const Index fitting = kBlockEntries * matrix.rows / (stored_entries(matrix) + 1);
+  return std::clamp(fitting / kRowStep * kRowStep, kFewestRows, kMostRows);
+}
 
 }  // namespace
 
 Design::Design(const Matrix& matrix, Values centre)
     : matrix_(matrix),
       centre_(centre.empty() ? nullptr : centre.data()),
-      block_rows_(
-          std::clamp<Index>(kBlockEntries * matrix.rows / (entries() + 1) / 12 * 12, 24, 252)) {
+      block_rows_(choose_block_rows(matrix)) {
   require(centre.empty() || std::ssize(centre) == matrix.cols, "the centre has the wrong length");
 }
 
 double Design::product_cost(Index outputs) const {
-  return entries() * (is_sparse() ? kScatterCost + 3 * outputs : kReadCost + outputs) +
-         50.0 * rows() * outputs;
+  return entries() *
+             (is_sparse() ? kScatterCost + kSparseOutputCost * outputs : kReadCost + outputs) +
+         kScoreCost * rows() * outputs;
 }
 
 double Design::gram_cost() const {
-  if (!is_sparse()) return product_cost(1) + entries() * (features() / 2.0 + 8);
+  if (!is_sparse()) return product_cost(1) + entries() * (features() / 2.0 + kOuterOverhead);
   double pairs = 0;
   for (Index row = 0; row < rows(); ++row) {
-    pairs += entries_in_row(matrix_, row) * (entries_in_row(matrix_, row) + 8) / 2;
+    pairs += entries_in_row(matrix_, row) * (entries_in_row(matrix_, row) + kOuterOverhead) / 2;
   }
   return product_cost(1) + kScatterCost * pairs;
 }

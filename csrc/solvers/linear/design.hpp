@@ -31,6 +31,10 @@ struct ModelShape {
   }
 };
 
+// The most copies of their sums that the tasks of a pass keep, and the most memory for them.
+inline constexpr Index kMostTasks = 64;
+inline constexpr Index kPartialSumBytes = 16 * kMegabyte;
+
 using RowBlock = std::span<const Row<double>>;
 
 class Design {

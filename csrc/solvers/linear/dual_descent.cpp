@@ -14,6 +14,12 @@ constexpr double kInterceptShare = 0.1;
 // The gap costs a pass or two, so a round aims to cut it by this much before it is checked.
 constexpr double kRoundReduction = 1e-3;
 constexpr Index kPrefetchDistance = 4;
+// The first round has no rate to go by, so it is short.
+constexpr double kFirstPasses = 4;
+// The rate is trusted once this share of the passes is spent.
+constexpr double kTrialShare = 0.125;
+// A sweep's fixed cost, in rows: sweeps over very few must not count as free.
+constexpr double kSweepOverhead = 16;
 
 // A stepper sets a row's new slopes, given its scores and its squared length q.
 template <class Policy>
@@ -94,7 +100,7 @@ class DualDescent {
 
   std::optional<Report> solve(double max_passes, Monitor& monitor) {
     const Penalty penalty{0, 1};
-    double movement_goal = kNaN, passes_allowed = 4, last_gap = kNaN, last_passes = 0;
+    double movement_goal = kNaN, passes_allowed = kFirstPasses, last_gap = kNaN, last_passes = 0;
     for (bool is_first = true;; is_first = false) {
       activate_rows(is_first);
       double movement = 0;
@@ -119,7 +125,7 @@ class DualDescent {
       passes_ += 1;
       const double rate = std::max(std::log(last_gap / gap), 0.0) / (passes_ - last_passes);
       const bool looks_too_slow =
-          passes_ > max_passes / 8 && std::log(gap / allowed) > rate * max_passes;
+          passes_ > kTrialShare * max_passes && std::log(gap / allowed) > rate * max_passes;
       if (looks_too_slow || passes_ > 2 * max_passes) return std::nullopt;
       last_gap = gap;
       last_passes = passes_;
@@ -151,7 +157,7 @@ class DualDescent {
     random_.shuffle(active_);
     Index kept = 0;
     for (Index k = 0; k < count; ++k) {
-      if (k % 256 == 255) team_.control().poll();
+      team_.control().poll_at_step(k);
       if (k + kPrefetchDistance < count) data_.design.prefetch(active_[k + kPrefetchDistance]);
       const Index row = active_[k];
       const RowBlock x = data_.design.load(row, stage_);
@@ -179,7 +185,7 @@ class DualDescent {
     for (Index o = 0; o < outputs; ++o) intercepts[o] -= intercept_norm_ * slope_sums_[o];
     // No margin is likely to move further than a row's own did in its step.
     slack_ = std::sqrt(largest_shift);
-    passes_ += (count + 16.0) / data_.design.rows();
+    passes_ += (count + kSweepOverhead) / data_.design.rows();
     return movement;
   }
 

@@ -26,6 +26,8 @@ constexpr double kPassesIfAskedFor = 5000;
 // Sweeps over the columns that a dense Hessian saves a proximal Newton step.
 constexpr double kSweepsPerModel = 25;
 constexpr Index kHessianBudget = 64 * kMegabyte;
+// To judge whether a fit is worth threads.
+constexpr double kTypicalPasses = 20;
 
 bool is_zero(Values values) {
   return std::ranges::all_of(values, [](double value) { return value == 0; });
@@ -160,14 +162,14 @@ std::vector<Report> train_linear(const Design& design, const LinearProblem& prob
   // Problems in flight each have their own Hessian, and copies of it for their threads.
   const Index side = size <= kLargestHessian ? size : 1;
   const Index hessian_bytes = side * side * sizeof(double);
-  const Index lane_bytes = hessian_bytes + std::min(64 * hessian_bytes, 16 * kMegabyte);
+  const Index lane_bytes = hessian_bytes + std::min(kMostTasks * hessian_bytes, kPartialSumBytes);
   const Index lanes =
       std::clamp<Index>(kHessianBudget / lane_bytes, 1, std::min<Index>(count, team.size()));
 
   LinearTrainer trainer(design, problem, team);
   std::vector<Report> reports(count);
   std::atomic<Index> next = 0;
-  team.run(lanes, 20 * count * design.product_cost(1), [&](Index) {
+  team.run(lanes, kTypicalPasses * count * design.product_cost(1), [&](Index) {
     for (Index k; (k = next++) < count;) {
       reports[k] = trainer.train(k, models.subspan(k * size, size),
                                  slopes.subspan(k * slope_count, slope_count));

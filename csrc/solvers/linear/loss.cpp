@@ -47,8 +47,8 @@ struct SmoothedHinge {
   LossTerms at(double m, double c, Index row) const {
     const double stiffness = c * sharpness, wanted = multipliers[row] + stiffness * (1 - m);
     const double pull = std::min(std::max(wanted, 0.0), c), shift = pull - multipliers[row];
-    return {pull * (1 - m) - shift * shift / (2 * stiffness + 1e-300), pull,
-            stiffness * ((wanted > 0) & (wanted < c))};
+    return {pull * (1 - m) - shift * shift / (2 * stiffness + std::numeric_limits<double>::min()),
+            pull, stiffness * ((wanted > 0) & (wanted < c))};
   }
   static double dual(double a, double c) { return Hinge::dual(a, c); }
 };

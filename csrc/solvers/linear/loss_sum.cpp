@@ -16,7 +16,8 @@ RowLossSum::RowLossSum(const Design& rows, const Loss& row_loss, bool has_interc
 
 PassCosts RowLossSum::costs() const {
   const double blocks = shape.outputs * (shape.outputs + 1) / 2;
-  return {1.5 * design.product_cost(shape.outputs), blocks * design.gram_cost()};
+  constexpr double kThereAndBack = 1.5;  // the way back finds its rows in the cache
+  return {kThereAndBack * design.product_cost(shape.outputs), blocks * design.gram_cost()};
 }
 
 double RowLossSum::evaluate(Values model, std::span<double> gradient) {

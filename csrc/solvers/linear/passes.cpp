@@ -8,13 +8,16 @@
 namespace pylinclf {
 namespace {
 
+// A gap of this many values keeps tasks off each other's cache lines.
+constexpr Index kLine = kCacheLine / sizeof(double);
+
 // Sums that tasks keep apart, and that are then added up in task order. The first task works in
 // the result itself.
 class PartialSums {
  public:
   PartialSums(std::span<double> total, Index tasks)
       : total_(total),
-        stride_(round_up(std::ssize(total) + 8, 8)),
+        stride_(round_up(std::ssize(total) + kLine, kLine)),
         others_((tasks - 1) * stride_) {}
 
   std::span<double> of(Index task) {
@@ -102,7 +105,7 @@ double sum_rows(const Design& design, ModelShape shape, const CoefficientSource&
   std::ranges::fill(sums, 0);
   PartialSums partial(sums, tasks);
   // Each task's coefficients, then its total, then a gap that keeps tasks off each other's lines.
-  const Index block_size = design.block_rows() * shape.outputs, stride = block_size + 16;
+  const Index block_size = design.block_rows() * shape.outputs, stride = block_size + 2 * kLine;
   Vector scratch(tasks * stride);
   design.for_each_block(tasks, work, team, [&](RowBlock rows, Index first, Index task) {
     double* coef = &scratch[task * stride];
@@ -131,11 +134,13 @@ void add_weighted_gram(const Design& design, Values weights, std::span<double> u
   const double work = design.gram_cost() * used / std::max<Index>(design.rows(), 1);
   // Tasks share out the rows while the matrix is small, and its own rows when it is too large to
   // have many copies.
-  constexpr Index kEnoughTasks = 8;
+  constexpr Index kEnoughTasks = 8, kFeaturesPerBand = 96;
   const Index parts = design.task_count(side * side, work);
-  const Index bands = std::clamp<Index>(features / 96, 1, ceil_div(kEnoughTasks, parts));
+  const Index bands =
+      std::clamp<Index>(features / kFeaturesPerBand, 1, ceil_div(kEnoughTasks, parts));
   // A wide matrix leaves the cache between batches, so it wants more rows in each.
-  const Index batch_rows = std::max<Index>(design.block_rows(), features > 128 ? 96 : 48);
+  constexpr Index kWide = 128, kBatchRows = 48;
+  const Index batch_rows = std::max(design.block_rows(), kBatchRows * (features > kWide ? 2 : 1));
   PartialSums partial(upper, parts);
 
   team.run(parts * bands, work, [&](Index task) {

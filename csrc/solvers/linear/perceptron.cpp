@@ -16,7 +16,7 @@ Report train_perceptron(const Design& design, Targets targets, const PerceptronO
     PassResult result;
     Index visits = state.visits;
     for (Index k = 0; k < std::ssize(order); ++k, ++visits) {
-      if (k % 256 == 255) control.poll();
+      control.poll_at_step(k);
       if (k + kPrefetchDistance < std::ssize(order)) design.prefetch(order[k + kPrefetchDistance]);
       const Index row = order[k];
       const RowBlock x = design.load(row, stage);

@@ -18,6 +18,16 @@ constexpr Index kSweepsPerCheck = 4;
 // The work that one model is worth, in sweeps; a small one gets more.
 constexpr double kMostSweeps = 400;
 constexpr double kAmpleWork = 3e8;
+// Stands in for a curvature that is too small to divide by.
+constexpr double kNoCurvature = 1e-100, kFallbackDamping = 1e-6;
+// Conjugate gradients get this many products more than the sweeps so far, and stop when the
+// squared residual is down to this share.
+constexpr Index kExtraProducts = 10;
+constexpr double kSquaredReduction = 1e-4;
+// The shares of their step that are tried. The last means: up to the first change of sign.
+constexpr double kStepShares[] = {1, 0.25, 0.0625, 0};
+// So that rounding does not stop just short of that change.
+constexpr double kOvershoot = 1 + 4 * kEpsilon;
 
 }  // namespace
 
@@ -31,7 +41,7 @@ PrimalDescent::PrimalDescent(QuadraticModel& model, Indices coordinates, Values 
     double damping =
         std::max(kRidge * curvature, violation * model.reach(j) / kTrustedScoreChange - curvature);
     // With no curvature the step is only a direction for the line search.
-    if (!(curvature + damping > 1e-100)) damping = 1e-6;
+    if (!(curvature + damping > kNoCurvature)) damping = kFallbackDamping;
     variables_.push_back({j, own, point[j], point[j], gradient[j], damping, curvature + damping});
   }
 }
@@ -43,9 +53,10 @@ double PrimalDescent::slope(const Variable& variable) const {
 
 // Returns the violation, as the length of the steps in the metric of the curvatures.
 double PrimalDescent::sweep(Indices order) {
+  control_.poll();
   double squares = 0;
   for (Index k = 0; k < std::ssize(order); ++k) {
-    if (k % 64 == 0) control_.poll();
+    control_.poll_at_step(k);
     Variable& variable = variables_[order[k]];
     const double next =
         variable.penalty.minimise(variable.value, slope(variable), variable.curvature);
@@ -60,7 +71,7 @@ double PrimalDescent::sweep(Indices order) {
 Vector PrimalDescent::solve(double reduction, Random& random) {
   double sweep_cost = 1;
   for (const Variable& variable : variables_)
-    sweep_cost += 2 * model_.cost(variable.coordinate) + 100;
+    sweep_cost += 2 * model_.cost(variable.coordinate) + kScalarCost;
   const double max_sweeps = std::max(kMostSweeps, kAmpleWork / sweep_cost);
 
   std::vector<Index> order = index_range(0, std::ssize(variables_));
@@ -72,7 +83,7 @@ Vector PrimalDescent::solve(double reduction, Random& random) {
     if (violation <= target) break;
     if (sweeps % kSweepsPerCheck != 0) continue;
     if (violation > std::exchange(checked, violation) / 2) {
-      const Index products = std::min<double>(10 + spent, max_sweeps - spent);
+      const Index products = std::min<double>(kExtraProducts + spent, max_sweeps - spent);
       refine_support(products);
       spent += products;
     }
@@ -106,7 +117,7 @@ Vector PrimalDescent::support_direction(Indices support, Values slopes, Index ma
       scaled[k] /= variables_[support[k]].curvature + variables_[support[k]].penalty.l2;
     }
     const double previous = std::exchange(size, simd::dot(residual, scaled));
-    if (step == 0) target = 1e-4 * size;
+    if (step == 0) target = kSquaredReduction * size;
     if (size <= target) break;
     simd::add_scaled(size / previous, search, scaled);
     search.swap(scaled);
@@ -136,10 +147,10 @@ void PrimalDescent::refine_support(Index max_products) {
   for (size_t k = 0; k < support.size(); ++k) {
     const Variable& v = variables_[support[k]];
     if (v.penalty.l1 > 0 && v.value * direction[k] < 0) {
-      first_crossing = std::min(first_crossing, -v.value / direction[k] * (1 + 4 * kEpsilon));
+      first_crossing = std::min(first_crossing, -v.value / direction[k] * kOvershoot);
     }
   }
-  for (const double attempt : {1.0, 0.25, 0.0625, 0.0}) {
+  for (const double attempt : kStepShares) {
     Vector change(support.size());
     for (size_t k = 0; k < support.size(); ++k) {
       const Variable& v = variables_[support[k]];

@@ -68,7 +68,7 @@ void search_line(RowLossSum& data, Penalty penalty, std::span<double> model, Val
   const double promised = simd::dot(gradient, direction) + penalty_change(1);
   data.aim(direction);
   // The last digits of the gap need steps whose gain is lost in the loss's rounding.
-  const double noise = 1e-13 * loss;
+  const double noise = kValueNoise * loss;
   for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
     const double length = std::ldexp(1.0, -halvings);
     const double change = data.along(length).value - loss + penalty_change(length);

@@ -30,7 +30,7 @@ Vector take_out_shift(ModelShape shape, std::span<double> vector) {
 }
 
 double factoring_cost(const LossSum& data) {
-  return data.costs().hessian + std::pow(data.shape.size(), 2) * (data.shape.size() / 4.0 + 100);
+  return data.costs().hessian + cholesky_cost(data.shape.size());
 }
 
 }  // namespace

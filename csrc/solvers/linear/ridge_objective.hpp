@@ -57,7 +57,7 @@ class RidgeObjective : public Objective {
   Vector diagonal_;
   double product_damping_ = 0;  // of the intercepts
   Index products_since_factoring_ = 0;
-  Index product_limit_ = 200;
+  Index product_limit_ = 200;  // low at first, when a rough direction is as good as any
 };
 
 }  // namespace pylinclf

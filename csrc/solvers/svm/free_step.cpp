@@ -8,6 +8,9 @@
 namespace pylinclf {
 namespace {
 
+// Independent roundings perturb the eigenvalues by about 2 sqrt(size) of one. This doubles that.
+constexpr double kRidgeInRoundings = 4;
+
 // Factors K + lift 11' + ridge I. The lift does not change the step, since sum(d) = 0, but keeps
 // the constraint's multiplier well determined. The ridge covers K's rounding errors.
 bool factor_lifted(Cholesky& cholesky, Values kernel, Index size, double rounding, Team& team) {
@@ -16,7 +19,8 @@ bool factor_lifted(Cholesky& cholesky, Values kernel, Index size, double roundin
   const std::span<double> matrix = cholesky.reset(size);
   for (Index i = 0; i < size; ++i) {
     for (Index j = i; j < size; ++j) matrix[i * size + j] = kernel[i * size + j] + lift;
-    matrix[i * (size + 1)] += 4 * std::sqrt(size) * rounding * matrix[i * (size + 1)];
+    matrix[i * (size + 1)] +=
+        kRidgeInRoundings * std::sqrt(size) * rounding * matrix[i * (size + 1)];
   }
   return lift > 0 && cholesky.factor(rounding, team);
 }

@@ -24,7 +24,7 @@ class LinearGram : public GramWrapper {
                 weights);
     }
     const double work = design_.product_cost(outputs) * rows.size() / design_.rows();
-    team_.run_ranges(std::ssize(rows), 16 * step, work, [&](Index begin, Index end) {
+    team_.run_ranges(std::ssize(rows), kBlocksPerTask * step, work, [&](Index begin, Index end) {
       Design::Stage own_stage;
       Vector scores(step * outputs);
       for (Index first = begin; first < end; first += step) {
@@ -36,6 +36,8 @@ class LinearGram : public GramWrapper {
   }
 
  private:
+  static constexpr Index kBlocksPerTask = 16;  // to pay for a task's scratch
+
   const Design& design_;
   Team& team_;
 };
