@@ -14,6 +14,8 @@ constexpr Index kFewestPassing = 16;
 constexpr Index kCacheToStrips = 4;
 // Whole columns come so much faster from kept strips that this share of their rows is enough.
 constexpr double kWholeColumnShare = 0.7;
+// A product over fewer rows than this share would wait too long for whole columns.
+constexpr double kLeastShareToStore = 0.05;
 // A task reads whole pages of each column, and takes some microseconds.
 constexpr Index kRowsPerTask = 1024, kColumnsPerTask = 32;
 // Rows that are at most this far apart, on average, are cheaper to sum through than to pick out.
@@ -63,7 +65,7 @@ class CachedGram : public GramWrapper {
       return inner_.product(rows, cols, coef, outputs, precision, sums);
     }
     if (rows.empty()) return;
-    store_missing(cols, std::ssize(rows));
+    if (rows.size() >= kLeastShareToStore * all_rows_.size()) store_missing(cols, std::ssize(rows));
 
     const bool whole = fill_kept_ && rows.size() >= kWholeColumnShare * all_rows_.size();
     const Index length = whole ? stride_ : std::ssize(rows);
