@@ -67,12 +67,11 @@ Comparison::Comparison(const Matrix& left_rows, const Matrix& right_rows, Overla
     if (!skips_zeros) centre_ = std::move(cloud.centre);
   }
   entries_per_row = skips_zeros ? static_cast<double>(nonzeros) / sample.size() : right.cols;
-  if (skips_zeros) assign_slots(sample);
+  if (skips_zeros && right.cols > kPanelFeatures) assign_slots(sample);
 }
 
 void Comparison::assign_slots(Indices sample) {
   slots.assign(right.cols, 0);
-  if (right.cols <= kPanelFeatures) return std::iota(slots.begin(), slots.end(), 0);
   for (const Index row : sample) {
     for_each_entry(right, row, [&](Index col, double value) { slots[col] += value != 0; });
   }

@@ -39,7 +39,7 @@ class Comparison {
   // rare ones go through an inverted index.
   bool skips_zeros = false;
   Index depth = 0;  // features in the panels
-  std::vector<Column> slots;
+  std::vector<Column> slots;  // if there are rare features
   double entries_per_row = 0;
 
  private:

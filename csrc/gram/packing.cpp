@@ -83,10 +83,13 @@ void PackedRows<T>::pack_sparse(const Comparison& comparison, const Matrix& side
       columns += size;
     }
   };
+  if (!comparison.has_rare_features()) {
+    return compact(frequent, values_.reserve(capacity), columns_.reserve(capacity),
+                   [](Index col) { return static_cast<Column>(col); });
+  }
   const Column* slots = comparison.slots.data();
   compact(frequent, values_.reserve(capacity), columns_.reserve(capacity),
           [=](Index col) { return slots[col]; });
-  if (!comparison.has_rare_features()) return;
   compact(rare, rare_values_.reserve(capacity), rare_columns_.reserve(capacity),
           [=](Index col) { return static_cast<Column>(col) | -Column{slots[col] >= 0}; });
 }
