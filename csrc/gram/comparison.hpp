@@ -38,7 +38,7 @@ class Comparison {
   // Sparse layout: rows keep their nonzeros only. Frequent features have a slot in the panels, and
   // rare ones go through an inverted index.
   bool skips_zeros = false;
-  Index depth = 0;  // features in the panels
+  Index depth = 0;            // features in the panels
   std::vector<Column> slots;  // if there are rare features
   double entries_per_row = 0;
 
