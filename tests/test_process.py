@@ -35,6 +35,15 @@ def test_thread_limits_are_obeyed_and_lifted(monkeypatch):
     assert threads() == 1
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores SIGINT, and Python then installs no handler."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
 @each(
     [pl.SVC(C=100), pl.KernelLogisticRegression(C=100), pl.KernelPerceptron(tol=None), pl.SVCCV()]
 )
