@@ -45,6 +45,14 @@ def test_leaves_equal_their_formulas(kernel, formula, cols, density):
     assert_allclose(kernel.diag(Y), np.diag(formula(Y, Y)), rtol=1e-12, atol=1e-13)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("cols", [7, 63, 64, 65, 128, 600])
+def test_no_entry_is_lost_among_zeros(cols, dtype):
+    X = np.diag(np.arange(cols) - 2.5).astype(dtype)
+    for form in (X, np.asfortranarray(X), sparse.csr_array(X)):
+        assert_array_equal(Linear()(form, form), X @ X.T)
+
+
 @pytest.mark.parametrize("size", [1, 2, 3, 5, 6, 7, 8, 9, 15, 16, 17, 63, 64, 65, 97, 129, 385])
 def test_sizes_around_every_tile_and_vector_width(size):
     random = np.random.default_rng(size)

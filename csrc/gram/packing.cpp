@@ -1,10 +1,47 @@
 #include "gram/packing.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "simd/dispatch.hpp"
 
 namespace pylinclf {
+namespace {
+
+// Calls visit(k) for the stored entries, less any zeros that are quick to pass over.
+template <class Entries>
+void visit_candidates(const Entries& entries, auto visit) {
+  if constexpr (requires { entries.stride; }) {
+    if (entries.stride == 1) {
+      constexpr Index kWord = 64;
+      const auto nonzero_bits = simd::ops().rows.nonzero_bits;
+      for (Index first = 0; first < entries.size; first += kWord) {
+        uint64_t bits = nonzero_bits(entries.values + first, sizeof(*entries.values) == 4,
+                                     std::min(kWord, entries.size - first));
+        for (; bits; bits &= bits - 1) visit(first + std::countr_zero(bits));
+      }
+      return;
+    }
+  }
+  for (Index k = 0; k < entries.size; ++k) visit(k);
+}
+
+// Copies the nonzero entries to which `rename` gives a column that is not negative. Each is
+// written, and the cursor moves on only past those to keep: a branch would often be mispredicted.
+template <class T>
+Row<T> keep_entries(const auto entries, const auto rename, T* values, Column* columns) {
+  Index size = 0;
+  visit_candidates(entries, [&](Index k) {
+    const double value = entries.value(k);
+    const Column name = rename(entries.column(k));
+    values[size] = value;
+    columns[size] = name;
+    size += (value != 0) & (name >= 0);
+  });
+  return {values, columns, size};
+}
+
+}  // namespace
 
 template <class T>
 void PackedRows<T>::borrow(std::span<const PackedRows> shelves, int shelf_bits, Indices rows) {
@@ -67,20 +104,13 @@ void PackedRows<T>::pack_sparse(const Comparison& comparison, const Matrix& side
   Index capacity = 1;
   for (const Index row : rows) capacity += entries_in_row(side, row);
 
-  // Every entry is written, and the cursor moves on only past those to keep: a branch here would
-  // be mispredicted on most rows.
   const auto compact = [&](std::vector<Row<T>>& packed, T* values, Column* columns, auto rename) {
     for (const Index row : rows) {
-      Index size = 0;
-      for_each_entry(side, row, [&](Index col, double value) {
-        const Column name = rename(col);
-        values[size] = value;
-        columns[size] = name;
-        size += (value != 0) & (name >= 0);
+      with_entries(side, row, [&](const auto entries) {
+        packed.push_back(keep_entries(entries, rename, values, columns));
       });
-      packed.push_back({values, columns, size});
-      values += size;
-      columns += size;
+      values += packed.back().size;
+      columns += packed.back().size;
     }
   };
   if (!comparison.has_rare_features()) {

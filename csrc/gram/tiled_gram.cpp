@@ -237,10 +237,10 @@ void TiledGram::multiply(Indices rows, Indices cols, Values coef, Index outputs,
   const Buffer<T> by_strip(padded_cols * outputs);  // [strip][output][strip width]
   for (Index first = 0; first < padded_cols; first += step) {
     const Index width = std::min(step, padded_cols - first);
-    for (Index output = 0; output < outputs; ++output) {
-      T* out = &by_strip[first * outputs + output * width];
-      for (Index col = first; col < first + width; ++col) {
-        *out++ = col < std::ssize(cols) ? coef[col * outputs + output] : 0;
+    for (Index col = first; col < first + width; ++col) {
+      T* out = &by_strip[first * outputs + col - first];
+      for (Index output = 0; output < outputs; ++output) {
+        out[output * width] = col < std::ssize(cols) ? coef[col * outputs + output] : 0;
       }
     }
   }

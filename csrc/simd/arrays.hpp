@@ -51,5 +51,20 @@ double max_magnitude(const void* values, bool single, Index size) {
                 : max_magnitude_of(static_cast<const double*>(values), size);
 }
 
+template <class T>
+uint64_t nonzero_bits_of(const T* values, Index size) {
+  constexpr int n = kLanes<double>;
+  Bits<double> bits{}, bit = (Bits<double>{} + 1) << lane_numbers<double>();
+  Index k = 0;
+  for (; k + n <= size; k += n, bit <<= n) bits |= bit & (load_widened(values + k) != 0);
+  if (k < size) bits |= bit & (load_widened(values + k, size - k) != 0);
+  return fold(bits, [](auto a, auto b) { return a | b; });
+}
+
+uint64_t nonzero_bits(const void* values, bool single, Index size) {
+  return single ? nonzero_bits_of(static_cast<const float*>(values), size)
+                : nonzero_bits_of(static_cast<const double*>(values), size);
+}
+
 }  // namespace
 }  // namespace pylinclf::simd

@@ -142,6 +142,8 @@ struct RowOps {
   void (*softplus)(const double* t, Index size, double* value, double* slope, double* curvature);
   // The largest magnitude in a contiguous array, or NaN if it holds one.
   double (*max_magnitude)(const void* values, bool single, Index size);
+  // Bit k tells whether entry k of a contiguous array of at most 64 is other than zero.
+  uint64_t (*nonzero_bits)(const void* values, bool single, Index size);
 };
 
 constexpr Index kOuterBand = kTileRowStep;

@@ -45,7 +45,8 @@ constinit const Ops PYLINCLF_ISA_TABLE = {
              .dot = dot<double>,
              .exp = exp,
              .softplus = softplus,
-             .max_magnitude = max_magnitude},
+             .max_magnitude = max_magnitude,
+             .nonzero_bits = nonzero_bits},
 };
 
 }  // namespace pylinclf::simd
