@@ -95,6 +95,15 @@ def test_unpenalised_softmax_has_a_singular_hessian_and_works():
     assert model.report_.duality_gap is None
 
 
+@pytest.mark.parametrize("weight", [1e9, 1e12])
+def test_a_heavy_row_does_not_end_an_unpenalised_fit_early(weight):
+    X, y = blobs(200, sep=1)
+    weights = np.r_[weight, np.ones(199)]
+    model = LogisticRegression(C=np.inf).fit(X, y, weights)
+    errors = weights * (model.predict_proba(X)[:, 1] - y)
+    assert_allclose(errors @ np.column_stack([X, np.ones(200)]), 0, atol=0.01)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_unpenalised_separable_data_says_so(classes):
     X, y = blobs(60, classes, sep=20)

@@ -169,7 +169,10 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
     if (is_close && was_close) {
       const bool falls_for_ever = may_be_unbounded && gain > kClearGain * value &&
                                   objective.along(kProbeLength).value < value - gain / 2;
-      reason = falls_for_ever ? StopReason::kUnbounded : StopReason::kConverged;
+      // Such a loss has no minimum near zero, but a heavy row can make `scale` far too lenient.
+      const bool is_settled = !may_be_unbounded || gain <= monitor.tol() * value;
+      if (is_settled) reason = StopReason::kConverged;
+      if (falls_for_ever) reason = StopReason::kUnbounded;
     }
     if (reason) return monitor.finish(*reason, value, kNaN, newton.largest_slope());
     newton.step(is_close ? 1 : kLongestStep);

@@ -47,7 +47,8 @@ class Newton {
 Report minimise(Objective& objective, std::span<double> point, Monitor& monitor);
 
 // For a loss with no penalty, and so no dual. Stops when a Newton step would gain at most `tol`
-// times the value at zero, or when the loss turns out to have no minimum.
+// times the value at zero, or when the loss turns out to have no minimum. A loss that may have
+// none must also come within `tol` of its own value.
 Report minimise_unpenalised(Objective& objective, std::span<double> point, bool may_be_unbounded,
                             Monitor& monitor);
 
