@@ -169,7 +169,8 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
     if (is_close && was_close) {
       const bool falls_for_ever = may_be_unbounded && gain > kClearGain * value &&
                                   objective.along(kProbeLength).value < value - gain / 2;
-      // Such a loss has no minimum near zero, but a heavy row can make `scale` far too lenient.
+      // One heavy row can make `scale` far too lenient. A loss that may be unbounded is positive at
+      // any minimum, so its own value can be the measure.
       const bool is_settled = !may_be_unbounded || gain <= monitor.tol() * value;
       if (is_settled) reason = StopReason::kConverged;
       if (falls_for_ever) reason = StopReason::kUnbounded;
