@@ -2,8 +2,8 @@
 
 from typing import Any
 
-# Raise this when stored state changes, and upgrade older states in __setstate__.
-FORMAT_VERSION = 1
+# Raise this when stored state changes after a release, and bring older states up in _upgrade.
+FORMAT_VERSION = 2
 
 
 class Saved:
@@ -21,6 +21,11 @@ class Saved:
                 f"pylinclf; this one reads up to version {FORMAT_VERSION}. Upgrade pylinclf."
             )
         vars(self).update(state)
+        if version < FORMAT_VERSION:
+            self._upgrade(version)
+
+    def _upgrade(self, version: int) -> None:
+        """Bring attributes that were saved in an older format up to date. Overrides call super."""
 
 
 def publish(namespace: dict[str, Any]) -> None:
