@@ -7,6 +7,7 @@
 
 #include <cmath>
 
+#include "bindings/gil.hpp"
 #include "core/matrix.hpp"
 #include "core/report.hpp"
 #include "core/team.hpp"
@@ -14,7 +15,6 @@
 
 namespace pylinclf::bindings {
 
-namespace py = pybind11;
 using namespace py::literals;
 
 // An argument is converted, if need be, to an aligned C-ordered array.
@@ -69,7 +69,7 @@ template <class T = double>
 struct Output {
   // numpy's zeros are not touched until they are used.
   explicit Output(const Shape& shape)
-      : array(py::module_::import("numpy").attr("zeros")(shape, py::dtype::of<T>())),
+      : array(call_python(py::module_::import("numpy").attr("zeros"), shape, py::dtype::of<T>())),
         values(array.mutable_data(), array.size()) {}
   Output(const Shape& shape, std::span<const T> start) : Output(shape) {
     std::ranges::copy(start, values.begin());
@@ -95,11 +95,11 @@ struct Execution {
 // Calls work(team) without the GIL. Ctrl-C raises out of it.
 template <class Work>
 auto run(const Execution& execution, Work work) {
-  const py::gil_scoped_release release;
+  const WithoutGil released;
   Control control(execution.max_seconds, [&](double progress) {
-    const py::gil_scoped_acquire acquire;
+    const WithGil acquired;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (!execution.show_progress.is_none()) execution.show_progress(progress);
+    if (!execution.show_progress.is_none()) call_python(execution.show_progress, progress);
   });
   Team team(execution.threads, control);
   return work(team);

@@ -48,8 +48,8 @@ class RemoteLossSum : public LossSum {
  private:
   template <class... Arguments>
   Vector ask(const char* name, Index size, const Arguments&... arguments) const {
-    const py::gil_scoped_acquire acquire;
-    const Doubles answer(total_(to_array(model_), name, to_array(arguments)...));
+    const WithGil acquired;
+    const Doubles answer(call_python(total_, to_array(model_), name, to_array(arguments)...));
     const Values values = view(answer, name, {size});
     return {values.begin(), values.end()};
   }

@@ -12,9 +12,9 @@ using simd::Formula;
 Index add_function(OwnedExpression& self, const py::function& function) {
   const py::handle callable = self.owners.emplace_back(function);
   return self.add(make_python_source([=](Indices rows, Indices cols, double* out, Index stride) {
-    const py::gil_scoped_acquire acquire;
-    const Doubles block(
-        callable(Integers(rows.size(), rows.data()), Integers(cols.size(), cols.data())));
+    const WithGil acquired;
+    const Doubles block(call_python(callable, Integers(rows.size(), rows.data()),
+                                    Integers(cols.size(), cols.data())));
     const Values values = view(block, "the kernel's result", {std::ssize(rows), std::ssize(cols)});
     for (size_t i = 0; i < rows.size(); ++i) {
       std::copy_n(&values[i * cols.size()], cols.size(), out + i * stride);
@@ -118,6 +118,32 @@ Doubles diagonal(const OwnedExpression& self, const Execution& execution) {
   return Doubles(values.size(), values.data());
 }
 
+// For tests of the rounding bound: the float32 matrix, (size, rounding) for each row, the float32
+// product with `coef` and its rounding. None if the kernel is not computed in float32.
+py::object in_single_precision(const OwnedExpression& self, const Doubles& coef_array,
+                               const Execution& execution) {
+  self.require_square();
+  const Index size = self.rows();
+  const Values coef = finite_view(coef_array, "coef", {size});
+  const Output<float> matrix({size, size});
+  const Output bounds({size, 2}), sums({size});
+  const double rounding = run_on_gram(self, execution, [&](TiledGram& gram, Team&) {
+    gram.try_single_precision();
+    if (gram.fastest_precision() != Precision::kSingle) return kNaN;
+    const std::vector<Index> all = index_range(0, size);
+    gram.block(all, all, Lines<float>{line_starts(matrix.values.data(), size, size)});
+    gram.product(all, all, coef, 1, Precision::kSingle, sums.values);
+    double* out = bounds.values.data();
+    for (const RoundingBound bound : gram.rounding_bounds(all)) {
+      *out++ = bound.size;
+      *out++ = bound.rounding;
+    }
+    return gram.product_rounding();
+  });
+  if (std::isnan(rounding)) return py::none();
+  return py::make_tuple(matrix.array, bounds.array, sums.array, rounding);
+}
+
 Doubles product(const OwnedExpression& self, const Integers& col_array, const Doubles& coef_array,
                 const Execution& execution) {
   const Indices cols = index_view(col_array, "cols", self.cols());
@@ -160,6 +186,7 @@ void bind_gram(py::module_& module) {
       .def("block", block, "rows"_a, "cols"_a, "execution"_a)
       .def("symmetric", symmetric, "execution"_a)
       .def("diagonal", diagonal, "execution"_a)
+      .def("in_single_precision", in_single_precision, "coef"_a, "execution"_a)
       .def("product", product, "cols"_a, "coef"_a, "execution"_a);
   bind_nodes(expression);
 }

@@ -37,7 +37,8 @@ py::tuple train_svm(const OwnedExpression& expression, const Integers& labels, I
   std::vector<Report> reports(steps * pairs);
   const SvmSolution solution{coef.values, intercepts.values, margins.values, reports};
   run_on_gram(expression, execution, [&](TiledGram& gram, Team& team) {
-    if (linear_rows) {
+    // X (X' coef) passes through a whole weight vector, which hashed features make too long.
+    if (linear_rows && linear_rows->view.cols <= stored_entries(linear_rows->view)) {
       const Design design(linear_rows->view, {});
       LinearGram linear(gram, design, team);
       return train_one_vs_one(linear, problem, solution, team);

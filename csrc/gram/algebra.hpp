@@ -22,7 +22,9 @@ class Constant : public NodeOf<Constant> {
     std::fill_n(out.values, out.rows * out.width, static_cast<T>(value_));
   }
 
-  bool suits_single(Values) const override { return is_moderate(value_); }
+  RoundingBound rounding_bound(Index, std::span<const RowSummary>) const override {
+    return bound_of_constant(value_);
+  }
 
  private:
   const double value_;
@@ -41,11 +43,12 @@ class Mapped : public NodeOf<Mapped> {
     simd::tile_ops<T>().apply(formula_, nullptr, nullptr, out);
   }
 
-  bool suits_single(Values largest_norms) const override {
-    constexpr int kHighestDegree = 3;  // the cube of a moderate number is still in range
-    return formula_.profile == simd::Profile::kPower && formula_.degree <= kHighestDegree &&
-           is_moderate(formula_.scale) && is_moderate(formula_.offset) &&
-           child_.suits_single(largest_norms);
+  RoundingBound rounding_bound(Index row, std::span<const RowSummary> summaries) const override {
+    const auto [profile, scale, offset, degree] = formula_;
+    const RoundingBound base = child_.rounding_bound(row, summaries);
+    // Even a zeroth power evaluates its base.
+    if (profile != simd::Profile::kPower || base.rounding == kInfinity) return kNoBound;
+    return bound_of_power(base, scale, offset, degree);
   }
 
  private:
@@ -73,9 +76,13 @@ class Combined : public NodeOf<Combined> {
     }
   }
 
-  bool suits_single(Values largest_norms) const override {
-    return std::ranges::all_of(
-        children_, [&](const Node* child) { return child->suits_single(largest_norms); });
+  RoundingBound rounding_bound(Index row, std::span<const RowSummary> summaries) const override {
+    const auto combine = is_product_ ? bound_of_product : bound_of_sum;
+    RoundingBound total = children_[0]->rounding_bound(row, summaries);
+    for (const Node* child : std::span(children_).subspan(1)) {
+      total = combine(total, child->rounding_bound(row, summaries));
+    }
+    return total;
   }
 
  private:
@@ -104,8 +111,14 @@ class PolynomialOf : public NodeOf<PolynomialOf> {
     }
   }
 
-  bool suits_single(Values largest_norms) const override {
-    return std::ranges::all_of(coef_, is_moderate) && child_.suits_single(largest_norms);
+  RoundingBound rounding_bound(Index row, std::span<const RowSummary> summaries) const override {
+    const RoundingBound base = child_.rounding_bound(row, summaries);
+    if (base.rounding == kInfinity) return kNoBound;
+    RoundingBound total = bound_of_constant(coef_.back());
+    for (Index power = std::ssize(coef_) - 2; power >= 0; --power) {
+      total = bound_of_sum(bound_of_product(total, base), bound_of_constant(coef_[power]));
+    }
+    return total;
   }
 
  private:
@@ -126,19 +139,25 @@ class Scaled : public NodeOf<Scaled> {
     child_.evaluate(request, out);
     const auto& ops = simd::tile_ops<T>();
     T* factors = spare_tile(request, *this, out).values;
+    const simd::Tile<T> products{factors + out.width, 1, out.width};
     std::fill_n(factors, out.width, 0);
     std::ranges::transform(request.cols, factors, [&](Index col) { return col_factors_[col]; });
+    // f(x) f(z) is formed first, so that (x, z) rounds as (z, x) does. The cache relies on that.
     for (Index i = 0; i < out.rows; ++i) {
-      const simd::Tile<T> row{out.values + i * out.width, 1, out.width};
-      ops.multiply(factors, row);
-      request.is_diagonal ? ops.multiply(factors, row)
-                          : ops.apply({.scale = row_factors_[request.rows[i]]}, {}, {}, row);
+      std::copy_n(factors, out.width, products.values);
+      if (request.is_diagonal) {
+        ops.multiply(factors, products);
+      } else {
+        ops.apply({.scale = row_factors_[request.rows[i]]}, nullptr, nullptr, products);
+      }
+      ops.multiply(products.values, {out.values + i * out.width, 1, out.width});
     }
   }
 
-  bool suits_single(Values largest_norms) const override {
-    return std::ranges::all_of(col_factors_, [](double f) { return is_moderate(f * f); }) &&
-           child_.suits_single(largest_norms);
+  RoundingBound rounding_bound(Index row, std::span<const RowSummary> summaries) const override {
+    // Two conversions and their product.
+    const RoundingBound factors = rounded({std::abs(col_factors_[row]), 0}, 3);
+    return bound_of_product(child_.rounding_bound(row, summaries), factors);
   }
 
  private:

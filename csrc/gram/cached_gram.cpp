@@ -38,6 +38,14 @@ class CachedGram : public GramWrapper {
 
   using GramWrapper::block;
 
+  // Columns are added up in float64.
+  double product_rounding() const override { return 0; }
+
+  void symmetric_product(Indices points, Values coef, std::span<double> sums) override {
+    if (std::is_same_v<T, float>) return inner_.symmetric_product(points, coef, sums);
+    product(points, points, coef, 1, Precision::kDouble, sums);
+  }
+
   void block(Indices rows, Indices cols, Lines<T> out) override {
     if (!out.are_columns) std::swap(rows, cols);  // by symmetry
     std::vector<Index> missing;

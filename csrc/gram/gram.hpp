@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/team.hpp"
+#include "gram/rounding.hpp"
 
 namespace pylinclf {
 
@@ -36,6 +37,11 @@ class Gram {
   // The cheapest precision that may be asked for.
   virtual Precision fastest_precision() const = 0;
 
+  // These two bound the errors of float32 work, where that is on offer. A value has the same error
+  // each time that it is computed, and a product adds at most `product_rounding` of each term.
+  virtual std::vector<RoundingBound> rounding_bounds(Indices rows) const = 0;
+  virtual double product_rounding() const = 0;
+
   // K[i, i] for each row. Rows and columns must be the same points.
   virtual Vector diagonal(Indices rows) = 0;
 
@@ -47,6 +53,9 @@ class Gram {
   // is [rows][outputs].
   virtual void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                        std::span<double> sums) = 0;
+
+  // sums += K[points, points] @ coef in float64, in about half the time where K is symmetric.
+  virtual void symmetric_product(Indices points, Values coef, std::span<double> sums) = 0;
 
   // Packs `cols` once for many blocks. The result is empty if that would take more than `bytes`,
   // or if there are no float32 values.
@@ -60,6 +69,10 @@ class GramWrapper : public Gram {
 
   double cost() const override { return inner_.cost(); }
   Precision fastest_precision() const override { return inner_.fastest_precision(); }
+  std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
+    return inner_.rounding_bounds(rows);
+  }
+  double product_rounding() const override { return inner_.product_rounding(); }
   Vector diagonal(Indices rows) override { return inner_.diagonal(rows); }
   void block(Indices rows, Indices cols, Lines<float> out) override {
     inner_.block(rows, cols, out);
@@ -70,6 +83,9 @@ class GramWrapper : public Gram {
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                std::span<double> sums) override {
     inner_.product(rows, cols, coef, outputs, precision, sums);
+  }
+  void symmetric_product(Indices points, Values coef, std::span<double> sums) override {
+    inner_.symmetric_product(points, coef, sums);
   }
   RowFiller keep_columns(Indices cols, Index bytes) override {
     return inner_.keep_columns(cols, bytes);
@@ -96,6 +112,9 @@ class SubsetGram : public GramWrapper {
  public:
   SubsetGram(Gram& whole, Indices members) : GramWrapper(whole), members_(members) {}
 
+  std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
+    return inner_.rounding_bounds(gather(members_, rows));
+  }
   Vector diagonal(Indices rows) override { return inner_.diagonal(gather(members_, rows)); }
   void block(Indices rows, Indices cols, Lines<float> out) override {
     inner_.block(gather(members_, rows), gather(members_, cols), out);
@@ -106,6 +125,9 @@ class SubsetGram : public GramWrapper {
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                std::span<double> sums) override {
     inner_.product(gather(members_, rows), gather(members_, cols), coef, outputs, precision, sums);
+  }
+  void symmetric_product(Indices points, Values coef, std::span<double> sums) override {
+    inner_.symmetric_product(gather(members_, points), coef, sums);
   }
   RowFiller keep_columns(Indices cols, Index bytes) override {
     const RowFiller fill = inner_.keep_columns(gather(members_, cols), bytes);

@@ -37,7 +37,7 @@ class Leaf : public NodeOf<Leaf> {
     if (!comparison_.is_distance) return ops.apply(formula_, nullptr, nullptr, out);
 
     const T* row_norms = &rows.norms[request.first_packed_row];
-    // suits_single() has vouched for all norms in float32.
+    // In float32, rounding_bound() accounts for the cancellation.
     if (sizeof(T) == 4 ||
         !may_cancel(*std::max_element(row_norms, row_norms + out.rows) + strip.largest_norm)) {
       return ops.apply(formula_, row_norms, strip.norms.data(), out);
@@ -47,12 +47,14 @@ class Leaf : public NodeOf<Leaf> {
     ops.apply(formula_, nullptr, nullptr, out);
   }
 
-  bool suits_single(Values largest_norms) const override {
-    const double norm = largest_norms[id_];
-    if (!is_moderate(norm) || !is_moderate(std::abs(formula_.scale))) return false;
-    if (comparison_.is_distance) return !may_cancel(2 * norm);
-    return formula_.profile == simd::Profile::kPower && formula_.offset >= 0 &&
-           is_moderate(std::pow(formula_.scale * norm + formula_.offset, formula_.degree));
+  RoundingBound rounding_bound(Index, std::span<const RowSummary> summaries) const override {
+    const auto [profile, scale, offset, degree] = formula_;
+    if (comparison_.is_distance) {
+      return profile == simd::Profile::kExp ? bound_of_decay(summaries[id_], -scale) : kNoBound;
+    }
+    // A negative offset cancels digits, and would leave most rows in doubt.
+    if (profile != simd::Profile::kPower || offset < 0) return kNoBound;
+    return bound_of_power(bound_of_overlap(summaries[id_]), scale, offset, degree);
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gram/packing.hpp"
+#include "gram/rounding.hpp"
 
 namespace pylinclf {
 
@@ -30,6 +31,7 @@ struct NodeTraits {
   Index tile_cols = 0;
   Index height = 0;
   bool calls_python = false;
+  bool is_symmetric = true;  // to the last bit, which values from outside need not be
 
   void include(const NodeTraits& child) {
     cost += child.cost;
@@ -37,6 +39,7 @@ struct NodeTraits {
     tile_cols = std::max(tile_cols, child.tile_cols);
     height = std::max(height, child.height + 1);
     calls_python |= child.calls_python;
+    is_symmetric &= child.is_symmetric;
   }
 };
 
@@ -47,9 +50,11 @@ class Node {
   virtual void evaluate(const TileRequest<float>& request, simd::Tile<float> out) const = 0;
   virtual void evaluate(const TileRequest<double>& request, simd::Tile<double> out) const = 0;
 
-  // Whether float32 has the range for this node, and leaves it errors that a sample can estimate.
-  // `largest_norms` has the largest s(x, x) of each Comparison.
-  virtual bool suits_single(Values largest_norms) const = 0;
+  // The error of this node's float32 values in one row, given a summary of that row for each
+  // Comparison. A node that keeps this default is evaluated in float64 only.
+  virtual RoundingBound rounding_bound(Index /*row*/, std::span<const RowSummary>) const {
+    return kNoBound;
+  }
 
   NodeTraits traits;
 };
@@ -65,11 +70,5 @@ class NodeOf : public Node {
     static_cast<const Derived*>(this)->fill(request, out);
   }
 };
-
-// Products of a few such numbers stay far inside the range of float32.
-inline bool is_moderate(double value) {
-  constexpr double kSmallest = 1e-9, kLargest = 1e9;
-  return value == 0 || (value >= kSmallest && value <= kLargest);
-}
 
 }  // namespace pylinclf

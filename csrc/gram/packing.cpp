@@ -124,6 +124,27 @@ void PackedRows<T>::pack_sparse(const Comparison& comparison, const Matrix& side
           [=](Index col) { return static_cast<Column>(col) | -Column{slots[col] >= 0}; });
 }
 
+RowSummary summarise_row(const Comparison& comparison, const PackedRows<float>& rows, Index i) {
+  const Index terms = rows.frequent[i].size + (rows.rare.empty() ? 0 : rows.rare[i].size);
+  // A term starts with the conversion of its two values and one operation; a harmonic mean has
+  // three operations, and passes on the relative error of only one value. Underflows cost one more.
+  const bool is_harmonic = comparison.overlap == simd::Overlap::kHarmonic;
+  const Index own = is_harmonic ? 5 : 4;
+  // Then come the additions. Those of a zero are exact, so a sparse row counts its own terms only.
+  const Index in_overlap = comparison.skips_zeros ? terms
+                                                  : std::min(terms, simd::kFeaturesPerRun) +
+                                                        terms / simd::kFeaturesPerRun;
+  // A norm is summed in at least 16 lanes, which then take at most 10 additions to join.
+  const Index in_norm = std::min(terms, terms / 16 + 10);
+
+  // An underflow takes at most this from a term. The norm is raised until one rounding covers all.
+  const double lost = is_harmonic ? 0x1p-61 : 0x1p-125;
+  const double computed = rows.norms.empty() ? rows.self_overlap(comparison, i) : rows.norms[i];
+  const double norm =
+      computed * (1 + 2 * relative_error(own + in_norm)) + (terms + 1) * lost / kSingleRounding;
+  return {norm, static_cast<double>(own + in_norm), static_cast<double>(own + in_overlap)};
+}
+
 template <class T>
 void Strip<T>::pack(const Comparison& comparison, const PackedRows<T>& rows) {
   const auto& ops = simd::tile_ops<T>();

@@ -3,6 +3,7 @@
 
 #include "core/buffer.hpp"
 #include "gram/comparison.hpp"
+#include "gram/rounding.hpp"
 
 namespace pylinclf {
 
@@ -29,6 +30,9 @@ class PackedRows {
   Buffer<T> values_, rare_values_;
   Buffer<Column> columns_, rare_columns_;
 };
+
+// What the rounding errors of the i-th row depend on.
+RowSummary summarise_row(const Comparison& comparison, const PackedRows<float>& rows, Index i);
 
 template <class T>
 class Strip {

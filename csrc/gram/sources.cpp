@@ -21,6 +21,7 @@ class Source : public Node {
   Source(BlockFunction function, NodeTraits needs, Index diagonal_step)
       : function_(std::move(function)), diagonal_step_(diagonal_step) {
     traits = needs;
+    traits.is_symmetric = false;
   }
 
   void evaluate(const TileRequest<double>& request, simd::Tile<double> out) const override {
@@ -37,8 +38,6 @@ class Source : public Node {
   void evaluate(const TileRequest<float>&, simd::Tile<float>) const override {
     throw std::logic_error("outside kernels are evaluated in float64 only");
   }
-
-  bool suits_single(Values) const override { return false; }
 
  private:
   void fill_diagonal(Indices points, double* out) const {

@@ -21,6 +21,12 @@ constexpr Index kBatchBytes = 4 * kMegabyte;
 constexpr int kPackers = 4;
 // Packing a point takes about as long as this many of its kernel values.
 constexpr double kPackingCost = 30;
+// A float32 fit is of little use if a kernel value may keep only two digits.
+constexpr double kMostRounding = 4e-3;
+// Columns that a symmetric product takes at a time. Each task has its own sums for them.
+constexpr Index kSymmetricBand = 1024;
+// Very wide rows are packed a few at a time, in about this much memory for a task or a strip.
+constexpr Index kPackedBytes = 4 * kMegabyte;
 
 // A consumer of tiles that writes them to a block of `cols` columns.
 template <class T>
@@ -39,38 +45,51 @@ auto storing(Lines<T> out, Index cols) {
 }  // namespace
 
 TiledGram::TiledGram(const Expression& expression, Team& team)
-    : expression_(expression), root_(expression.root()), team_(team) {}
+    : expression_(expression), root_(expression.root()), team_(team) {
+  for (const Comparison& comparison : expression.comparisons()) {
+    if (!comparison.skips_zeros) dense_features_ += comparison.depth;
+  }
+}
 
 Precision TiledGram::fastest_precision() const {
-  return single_rows_.empty() ? Precision::kDouble : Precision::kSingle;
+  return rounding_bounds_.empty() ? Precision::kDouble : Precision::kSingle;
 }
 
 void TiledGram::try_single_precision() {
-  const auto& comparisons = expression_.comparisons();
-  Vector largest_norms(comparisons.size());
-  if (!root_.suits_single(largest_norms)) return;  // whatever the data
+  const auto is_tolerable = [](RoundingBound bound) { return bound.rounding <= kMostRounding; };
   const Index rows = expression_.rows();
-  single_rows_.resize(comparisons.size());
-  for (size_t id = 0; id < comparisons.size(); ++id) {
-    const Comparison& comparison = comparisons[id];
-    auto& shelves = single_rows_[id];
-    shelves.resize(ceil_div(rows, kShelfRows));
-    team_.run_ranges(rows, kShelfRows, kPackingCost * stored_entries(comparison.left),
-                     [&](Index begin, Index end) {
-                       shelves[begin / kShelfRows].pack(comparison, comparison.left,
-                                                        index_range(begin, end));
-                     });
-    for (const PackedRows<float>& shelf : shelves) {
-      for (Index i = 0; i < std::ssize(shelf.frequent); ++i) {
-        const double norm =
-            shelf.norms.empty() ? shelf.self_overlap(comparison, i) : shelf.norms[i];
-        largest_norms[id] = std::max(largest_norms[id], norm);
-      }
+  const std::vector<RowSummary> harmless(operands(), RowSummary{});
+  if (rows == 0 || !is_tolerable(root_.rounding_bound(0, harmless))) return;  // whatever the data
+
+  single_rows_.resize(operands());
+  for (auto& shelves : single_rows_) shelves.resize(ceil_div(rows, kShelfRows));
+  std::vector<RoundingBound> bounds(rows);
+  team_.run_ranges(rows, kShelfRows, kPackingCost * cost() * rows, [&](Index begin, Index end) {
+    const Index shelf = begin / kShelfRows;
+    for (Index id = 0; id < operands(); ++id) {
+      const Comparison& comparison = expression_.comparison(id);
+      single_rows_[id][shelf].pack(comparison, comparison.left, index_range(begin, end));
     }
-    // Zero here may be an underflow.
-    if (largest_norms[id] == 0) largest_norms[id] = kInfinity;
+    std::vector<RowSummary> summaries(operands());
+    for (Index row = begin; row < end; ++row) {
+      for (Index id = 0; id < operands(); ++id) {
+        summaries[id] =
+            summarise_row(expression_.comparison(id), single_rows_[id][shelf], row - begin);
+      }
+      bounds[row] = root_.rounding_bound(row, summaries);
+    }
+  });
+  if (std::ranges::all_of(bounds, is_tolerable)) {
+    rounding_bounds_ = std::move(bounds);
+  } else {
+    single_rows_.clear();
   }
-  if (!root_.suits_single(largest_norms)) single_rows_.clear();
+}
+
+// A coefficient is converted and multiplied, summed along its strip in one lane, and then the
+// lanes, 16 at most, are joined in four steps. The strips are added up in float64.
+double TiledGram::product_rounding() const {
+  return relative_error(2 + strip_width<float>() / simd::tile_ops<float>().lanes + 4);
 }
 
 template <class T>
@@ -110,7 +129,21 @@ void TiledGram::pack_strips(Indices cols, Strips<T>& strips) {
 template <class T>
 Index TiledGram::strip_width() const {
   const Index wanted = root_.traits.tile_cols;
-  return wanted ? round_up(wanted, simd::tile_ops<T>().dense_panel_width) : kStripWidth;
+  const auto& ops = simd::tile_ops<T>();
+  const Index usual = wanted ? round_up(wanted, ops.dense_panel_width) : kStripWidth;
+  const Index fitting = kPackedBytes / (sizeof(T) * (dense_features_ + 1));
+  return std::clamp(fitting / ops.lanes * ops.lanes, ops.lanes, usual);
+}
+
+Index TiledGram::task_rows() const {
+  constexpr Index kStep = simd::kTileRowStep;
+  const Index fitting = kPackedBytes / (sizeof(double) * (dense_features_ + 1));
+  return std::clamp(fitting / kStep * kStep, kStep, std::max(root_.traits.tile_rows, kTaskRows));
+}
+
+template <class T>
+Index TiledGram::strips_per_batch() const {
+  return std::max<Index>(kBatchBytes / strip_bytes<T>(), std::min(team_.size(), kPackers));
 }
 
 template <class T>
@@ -153,14 +186,15 @@ void TiledGram::sweep_strip(const Packed<T>& rows, Indices cols, const Strip<T>*
 
 // A row meets its tiles from left to right, one at a time.
 template <class T, class Consumer>
-void TiledGram::share_rows(Indices rows, Indices cols, const Strip<T>* strips, Consumer consume) {
+void TiledGram::share_rows(Indices rows, Indices cols, const Strip<T>* strips, Consumer consume,
+                           Index first_diagonal_row) {
   const Index width = strip_width<T>();
-  const Index task_rows = std::max(root_.traits.tile_rows, kTaskRows);
   const double work = cost() * rows.size() * round_up(cols.size(), simd::tile_ops<T>().lanes);
-  team_.run_ranges(std::ssize(rows), task_rows, work, [&](Index begin, Index end) {
+  team_.run_ranges(std::ssize(rows), task_rows(), work, [&](Index begin, Index end) {
     const auto scratch = std::get<Pools<T>>(pools_).tasks.borrow();
     pack(scratch->rows, &Comparison::left, rows.subspan(begin, end - begin));
-    for (Index col = 0; col < std::ssize(cols); col += width) {
+    const Index first_col = std::max<Index>(begin - first_diagonal_row, 0) / width * width;
+    for (Index col = first_col; col < std::ssize(cols); col += width) {
       sweep_strip(scratch->rows, slice(cols, col, width), strips + col / width * operands(),
                   *scratch,
                   [&](simd::Tile<T> tile, Index row) { consume(tile, begin + row, col); });
@@ -171,8 +205,7 @@ void TiledGram::share_rows(Indices rows, Indices cols, const Strip<T>* strips, C
 template <class T, class Consumer>
 void TiledGram::share_rows_in_batches(Indices rows, Indices cols, Consumer consume) {
   const Index width = strip_width<T>();
-  const Index batch_strips =
-      std::max<Index>(kBatchBytes / strip_bytes<T>(), std::min(team_.size(), kPackers));
+  const Index batch_strips = strips_per_batch<T>();
   const auto strips = std::get<Pools<T>>(pools_).strips.borrow();
   for (Index start = 0; start < std::ssize(cols); start += batch_strips * width) {
     const Indices batch = slice(cols, start, batch_strips * width);
@@ -204,8 +237,8 @@ void TiledGram::share_strips(Indices rows, Indices cols, Consumer consume) {
 template <class T>
 void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
   const auto store = storing(out, std::ssize(cols));
-  std::ssize(rows) > kTaskRows ? share_rows_in_batches<T>(rows, cols, store)
-                               : share_strips<T>(rows, cols, store);
+  std::ssize(rows) > std::min(task_rows(), kTaskRows) ? share_rows_in_batches<T>(rows, cols, store)
+                                                      : share_strips<T>(rows, cols, store);
 }
 
 RowFiller TiledGram::keep_columns(Indices cols, Index bytes) {
@@ -247,7 +280,7 @@ void TiledGram::multiply(Indices rows, Indices cols, Values coef, Index outputs,
   const auto accumulate = [&](double* totals, simd::Tile<T> tile, Index row, Index col) {
     ops.accumulate(tile, &by_strip[col * outputs], outputs, totals + row * outputs);
   };
-  if (std::ssize(rows) > kTaskRows) {
+  if (std::ssize(rows) > std::min(task_rows(), kTaskRows)) {
     return share_rows_in_batches<T>(rows, cols, std::bind_front(accumulate, sums.data()));
   }
   // The strips' sums are added in their order, which gives a row the same bits as among many.
@@ -267,10 +300,42 @@ void TiledGram::product(Indices rows, Indices cols, Values coef, Index outputs, 
                                   : multiply<double>(rows, cols, coef, outputs, sums);
 }
 
+// A tile to the right of the diagonal counts for its rows and, transposed, for its columns. Each
+// task keeps the latter sums apart, and they are added in task order.
+void TiledGram::symmetric_product(Indices points, Values coef, std::span<double> sums) {
+  if (!root_.traits.is_symmetric) return multiply<double>(points, points, coef, 1, sums);
+  const auto& ops = simd::tile_ops<double>();
+  const Index size = std::ssize(points), width = strip_width<double>(), step = task_rows();
+  const Index band = width * std::clamp<Index>(kBatchBytes / strip_bytes<double>(), 1,
+                                               ceil_div(kSymmetricBand, width));
+  Vector padded_coef(coef.begin(), coef.end()), partial;
+  padded_coef.resize(round_up(size, ops.lanes));
+  const auto strips = std::get<Pools<double>>(pools_).strips.borrow();
+  for (Index start = 0; start < size; start += band) {
+    const Indices cols = slice(points, start, band), rows = points.first(start + cols.size());
+    const Index stride = round_up(cols.size(), ops.lanes);
+    partial.assign(ceil_div(rows.size(), step) * stride, 0);
+    const auto accumulate = [&](simd::Tile<double> tile, Index row, Index col) {
+      // The strip's own square block is computed whole, and counts for its rows alone.
+      const Index above = std::clamp<Index>(start + col - row, 0, tile.rows);
+      tile.rows = std::clamp<Index>(start + col + width - row, 0, tile.rows);
+      ops.accumulate(tile, &padded_coef[start + col], 1, &sums[row]);
+      const auto lines = line_starts<const double>(tile.values, above, tile.width);
+      ops.add_lines(&coef[row], lines.data(), above, tile.width,
+                    &partial[row / step * stride + col]);
+    };
+    pack_strips(cols, *strips);
+    share_rows(rows, cols, strips->data(), accumulate, start);
+    for (Index first = 0; first < std::ssize(partial); first += stride) {
+      simd::add_scaled(1, Values(partial).subspan(first, cols.size()), sums.subspan(start));
+    }
+  }
+}
+
 Vector TiledGram::diagonal(Indices rows) {
   Vector values(rows.size());
   team_.run_ranges(
-      std::ssize(rows), kStripWidth, kPackingCost * cost() * rows.size(),
+      std::ssize(rows), std::min(task_rows(), kStripWidth), kPackingCost * cost() * rows.size(),
       [&](Index begin, Index end) {
         const auto scratch = std::get<Pools<double>>(pools_).tasks.borrow();
         const Indices points = rows.subspan(begin, end - begin);

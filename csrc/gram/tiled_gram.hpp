@@ -13,17 +13,22 @@ class TiledGram : public Gram {
  public:
   TiledGram(const Expression& expression, Team& team);
 
-  // Packs all rows in float32, and keeps the copy if the kernel suits that precision. Rows and
+  // Packs all rows in float32, and keeps the copy if its rounding errors are tolerable. Rows and
   // columns must be the same points.
   void try_single_precision();
 
   double cost() const override { return root_.traits.cost; }
   Precision fastest_precision() const override;
+  std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
+    return gather(rounding_bounds_, rows);
+  }
+  double product_rounding() const override;
   Vector diagonal(Indices rows) override;
   void block(Indices rows, Indices cols, Lines<float> out) override { fill(rows, cols, out); }
   void block(Indices rows, Indices cols, Lines<double> out) override { fill(rows, cols, out); }
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                std::span<double> sums) override;
+  void symmetric_product(Indices points, Values coef, std::span<double> sums) override;
   RowFiller keep_columns(Indices cols, Index bytes) override;
 
  private:
@@ -56,9 +61,12 @@ class TiledGram : public Gram {
   template <class T>
   void multiply(Indices rows, Indices cols, Values coef, Index outputs, std::span<double> sums);
 
-  // These call consume(tile, first row, first column) over all of K[rows, cols].
+  // These call consume(tile, first row, first column) over all of K[rows, cols]. If the columns
+  // are the rows from `first_diagonal_row` on, tiles well below the diagonal are left out.
+  static constexpr Index kNoDiagonal = std::numeric_limits<Index>::max();
   template <class T, class Consumer>
-  void share_rows(Indices rows, Indices cols, const Strip<T>* strips, Consumer consume);
+  void share_rows(Indices rows, Indices cols, const Strip<T>* strips, Consumer consume,
+                  Index first_diagonal_row = kNoDiagonal);
   template <class T, class Consumer>
   void share_rows_in_batches(Indices rows, Indices cols, Consumer consume);
   template <class T, class Consumer>
@@ -77,12 +85,17 @@ class TiledGram : public Gram {
   Index strip_width() const;
   template <class T>
   Index strip_bytes() const;
+  template <class T>
+  Index strips_per_batch() const;
+  Index task_rows() const;
   Index operands() const { return std::ssize(expression_.comparisons()); }
 
   const Expression& expression_;
   const Node& root_;
   Team& team_;
+  Index dense_features_ = 0;  // of a packed row, over all comparisons
   std::vector<std::vector<PackedRows<float>>> single_rows_;  // [comparison][shelf]
+  std::vector<RoundingBound> rounding_bounds_;               // [row], if float32 is on offer
   std::tuple<Pools<float>, Pools<double>> pools_;
   Pool<Strips<float>> kept_strips_;
 };

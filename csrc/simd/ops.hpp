@@ -40,6 +40,9 @@ struct Tile {
 };
 
 constexpr Index kTileRowStep = 6;
+// A dense float32 overlap is summed in runs of this many features, and then run by run. A term of
+// a long row then meets far fewer roundings, which the solver must allow for in full.
+constexpr Index kFeaturesPerRun = 64;
 // Lines that add_lines() reads side by side, so that their fetches from memory overlap.
 constexpr Index kLinesAtOnce = 8;
 

@@ -53,21 +53,28 @@ void dense_register_tile(const Row<T>* rows, Index count, const T* panel, Index 
                          Index stride) {
   const T* row[Rows];
   PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) row[r] = rows[r < count ? r : 0].values;
-  Vec<T> sums[Rows][Vectors] = {};
-  for (Index k = 0; k < depth; ++k, panel += Vectors * kLanes<T>) {
-    Vec<T> columns[Vectors];
-    PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) columns[v] = load(panel + v * kLanes<T>);
-    PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
-      const Vec<T> value = splat(row[r][k]);
-      PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
-        sums[r][v] += Term::template of<T>(value, columns[v]);
+  const auto sum_run = [&](Index begin, Index end, auto write) __attribute__((always_inline)) {
+    Vec<T> sums[Rows][Vectors] = {};
+    for (Index k = begin; k < end; ++k, panel += Vectors * kLanes<T>) {
+      Vec<T> columns[Vectors];
+      PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) columns[v] = load(panel + v * kLanes<T>);
+      PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
+        const Vec<T> value = splat(row[r][k]);
+        PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
+          sums[r][v] += Term::template of<T>(value, columns[v]);
+        }
       }
     }
-  }
-  PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
-    PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
-      store(out + r * stride + v * kLanes<T>, sums[r][v]);
+    PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
+      PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
+        write(out + r * stride + v * kLanes<T>, sums[r][v]);
+      }
     }
+  };
+  const Index run = sizeof(T) == 4 ? min(depth, kFeaturesPerRun) : depth;
+  sum_run(0, run, [](T* to, Vec<T> sum) { store(to, sum); });
+  for (Index k = run; k < depth; k += run) {
+    sum_run(k, min(k + run, depth), [](T* to, Vec<T> sum) { store(to, load(to) + sum); });
   }
 }
 

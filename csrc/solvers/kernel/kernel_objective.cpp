@@ -52,7 +52,7 @@ double KernelObjective::evaluate(Values point, std::span<double> gradient) {
   const double loss = loss_.evaluate(0, loss_.rows(), projected_.scores.data(),
                                      projected_.slopes.data(), projected_.curvatures.data());
   write_gradient(coef_of(point), projected_.slopes, gradient);
-  return loss + simd::dot(coef_of(point), function_of(point)) / 2;
+  return value_ = loss + simd::dot(coef_of(point), function_of(point)) / 2;
 }
 
 void KernelObjective::hessian_product(Values vector, std::span<double> out) {
@@ -132,7 +132,8 @@ double KernelObjective::duality_gap(double) {
   require(primal > 0 && dual < 2 * primal,
           "the kernel is not positive semi-definite on these rows (see kernels.check_mercer), or "
           "its magnitude is too large for float64 and X needs scaling");
-  return std::abs(primal - dual);  // a negative gap shows how large the rounding errors are
+  // The running value is the one that is reported, so the gap covers it too.
+  return std::max(gap_between(primal, dual), gap_between(value_, dual));
 }
 
 }  // namespace pylinclf

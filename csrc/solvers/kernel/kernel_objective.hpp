@@ -59,6 +59,7 @@ class KernelObjective : public Objective {
   bool is_factored_ = false;
 
   Values point_;
+  double value_ = 0;
   Vector direction_scores_;
   LinePoint penalty_line_;
 };

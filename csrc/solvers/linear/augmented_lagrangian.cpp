@@ -40,7 +40,7 @@ Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor
     const double primal =
         hinge.loss.along(smoothed.scores, {}, 0, team).value + penalty.value(weights);
     best_dual = std::max(best_dual, dual_bound(hinge, penalty));
-    const double gap = std::max(primal - best_dual, 0.0);
+    const double gap = gap_between(primal, best_dual);
     monitor.record(primal, gap / primal);
     idle_rounds = gap < kProgress * best_gap ? 0 : idle_rounds + 1;
     if (idle_rounds == 0) best_gap = gap;

@@ -114,7 +114,7 @@ class DualDescent {
       compute_scores(data_.design, shape_, model_, data_.scores, team_);
       const double primal = data_.loss.along(data_.scores, {}, 0, team_).value +
                             penalty.value(model_.first(shape_.weight_count()));
-      const double gap = std::max(primal - dual_bound(data_, penalty), 0.0);
+      const double gap = gap_between(primal, dual_bound(data_, penalty));
       const double allowed = monitor.tol() * primal;
       if (!std::isfinite(gap)) return std::nullopt;
       monitor.record(primal, gap / primal);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "simd/dispatch.hpp"
+#include "solvers/intercept_interval.hpp"
 #include "solvers/linear/augmented_lagrangian.hpp"
 #include "solvers/linear/dual_descent.hpp"
 #include "solvers/linear/passes.hpp"
@@ -44,6 +45,7 @@ class LinearTrainer {
     Monitor monitor(problem_.rule, team_.control());
     if (!is_zero(model) && !beats_zero(data, model)) std::ranges::fill(model, 0);
     Report report = solve(data, model, monitor);
+    if (problem_.loss == LossKind::kHinge && problem_.has_intercept) centre_intercept(data, model);
     std::copy_n(data.slopes.begin(), slopes.size(), slopes.begin());
     return report;
   }
@@ -56,6 +58,18 @@ class LinearTrainer {
     return data.loss.along(data.scores, {}, 0, team_).value +
                problem_.penalty.value(model.first(data.shape.weight_count())) <=
            at_zero;
+  }
+
+  // The objective does not rise, so the gap still holds.
+  void centre_intercept(RowLossSum& data, std::span<double> model) const {
+    compute_scores(design_, data.shape, model, data.scores, team_);
+    const Targets targets = data.loss.targets;
+    std::vector<Kink> kinks;
+    for (Index row = 0; row < design_.rows(); ++row) {
+      const double sign = targets.sign(row), cost = targets.costs[row];
+      if (cost > 0) kinks.push_back({sign - data.scores[row], sign * cost});
+    }
+    if (const auto flat = flat_interval(std::move(kinks))) model.back() += flat->middle();
   }
 
   Report solve(RowLossSum& data, std::span<double> model, Monitor& monitor) {

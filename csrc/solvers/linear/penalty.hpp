@@ -1,6 +1,8 @@
 // The elastic net, l1 ||w||_1 + l2 ||w||^2 / 2, and the duality gap of a loss plus this penalty.
 #pragma once
 
+#include <cmath>
+
 #include "solvers/linear/loss_sum.hpp"
 
 namespace pylinclf {
@@ -21,6 +23,10 @@ struct Penalty {
 
 // The dual objective at a feasible point near the data's current slopes: a true lower bound.
 double dual_bound(LossSum& data, Penalty penalty);
+
+// The dual bound can exceed the primal only by rounding, and then shows how large that is. Counting
+// such a gap as zero would certify whatever the rounding has hidden.
+inline double gap_between(double primal, double dual) { return std::abs(primal - dual); }
 
 // About what primal - dual_bound() would be, from the loss and its gradient, with no pass over X.
 double estimate_gap(Penalty penalty, Values weights, Values loss_gradient, double loss);

@@ -89,7 +89,7 @@ Report take_steps(RowLossSum& data, Penalty penalty, const Columns* columns,
     require(std::isfinite(value),
             "the objective overflows: the magnitude of X, C or the weights is too large");
     const double allowed = monitor.tol() * value;
-    const auto true_gap = [&] { return std::max(value - dual_bound(data, penalty), 0.0); };
+    const auto true_gap = [&] { return gap_between(value, dual_bound(data, penalty)); };
     double gap = estimate_gap(penalty, weights, gradient, loss);
     if (gap <= allowed) gap = true_gap();
     monitor.record(value, gap / value);

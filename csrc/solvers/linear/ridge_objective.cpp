@@ -153,7 +153,7 @@ double RidgeObjective::duality_gap(double of_interest) {
   if (!data_.shape.has_intercept || estimated_gap_ > of_interest) {
     return of_interest < kInfinity ? estimated_gap_ : std::min(estimated_gap_, value_);
   }
-  return std::max(value_ - dual_bound(data_, {0, l2_}), 0.0);
+  return gap_between(value_, dual_bound(data_, {0, l2_}));
 }
 
 }  // namespace pylinclf

@@ -9,7 +9,7 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
+#include <cmath>
 
 #include "core/common.hpp"
 
@@ -24,26 +24,14 @@ struct BoxQp {
   bool may_fall(Index i) const { return beta[i] > lower[i]; }
   bool is_free(Index i) const { return int{may_rise(i)} & may_fall(i); }
 
-  // The mean gradient of the free variables among `rows`. At the optimum they all share it.
-  std::optional<double> intercept(Indices rows) const {
-    double sum = 0;
-    Index free = 0;
-    for (const Index i : rows) {
-      if (!is_free(i)) continue;
-      sum += gradient[i];
-      ++free;
-    }
-    return free > 0 ? std::optional(sum / free) : std::nullopt;
-  }
-
   // How far a variable can go in the direction of `step`.
   double room(Index i, double step) const {
     return step > 0 ? upper[i] - beta[i] : beta[i] - lower[i];
   }
 
-  // Moves a variable, and lands exactly on the bound if it gets there.
+  // Moves a variable, and lands exactly on the bound if it gets within rounding of it.
   void move(Index i, double step) {
-    if ((step > 0 ? step : -step) < room(i, step)) {
+    if (std::abs(step) < room(i, step) - 4 * kEpsilon * std::abs(beta[i])) {
       beta[i] += step;
     } else if (step != 0) {
       beta[i] = step > 0 ? upper[i] : lower[i];

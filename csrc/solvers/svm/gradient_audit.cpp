@@ -2,122 +2,170 @@
 
 #include <cmath>
 
+#include "simd/dispatch.hpp"
+
 namespace pylinclf {
 namespace {
-
-constexpr Index kSampleRows = 48;
-// The largest error among millions of rows is two to three times the largest in the sample.
-constexpr double kSafetyFactor = 8;
-// An error in a short row is partly that of its longer partners.
-constexpr double kPartnerShare = 0.125;
 
 double square(double value) { return value * value; }
 
 }  // namespace
 
 GradientAudit::GradientAudit(BoxQp& qp, Gram& gram)
-    : qp_(qp), gram_(gram), lengths_(gram.diagonal(index_range(0, qp.size()))), errors_(qp.size()) {
-  for (Index i = 0; i < qp.size(); ++i) {
-    require(std::isfinite(lengths_[i]),
+    : qp_(qp),
+      gram_(gram),
+      lengths_(gram.diagonal(index_range(0, qp.size()))),
+      errors_(qp.size()),
+      last_beta_(qp.size()),
+      travelled_(qp.size()) {
+  for (double& length : lengths_) {
+    require(std::isfinite(length),
             "the kernel values overflow: their magnitude is too large. Scale X, or lower gamma or "
             "degree");
-    lengths_[i] = std::sqrt(std::abs(lengths_[i]));
-    largest_length_ = std::max(largest_length_, lengths_[i]);
-    weight_squares_ += square(qp.beta[i] * lengths_[i]);
+    length = std::sqrt(std::abs(length));
+    largest_length_ = std::max(largest_length_, length);
   }
 }
 
 void GradientAudit::note_move(Index row, double from, double to) {
   weight_squares_ += square(to * lengths_[row]) - square(from * lengths_[row]);
-  travelled_ += std::abs(to - from) * lengths_[row];
+  travelled_[row] += std::abs(to - from);
 }
 
 void GradientAudit::note_scaling(double factor) {
   weight_squares_ *= square(factor);
-  travelled_ *= factor;
   for (double& error : errors_) error *= factor;
+  last_beta_ = qp_.beta;
+  updates_ += 4;  // beta rounds once, and the gradient three times
+}
+
+void GradientAudit::note_kernel_value(double magnitude) {
+  if (!(magnitude > 2 * largest_diagonal())) return;
+  largest_length_ = std::sqrt(magnitude);
+  std::ranges::fill(lengths_, largest_length_);
+  weight_squares_ = magnitude * simd::dot(qp_.beta, qp_.beta);
 }
 
 double GradientAudit::noise_floor(Precision precision) const {
-  const double rounding =
-      precision == Precision::kSingle ? std::numeric_limits<float>::epsilon() : kEpsilon;
-  return rounding * largest_length_ * std::sqrt(std::max(weight_squares_, 0.0));
+  const double rounding = precision == Precision::kSingle ? kSingleRounding : kDoubleRounding;
+  return 2 * rounding * largest_length_ * std::sqrt(std::max(weight_squares_, 0.0));
 }
 
-Vector GradientAudit::fresh_gradient(Indices rows, Precision precision) const {
-  std::vector<Index> support = index_range(0, qp_.size());
-  std::erase_if(support, [&](Index i) { return qp_.beta[i] == 0; });
-  Vector gradient(rows.size());
-  gram_.product(rows, support, gather(qp_.beta, support), 1, precision, gradient);
-  for (size_t k = 0; k < rows.size(); ++k) gradient[k] = qp_.linear[rows[k]] - gradient[k];
-  return gradient;
-}
-
-void GradientAudit::recompute(Indices rows, Precision precision) {
-  const Vector gradient = fresh_gradient(rows, precision);
-  for (size_t k = 0; k < rows.size(); ++k) {
-    qp_.gradient[rows[k]] = gradient[k];
-    errors_[rows[k]] = 0;
-  }
-}
-
-void GradientAudit::measure_errors() {
-  // Half of the sample are the heaviest support vectors: errors gather where the weight is.
-  std::vector<Index> sample = index_range(0, qp_.size());
-  const Index heavy = std::min(kSampleRows / 2, qp_.size());
-  std::ranges::partial_sort(sample, sample.begin() + heavy, std::greater{}, [&](Index i) {
-    return std::pair(qp_.is_free(i), std::abs(qp_.beta[i]) * lengths_[i]);
-  });
-  sample.resize(heavy);
-  for (const Index i : spread_indices(qp_.size(), kSampleRows / 2)) sample.push_back(i);
-
-  const Vector truth = fresh_gradient(sample, Precision::kDouble);
-  const auto reach = [&](Index i) { return lengths_[i] + kPartnerShare * largest_length_; };
-  double relative_error = noise_floor(Precision::kSingle) / (kSafetyFactor * largest_length_);
-  for (size_t k = 0; k < sample.size(); ++k) {
-    const Index i = sample[k];
-    relative_error = std::max(relative_error, std::abs(qp_.gradient[i] - truth[k]) / reach(i));
-  }
-  for (Index i = 0; i < qp_.size(); ++i) errors_[i] = kSafetyFactor * relative_error * reach(i);
-  travelled_ = 0;
-}
-
-void GradientAudit::bound_errors() {
-  for (double& error : errors_) error += kEpsilon * travelled_ * largest_length_;
-  travelled_ = 0;
+void GradientAudit::bound_errors(Precision precision) {
+  if (precision == Precision::kSingle) add_single_errors();
+  add_double_errors();
+  last_beta_ = qp_.beta;
+  std::ranges::fill(travelled_, 0);
+  updates_ = 0;
   weight_squares_ = 0;  // its running sum has drifted too
   for (Index i = 0; i < qp_.size(); ++i) weight_squares_ += square(qp_.beta[i] * lengths_[i]);
 }
 
-Violation GradientAudit::worst_case() const {
+// With e = exp(r) - 1, the factor exp(r_i + r_j) - 1 is e_i (1 + e_j) + e_j.
+void GradientAudit::add_single_errors() {
+  const std::vector<RoundingBound> bounds = gram_.rounding_bounds(index_range(0, qp_.size()));
+  const auto excess = [](double r) { return r + r * r; };  // at least e, for r up to 1
+  double net = 0, net_excess = 0, gross = 0;
+  for (Index j = 0; j < qp_.size(); ++j) {
+    const double size = bounds[j].size, e = excess(bounds[j].rounding);
+    const double change = std::abs(qp_.beta[j] - last_beta_[j]);
+    net += change * size * (1 + e);
+    net_excess += change * size * e;
+    gross += travelled_[j] * size * (1 + e);
+  }
+  const double of_products = gram_.product_rounding() * gross;
+  for (Index i = 0; i < qp_.size(); ++i) {
+    const double e = excess(bounds[i].rounding);
+    errors_[i] += bounds[i].size * (e * net + net_excess + (1 + e) * of_products);
+  }
+}
+
+void GradientAudit::add_double_errors() {
+  const double gross = simd::dot(travelled_, lengths_);
+  double largest_sum = gross;  // of |beta| times lengths, at any moment
+  for (Index j = 0; j < qp_.size(); ++j) largest_sum += std::abs(qp_.beta[j]) * lengths_[j];
+  const double additions = qp_.size() + 2;  // and the roundings of d_j and of its product
+  for (Index i = 0; i < qp_.size(); ++i) {
+    const double largest_gradient = std::abs(qp_.linear[i]) + lengths_[i] * largest_sum;
+    errors_[i] += kDoubleRounding * (additions * lengths_[i] * gross + updates_ * largest_gradient);
+  }
+}
+
+// The objective is beta' (linear + gradient) / 2.
+double GradientAudit::objective_error() const {
+  double total = 0;
+  for (Index i = 0; i < qp_.size(); ++i) total += std::abs(qp_.beta[i]) * errors_[i];
+  return total / 2;
+}
+
+Violation GradientAudit::violation_within(double share_of_errors) const {
   Violation worst;
   for (Index i = 0; i < qp_.size(); ++i) {
-    const double highest = qp_.gradient[i] + errors_[i], lowest = qp_.gradient[i] - errors_[i];
-    if (qp_.may_rise(i)) worst.highest_riser = std::max(worst.highest_riser, highest);
-    if (qp_.may_fall(i)) worst.lowest_faller = std::min(worst.lowest_faller, lowest);
+    const double error = share_of_errors * errors_[i];
+    worst.include({qp_.may_rise(i) ? qp_.gradient[i] + error : -kInfinity,
+                   qp_.may_fall(i) ? qp_.gradient[i] - error : kInfinity});
   }
   return worst;
 }
 
-bool GradientAudit::repair_doubtful_rows() {
-  const Violation worst = worst_case();
-  std::vector<Index> doubtful = index_range(0, qp_.size());
-  std::erase_if(doubtful, [&](Index i) {
-    const bool may_violate =
-        (qp_.may_rise(i) && qp_.gradient[i] + errors_[i] > worst.lowest_faller) ||
-        (qp_.may_fall(i) && qp_.gradient[i] - errors_[i] < worst.highest_riser);
-    return errors_[i] == 0 || !may_violate;
-  });
-  recompute(doubtful, Precision::kDouble);
-  return !doubtful.empty();
+// No pair violates by more than the width of a window if no riser is above it and no faller
+// below. A recomputed row can move the window, so this repeats until no row is in doubt.
+void GradientAudit::settle_doubts(double tol, double tolerable_error) {
+  bool wants_support = objective_error() > tolerable_error;
+  for (;; wants_support = false) {
+    std::vector<Index> doubtful;
+    const Violation running = violation_within(0);
+    const double slack = std::max(tol - running.size(), 0.0) / 2;
+    for (Index i = 0; i < qp_.size(); ++i) {
+      const double error = errors_[i], gradient = qp_.gradient[i];
+      const bool may_be_outside =
+          (qp_.may_rise(i) && gradient + error > running.highest_riser + slack) ||
+          (qp_.may_fall(i) && gradient - error < running.lowest_faller - slack);
+      if (error > 0 && (may_be_outside || (wants_support && qp_.beta[i] != 0))) {
+        doubtful.push_back(i);
+      }
+    }
+    if (doubtful.empty()) return;
+    recompute(doubtful);
+  }
 }
 
-void GradientAudit::repair_objective(double tolerable_error) {
+void GradientAudit::recompute_margin(double harmless_error) {
+  constexpr Index kSampleRows = 32;
+  const Violation running = violation_within(0);
+  std::vector<Index> near = index_range(0, qp_.size());
+  std::erase_if(near, [&](Index i) {
+    return (!qp_.may_rise(i) || qp_.gradient[i] < running.lowest_faller) &&
+           (!qp_.may_fall(i) || qp_.gradient[i] > running.highest_riser);
+  });
+  const std::vector<Index> sample = gather(near, spread_indices(near.size(), kSampleRows));
+  Vector changes = gather(qp_.gradient, sample);
+  recompute(sample);
+  simd::add_scaled(-1, gather(qp_.gradient, sample), changes);
+  if (simd::max_magnitude(changes) > harmless_error) recompute(near);
+}
+
+// The wanted support vectors meet each other in a symmetric block, which takes half the time.
+void GradientAudit::recompute(Indices wanted) {
   std::vector<Index> support = index_range(0, qp_.size());
-  std::erase_if(support, [&](Index i) { return qp_.beta[i] * errors_[i] == 0; });
-  double squares = 0;
-  for (const Index i : support) squares += square(qp_.beta[i] * errors_[i]);
-  if (squares > square(tolerable_error)) recompute(support, Precision::kDouble);
+  std::erase_if(support, [&](Index i) { return qp_.beta[i] == 0; });
+  std::vector<Index> wanted_support, other_support, wanted_others;
+  std::ranges::set_intersection(wanted, support, std::back_inserter(wanted_support));
+  std::ranges::set_difference(support, wanted, std::back_inserter(other_support));
+  std::ranges::set_difference(wanted, support, std::back_inserter(wanted_others));
+  const auto finish = [&](Indices rows, Indices cols, Vector sums) {
+    if (!rows.empty() && !cols.empty()) {
+      gram_.product(rows, cols, gather(qp_.beta, cols), 1, Precision::kDouble, sums);
+    }
+    for (size_t k = 0; k < rows.size(); ++k) {
+      qp_.gradient[rows[k]] = qp_.linear[rows[k]] - sums[k];
+      errors_[rows[k]] = 0;
+    }
+  };
+  Vector among_wanted(wanted_support.size());
+  gram_.symmetric_product(wanted_support, gather(qp_.beta, wanted_support), among_wanted);
+  finish(wanted_support, other_support, std::move(among_wanted));
+  finish(wanted_others, support, Vector(wanted_others.size()));
 }
 
 }  // namespace pylinclf

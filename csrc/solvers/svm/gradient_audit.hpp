@@ -1,8 +1,15 @@
-// Knows how far SMO's running gradient may be from the float64 truth, and repairs it where that
-// matters.
+// Proves how far SMO's running gradient can be from one computed afresh in float64, and recomputes
+// the rows for which that leaves the outcome open.
 //
-// The error in row i is proportional to sqrt(K[i, i]). After float32 work its size is measured, on
-// a sample of rows. In float64 it is bounded from the distance that beta has travelled.
+// Between two audits the gradient takes updates g -= K d, and the steps d add up to D. Row i's
+// error then grows by at most the sum of three terms, with s and r as in gram/rounding.hpp:
+//
+//   float32 kernel values   sum_j |D_j| s_i s_j (exp(r_i + r_j) - 1). A value has the same error
+//                           each time, so steps that undo each other leave none.
+//   float32 products        product_rounding s_i exp(r_i) sum over steps and j of |d_j| s_j
+//   exp(r_j) float64 sums            2^-53 times: the terms of all products, times the most
+//   additions that
+//                           a term meets; and the size of g_i, times the number of updates.
 #pragma once
 
 #include "gram/gram.hpp"
@@ -12,43 +19,54 @@ namespace pylinclf {
 
 class GradientAudit {
  public:
+  // The gradient starts as that of beta = 0, and the caller notes the move to qp.beta.
   GradientAudit(BoxQp& qp, Gram& gram);
 
   double largest_diagonal() const { return largest_length_ * largest_length_; }
 
   void note_move(Index row, double from, double to);
+  void note_update() { ++updates_; }
   void note_scaling(double factor);
+  // An indefinite kernel can have values far above its diagonal.
+  void note_kernel_value(double magnitude);
 
-  // The error that evaluating K beta afresh would leave, with kernel values of this precision.
+  // The typical error of K beta when it is computed afresh, with kernel values of this precision.
   double noise_floor(Precision precision) const;
 
-  // Call these with every row active: the first after float32 work, the second after float64.
-  void measure_errors();
-  void bound_errors();
+  // Adds the errors of the work since the last call, all of which was in this precision. Every
+  // row must be active. The functions below need this first.
+  void bound_errors(Precision precision);
 
-  // The violation at its worst within the errors.
-  Violation worst_case() const;
   double error(Index row) const { return errors_[row]; }
+  double objective_error() const;
+  // The violation at its worst within the errors.
+  Violation worst_case() const { return violation_within(1); }
 
-  // Recomputes in float64 the rows that may be part of a violating pair. Returns whether any of
-  // them was in doubt.
-  bool repair_doubtful_rows();
+  // Recomputes rows until the worst case is at most `tol` or, failing that, the running violation
+  // itself, and until the objective's error is at most `tolerable_error`.
+  void settle_doubts(double tol, double tolerable_error);
 
-  // Recomputes the support vectors' rows, if their errors could move the objective this far.
-  void repair_objective(double tolerable_error);
-  // Sets the gradient of `rows` from beta.
-  void recompute(Indices rows, Precision precision);
+  // Recomputes the rows that could be part of a violating pair, if a sample of them has errors
+  // above `harmless_error`. That steers the work, and proves nothing.
+  void recompute_margin(double harmless_error);
 
  private:
-  Vector fresh_gradient(Indices rows, Precision precision) const;
+  Violation violation_within(double share_of_errors) const;
+  void add_single_errors();
+  void add_double_errors();
+  void recompute(Indices wanted);  // in ascending order
 
   BoxQp& qp_;
   Gram& gram_;
-  Vector lengths_;  // sqrt(K[i, i])
-  Vector errors_;
+  Vector lengths_;  // |K[i, j]| <= lengths[i] lengths[j]
   double largest_length_ = 0;
   double weight_squares_ = 0;  // sum of (beta[i] * lengths[i])^2
-  double travelled_ = 0;       // sum over moves of |change| * length, since errors were bounded
+  Vector errors_;
+
+  // Since the errors were last bounded:
+  Vector last_beta_;
+  Vector travelled_;  // the sum of each variable's |d|
+  Index updates_ = 0;
 };
 
 }  // namespace pylinclf

@@ -13,6 +13,10 @@ class LinearGram : public GramWrapper {
 
   double cost() const override { return 1; }
 
+  void symmetric_product(Indices points, Values coef, std::span<double> sums) override {
+    product(points, points, coef, 1, Precision::kDouble, sums);
+  }
+
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision,
                std::span<double> sums) override {
     const ModelShape shape = design_.shape(outputs, false);

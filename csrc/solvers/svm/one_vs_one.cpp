@@ -4,6 +4,7 @@
 
 #include "gram/cached_gram.hpp"
 #include "simd/dispatch.hpp"
+#include "solvers/intercept_interval.hpp"
 #include "solvers/svm/smo.hpp"
 
 namespace pylinclf {
@@ -13,6 +14,8 @@ namespace {
 constexpr double kSmallestMargin = 1e-6;
 // That radius need only be right within a small factor.
 constexpr Index kCentreSample = 64;
+// A start that is this close to a bound has missed it by rounding.
+constexpr double kNearBound = 4 * kEpsilon;
 // Rows whose decisions one task updates: they stay in its cache.
 constexpr Index kTaskRows = 96;
 
@@ -43,14 +46,17 @@ double feature_radius(Gram& gram, Index size) {
 void make_feasible(BoxQp& qp) {
   double positive = 0, negative = 0;
   for (Index i = 0; i < qp.size(); ++i) {
-    qp.beta[i] = std::clamp(qp.beta[i], qp.lower[i], qp.upper[i]);
+    const double wanted = qp.beta[i];
+    const double bound = wanted > 0 ? qp.upper[i] : qp.lower[i];
+    qp.beta[i] = std::abs(wanted) < (1 - kNearBound) * std::abs(bound) ? wanted : bound;
     (qp.beta[i] > 0 ? positive : negative) += std::abs(qp.beta[i]);
   }
   double excess = positive - negative;
-  if (std::abs(excess) <= kEpsilon * (positive + negative)) return;
+  const double rounding = kEpsilon * (positive + negative);
   // Free variables give way first, so that a solution's bounded ones stay on their bounds.
   for (const bool free_only : {true, false}) {
     for (Index i = 0; i < qp.size(); ++i) {
+      if (std::abs(excess) <= rounding) return;
       if (qp.beta[i] * excess <= 0 || (free_only && !qp.is_free(i))) continue;
       const double cut = excess > 0 ? std::min(excess, qp.beta[i]) : std::max(excess, qp.beta[i]);
       qp.beta[i] -= cut;
@@ -59,18 +65,40 @@ void make_feasible(BoxQp& qp) {
   }
 }
 
-// Primal minus dual, at its worst within the gradient's errors.
-double duality_gap(const BoxQp& qp, const Smo& smo, double intercept, double squared_norm) {
-  double gap = 0, worst_shortfall = 0;
+// At the optimum the free variables share one gradient, which is the intercept. But a variable
+// that has all but reached its bound looks free too, so the primal objective is asked first.
+double find_intercept(const BoxQp& qp, double violation) {
+  std::vector<Kink> kinks(qp.size());
+  Violation extremes;
+  double free_sum = 0;
+  Index free_count = 0;
+  for (Index i = 0; i < qp.size(); ++i) {
+    const double gradient = qp.gradient[i];
+    kinks[i] = {gradient, qp.lower[i] + qp.upper[i]};
+    extremes.include(
+        {qp.may_rise(i) ? gradient : -kInfinity, qp.may_fall(i) ? gradient : kInfinity});
+    free_sum += qp.is_free(i) * gradient;
+    free_count += qp.is_free(i);
+  }
+  if (free_count == 0) return extremes.middle();
+  const std::optional<Interval> flat = flat_interval(std::move(kinks));
+  return flat && flat->width() > violation ? flat->middle() : free_sum / free_count;
+}
+
+// Primal minus dual, at its worst within the gradient's errors. It also covers the error of the
+// objective that is reported.
+double duality_gap(const BoxQp& qp, const GradientAudit& audit, double intercept,
+                   double squared_norm) {
+  double gap = audit.objective_error(), worst_shortfall = 0;
   for (Index i = 0; i < qp.size(); ++i) {
     const double bound = qp.upper[i] - qp.lower[i], alpha = std::abs(qp.beta[i]);
     const double shortfall = qp.linear[i] * (qp.gradient[i] - intercept);  // 1 - y f(x)
-    const double most = std::max(shortfall + smo.gradient_error(i), 0.0);
+    const double most = std::max(shortfall + audit.error(i), 0.0);
     if (bound == kInfinity) {
       worst_shortfall = std::max(worst_shortfall, most);
-      gap -= alpha * shortfall;
+      gap += alpha * (audit.error(i) - shortfall);
     } else {
-      gap += std::max((bound - alpha) * most, alpha * (smo.gradient_error(i) - shortfall));
+      gap += std::max((bound - alpha) * most, alpha * (audit.error(i) - shortfall));
     }
   }
   // A hard margin is met by stretching w.
@@ -87,7 +115,12 @@ class PairTrainer {
         team_(team),
         by_class_(problem.classes) {
     for (Index row = 0; row < std::ssize(problem.labels); ++row) {
-      if (problem.bounds[row] > 0) by_class_[problem.labels[row]].push_back(row);
+      if (problem.bounds[row] > 0) {
+        by_class_[problem.labels[row]].push_back(row);
+      } else {
+        // A start may have coefficients for a row that is dropped now.
+        std::fill_n(&solution.coef[row * (problem.classes - 1)], problem.classes - 1, 0);
+      }
     }
   }
 
@@ -116,14 +149,13 @@ class PairTrainer {
       const StopReason reason = smo.solve(monitor);
 
       const Index slot = step * pair_count(problem_.classes) + pair.number;
-      const Violation violation = smo.violation();
-      const double intercept = qp.intercept(index_range(0, qp.size())).value_or(violation.middle());
+      const double violation = std::max(smo.violation(), 0.0);
+      const double intercept = find_intercept(qp, violation);
       const double squared_norm = 2 * (simd::dot(qp.beta, qp.linear) - smo.objective());
       solution_.intercepts[slot] = intercept;
       solution_.margins[slot] = 2 / std::sqrt(std::max(squared_norm, 0.0));
-      solution_.reports[slot] =
-          monitor.finish(reason, smo.objective(), duality_gap(qp, smo, intercept, squared_norm),
-                         std::max(violation.size(), 0.0));
+      const double gap = duality_gap(qp, smo.audit(), intercept, squared_norm);
+      solution_.reports[slot] = monitor.finish(reason, smo.objective(), gap, violation);
       for (Index k = 0; k < qp.size(); ++k) coef(step, pair, members[k]) = qp.beta[k];
     }
   }

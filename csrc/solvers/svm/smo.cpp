@@ -19,10 +19,13 @@ constexpr double kSingleHeadroom = 0.9;
 constexpr double kFirstRestore = 10;
 // After this many rounds, the last digits are slow too, and must not be spent on a wrong gradient.
 constexpr Index kManyRounds = 40;
-// Errors of this many `tol` cost fewer rounds at the end than repairing them early would.
-constexpr double kHarmlessError = 4;
-// The estimate of the objective's relative error, which is generous, may reach this times `tol`.
-constexpr double kObjectiveErrorPerTol = 5e-3;
+// Errors of this share of `tol` cost fewer rounds at the end than repairing them early would.
+constexpr double kHarmlessError = 0.25;
+// The bound on the objective's relative error may reach this times `tol`.
+constexpr double kObjectiveErrorPerTol = 0.01;
+// A failed certificate has repaired the gradient, so the few steps after it are nearly exact. If
+// that happens again, float32 is too coarse; and if it goes on happening, so is float64.
+constexpr Index kFailuresInSingle = 2, kMostFailures = 30;
 
 // Counts work, in pair steps, since the violation last halved.
 class StallWatch {
@@ -72,8 +75,12 @@ Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& t
   scratch.single_set.forget_block();
   scratch.double_set.forget_block();
   choose_precision();
-  qp_.gradient.resize(qp.size());
-  audit_.recompute(active_.rows(), precision_);
+  qp_.gradient = qp_.linear;
+  std::vector<Index> support = index_range(0, qp.size());
+  std::erase_if(support, [&](Index i) { return qp_.beta[i] == 0; });
+  for (const Index i : support) audit_.note_move(i, 0, qp_.beta[i]);
+  active_.update_gradient(active_.rows(), support, gather(qp_.beta, support), precision_);
+  audit_.note_update();
 }
 
 void Smo::choose_precision() {
@@ -100,34 +107,53 @@ void Smo::scale_bounds(double factor) {
 
 StopReason Smo::solve(Monitor& monitor) {
   const double tol = monitor.tol();
+  const StopReason reason = iterate(monitor);
+  if (reason == StopReason::kConverged) return reason;
+  if (reason == StopReason::kMaxTime || reason == StopReason::kUnbounded) {
+    audit_all_rows();  // but spend no more time on recomputing them
+    violation_ = survey_.take(active_.rows()).size();
+    return reason;
+  }
+  return certify(tol) <= tol ? StopReason::kConverged : reason;
+}
+
+StopReason Smo::iterate(Monitor& monitor) {
+  const double tol = monitor.tol();
   objective_ = objective();
   StallWatch watch(qp_.size());
   bool has_restored = false;
   const Index first_round = selection_.rounds();
-  for (Index work = 0;;) {
-    const double gap = violation().size();
+  for (Index work = 0, failures = 0;;) {
+    const double gap = survey_.take(active_.rows()).size();
     const bool is_single = precision_ == Precision::kSingle;
     const double goal = is_single ? kSingleHeadroom * tol : tol;
     monitor.record(objective_, std::max(gap, 0.0));
 
     if (active_.is_shrunk() && gap <= (has_restored ? goal : kFirstRestore * tol)) {
-      active_.restore(precision_);
+      audit_all_rows();
       const bool is_slow = selection_.rounds() >= first_round + kManyRounds;
-      if (is_single && !has_restored && is_slow) refine_gradient(tol);
+      if (is_single && !has_restored && is_slow) {
+        audit_.recompute_margin(kHarmlessError * tol);
+        objective_ = objective();
+      }
       has_restored = true;
       watch.reset();
       continue;
     }
-    if (is_unbounded()) return take_stock(), StopReason::kUnbounded;
+    if (is_unbounded()) return StopReason::kUnbounded;
     if (gap <= goal) {
-      if (const auto reason = verdict(tol)) return *reason;
+      if (certify(tol) <= tol) return StopReason::kConverged;
+      if (++failures == kMostFailures || audit_.noise_floor(Precision::kDouble) > tol) {
+        return StopReason::kStalled;
+      }
+      if (failures == kFailuresInSingle) precision_ = Precision::kDouble;
       continue;
     }
-    if (const auto limit = monitor.limit_reached()) return take_stock(), *limit;
+    if (const auto limit = monitor.limit_reached()) return *limit;
     if (watch.has_stalled(gap, std::exchange(work, 0)) || gap < audit_.noise_floor(precision_)) {
-      take_stock();
       if (!is_single) return StopReason::kStalled;
-      leave_single_precision();
+      certify(tol);
+      precision_ = Precision::kDouble;
       watch.reset();
       continue;
     }
@@ -143,37 +169,22 @@ StopReason Smo::solve(Monitor& monitor) {
   }
 }
 
-// Brings every row's gradient, and the estimate of its error, up to date.
-void Smo::take_stock() {
+// Brings every row's gradient, and the bound on its error, up to date.
+void Smo::audit_all_rows() {
+  if (active_.is_shrunk()) audit_.note_update();
   active_.restore(precision_);
-  precision_ == Precision::kSingle ? audit_.measure_errors() : audit_.bound_errors();
+  audit_.bound_errors(precision_);
 }
 
-// Removes the errors so far, if they matter. Those of later float32 steps are as small as the
-// steps.
-void Smo::refine_gradient(double tol) {
-  audit_.measure_errors();
-  if (audit_.worst_case().size() <= violation().size() + kHarmlessError * tol) return;
-  audit_.repair_doubtful_rows();
+// Returns a bound on the violation. Where float64 itself cannot resolve `tol`, that is its noise.
+double Smo::certify(double tol) {
+  audit_all_rows();
+  audit_.settle_doubts(tol, kObjectiveErrorPerTol * tol * std::abs(objective_));
   objective_ = objective();
-}
-
-void Smo::leave_single_precision() {
-  precision_ = Precision::kDouble;
-  audit_.repair_doubtful_rows();
-  objective_ = objective();
-}
-
-// The running gradient meets `tol`. Does the true one? If that is open, repairs it and goes on.
-std::optional<StopReason> Smo::verdict(double tol) {
-  take_stock();
-  if (audit_.worst_case().size() <= tol) {
-    audit_.repair_objective(kObjectiveErrorPerTol * tol * std::abs(objective_));
-    return audit_.noise_floor(Precision::kDouble) <= tol ? StopReason::kConverged
-                                                         : StopReason::kStalled;
-  }
-  leave_single_precision();
-  return std::nullopt;
+  violation_ = audit_.worst_case().size();
+  const double noise = audit_.noise_floor(Precision::kDouble);
+  if (noise > tol) violation_ = std::max(violation_, noise);
+  return violation_;
 }
 
 bool Smo::is_unbounded() const {
@@ -190,6 +201,7 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   const Index size = std::ssize(members);
   const Vector old_beta = gather(qp_.beta, members), old_gradient = gather(qp_.gradient, members);
   set.load_block(gram_, members);
+  if constexpr (std::is_same_v<T, double>) audit_.note_kernel_value(set.largest_value());
   const auto effort = set.optimise(
       qp_, target, std::min(kInnerStepsPerVariable * size, monitor.iterations_left()), team_);
   monitor.count(effort.steps);
@@ -203,6 +215,7 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
     change.push_back(change_by_member[k] = qp_.beta[row] - old_beta[k]);
     audit_.note_move(row, old_beta[k], qp_.beta[row]);
   }
+  audit_.note_update();
   if (size == std::ssize(active_.rows())) {
     set.add_block_product(change_by_member, block_product);
     for (Index k = 0; k < size; ++k) qp_.gradient[members[k]] -= block_product[k];

@@ -2,7 +2,7 @@
 //
 // Each round selects a working set, solves for it on its square block of K, and then updates the
 // gradient with one Gram product. Kernel values are float32 for as long as that is accurate enough;
-// beta and the gradient are float64.
+// beta and the gradient are float64. The verdict rests on the bounds in gradient_audit.hpp.
 #pragma once
 
 #include "core/report.hpp"
@@ -40,14 +40,13 @@ class Smo {
 
   // These describe the state in which solve() stopped.
   double objective() const;
-  Violation violation() { return survey_.take(active_.rows()); }
-  double gradient_error(Index row) const { return audit_.error(row); }
+  double violation() const { return violation_; }
+  const GradientAudit& audit() const { return audit_; }
 
  private:
-  std::optional<StopReason> verdict(double tol);
-  void refine_gradient(double tol);
-  void leave_single_precision();
-  void take_stock();
+  StopReason iterate(Monitor& monitor);
+  void audit_all_rows();
+  double certify(double tol);
   bool is_unbounded() const;
   void choose_precision();
   template <class T>
@@ -64,6 +63,7 @@ class Smo {
   Selection selection_;
   Precision precision_ = Precision::kDouble;
   double objective_ = 0;
+  double violation_ = 0;
 };
 
 }  // namespace pylinclf

@@ -27,7 +27,9 @@ void WorkingSet<T>::load_block(Gram& gram, Indices members) {
   width_ = round_up(size, lanes);
   stride_ = width_ | lanes;  // an odd number of vectors, so that rows spread over the cache's sets
   const std::vector<T*> lines = line_starts(block_.reserve(size * stride_), size, stride_);
-  gram.block(members, members, Lines<T>{lines});
+  // A step changes the gradient by columns of K. Values from outside, which are float64, need not
+  // be quite symmetric.
+  gram.block(members, members, Lines<T>{lines, std::is_same_v<T, double>});
   members_.assign(members.begin(), members.end());
 
   std::fill_n(diagonal_.reserve(width_), width_, 0);
@@ -39,6 +41,16 @@ void WorkingSet<T>::load_block(Gram& gram, Indices members) {
   }
   using Limits = std::numeric_limits<T>;
   min_curvature_ = std::max(largest, std::sqrt(Limits::min())) * Limits::epsilon();
+}
+
+template <class T>
+double WorkingSet<T>::largest_value() const {
+  double largest = 0;
+  for (Index i = 0; i < std::ssize(members_); ++i) {
+    largest =
+        std::max(largest, simd::ops().rows.max_magnitude(kernel_row(i), sizeof(T) == 4, width_));
+  }
+  return largest;
 }
 
 template <class T>

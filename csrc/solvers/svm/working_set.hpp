@@ -22,6 +22,7 @@ class WorkingSet {
   // Fetches K[members, members], unless it is the block already held.
   void load_block(Gram& gram, Indices members);
   void forget_block() { members_.clear(); }
+  double largest_value() const;
 
   // Improves the members of `whole` until their violation is at most `target`. It leaves the
   // gradient of `whole` as it was.
