@@ -131,7 +131,12 @@ py::object in_single_precision(const OwnedExpression& self, const Doubles& coef_
     gram.try_single_precision();
     if (gram.fastest_precision() != Precision::kSingle) return kNaN;
     const std::vector<Index> all = index_range(0, size);
-    gram.block(all, all, Lines<float>{line_starts(matrix.values.data(), size, size)});
+    // Two halves, since a square block would be mirrored and not computed.
+    const std::vector<float*> lines = line_starts(matrix.values.data(), size, size);
+    for (const auto& [first, count] : {std::pair(Index{0}, size / 2), std::pair(size / 2, size)}) {
+      gram.block(slice(Indices(all), first, count), all,
+                 Lines<float>{slice(std::span(lines), first, count)});
+    }
     gram.product(all, all, coef, 1, Precision::kSingle, sums.values);
     double* out = bounds.values.data();
     for (const RoundingBound bound : gram.rounding_bounds(all)) {

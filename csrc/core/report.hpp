@@ -37,6 +37,7 @@ class Monitor {
   Monitor(StopRule rule, Control& control) : rule_(rule), control_(control) {}
 
   double tol() const { return rule_.tol; }
+  const Control& control() const { return control_; }
   Index iterations_left() const;
   void count(Index iterations = 1) { report_.iterations += iterations; }
   void record(double objective, double criterion);

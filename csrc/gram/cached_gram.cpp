@@ -55,7 +55,9 @@ class CachedGram : public GramWrapper {
       missing.push_back(cols[j]);
       missing_lines.push_back(out.lines[j]);
     }
-    inner_.block(rows, missing, Lines<T>{missing_lines, true});
+    // float32 values are symmetric to the last bit, so a stored column serves as a row too.
+    const bool mirrors = std::is_same_v<T, float> && std::ranges::equal(rows, cols);
+    inner_.block(mirrors ? missing : rows, missing, Lines<T>{missing_lines, true});
     team_.run_ranges(std::ssize(cols), kColumnsPerTask, kGatherCost * rows.size() * cols.size(),
                      [&](Index begin, Index end) {
                        for (Index j = begin; j < end; ++j) {
@@ -65,6 +67,7 @@ class CachedGram : public GramWrapper {
                          }
                        }
                      });
+    if (mirrors && missing.size() < cols.size()) mirror_stored_lines(cols, out.lines);
   }
 
   void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
@@ -112,6 +115,24 @@ class CachedGram : public GramWrapper {
 
   T* find(Index col) const {
     return slot_of_[col] == kAbsent ? nullptr : columns_ + slot_of_[col] * stride_;
+  }
+
+  // The line of each point that is not stored begins with its values among such points. This moves
+  // those to their places, and fills the gaps from the lines of the stored points.
+  void mirror_stored_lines(Indices points, std::span<T* const> lines) {
+    std::vector<Index> stored, missing;
+    for (Index k = 0; k < std::ssize(points); ++k)
+      (find(points[k]) ? stored : missing).push_back(k);
+    const double work = kGatherCost * missing.size() * points.size();
+    team_.run_ranges(std::ssize(missing), kColumnsPerTask, work, [&](Index begin, Index end) {
+      const Indices mine = Indices(missing).subspan(begin, end - begin);
+      for (const Index j : mine) {
+        for (Index k = std::ssize(missing); k-- > 0;) lines[j][missing[k]] = lines[j][k];
+      }
+      for (const Index i : stored) {
+        for (const Index j : mine) lines[j][i] = lines[i][j];
+      }
+    });
   }
 
   // Fills free slots, and then those that have fallen out of use. SMO goes round its free

@@ -23,6 +23,8 @@ constexpr int kPackers = 4;
 constexpr double kPackingCost = 30;
 // A float32 fit is of little use if a kernel value may keep only two digits.
 constexpr double kMostRounding = 4e-3;
+// Storing a value in its mirror image's place takes nearly as long as this many multiply-adds.
+constexpr double kCostWorthMirroring = 60;
 // Columns that a symmetric product takes at a time. Each task has its own sums for them.
 constexpr Index kSymmetricBand = 1024;
 // Very wide rows are packed a few at a time, in about this much memory for a task or a strip.
@@ -30,16 +32,14 @@ constexpr Index kPackedBytes = 4 * kMegabyte;
 
 // A consumer of tiles that writes them to a block of `cols` columns.
 template <class T>
-auto storing(Lines<T> out, Index cols) {
-  return [=](simd::Tile<T> tile, Index first_row, Index first_col) {
-    const Index width = std::min(tile.width, cols - first_col);
-    if (out.are_columns) {
-      return simd::tile_ops<T>().store_columns(tile, width, &out.lines[first_col], first_row);
-    }
-    for (Index i = 0; i < tile.rows; ++i) {
-      std::copy_n(tile.values + i * tile.width, width, out.lines[first_row + i] + first_col);
-    }
-  };
+void store_tile(Lines<T> out, Index cols, simd::Tile<T> tile, Index first_row, Index first_col) {
+  const Index width = std::min(tile.width, cols - first_col);
+  if (out.are_columns) {
+    return simd::tile_ops<T>().store_columns(tile, width, &out.lines[first_col], first_row);
+  }
+  for (Index i = 0; i < tile.rows; ++i) {
+    std::copy_n(tile.values + i * tile.width, width, out.lines[first_row + i] + first_col);
+  }
 }
 
 }  // namespace
@@ -234,11 +234,41 @@ void TiledGram::share_strips(Indices rows, Indices cols, Consumer consume) {
   });
 }
 
+// A strip's own square block is computed whole, and so is not mirrored.
+template <class T, class Consumer>
+void TiledGram::share_upper_band(Indices points, Index start, Index band, Consumer consume) {
+  const Index width = strip_width<T>();
+  const Indices cols = slice(points, start, band);
+  const auto strips = std::get<Pools<T>>(pools_).strips.borrow();
+  pack_strips(cols, *strips);
+  const auto trim = [&](simd::Tile<T> tile, Index row, Index col) {
+    col += start;
+    const Index mirrored_rows = std::clamp<Index>(col - row, 0, tile.rows);
+    tile.rows = std::clamp<Index>(col + width - row, 0, tile.rows);
+    consume(tile, row, col, mirrored_rows);
+  };
+  share_rows(points.first(start + cols.size()), cols, strips->data(), trim, start);
+}
+
 template <class T>
 void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
-  const auto store = storing(out, std::ssize(cols));
-  std::ssize(rows) > std::min(task_rows(), kTaskRows) ? share_rows_in_batches<T>(rows, cols, store)
-                                                      : share_strips<T>(rows, cols, store);
+  const Index size = std::ssize(cols);
+  const auto store = std::bind_front(store_tile<T>, out, size);
+  if (std::ssize(rows) <= std::min(task_rows(), kTaskRows)) {
+    return share_strips<T>(rows, cols, store);
+  }
+  // Only in float32 are the rows and the columns known to be the same points.
+  if (sizeof(T) != 4 || cost() < kCostWorthMirroring || !std::ranges::equal(rows, cols)) {
+    return share_rows_in_batches<T>(rows, cols, store);
+  }
+  const auto store_twice = [&](simd::Tile<T> tile, Index row, Index col, Index mirrored_rows) {
+    store_tile<T>({out.lines}, size, tile, row, col);
+    store_tile<T>({out.lines, true}, size, {tile.values, mirrored_rows, tile.width}, row, col);
+  };
+  const Index band = strips_per_batch<T>() * strip_width<T>();
+  for (Index start = 0; start < size; start += band) {
+    share_upper_band<T>(rows, start, band, store_twice);
+  }
 }
 
 RowFiller TiledGram::keep_columns(Indices cols, Index bytes) {
@@ -249,7 +279,7 @@ RowFiller TiledGram::keep_columns(Indices cols, Index bytes) {
   pack_strips(cols, **strips);
   return [this, width, strips, kept = std::vector(cols.begin(), cols.end())](Indices rows,
                                                                              auto lines) {
-    const auto store = storing(Lines<float>{lines}, std::ssize(kept));
+    const auto store = std::bind_front(store_tile<float>, Lines<float>{lines}, std::ssize(kept));
     const Index band = round_up(kBandWidth, width);
     team_.run_ranges(
         kept.size(), band, cost() * rows.size() * kept.size(), [&](Index begin, Index end) {
@@ -310,24 +340,19 @@ void TiledGram::symmetric_product(Indices points, Values coef, std::span<double>
                                                ceil_div(kSymmetricBand, width));
   Vector padded_coef(coef.begin(), coef.end()), partial;
   padded_coef.resize(round_up(size, ops.lanes));
-  const auto strips = std::get<Pools<double>>(pools_).strips.borrow();
   for (Index start = 0; start < size; start += band) {
-    const Indices cols = slice(points, start, band), rows = points.first(start + cols.size());
-    const Index stride = round_up(cols.size(), ops.lanes);
-    partial.assign(ceil_div(rows.size(), step) * stride, 0);
-    const auto accumulate = [&](simd::Tile<double> tile, Index row, Index col) {
-      // The strip's own square block is computed whole, and counts for its rows alone.
-      const Index above = std::clamp<Index>(start + col - row, 0, tile.rows);
-      tile.rows = std::clamp<Index>(start + col + width - row, 0, tile.rows);
-      ops.accumulate(tile, &padded_coef[start + col], 1, &sums[row]);
-      const auto lines = line_starts<const double>(tile.values, above, tile.width);
-      ops.add_lines(&coef[row], lines.data(), above, tile.width,
-                    &partial[row / step * stride + col]);
+    const Index cols = std::min(band, size - start), stride = round_up(cols, ops.lanes);
+    partial.assign(ceil_div(start + cols, step) * stride, 0);
+    const auto accumulate = [&](simd::Tile<double> tile, Index row, Index col,
+                                Index mirrored_rows) {
+      ops.accumulate(tile, &padded_coef[col], 1, &sums[row]);
+      const auto lines = line_starts<const double>(tile.values, mirrored_rows, tile.width);
+      ops.add_lines(&coef[row], lines.data(), mirrored_rows, tile.width,
+                    &partial[row / step * stride + col - start]);
     };
-    pack_strips(cols, *strips);
-    share_rows(rows, cols, strips->data(), accumulate, start);
+    share_upper_band<double>(points, start, band, accumulate);
     for (Index first = 0; first < std::ssize(partial); first += stride) {
-      simd::add_scaled(1, Values(partial).subspan(first, cols.size()), sums.subspan(start));
+      simd::add_scaled(1, Values(partial).subspan(first, cols), sums.subspan(start));
     }
   }
 }

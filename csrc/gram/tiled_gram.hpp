@@ -71,6 +71,10 @@ class TiledGram : public Gram {
   void share_rows_in_batches(Indices rows, Indices cols, Consumer consume);
   template <class T, class Consumer>
   void share_strips(Indices rows, Indices cols, Consumer consume);
+  // This one covers K[points, points] on and above the diagonal, in `band` columns from `start`.
+  // It also tells `consume` how many of the tile's rows stand for their mirror images too.
+  template <class T, class Consumer>
+  void share_upper_band(Indices points, Index start, Index band, Consumer consume);
   template <class T, class Consumer>
   void sweep_strip(const Packed<T>& rows, Indices cols, const Strip<T>* strip,
                    TaskScratch<T>& scratch, Consumer consume) const;

@@ -39,8 +39,12 @@ bool NewtonWatch::has_stalled(double value, double criterion) {
   return ++idle_steps_ > kIdlePatience || ++slow_steps_ > kSlowPatience;
 }
 
-Newton::Newton(Objective& objective, std::span<double> point)
-    : objective_(objective), point_(point), gradient_(point.size()), direction_(point.size()) {}
+Newton::Newton(Objective& objective, std::span<double> point, const Control& control)
+    : objective_(objective),
+      point_(point),
+      control_(control),
+      gradient_(point.size()),
+      direction_(point.size()) {}
 
 void Newton::evaluate() {
   value_ = objective_.evaluate(point_, gradient_);
@@ -84,6 +88,7 @@ void Newton::conjugate_gradients(double accuracy, Index max_products) {
     ++last_products_;
     simd::add_scaled(size / curvature, search, direction_);
     simd::add_scaled(-size / curvature, scratch, residual);
+    if (control_.out_of_time()) return;  // a rough direction still leads downhill
     objective_.precondition(residual, scratch);
     const double previous = std::exchange(size, simd::dot(residual, scratch));
     simd::add_scaled(size / previous, search, scratch);
@@ -128,7 +133,7 @@ void discard_poor_start(Objective& objective, std::span<double> point) {
 }
 
 Report minimise(Objective& objective, std::span<double> point, Monitor& monitor) {
-  Newton newton(objective, point);
+  Newton newton(objective, point, monitor.control());
   newton.evaluate();
   for (NewtonWatch watch;; monitor.count()) {
     const double value = newton.value(), allowed = monitor.tol() * value;
@@ -157,7 +162,7 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
 
   Vector scratch(point.size());
   const double scale = objective.evaluate(Vector(point.size()), scratch);
-  Newton newton(objective, point);
+  Newton newton(objective, point, monitor.control());
   newton.evaluate();
   bool is_close = false;
   for (NewtonWatch watch;; monitor.count()) {
@@ -166,7 +171,8 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
     monitor.record(value, gain / scale);
     std::optional<StopReason> reason = monitor.limit_reached();
     if (!reason && watch.has_stalled(value, gain)) reason = StopReason::kStalled;
-    if (is_close && was_close) {
+    // The deadline may have cut the direction short, and with it the gain.
+    if (is_close && was_close && !monitor.control().out_of_time()) {
       const bool falls_for_ever = may_be_unbounded && gain > kClearGain * value &&
                                   objective.along(kProbeLength).value < value - gain / 2;
       // One heavy row can make `scale` far too lenient. A loss that may be unbounded is positive at

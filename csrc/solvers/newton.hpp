@@ -19,7 +19,7 @@ class Newton {
   // As good as no limit, and yet no overflow.
   static constexpr double kAnyLength = 1e12;
 
-  Newton(Objective& objective, std::span<double> point);
+  Newton(Objective& objective, std::span<double> point, const Control& control);
 
   // Call this when the objective or the point has changed.
   void evaluate();
@@ -37,6 +37,7 @@ class Newton {
 
   Objective& objective_;
   const std::span<double> point_;
+  const Control& control_;
   Vector gradient_, direction_;
   double value_ = 0;
   double first_slope_ = 0;

@@ -32,7 +32,7 @@ Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor
   const auto loss = make_smoothed_hinge(hinge.loss.targets, alpha, sharpness);
   RowLossSum smoothed(hinge.design, *loss, hinge.shape.has_intercept, team);
   RidgeObjective objective(smoothed, penalty.l2, team);
-  Newton newton(objective, model);
+  Newton newton(objective, model, team.control());
 
   compute_scores(hinge.design, hinge.shape, model, smoothed.scores, team);
   double best_gap = kInfinity, best_dual = 0;
