@@ -87,18 +87,19 @@ def test_hashed_features_need_no_memory_per_column():
     assert_allclose(RBF(0.1)(X), np.exp(-0.1 * np.array([[0, 8], [8, 0]])))
 
 
-def random_tree(random, depth):
+def random_tree(random, leaves, depth):
     """A kernel, and the same as a numpy function."""
     if depth == 0:
-        return LEAVES[random.choice([0, 1, 3, 4, 5, 6, 7, 8])]
-    (k, f), (other, g) = random_tree(random, depth - 1), random_tree(random, random.integers(depth))
+        return leaves[random.integers(len(leaves))]
+    k, f = random_tree(random, leaves, depth - 1)
+    other, g = random_tree(random, leaves, random.integers(depth))
     c = random.random()
 
     def size(X):
         return 1 + dense(X)[:, 0]
 
     def length(X):
-        return np.sqrt(np.where(np.diag(f(X, X)) > 0, np.diag(f(X, X)), np.inf))
+        return np.sqrt(np.where(np.diag(f(X, X)) == 0, np.inf, np.diag(f(X, X))))
 
     return [
         (k + other, lambda X, Y: f(X, Y) + g(X, Y)),
@@ -114,10 +115,30 @@ def random_tree(random, depth):
     ][random.integers(10)]
 
 
-@pytest.mark.parametrize("seed", range(60))
+def moderate_tree(random, leaves, X):
+    """A leaf may be large or indefinite, so some trees overflow or have no value. The numpy formula
+    alone says which, so that a fault in the kernel cannot excuse a tree."""
+    for _ in range(100):
+        kernel, formula = random_tree(random, leaves, 3)
+        with np.errstate(all="ignore"):
+            if np.abs(formula(X, X)).max() < 1e100:
+                return kernel, formula
+    pytest.fail("No expression of these leaves has finite values.")
+
+
+# Leaves such as may be added: a bounded one, a huge one, and one with a negative diagonal.
+OTHER_LEAVES = [
+    (kernels.ExpDistance("chebyshev"), lambda X, Y: np.exp(-cdist(X, Y, "chebyshev"))),
+    ((40 * Linear()).exp(), lambda X, Y: np.exp(40 * X @ Y.T)),
+    (Polynomial(3, 1, -1), lambda X, Y: (X @ Y.T - 1) ** 3),
+]
+
+
+@pytest.mark.parametrize("seed", range(90))
 def test_random_expressions_equal_numpy(seed):
-    kernel, formula = random_tree(np.random.default_rng(seed), 3)
+    leaves = LEAVES if seed < 60 else OTHER_LEAVES + LEAVES[::-3]
     X, Y = histograms(20, 12, 0.25, seed), histograms(31, 12, 0.25, seed + 1)
+    kernel, formula = moderate_tree(np.random.default_rng(seed), leaves, np.vstack([X, Y]))
     for form in np.asarray, sparse.csr_array:
         assert_allclose(kernel(form(X), form(Y)), formula(X, Y), rtol=1e-10, atol=1e-10)
     assert_allclose(kernel.diag(X), np.diag(formula(X, X)), rtol=1e-10, atol=1e-10)
