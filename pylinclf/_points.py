@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
+import narwhals.stable.v1 as nw
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
@@ -16,10 +18,15 @@ from ._sparse import canonical_csr
 Array = NDArray[Any]
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+# From here on, float64 rounds some integers.
+_ROUNDS_INTEGERS = 2.0**53
 
 
 class Points:
-    """The rows of X: a float array, a canonical CSR matrix, or objects for a user's function."""
+    """The rows of X. A table is a float array or a canonical CSR matrix.
+
+    Anything else is for a user's function: objects, or numbers that no table holds as they are.
+    """
 
     def __init__(
         self, data: Any, names: Sequence[Any] | None = None, *, is_table: bool = True
@@ -40,9 +47,14 @@ class Points:
 
     @property
     def table(self) -> Any:
-        if not self.is_table:
+        return self.data if self.is_table else self._converted
+
+    @cached_property
+    def _converted(self) -> Any:
+        """For a built-in kernel that shares its rows with a user's function."""
+        if self.data.ndim != 2:
             raise ValueError("This kernel needs a 2-D table of numbers, and X is not one.")
-        return self.data
+        return as_table(self.data, _core.Execution(1)).data
 
     @cached_property
     def matrix(self) -> _core.Matrix:
@@ -81,6 +93,12 @@ def refuse_dask(data: object, name: str) -> None:
         )
 
 
+def column_names(X: Any) -> list[Any] | None:
+    if hasattr(type(X), "column_names"):  # in Arrow, ``columns`` are the values
+        return list(X.column_names)
+    return list(X.columns) if hasattr(X, "columns") else None
+
+
 def is_plain_table(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size > 0
 
@@ -92,7 +110,7 @@ def unchecked_table(X: Any, name: str = "X", *, may_be_empty: bool = False) -> P
         refuse_dask(X, name)
         if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
             raise ValueError(f"Input {name} has masked entries. Impute them, or drop their rows.")
-        names = list(X.columns) if hasattr(X, "columns") else None
+        names = column_names(X)
         if not sp.issparse(X):
             X = np.asarray(X) if isinstance(X, (list, tuple)) else X
             is_integer = isinstance(X, np.ndarray) and X.dtype.kind == "i"
@@ -111,15 +129,68 @@ def unchecked_table(X: Any, name: str = "X", *, may_be_empty: bool = False) -> P
     return points
 
 
-def as_table(X: Any, execution: _core.Execution, name: str = "X") -> Points:
-    """X as a table of finite numbers."""
+def _measured_table(X: Any, execution: _core.Execution, name: str) -> Points:
     points = unchecked_table(X, name)
     points.magnitude = points.matrix.max_magnitude(execution)
+    if points.magnitude == 2.0**63 and not points.is_sparse:  # what NaT is converted to
+        missing = (points.data == -(2.0**63)).any(axis=0)
+        if missing.any() and _has_times(X):
+            column = int(missing.argmax())
+            raise ValueError(
+                f"Column {points.names[column] if points.names else column!r} of {name} has a "
+                "missing date or duration (NaT). Impute missing values, or drop their rows."
+            )
+    return points
+
+
+def _has_times(X: Any) -> bool:
+    types = list(X.dtypes) if hasattr(X, "iloc") else [np.asarray(X).dtype]
+    return any(dtype.kind in "mM" for dtype in types)
+
+
+def as_table(X: Any, execution: _core.Execution, name: str = "X") -> Points:
+    """X as a table of finite numbers."""
+    points = _measured_table(X, execution, name)
     if math.isnan(points.magnitude):
         raise ValueError(f"Input {name} contains NaN. Impute missing values, or drop their rows.")
     if math.isinf(points.magnitude):
         raise ValueError(f"Input {name} contains infinity.")
     return points
+
+
+def _unrounded(X: Any, floats: Any) -> Any:
+    """X with its integers intact, or None if ``floats``, its conversion, has lost nothing."""
+    if sp.issparse(X):
+        return X.tocsr() if X.dtype.kind in "iu" else None
+    if isinstance(X, np.ndarray) and X.dtype.kind in "iuf":
+        return None if X.dtype.kind == "f" else np.asarray(X)
+    large = np.isfinite(floats) & (np.abs(floats) >= _ROUNDS_INTEGERS)
+    if not large.any():
+        return None
+    # Converting a frame or a list to one array would round an integer beside a float.
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    cells = np.array(frame.rows() if isinstance(frame, nw.DataFrame) else X, dtype=object)
+    is_integer = np.vectorize(lambda cell: isinstance(cell, Integral), otypes=[bool])(cells)
+    if not is_integer[large].any():
+        return None
+    values = floats.astype(object)
+    values[is_integer] = [int(cell) for cell in cells[is_integer]]
+    for dtype in (np.int64, np.uint64) if is_integer.all() else ():
+        if np.iinfo(dtype).min <= values.min() and values.max() <= np.iinfo(dtype).max:
+            return values.astype(dtype)
+    return values
+
+
+def as_numbers(X: Any, execution: _core.Execution, name: str = "X") -> Points:
+    """Rows of numbers for a user's function: a table, unless that would refuse or round some."""
+    points = _measured_table(X, execution, name)
+    if points.magnitude < _ROUNDS_INTEGERS:
+        return points
+    if (values := _unrounded(X, points.data)) is not None:
+        return Points(values, points.names, is_table=False)
+    if math.isfinite(points.magnitude):
+        return points
+    return Points(points.data.astype(np.float64, copy=False), points.names, is_table=False)
 
 
 def looks_like_table(X: Any) -> bool:
@@ -131,20 +202,22 @@ def looks_like_table(X: Any) -> bool:
         array = np.asarray(X)
         if array.ndim == 2 and array.dtype == object:
             array = array.astype(float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return False
     return array.ndim == 2 and array.dtype.kind in "biufc"
 
 
 def as_objects(X: Any) -> Points:
     """X as a sequence of anything, such as strings."""
+    if sp.issparse(X):
+        return Points(X.tocsr(), is_table=False)
     if isinstance(X, (str, bytes)) or len(X) == 0:
         raise ValueError("X must be a sequence with at least one sample.")
     data = np.asarray(X) if hasattr(X, "shape") else np.fromiter(X, dtype=object, count=len(X))
-    return Points(data, list(X.columns) if hasattr(X, "columns") else None, is_table=False)
+    return Points(data, column_names(X), is_table=False)
 
 
 def as_points(X: Any, execution: _core.Execution, takes_objects: bool, name: str = "X") -> Points:
-    if takes_objects and not looks_like_table(X):
-        return as_objects(X)
-    return as_table(X, execution, name)
+    if not takes_objects:
+        return as_table(X, execution, name)
+    return as_numbers(X, execution, name) if looks_like_table(X) else as_objects(X)

@@ -53,7 +53,7 @@ class Combination(Kernel):
             KERNEL.check(name, part, type(self).__name__)
 
     def _takes_objects(self) -> bool:
-        return all(part._takes_objects() for part in self._parts())
+        return all(part._takes_objects() for part in self._parts()) or self._calls_python()
 
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
         nodes = [part._add_to(binding, left, right) for part in self._parts()]
@@ -92,7 +92,7 @@ class Derived(Kernel):
         super()._check()
 
     def _takes_objects(self) -> bool:
-        return self.kernel._takes_objects()
+        return self.kernel._takes_objects() or self._calls_python()
 
     def __repr__(self) -> str:
         arguments = (describe(value) for name, value in vars(self).items() if name != "kernel")

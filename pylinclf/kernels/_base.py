@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from .._memory import require_memory
 from .._parameters import is_number
-from .._points import Array, Points, as_objects, as_points, as_table
+from .._points import Array, Points, as_objects, as_points, looks_like_table
 from .._run import execution
 from ._binding import Binding
 from ._value import Value
@@ -27,12 +27,17 @@ class Kernel(Value):
     def __call__(self, X: Any, Y: Any = None) -> Array:
         """Return the float64 matrix of k(x, y) for the rows of X and of Y, or of X and X."""
         work = execution()
-        right = as_points(
-            X if Y is None else Y, work, self._takes_objects(), "X" if Y is None else "Y"
+        takes_objects = self._takes_objects()
+        left = right = as_points(
+            X if Y is None else Y, work, takes_objects, "X" if Y is None else "Y"
         )
-        left = right if Y is None else as_table(X, work) if right.is_table else as_objects(X)
-        if right.is_table and left.features != right.features:
-            raise ValueError(f"X has {left.features} features, but Y has {right.features}.")
+        if Y is not None and (right.is_table or looks_like_table(Y)):
+            left = as_points(X, work, takes_objects and looks_like_table(X))
+            width, wanted = left.data.shape[1], right.data.shape[1]
+            if width != wanted:
+                raise ValueError(f"X has {width} features, but Y has {wanted}.")
+        elif Y is not None:
+            left = as_objects(X)
         if left.names and right.names and left.names != right.names:
             raise ValueError("X and Y must have the same column names, in the same order.")
         require_memory(
@@ -137,7 +142,12 @@ class Kernel(Value):
         return None if None in verdicts else False not in verdicts
 
     def _takes_objects(self) -> bool:
-        return False
+        """Whether X may be anything but a table of finite floats."""
+        return self._calls_python()
+
+    def _calls_python(self) -> bool:
+        """Whether a user's function sees the rows, which must then keep the user's values."""
+        return any(part._calls_python() for part in self._parts())
 
     def _depends_on_data(self) -> bool:
         return any(part._depends_on_data() for part in self._parts())

@@ -29,8 +29,8 @@ class Binding:
         key = (left, right, overlap, distance)
         if key not in self._comparisons:
             if left.is_sparse and right.is_sparse:
-                narrow = without_unused_columns(left.data, right.data)
-                if narrow[1] is not right.data:
+                narrow = without_unused_columns(left.table, right.table)
+                if narrow[1] is not right.table:
                     left, right = map(Points, narrow)
             self._comparisons[key] = self.expression.compare(
                 left.matrix, right.matrix, overlap, distance

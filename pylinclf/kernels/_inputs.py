@@ -22,6 +22,9 @@ class ScaledBy(Derived):
     def __init__(self, kernel: Kernel, f: Callable[[Any], Any]) -> None:
         super().__init__(kernel=kernel, f=f)
 
+    def _calls_python(self) -> bool:
+        return True
+
     def _factors(self, points: Points) -> Array:
         factors = np.asarray(self.f(points.exact(np.arange(len(points)))), dtype=np.float64)
         if factors.shape not in ((len(points),), (len(points), 1)):
@@ -60,7 +63,7 @@ class Warped(Reshaped):
     def __init__(self, kernel: Kernel, phi: Callable[[Any], Any]) -> None:
         super().__init__(kernel=kernel, phi=phi)
 
-    def _takes_objects(self) -> bool:
+    def _calls_python(self) -> bool:
         return True
 
     def _prepare(self, points: Points, work: _core.Execution) -> Points:
@@ -119,13 +122,14 @@ class OnColumns(Reshaped):
     def _prepare(self, points: Points, work: _core.Execution) -> Points:
         positions = self._positions(points)
         names = [points.names[i] for i in positions] if points.names else positions
-        if points.is_sparse:
-            return Points(canonical_csr(points.data[:, positions]), names)
-        selected = points.data.take(positions, axis=1)
-        if not points.is_table:
-            selected = as_points(selected, work, self.kernel._takes_objects())
-            return Points(selected.data, names, is_table=selected.is_table)
-        return Points(selected, names)
+        data = points.data
+        selected = data[:, positions] if points.is_sparse else data.take(positions, axis=1)
+        if points.is_table:
+            return Points(canonical_csr(selected) if points.is_sparse else selected, names)
+        if selected.dtype.kind in "iu" and self.kernel._calls_python():
+            return Points(selected, names, is_table=False)
+        selected = as_points(selected, work, self.kernel._takes_objects())
+        return Points(selected.data, names, is_table=selected.is_table)
 
     def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
         resolved = super()._resolve(points, weights, work)

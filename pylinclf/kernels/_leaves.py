@@ -35,6 +35,9 @@ class Leaf(Kernel):
     def _formula(self) -> Formula:
         return Formula(Profile.POWER)
 
+    def _calls_python(self) -> bool:
+        return False
+
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
         if self._is_for_histograms:
             for_both(self._require_non_negative, left, right)
@@ -185,7 +188,7 @@ class ExpDistance(Decay):
     def _is_mercer(self) -> bool | None:
         return True if self.metric in ("euclidean", *self._native) else None
 
-    def _takes_objects(self) -> bool:
+    def _calls_python(self) -> bool:
         return callable(self.metric)
 
     def _distances(self, X: Any, Z: Any) -> Any:
@@ -199,6 +202,10 @@ class ExpDistance(Decay):
             return super()._add_to(binding, left, right)
         if self._is_mercer():
             return self._native[self.metric](self.gamma)._add_to(binding, left, right)
+        if not callable(self.metric):
+            left, right = for_both(
+                lambda rows: rows if rows.is_table else Points(rows.table), left, right
+            )
         distances = binding.call(self._distances, left, right)
         return binding.expression.mapped(distances, Formula(Profile.EXP, -float(self.gamma)))
 

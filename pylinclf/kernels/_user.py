@@ -42,7 +42,8 @@ class Function(Kernel):
     """A Python function ``f(X, Z)`` that returns the kernel's block for two sets of points.
 
     It gets float64 rows, dense or sparse as X is, or int64 rows if X is an array of signed
-    integers. If X is no table of numbers, such as a list of strings, it gets arrays of X's items.
+    integers. NaN is passed on, and integers that float64 would round stay integers. If X is no
+    table of numbers, such as a list of strings, it gets arrays of X's items.
     """
 
     _rules: ClassVar = {"f": CALLABLE}
@@ -54,7 +55,7 @@ class Function(Kernel):
     def _is_mercer(self) -> None:
         return None
 
-    def _takes_objects(self) -> bool:
+    def _calls_python(self) -> bool:
         return True
 
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
