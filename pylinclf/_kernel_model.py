@@ -1,16 +1,20 @@
 """What kernel estimators share: their ``kernel`` parameter, and sums over training rows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn import clone
+from sklearn.utils.validation import validate_data
 
 from . import _core, kernels
 from ._base import Estimator
 from ._centring import NO_CENTRE, find_centre, shift_of
 from ._parameters import CALLABLE, COMMON_RULES, one_of
-from ._points import Array, Points, unchecked_table
+from ._points import Array, Points, as_numbers, looks_like_table, unchecked_table
 from ._training_gram import FittedKernel, TrainingGram, bind_training_rows, stored_expression
+from ._watched import Weights
 from .kernels._user import Pairwise
 
 # Each takes gamma, degree and coef0.
@@ -41,7 +45,13 @@ class KernelEstimator(Estimator):
     _rules: ClassVar = KERNEL_RULES
     kernel_: FittedKernel
     # With the linear kernel: the model as weights, which predict faster and cannot cancel.
-    _weights: Array | None
+    # A subclass declares as Watched the attributes that they stand for.
+    _weights = Weights()
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 2 and "_weights" in vars(self):
+            self._checksums: dict[str, int] = {}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -57,17 +67,45 @@ class KernelEstimator(Estimator):
             return self.kernel
         if isinstance(self.kernel, type):
             raise ValueError(f"kernel must be an instance, such as {self.kernel.__name__}().")
-        # In the classes that have kernel_params, scikit-learn calls a function for each pair.
-        if hasattr(self, "kernel_params"):
-            return Pairwise(self.kernel, dict(self.kernel_params or {}))
-        return kernels.Function(self.kernel)
+        if not hasattr(self, "kernel_params"):
+            return kernels.Function(self.kernel)
+        # In the classes that have kernel_params, scikit-learn calls a function for each pair, but
+        # a Gaussian process kernel for each block.
+        from sklearn.gaussian_process.kernels import Kernel as ProcessKernel
+
+        params = dict(self.kernel_params or {})
+        if isinstance(self.kernel, ProcessKernel):
+            own = clone(self.kernel)  # set_params changes the original in place
+            return kernels.Function(partial(own, **params) if params else own)
+        return Pairwise(self.kernel, params)
 
     def _takes_objects(self) -> bool:
         kernel = self._chosen_kernel()
         return not isinstance(kernel, str) and kernel._takes_objects()
 
     def _read_kernel_rows(self, X: Any, work: _core.Execution) -> Points:
-        return self._read_training_rows(X, work, takes_objects=self._takes_objects())
+        points = self._read_training_rows(X, work, takes_objects=self._takes_objects())
+        if not points.is_table and looks_like_table(X):
+            self.n_features_in_ = points.data.shape[1]
+        return points
+
+    def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
+        if type(X) is Points:  # rows that have been read
+            return X
+        if isinstance(self.kernel_, str) or not self.kernel_._takes_objects():
+            return super()._read_new_rows(X, execution)
+        if not hasattr(self, "n_features_in_") or not looks_like_table(X):
+            return super()._read_new_rows(X, execution)
+        points = as_numbers(X, execution)
+        if (
+            points.names is not None
+            or points.data.shape[1] != self.n_features_in_
+            or hasattr(self, "feature_names_in_")
+        ):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        if points.is_table and not self._reads_tables and np.asarray(X).dtype.kind in "iu":
+            return Points(np.asarray(X), points.names, is_table=False)  # as the training rows were
+        return points
 
     def _bind(
         self, points: Points, weights: Array, work: _core.Execution, *, has_intercept: bool
@@ -95,12 +133,23 @@ class KernelEstimator(Estimator):
     ) -> Array:
         """Set ``_weights``: the ``known`` ones, or from ``coef`` of shape (rows, outputs).
 
-        Returns the intercepts for uncentred X.
+        Call it once the watched attributes are set. Returns the intercepts for uncentred X.
         """
-        self._weights = gram.weights(coef, work) if known is None and gram.is_linear else known
-        if self._weights is None:
+        weights = gram.weights(coef, work) if known is None and gram.is_linear else known
+        self._weights = weights
+        if weights is None:
             return intercepts
-        return np.asarray(intercepts - shift_of(self._weights, gram.centre))
+        return np.asarray(intercepts - shift_of(weights, gram.centre))
+
+    def _weighted_sums(self, points: Points, work: _core.Execution) -> Array | None:
+        """The expansion by ``_weights``, if there are any and the model still agrees with them."""
+        weights = self._weights if type(self.kernel_) is kernels.Linear else None
+        return None if weights is None else _linear_scores(points, weights, work)
+
+    def _kept_points(self, kept_rows: Any) -> Points:
+        if self._reads_tables:
+            return unchecked_table(kept_rows, "the model's rows", may_be_empty=True)
+        return Points(kept_rows, is_table=False)
 
     def _bind_new_rows(
         self, points: Points, kept_rows: Any, indices: Array, work: _core.Execution
@@ -108,10 +157,7 @@ class KernelEstimator(Estimator):
         """The kernel between new points and kept rows, and the columns that the latter are."""
         if isinstance(self.kernel_, str):
             return stored_expression(points), np.asarray(indices).astype(np.int64, casting="safe")
-        if points.is_table:
-            kept = unchecked_table(kept_rows, "the model's rows", may_be_empty=True)
-        else:
-            kept = Points(kept_rows, is_table=False)
+        kept = self._kept_points(kept_rows)
         if len(kept) == 0:  # a user's function need not cope with that
             return kernels.Constant()._bind(points, kept, work), np.arange(0)
         return self.kernel_._bind(points, kept, work), np.arange(len(kept))
@@ -120,11 +166,16 @@ class KernelEstimator(Estimator):
         self, points: Points, kept_rows: Any, indices: Array, coef: Array, work: _core.Execution
     ) -> Array:
         """K(points, kept rows) @ coef"""
-        if self._weights is not None:
-            design = _core.Design(points.matrix, NO_CENTRE)
-            return design.scores(self._weights, np.zeros(len(self._weights)), work)
+        coef = np.asarray(coef, dtype=np.float64)
+        if type(self.kernel_) is kernels.Linear and len(coef):
+            design = _core.Design(self._kept_points(kept_rows).matrix, NO_CENTRE)
+            return _linear_scores(points, design.weighted_sums(coef, work)[:, :-1].copy(), work)
         expression, columns = self._bind_new_rows(points, kept_rows, indices, work)
-        return expression.product(columns, np.asarray(coef, dtype=np.float64), work)
+        return expression.product(columns, coef, work)
+
+
+def _linear_scores(points: Points, weights: Array, work: _core.Execution) -> Array:
+    return _core.Design(points.matrix, NO_CENTRE).scores(weights, np.zeros(len(weights)), work)
 
 
 def with_intercepts(scores: Array, intercepts: Any) -> Array:

@@ -15,6 +15,8 @@ from ._points import Array, Points
 # Matrices that were computed in float32 are about this far from symmetric and definite.
 _OUTSIDE_NOISE = 1e-5
 _PROBE_ROWS = 256
+_FOR_MATRIX = "pass (K + K.T) / 2"
+_FOR_FUNCTION = "make the kernel return (k(X, Z) + k(Z, X).T) / 2"
 
 FittedKernel = kernels.Kernel | Literal["precomputed"]
 
@@ -30,11 +32,12 @@ def stored_expression(points: Points) -> _core.Expression:
     return expression
 
 
-def _require_symmetric(rows: Array, columns: Array, magnitude: float) -> None:
+def _require_symmetric(rows: Array, columns: Array, magnitude: float, remedy: str) -> None:
     difference = np.abs(rows - columns.T).max()
     if difference > _OUTSIDE_NOISE * magnitude:
         raise ValueError(
-            f"The kernel matrix is not symmetric: k(x, z) and k(z, x) differ by {difference:.3g}."
+            f"The kernel matrix is not symmetric: k(x, z) and k(z, x) differ by {difference:.3g}. "
+            f"To symmetrise it, {remedy}."
         )
 
 
@@ -43,9 +46,11 @@ def _require_gram_matrix(points: Points) -> None:
     if K.shape[0] != K.shape[1]:
         raise ValueError(f"A precomputed kernel matrix must be square; got shape {K.shape}.")
     if points.is_sparse:
-        return _require_symmetric(K, K, points.magnitude)
+        return _require_symmetric(K, K, points.magnitude, _FOR_MATRIX)
     for rows in batches(len(K), 4 * len(K)):
-        _require_symmetric(K[rows, rows.start :], K[rows.start :, rows], points.magnitude)
+        _require_symmetric(
+            K[rows, rows.start :], K[rows.start :, rows], points.magnitude, _FOR_MATRIX
+        )
 
 
 @dataclass(frozen=True)
@@ -58,18 +63,40 @@ class TrainingGram:
     centred: Points
     expression: _core.Expression
     probe: Array | None  # a small block of a kernel that may be indefinite
+    live_rows: Array  # those that have weight
 
     @property
     def is_linear(self) -> bool:
         return type(self.kernel) is kernels.Linear
 
     @cached_property
+    def is_mercer(self) -> bool:
+        """Whether the kernel is positive semi-definite by construction."""
+        return isinstance(self.kernel, kernels.Kernel) and bool(self.kernel._is_mercer())
+
+    @cached_property
+    def diagonal(self) -> Array:
+        """k(x, x) for the live rows."""
+        return self.expression.diagonal(_core.Execution(1))[self.live_rows]
+
+    @cached_property
+    def noise(self) -> float:
+        """A vector with v'Kv < -noise v'v shows that the kernel is indefinite."""
+        return np.inf if self.is_mercer else float(_OUTSIDE_NOISE * np.abs(self.diagonal).max())
+
+    @cached_property
     def seems_mercer(self) -> bool:
-        """Whether a dual bound can be trusted. For a user's own kernel, a sample decides."""
+        """Whether a duality gap may be reported, unless the solver learns better.
+
+        A user's own kernel is assumed to be positive semi-definite. Its diagonal and a sample of
+        its rows can refute that, but cannot prove it.
+        """
         if self.probe is None:
-            return isinstance(self.kernel, kernels.Kernel) and bool(self.kernel._is_mercer())
+            return self.is_mercer
         lift = _OUTSIDE_NOISE * np.abs(self.probe).max() * np.eye(len(self.probe))
-        return not self.probe.any() or not scipy.linalg.lapack.dpotrf(self.probe + lift)[1]
+        if self.probe.any() and scipy.linalg.lapack.dpotrf(self.probe + lift)[1]:
+            return False
+        return bool(self.diagonal.min() >= -self.noise)
 
     def weights(self, coef: Array, work: _core.Execution) -> Array:
         """The linear kernel's coef' X, for ``coef`` of shape (rows, outputs)."""
@@ -91,5 +118,6 @@ def bind_training_rows(
     if isinstance(kernel, str) or kernel._is_mercer() is None:
         sample = sample_rows(weights, min(_PROBE_ROWS, max(len(points) // 4, 32)))
         probe = expression.block(sample, sample, work)
-        _require_symmetric(probe, probe, np.abs(probe).max())
-    return TrainingGram(kernel, points, centre, centred, expression, probe)
+        if not isinstance(kernel, str):
+            _require_symmetric(probe, probe, np.abs(probe).max(), _FOR_FUNCTION)
+    return TrainingGram(kernel, points, centre, centred, expression, probe, np.flatnonzero(weights))

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import decomposition, kernel_approximation, kernel_ridge
+from sklearn import clone, decomposition, kernel_approximation, kernel_ridge
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import pylinclf as pl
 from pylinclf import _reference as ref
+from pylinclf._linear.least_squares import LeastSquares
 
 from .common import blobs
 
@@ -163,3 +164,84 @@ def test_nystroem_is_exact_on_its_landmarks():
     X, kernel = blobs(30)[0], pl.kernels.RBF(2) * pl.kernels.Polynomial(2) + 1
     features = pl.Nystroem(kernel, n_components=30).fit_transform(X)
     assert_allclose(features @ features.T, kernel(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize(("kernel", "rows"), [("rbf", 1100), ("sigmoid", 950)])
+def test_kernel_ridge_solves_a_system_of_many_blocks(kernel, rows, fit_intercept):
+    X, _ = blobs(rows)
+    y, weights = np.sin(X[:, :2]) + 3, 1 + np.arange(rows) % 3
+    model = pl.KernelRidge(0.1, kernel=kernel, fit_intercept=fit_intercept).fit(X, y, weights)
+    assert model.n_iter_ == 1
+    assert_allclose(model.predict(X) + 0.1 * model.dual_coef_ / weights[:, None], y, atol=1e-7)
+    assert_allclose(model.dual_coef_.sum(axis=0) * fit_intercept, 0, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        lambda X: ref.rbf(X, X, 0.5),
+        lambda X: 1e-140 * (X @ X.T),
+        lambda X: np.diag(np.arange(len(X)) % 3.0),
+    ],
+)
+def test_kernel_pca_finds_all_eigenpairs_of_a_large_matrix(matrix):
+    K = matrix(blobs(962)[0])
+    model = pl.KernelPCA(kernel="precomputed").fit(K)
+    K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
+    values, vectors = model.eigenvalues_, model.eigenvectors_
+    assert_allclose(vectors.T @ vectors, np.eye(len(values)), atol=1e-11)
+    assert_allclose(vectors * values @ vectors.T, K, atol=1e-11 * values[0])
+
+
+def test_a_warm_start_of_smaller_eigenvectors_does_not_pass():
+    axes = np.linalg.qr(np.column_stack([np.ones(400), blobs(400, d=5)[0]]))[0][:, 1:]
+    model = pl.KernelPCA(2, kernel="precomputed", warm_start=True)
+    model.fit(axes * [5, 4, 3, 2, 1] @ axes.T).fit(axes * [5, 4, 3, 2, 9] @ axes.T)
+    assert_allclose(model.eigenvalues_, [9, 5])
+
+
+@pytest.mark.parametrize("params", [{"kernel": "rbf"}, {"kernel": "rbf", **NO_CACHE}, {}])
+def test_tiny_targets_do_not_pass_for_solved(params):
+    X, _ = blobs(300)
+    y = np.sin(X[:, :2])
+    model = pl.KernelRidge(fit_intercept=True, **params)
+    expected = model.fit(X, y).predict(X)
+    assert_allclose(model.fit(X, y * 1e-170).predict(X) * 1e170, expected, atol=1e-5)
+    assert model.fit(X, np.full(300, 0.1)).report_.converged
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-3])
+def test_the_linear_kernels_verdict_is_measured_for_each_target(alpha, monkeypatch):
+    X, _ = blobs(100)
+    solve = LeastSquares.solve_tall
+    monkeypatch.setattr(LeastSquares, "solve_tall", lambda self: solve(self) * [[1], [1.01]])
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        pl.KernelRidge(alpha).fit(X, np.sin(X[:, :2]) * [1e12, 1])
+
+
+def test_unpenalised_dual_coefficients_keep_a_small_column():
+    X, _ = blobs(100)
+    X, y = X * [1, 1, 1e-9], X.sum(axis=1)
+    model = pl.KernelRidge(0).fit(X, y)
+    assert model.dual_coef_ @ X[:, 2] == pytest.approx(1e9)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "model",
+    [pl.KernelRidge(5), pl.KernelRidge(5, **NO_CACHE), pl.KernelLogisticRegression(C=0.01)],
+)
+@pytest.mark.parametrize("fault", ["diagonal", "pair"])
+def test_no_gap_is_claimed_for_a_kernel_that_is_indefinite_outside_the_sample(model, fault):
+    X, y = blobs(400)
+    K = ref.rbf(X, X, 0.5)
+    model = clone(model).set_params(kernel="precomputed")
+    assert model.fit(K.astype(np.float32), y).report_.duality_gap is not None
+    # The sample is every fourth row, and neither solver has row 397 for a landmark.
+    if fault == "diagonal":
+        K[397, 397] = -0.1
+    else:
+        K[397, :397] = K[:397, 397] = 3 * K[397, :397]
+    assert np.linalg.eigvalsh(K)[0] < -0.05
+    assert model.fit(K, y).report_.duality_gap is None

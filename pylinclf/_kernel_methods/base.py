@@ -12,6 +12,7 @@ from .._points import Array
 from .._run import execution
 from .._targets import NEVER, Targets, encode_targets, to_all_classes
 from .._training_gram import TrainingGram
+from .._watched import Watched
 
 # A solver holds about this many arrays of shape (rows, outputs).
 _WORKING_ARRAYS = 24
@@ -27,7 +28,8 @@ def require_output_memory(rows: int, outputs: int) -> None:
 
 class KernelClassifier(KernelEstimator, Classifier):
     support_: Array
-    dual_coef_: Array
+    support_vectors_ = Watched()
+    dual_coef_ = Watched()
     intercept_: Array
 
     def _prepare(
@@ -85,6 +87,7 @@ class KernelClassifier(KernelEstimator, Classifier):
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
-        coef = np.transpose(self.dual_coef_)
-        sums = self._expansion(points, self.support_vectors_, self.support_, coef, work)
+        if (sums := self._weighted_sums(points, work)) is None:
+            coef = np.transpose(self.dual_coef_)
+            sums = self._expansion(points, self.support_vectors_, self.support_, coef, work)
         return with_intercepts(sums, self.intercept_)

@@ -14,7 +14,9 @@ from .._points import Array, Points, is_dask
 from .._report import warn
 from .._run import execution
 from .._training_gram import FittedKernel
+from .householder import eigenpairs
 from .spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
+from .steps import Steps, one_blas_thread
 
 
 def _rank_in_even_units(points: Points, rows: Array) -> int:
@@ -108,14 +110,19 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
         rows = rows[: int(self.n_components)].copy()
         require_memory(32 * len(rows) ** 2, f"{len(rows):,} landmarks", "Lower n_components.")
         gram = self._bind(points, np.ones(len(points)), work, has_intercept=False)
-        values, vectors = np.linalg.eigh(require_finite(gram.expression.block(rows, rows, work)))
-        largest = np.abs(values).max()
-        if values[0] < CLEARLY_NEGATIVE * largest:
+        with one_blas_thread():
+            steps = Steps(work.threads)
+            values, vectors = eigenpairs(
+                require_finite(gram.expression.block(rows, rows, work)), steps
+            )
+            largest = np.abs(values).max()
+            kept = values > NEGLIGIBLE * largest
+            vectors = vectors[:, kept]
+            self.normalization_ = steps.product(vectors / np.sqrt(values[kept]), vectors.T)
+        if values[-1] < CLEARLY_NEGATIVE * largest:
             warn("The kernel is indefinite, and Nystroem drops its negative part.")
-        kept = values > NEGLIGIBLE * largest
         if gram.is_linear and kept.sum() < _rank_in_even_units(points, rows):
             warn("Nystroem loses features of X that are small beside others. X needs scaling.")
-        self.normalization_ = vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T
         self.components_ = self._kept_rows(points, rows)
         self.component_indices_ = rows if positions is None else positions
         return self

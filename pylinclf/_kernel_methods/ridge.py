@@ -12,8 +12,10 @@ from .._parameters import NON_NEGATIVE, Rule
 from .._points import Array
 from .._run import Run, execution
 from .._targets import as_weights, require_length, require_some_weight, require_target
+from .._watched import Watched
 from .base import KernelClassifier, require_output_memory
 from .ridge_solver import solve_kernel_ridge
+from .steps import one_blas_thread
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
@@ -53,7 +55,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
             lambda x: np.ndim(x) == 1 and all(map(NON_NEGATIVE.accepts, x)),
         )
     }
-    dual_coef_: Array
+    X_fit_ = Watched()
+    dual_coef_ = Watched()
 
     def __init__(
         self,
@@ -91,7 +94,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
-        with Run(self) as run:
+        with Run(self) as run, one_blas_thread():
             points = self._read_kernel_rows(X, run.untimed)
             require_target(y)
             y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
@@ -131,10 +134,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         """Return the predicted targets, shaped as y was."""
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
-        coef = np.reshape(self.dual_coef_, (len(self.dual_coef_), -1))
-        sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), coef, work)
+        if (sums := self._weighted_sums(points, work)) is None:
+            coef = np.reshape(self.dual_coef_, (len(self.dual_coef_), -1))
+            sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), coef, work)
         values = require_finite(with_intercepts(sums, self.intercept_))
-        return values if np.ndim(self.dual_coef_) == 2 else values[:, 0]
+        return values if np.ndim(vars(self)["dual_coef_"]) == 2 else values[:, 0]
 
 
 class KernelRidgeClassifier(KernelClassifier):
@@ -194,7 +198,7 @@ class KernelRidgeClassifier(KernelClassifier):
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
-        with Run(self) as run:
+        with Run(self) as run, one_blas_thread():
             work = run.untimed
             gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)
             start = self._start(gram, targets)[0]
