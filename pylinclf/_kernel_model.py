@@ -12,7 +12,7 @@ from . import _core, kernels
 from ._base import Estimator
 from ._centring import NO_CENTRE, find_centre, shift_of
 from ._parameters import CALLABLE, COMMON_RULES, one_of
-from ._points import Array, Points, as_numbers, looks_like_table, unchecked_table
+from ._points import Array, Points, as_numbers, is_plain_table, looks_like_table, unchecked_table
 from ._training_gram import FittedKernel, TrainingGram, bind_training_rows, stored_expression
 from ._watched import Weights
 from .kernels._user import Pairwise
@@ -92,6 +92,13 @@ class KernelEstimator(Estimator):
     def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
         if type(X) is Points:  # rows that have been read
             return X
+        if self._reads_tables and is_plain_table(X):
+            # Floats need nothing more unless they are refused, and walking the kernel takes time.
+            try:
+                return super()._read_new_rows(X, execution)
+            except ValueError:
+                if isinstance(self.kernel_, str) or not self.kernel_._takes_objects():
+                    raise
         if isinstance(self.kernel_, str) or not self.kernel_._takes_objects():
             return super()._read_new_rows(X, execution)
         if not hasattr(self, "n_features_in_") or not looks_like_table(X):
