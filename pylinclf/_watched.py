@@ -11,8 +11,6 @@ from typing import Any, Self, overload
 import numpy as np
 import scipy.sparse as sp
 
-from ._points import Array
-
 
 def _checksum(value: Any) -> int:
     if sp.issparse(value):
@@ -69,7 +67,7 @@ class Weights:
     @overload
     def __get__(self, model: None, owner: type | None = None) -> Self: ...
     @overload
-    def __get__(self, model: object, owner: type | None = None) -> Array | None: ...
+    def __get__(self, model: object, owner: type | None = None) -> Any: ...
     def __get__(self, model: object, owner: type | None = None) -> Any:
         if model is None:
             return self
@@ -82,5 +80,5 @@ class Weights:
         )
         return state["_weights"] if is_current else None
 
-    def __set__(self, model: object, weights: Array | None) -> None:
+    def __set__(self, model: object, weights: Any) -> None:
         vars(model).update(_weights=weights, _checksums={})

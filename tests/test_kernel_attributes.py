@@ -101,3 +101,11 @@ def test_a_model_that_nobody_has_read_takes_no_checksum(estimator, monkeypatch):
     monkeypatch.setattr(zlib, "crc32", lambda *_: pytest.fail("A prediction read the whole model."))
     model = pickle.loads(pickle.dumps(clone(estimator).fit(X, y)))
     assert_array_equal(outputs(model, X[:1]), outputs(model, X)[:1])
+
+
+@pytest.mark.parametrize("name", ["dual_coef_", "support_vectors_"])
+def test_a_linear_svc_follows_its_arrays(name):
+    model = pl.SVC(kernel="linear").fit(X + 3, y > 0)
+    negate(getattr(model, name))
+    assert_allclose(model.decision_function(X), by_formula(model).ravel(), atol=1e-8)
+    assert_allclose(model.coef_, model.dual_coef_ @ model.support_vectors_, atol=1e-8)

@@ -22,7 +22,7 @@ _MOST_KEPT_VALUES = 2**22
 @dataclass(frozen=True)
 class PrimalSolution:
     coef: Array  # the duals, in the layout of ``pairs``
-    tables: dict[int, Array]  # [w, b] of each pair
+    models: dict[int, tuple[Array, float]]  # [w, b] of each pair, and its duality gap
     iterations: Array
 
 
@@ -65,5 +65,5 @@ def solve_primal(
         solution.coef[rows, np.where(is_first, second - 1, first)] = -slopes.ravel()
         solution.iterations[pair] = outcome.iterations
         if pairs * points.features <= _MOST_KEPT_VALUES:
-            solution.tables[pair] = tables[0]
+            solution.models[pair] = tables[0], outcome.duality_gap
     return solution

@@ -4,6 +4,8 @@ Pairs go (0, 1), (0, 2), ..., and a positive decision is for the first class. A 
 its coefficient against class o in column o - (o > c).
 """
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -22,8 +24,8 @@ def pairs_of_classes(classes: int) -> Array:
     return np.asarray(first * (2 * classes - first - 1) // 2 + second - first - 1)
 
 
-def primal_weights(rows: Array, labels: Array, coef: Array) -> Array:
-    """Each pair's w for the linear kernel, from ``coef`` of shape (rows, classes - 1)."""
+def sum_by_pair(rows: Any, labels: Array, coef: Array) -> Any:
+    """Each pair's sum of rows times ``coef``, which is (rows, classes - 1). Sparse if they are."""
     classes = coef.shape[1] + 1
     by_pair = sp.csc_array(
         (
@@ -33,5 +35,10 @@ def primal_weights(rows: Array, labels: Array, coef: Array) -> Array:
         ),
         shape=(pair_count(classes), len(coef)),
     )
-    weights = by_pair @ rows
+    return by_pair.tocsr() @ rows
+
+
+def primal_weights(rows: Any, labels: Array, coef: Array) -> Array:
+    """Each pair's w for the linear kernel, dense."""
+    weights = sum_by_pair(rows, labels, coef)
     return np.asarray(weights.toarray() if sp.issparse(weights) else weights, dtype=np.float64)

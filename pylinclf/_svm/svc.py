@@ -4,20 +4,22 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import log_expit
 from sklearn.utils import check_random_state
 
 from .. import _core, kernels
 from .._base import Classifier, by_rows, fits, only_if, require_finite
-from .._centring import NO_CENTRE, shift_of
+from .._centring import NO_CENTRE
 from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._memory import batches
 from .._parameters import FLAG, POSITIVE, POSITIVE_OR_INFINITE, one_of
-from .._points import Array
+from .._points import Array, Points
 from .._report import summarise, warn_unless_converged
 from .._run import Run, execution
 from .._targets import NEVER, Targets, encode_targets
 from .._training_gram import TrainingGram
+from .._watched import Watched
 from . import platt
 from .pairs import pair_count, primal_weights
 from .training import Solution, SvmTraining
@@ -85,6 +87,7 @@ class SVC(KernelEstimator, Classifier):
         "tol": POSITIVE,
     }
     support_: Array
+    support_vectors_, dual_coef_, n_support_ = Watched(), Watched(), Watched()
     _fitted_C: float
 
     def __init__(
@@ -179,8 +182,8 @@ class SVC(KernelEstimator, Classifier):
         self._require_fitted()
         if type(self.kernel_) is not kernels.Linear:
             raise AttributeError("coef_ is only available when using a linear kernel.")
-        if self._weights is not None:
-            return self._weights.copy()
+        if (weights := self._weights) is not None:
+            return np.array(weights.toarray() if sp.issparse(weights) else weights)
         return primal_weights(self.support_vectors_, self._support_labels(), self.dual_coef_.T)
 
     def to_sklearn(self) -> Any:
@@ -239,15 +242,13 @@ class SVC(KernelEstimator, Classifier):
         self.support_vectors_ = self._kept_rows(gram.points, support)
         self.n_support_ = np.bincount(labels[support], minlength=training.classes).astype(np.int32)
         self.dual_coef_ = (self._sign() * solution.coef[support]).T
-        self.intercept_ = self._sign() * solution.intercepts
-        self._weights = None
-        if solution.weights is not None:
-            self._weights = self._sign() * solution.weights
-            self.intercept_ -= shift_of(self._weights, gram.centre)
+        weights, intercepts = training.uncentre(solution)
+        self.intercept_ = self._sign() * intercepts
+        self._weights = None if weights is None else self._sign() * weights
         self.margin_ = solution.margins.copy()
         self.n_iter_ = solution.iterations.copy()
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
-        self.report_ = summarise(solution.outcomes, has_dual=gram.seems_mercer)
+        self.report_ = summarise(solution.outcomes, has_dual=training.has_dual(solution))
         self.fit_status_ = int(not self.report_.converged)
         if _wants_probability(self):
             random = check_random_state(self.random_state)
@@ -255,8 +256,8 @@ class SVC(KernelEstimator, Classifier):
                 training, targets, self.C, solution, random, run
             )
             # Class weights are left out, so that the probabilities are those of the data.
-            weights = targets.sample_weights * (targets.weights > 0)
-            self.probA_, self.probB_ = platt.fit_sigmoids(decisions, labels, weights)
+            counts = targets.sample_weights * (targets.weights > 0)
+            self.probA_, self.probB_ = platt.fit_sigmoids(decisions, labels, counts)
             if self.report_.converged:
                 warn_unless_converged(summarise(outcomes).stop_reason, "A fold for predict_proba")
 
@@ -264,29 +265,40 @@ class SVC(KernelEstimator, Classifier):
         """Apply ``reduce`` to the pairs' decisions, a batch at a time."""
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
-        pairs = pair_count(len(self.classes_))
-        if np.shape(self.n_support_) != np.shape(self.classes_):
-            raise ValueError("n_support_ does not match classes_.")
-        if self._weights is None:
+        decisions = self._sums_by_pair(points, work)
+        return np.concatenate(
+            [
+                reduce(require_finite(with_intercepts(decisions(rows), self.intercept_)))
+                for rows in batches(len(points), pair_count(len(self.classes_)))
+            ]
+        )
+
+    def _sums_by_pair(self, points: Points, work: _core.Execution) -> Callable[[slice], Array]:
+        """A function from a range of the points to their decisions, less the intercepts."""
+        weights = self._weights if type(self.kernel_) is kernels.Linear else None
+        if weights is None:
+            if np.shape(self.n_support_) != np.shape(self.classes_):
+                raise ValueError("n_support_ does not match classes_.")
             expression, columns = self._bind_new_rows(
                 points, self.support_vectors_, self.support_, work
             )
             sizes = np.asarray(self.n_support_, dtype=np.int64)
             coef = np.ascontiguousarray(np.transpose(self.dual_coef_), dtype=np.float64)
+            return lambda rows: _core.pair_decisions(
+                expression, np.arange(rows.start, rows.stop), columns, sizes, coef, work
+            )
+        if weights.shape[0] != pair_count(len(self.classes_)):
+            raise ValueError("The model's coefficients do not match its classes_.")
 
-        def decisions(rows: slice) -> Array:
-            if self._weights is None:
-                indices = np.arange(rows.start, rows.stop)
-                return _core.pair_decisions(expression, indices, columns, sizes, coef, work)
+        def by_weights(rows: slice) -> Array:
             part = points if rows.stop - rows.start == len(points) else points.take(rows)
-            return _core.Design(part.matrix, NO_CENTRE).scores(self._weights, np.zeros(pairs), work)
+            if sp.issparse(weights):
+                return np.asarray((sp.csr_array(part.data) @ weights.T).toarray())
+            return _core.Design(part.matrix, NO_CENTRE).scores(
+                weights, np.zeros(len(weights)), work
+            )
 
-        return np.concatenate(
-            [
-                reduce(require_finite(with_intercepts(decisions(rows), self.intercept_)))
-                for rows in batches(len(points), pairs)
-            ]
-        )
+        return by_weights
 
     def _class_scores(self, decisions: Array) -> Array:
         """Votes, plus a share of the decisions that is too small to overturn one."""
@@ -295,7 +307,7 @@ class SVC(KernelEstimator, Classifier):
 
     def _winners(self, decisions: Array) -> Array:
         if len(self.classes_) == 2:
-            return decisions[:, 0] > 0
+            return decisions[:, 0] >= 0  # LIBSVM gives a tie to the second class
         if self.break_ties:
             return np.asarray(self._class_scores(decisions).argmax(axis=1))
         return np.asarray(_core.tally_votes(decisions, len(self.classes_))[0].argmax(axis=1))

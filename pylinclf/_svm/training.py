@@ -3,21 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .. import _core
+from .._centring import shift_of
 from .._memory import cache_bytes, require_memory
 from .._parameters import stop_rule
 from .._points import Array
 from .._run import Run
 from .._training_gram import TrainingGram
 from .linear_start import solve_primal
-from .pairs import pair_count, primal_weights
+from .pairs import pair_count, primal_weights, sum_by_pair
 
 _BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python
 # Up to this many rows, SMO from an earlier solution beats a linear solver from nothing.
 _ROWS_FOR_WARM_SMO = 2000
+# The rounding error that a decision may have, if it is a sum over uncentred support vectors.
+_TOLERABLE_CANCELLATION = 1e-9
+
+
+def _sorted(weights: Any) -> Any:
+    return weights.sorted_indices() if sp.issparse(weights) else weights
 
 
 class NoMarginError(ValueError):
@@ -69,6 +78,33 @@ class SvmTraining:
         scales = np.array([1, *(C / Cs[0] for C in Cs[1:])])
         return self._smo(bounds, scales, start, run.stage(share))
 
+    def has_dual(self, solution: Solution) -> bool:
+        """A duality gap needs a positive semi-definite kernel, which the solution may refute."""
+        if self.gram.is_mercer or not self.gram.seems_mercer:
+            return self.gram.is_mercer
+        objective = sum(outcome.objective for outcome in solution.outcomes)
+        squared_norm = 2 * (np.abs(solution.coef).sum() - objective)
+        return bool(squared_norm >= -self.gram.noise * np.square(solution.coef).sum())
+
+    def uncentre(self, solution: Solution) -> tuple[Any, Array]:
+        """The linear kernel's weights, if they are worth keeping, and the intercepts for X."""
+        centre = self.gram.centre
+        if solution.weights is not None:
+            return solution.weights, solution.intercepts - shift_of(solution.weights, centre)
+        if not centre.size:
+            return None, solution.intercepts
+        # Dense weights would outweigh the data. Even sparse ones hold each row once for each pair.
+        rows, labels, coef = self._support(solution)
+        intercepts = solution.intercepts - sum_by_pair(rows @ centre, labels, coef)
+        largest_sum = sum_by_pair(np.ones(len(coef)), labels, np.abs(coef)).max()
+        cancels = np.finfo(float).eps * largest_sum * (centre @ centre) > _TOLERABLE_CANCELLATION
+        return _sorted(sum_by_pair(rows, labels, coef)) if cancels else None, intercepts
+
+    def _support(self, solution: Solution) -> tuple[Any, Array, Array]:
+        """The centred support vectors, their labels and their coefficients."""
+        support = np.flatnonzero(solution.coef.any(axis=1))
+        return self.gram.centred.exact(support), self.labels[support], solution.coef[support]
+
     def _smo(
         self, bounds: Array, scales: Array, start: Array | None, work: _core.Execution
     ) -> list[Solution]:
@@ -104,7 +140,7 @@ class SvmTraining:
         """A linear solver does the work. SMO then meets its own ``tol``, usually at once."""
         points = self.gram.centred
         model_size = pair_count(self.classes) * points.features
-        keeps_weights = bool(self.gram.centre.size) or model_size <= 4 * points.data.size + 2**20
+        keeps_weights = model_size <= 4 * points.data.size + 2**20
         primal = None
         if np.isfinite(bounds).all() and (start is None or len(points) > _ROWS_FOR_WARM_SMO):
             primal = solve_primal(
@@ -116,12 +152,11 @@ class SvmTraining:
             solution = replace(solution, iterations=solution.iterations + primal.iterations)
         if not keeps_weights:
             return solution
-        support = np.flatnonzero(solution.coef.any(axis=1))
-        weights = primal_weights(
-            points.exact(support), self.labels[support], solution.coef[support]
-        )
-        # SMO stalls when w is lost in the cancellation of huge alphas. The primal w is still good.
-        for pair, table in primal.tables.items() if primal is not None else ():
-            if solution.outcomes[pair].stop_reason != "converged":
+        weights = primal_weights(*self._support(solution))
+        # SMO stalls when w is lost in the cancellation of huge alphas, and the clock can stop the
+        # linear solver before its alphas have caught up with its w. That w is then the better one.
+        for pair, (table, gap) in primal.models.items() if primal is not None else ():
+            outcome = solution.outcomes[pair]
+            if outcome.stop_reason in ("stalled", "max_time") and gap < outcome.duality_gap:
                 weights[pair], solution.intercepts[pair] = table[:-1], table[-1]
         return replace(solution, weights=weights)
