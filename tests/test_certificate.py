@@ -1,7 +1,6 @@
 """What an SVM's report claims, against plain float64 arithmetic on the returned model."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pytest
@@ -92,11 +91,11 @@ def test_a_nearly_symmetric_matrix_is_certified_as_it_predicts(rows):
 
 def test_values_far_above_the_diagonal_count_as_noise():
     """Minus a distance is a valid SVM kernel, and its diagonal says nothing of its size."""
-    X, y = blobs(60, sep=0)
-    K = -1e13 * cdist(X, X, "sqeuclidean")
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = pl.SVC(C=100, kernel="precomputed").fit(K, y)
-    assert not model.report_.converged
+    X, y = blobs(4, sep=0)
+    X, y = np.vstack([X, X[:2]]), np.r_[y, 1 - y[:2]]
+    K = -1e12 * cdist(X, X, "sqeuclidean")
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        pl.SVC(C=1e4, kernel="precomputed").fit(K, y)
 
 
 def hinge_models(C, **params):
