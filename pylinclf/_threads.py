@@ -6,14 +6,16 @@ import os
 import joblib
 import threadpoolctl
 
+from ._cgroups import core_quotas
+
 _MOST_THREADS = 1024
 _limit: int | None = None  # set by threadpool_limits
 
 
 @functools.cache
 def _cores_within_quota(_affinity: int) -> int:
-    """Reading the container's quota is slow, so it is done once for each size of affinity mask."""
-    return int(joblib.cpu_count())
+    """Reading the quotas is slow, so it is done once for each size of affinity mask."""
+    return min([int(joblib.cpu_count()), *core_quotas()])
 
 
 def _cores() -> int:

@@ -1,0 +1,54 @@
+"""The limits of Linux's control groups, which containers, Slurm and systemd set.
+
+A process is bound by its own group and by each ancestor. Version 2 has one tree of groups, and
+version 1 has one for each controller.
+"""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_MOUNT = Path("/sys/fs/cgroup")
+
+
+def _words(path: Path) -> list[str]:
+    """A group has a controller's files only if that controller is enabled for it."""
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
+
+
+def _folders(controller: str) -> Iterator[Path]:
+    """Those of this process's group and of its ancestors."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
+            continue
+        root, names = _MOUNT / controller if controllers else _MOUNT, Path(group).parts[1:]
+        # A container may see the host's name for its group, but have only a subtree mounted.
+        while names and (".." in names or not root.joinpath(*names).is_dir()):
+            names = names[1:]
+        yield from (root.joinpath(*names[:depth]) for depth in range(len(names) + 1))
+
+
+def spare_bytes(own_bytes: int) -> Iterator[int]:
+    """What each memory limit leaves. Cached files are not counted, since they can be dropped."""
+    for folder in _folders("memory"):
+        limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
+        if limit and limit[0].isdecimal():
+            words = _words(folder / "memory.stat")
+            stat = dict(zip(words[::2], words[1::2], strict=True))
+            names = ("anon", "shmem") if "anon" in stat else ("total_rss", "total_shmem")
+            yield int(limit[0]) - max(sum(int(stat.get(name, 0)) for name in names), own_bytes)
+
+
+def core_quotas() -> Iterator[int]:
+    """Each CPU limit, rounded up to whole cores."""
+    for folder in _folders("cpu"):
+        words = _words(folder / "cpu.max") or (
+            _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
+        )
+        if len(words) == 2 and words[0].isdecimal():  # no limit is "max" or -1
+            yield math.ceil(int(words[0]) / int(words[1]))
