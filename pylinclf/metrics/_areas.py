@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._labels import positions_in
 from ._inputs import (
     Array,
     Floats,
@@ -18,7 +19,6 @@ from ._inputs import (
     as_weights,
     check_option,
     check_same_shape,
-    positions_in,
 )
 from ._sweep import Sweep, sweep_labels, sweep_scores
 

@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._labels import positions_in
 from ._inputs import (
     Array,
     as_label_choice,
     as_target_pair,
     as_weights,
     check_option,
-    positions_in,
     warn,
 )
 

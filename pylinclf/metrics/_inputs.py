@@ -11,9 +11,18 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.exceptions import UndefinedMetricWarning
 
+from .._labels import (
+    as_array,
+    comparable,
+    kind_of,
+    require_same_kind,
+    unboxed_numbers,
+    unboxed_strings,
+)
+
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
-Label: TypeAlias = int | float | str | bool | np.generic
+Label: TypeAlias = int | float | str | bytes | bool | np.generic
 # Either a vector of labels, or a boolean CSR array with one column per label.
 Target: TypeAlias = Any
 
@@ -43,7 +52,7 @@ def as_label_choice(labels: ArrayLike, y_true: Array) -> Array:
     chosen = as_labels(labels, "labels")
     if len(np.unique(chosen)) != len(chosen):
         raise ValueError(f"labels holds duplicates: {chosen.tolist()}.")
-    _check_comparable(y_true, chosen, "labels")
+    require_same_kind(y_true, chosen, "y_true and labels")
     return chosen
 
 
@@ -51,13 +60,15 @@ def as_target_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[Target, Target
     """Read true and predicted targets of the same form."""
     truth, predicted = as_target(y_true, "y_true"), as_target(y_pred, "y_pred")
     check_same_shape(truth, predicted, "y_pred")
-    _check_comparable(truth, predicted, "y_pred")
-    return truth, predicted
+    require_same_kind(truth, predicted, "y_true and y_pred")
+    return comparable(truth, predicted) if truth.ndim == 1 else (truth, predicted)
 
 
 def as_numbers(values: ArrayLike, name: str) -> Array:
     """Read a vector or matrix of finite numbers, keeping their dtype."""
     array = _as_array(values, name)
+    if array.dtype == object and kind_of(array) == "numbers":
+        array = array.astype(np.float64)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, but holds text such as '{array.flat[0]}'.")
     return array
@@ -104,13 +115,6 @@ def positive_label(classes: Array, pos_label: Label | None) -> Label:
     return pos_label
 
 
-def positions_in(labels: Array, values: Array) -> NDArray[np.intp]:
-    """Give each value's index in ``labels``, or ``len(labels)`` if it is not there."""
-    order = np.argsort(labels)
-    candidates = order[np.searchsorted(labels[order], values).clip(max=len(labels) - 1)]
-    return np.where(labels[candidates] == values, candidates, len(labels))
-
-
 def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
     frame, level = inspect.currentframe(), 1
@@ -122,7 +126,7 @@ def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None
 def _as_array(values: ArrayLike, name: str) -> Array:
     """Give a vector or a matrix of text or finite numbers. A single column becomes a vector."""
     try:
-        array = np.asarray(values)
+        array = as_array(values)
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths.") from error
     if array.ndim not in (1, 2):
@@ -132,11 +136,10 @@ def _as_array(values: ArrayLike, name: str) -> Array:
         )
     if array.size == 0:
         raise ValueError(f"{name} is empty.")
-    # numpy reads the list ["a", nan] as two strings, which would hide the missing value.
-    if array.dtype.kind in "OT" or (array.dtype.kind == "U" and isinstance(values, list | tuple)):
-        array = _unbox(np.asarray(values, dtype=object), name)
-    if array.dtype.kind not in "biufU":
-        raise ValueError(f"{name} must hold numbers, booleans or text, not {array.dtype}.")
+    if array.dtype.kind in "OT":
+        array = _unbox(array.astype(object, copy=False), name)
+    if array.dtype.kind not in "biufUSO":
+        raise ValueError(f"{name} must hold numbers, booleans, text or bytes, not {array.dtype}.")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         cause = "missing values (NaN)" if np.isnan(array).any() else "infinite values"
         raise ValueError(f"{name} holds {cause}.")
@@ -145,10 +148,11 @@ def _as_array(values: ArrayLike, name: str) -> Array:
 
 def _unbox(objects: Array, name: str) -> Array:
     types = set(map(type, objects.flat))
-    if all(issubclass(kind, str) for kind in types):
-        return objects.astype(str)
+    for string in str, bytes:
+        if all(issubclass(kind, string) for kind in types):
+            return unboxed_strings(objects, string)
     if all(issubclass(kind, Real | np.bool_) for kind in types):
-        return np.array(objects.tolist())
+        return unboxed_numbers(objects)
     pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
     if any(v is None or v is pandas_na or (isinstance(v, float) and v != v) for v in objects.flat):
         raise ValueError(f"{name} holds missing values.")
@@ -158,14 +162,9 @@ def _unbox(objects: Array, name: str) -> Array:
 
 def _as_indicator(matrix: Any, name: str) -> Target:
     entries = matrix.tocsr().data if sparse.issparse(matrix) else matrix
-    if entries.dtype.kind == "U" or not ((entries == 0) | (entries == 1)).all():
+    if entries.dtype.kind in "US" or not ((entries == 0) | (entries == 1)).all():
         raise ValueError(
             f"{name} has shape {matrix.shape}, so it must be a multilabel matrix of 0 and 1, "
             "but it holds other values."
         )
     return sparse.csr_array(matrix != 0)
-
-
-def _check_comparable(y_true: Target, other: Target, name: str) -> None:
-    if (y_true.dtype.kind == "U") != (other.dtype.kind == "U"):
-        raise ValueError(f"One of y_true and {name} holds text and the other numbers.")

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._labels import is_label, positions_in
 from ._inputs import (
     Array,
     Floats,
@@ -14,7 +15,6 @@ from ._inputs import (
     as_target_pair,
     as_weights,
     check_option,
-    positions_in,
     positive_label,
     warn,
 )
@@ -180,7 +180,7 @@ def _count_positives(
             "Choose 'micro', 'macro', 'weighted' or None."
         )
     positive = positive_label(classes, pos_label)
-    flagged, actual = predicted == positive, truth == positive
+    flagged, actual = is_label(predicted, positive), is_label(truth, positive)
     return [weights[rows].sum(keepdims=True) for rows in (flagged & actual, flagged, actual)]
 
 

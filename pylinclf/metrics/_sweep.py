@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._labels import is_label
 from ._inputs import (
     Array,
     Floats,
@@ -92,7 +93,7 @@ def sweep_labels(
             "Pass the positive class's column, such as predict_proba(X)[:, 1]."
         )
     check_same_shape(truth, scores, "y_score")
-    return sweep_scores(truth == positive_label(classes, pos_label), scores, weights)
+    return sweep_scores(is_label(truth, positive_label(classes, pos_label)), scores, weights)
 
 
 def _count(is_positive: Array, scores: Array) -> Sweep:
