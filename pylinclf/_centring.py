@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from ._memory import batches
 from ._points import Array, Points
 
 NO_CENTRE = np.empty(0)
 _SAMPLE_ROWS = 128
+# Subtracting a mean this many times an entry's size would round six of its digits away.
+_SWAMPING_RATIO = 1e6
 
 
 def sample_rows(weights: Array, count: int = _SAMPLE_ROWS) -> Array:
@@ -29,6 +32,18 @@ def is_off_centre(mean: Array, variance: Array) -> bool:
     return bool(mean @ mean > variance.sum() / 4 or np.any(mean**2 > 100 * variance + 1))
 
 
+def middle_and_variance(values: Array) -> tuple[Array, Array]:
+    """The middle is the mean, or the median where outliers, such as sentinels, drag the mean."""
+    # Measured from one row, a constant column has exactly its value for a mean.
+    offsets = np.subtract(values, values[0], dtype=np.float64)
+    middle = values[0] + offsets.mean(axis=0)
+    smallest = np.where(values == 0, np.inf, np.abs(values)).min(axis=0)
+    if (swamped := np.abs(middle) / _SWAMPING_RATIO > smallest).any():
+        middle[swamped] = np.median(values[:, swamped].astype(np.float64), axis=0)
+    with np.errstate(over="ignore"):
+        return middle, offsets.var(axis=0)
+
+
 def find_centre(points: Points, weights: Array) -> Array:
     """A centre, or an empty array if the rows are near enough to zero as they are."""
     sample = sample_rows(weights)
@@ -36,17 +51,18 @@ def find_centre(points: Points, weights: Array) -> Array:
         columns = _full_columns(points, sample)
         if not columns.size:
             return NO_CENTRE
-        values = points.data[sample][:, columns].toarray().astype(np.float64)
+        stored = points.data[sample][:, columns]
     else:
-        columns, values = np.arange(points.features), points.dense(sample)
-    # Measured from one row, a constant column has exactly its value for a mean.
-    offsets = values - values[0]
-    mean = values[0] + offsets.mean(axis=0)
+        columns = np.arange(points.features)
+    middle, variance = np.empty((2, columns.size))
+    for part in batches(columns.size, 4 * sample.size):
+        values = stored[:, part].toarray() if points.is_sparse else points.data[sample, part]
+        middle[part], variance[part] = middle_and_variance(values)
     with np.errstate(over="ignore"):
-        if not is_off_centre(mean, offsets.var(axis=0)):
+        if not is_off_centre(middle, variance):
             return NO_CENTRE
     centre = np.zeros(points.features)
-    centre[columns] = mean
+    centre[columns] = middle
     return centre
 
 
