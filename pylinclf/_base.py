@@ -12,12 +12,19 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from . import _core
+from ._memory import batch_rows, batches, refuse_after_failure, require_memory
 from ._parameters import COMMON_RULES, Rule, check_parameters
 from ._points import Array, Points, as_objects, as_points, as_table, is_dask, is_plain_table
 from ._report import Outcome, summarise, warn_unless_converged
+from ._run import execution
 from ._saving import Saved
+from ._targets import label_accuracy
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+# Softmax holds this many arrays of the scores' size.
+_SCORE_ARRAYS = 4
+_FEWER_ROWS = "Pass X in parts, with fewer rows in each."
 
 
 def fits(method: Method) -> Method:
@@ -32,8 +39,12 @@ def fits(method: Method) -> Method:
         before = dict(vars(self))
         try:
             return method(self, *args, **kwargs)
-        except BaseException:
+        except BaseException as error:
             self.__dict__ = before
+            if isinstance(error, MemoryError):
+                smaller = ", or a smaller cache_size" if hasattr(self, "cache_size") else ""
+                job = f"{type(self).__name__}.{method.__name__}"
+                refuse_after_failure(error, job, f"Use fewer rows, features or classes{smaller}.")
             raise
 
     return cast(Method, all_or_nothing)
@@ -49,7 +60,10 @@ def by_rows(method: Method) -> Method:
             from ._dask.lazy import map_rows
 
             return map_rows(self, method.__name__, X)
-        return method(self, X)
+        try:
+            return method(self, X)
+        except MemoryError as error:
+            refuse_after_failure(error, f"{type(self).__name__}.{method.__name__}", _FEWER_ROWS)
 
     return cast(Method, on_any_rows)
 
@@ -93,6 +107,8 @@ class Estimator(Saved, BaseEstimator):
         return points
 
     def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
+        if type(X) is Points:  # a batch of rows that have been read
+            return X
         if not self._reads_tables:
             if hasattr(self, "n_features_in_"):
                 validate_data(self, X, reset=False, skip_check_array=True)
@@ -102,7 +118,8 @@ class Estimator(Saved, BaseEstimator):
             return as_table(X, execution)
         points = as_table(X, execution)
         # scikit-learn has the standard messages, but takes longer than predicting a row.
-        if points.features != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+        features = getattr(self, "n_features_in_", points.features)
+        if points.features != features or hasattr(self, "feature_names_in_"):
             validate_data(
                 self, X if is_plain_table(X) else points.data, reset=False, skip_check_array=True
             )
@@ -121,6 +138,7 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: Array
 
     def _scores(self, X: Any) -> Array:
+        """(rows, 1 or classes). X may be ``Points``, which ``_read_new_rows`` passes through."""
         raise NotImplementedError
 
     def _checked_scores(self, X: Any) -> Array:
@@ -128,6 +146,23 @@ class Classifier(ClassifierMixin, Estimator):
         if scores.shape[1] != (len(self.classes_) if len(self.classes_) > 2 else 1):
             raise ValueError("The model's coefficients do not match its classes_.")
         return require_finite(scores)
+
+    def _map_scores(self, X: Any, reduce: Callable[[Array], Array]) -> Array:
+        """Apply ``reduce`` to the scores, a batch of rows at a time."""
+        if getattr(X, "shape", ())[:1] == (1,):  # planning batches would slow a single row
+            return reduce(self._checked_scores(X))
+        points = self._read_new_rows(X, execution(self.n_jobs))
+        width = _SCORE_ARRAYS * len(self.classes_)
+        if len(points) <= batch_rows(width):
+            return reduce(self._checked_scores(points))
+        for rows in batches(len(points), width):
+            part = reduce(self._checked_scores(_view_of_rows(points, rows)))
+            if rows.start == 0:
+                job = f"The result for {len(points):,} rows and {len(self.classes_):,} classes"
+                require_memory(len(points) * part[:1].nbytes, job, _FEWER_ROWS)
+                result = np.empty((len(points), *part.shape[1:]), part.dtype)
+            result[rows] = part
+        return result
 
     def _can_warm_start(self, classes: Array) -> bool:
         return (
@@ -142,19 +177,21 @@ class Classifier(ClassifierMixin, Estimator):
             from ._dask.score import accuracy
 
             return accuracy(self.predict(X), y, sample_weight)
-        return float(super().score(X, y, sample_weight))
+        return label_accuracy(self.predict(X), y, sample_weight)
 
     @by_rows
     def decision_function(self, X: Any) -> Array:
         """Score each row: (rows,), positive for ``classes_[1]``, or else (rows, classes)."""
-        scores = self._checked_scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return self._map_scores(X, _decisions)
 
     @by_rows
     def predict(self, X: Any) -> Array:
         """Return the class with the highest score for each row."""
-        scores = self._checked_scores(X)
-        return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1))
+        return self._map_scores(X, self._best_classes)
+
+    def _best_classes(self, scores: Array) -> Array:
+        best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
+        return np.asarray(self.classes_).take(best)
 
 
 class LogisticClassifier(Classifier):
@@ -163,15 +200,39 @@ class LogisticClassifier(Classifier):
     @by_rows
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability, as (rows, classes)."""
-        scores = self._checked_scores(X)
-        return np.asarray(expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, 1))
+        return self._map_scores(X, _probabilities)
 
     @by_rows
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of ``predict_proba``. It is finite even where that underflows."""
-        scores = self._checked_scores(X)
-        is_binary = scores.shape[1] == 1
-        return np.asarray(log_expit(scores * [-1, 1]) if is_binary else log_softmax(scores, 1))
+        return self._map_scores(X, _log_probabilities)
+
+
+def _decisions(scores: Array) -> Array:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def _probabilities(scores: Array) -> Array:
+    return np.asarray(expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, 1))
+
+
+def _log_probabilities(scores: Array) -> Array:
+    is_binary = scores.shape[1] == 1
+    return np.asarray(log_expit(scores * [-1, 1]) if is_binary else log_softmax(scores, 1))
+
+
+def _view_of_rows(points: Points, rows: slice) -> Points:
+    """A range of the rows, with no copy of their values."""
+    if not points.is_sparse:
+        part = points.take(rows)
+        part.is_integer = points.is_integer
+        return part
+    # SciPy's slices and constructors would both copy the entries.
+    X, starts = points.data, points.data.indptr[rows.start : rows.stop + 1]
+    view = type(X)((len(starts) - 1, X.shape[1]), dtype=X.dtype)
+    view.data, view.indices = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]]
+    view.indptr = starts - starts[0]
+    return Points(view, points.names, is_table=points.is_table)
 
 
 def require_finite(scores: Array) -> Array:

@@ -7,13 +7,19 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 
+from ._labels import as_array, comparable, require_same_kind, unboxed_numbers, unboxed_strings
 from ._parameters import is_number
 from ._points import Array, refuse_dask
 
-# The score of a class that has no weight: finite, so that arithmetic on scores stays finite.
+# The logarithm of zero, kept finite. Format 1 has it as the intercept of a class with no weight.
 NEVER = -1e30
+# How far a class with no weight scores under the mean of the others. It is moderate, because
+# ensembles average scores. As log-odds, it is a probability under 1e-13.
+_MARGIN_HANDICAP = 1.0
+_LOG_ODDS_HANDICAP = 30.0
 
 
 def require_target(y: Any) -> None:
@@ -29,13 +35,14 @@ def require_length(name: str, length: int, rows: int) -> None:
         )
 
 
-def _unboxed(y: Array) -> Array:
-    """Strings stay as they are, and numbers get a dtype of their own."""
+def _unboxed(y: Array, *, keeps_objects: bool) -> Array:
+    """Numbers get a dtype of their own, and so do strings that did not come as objects."""
     kinds = set(map(type, y))
-    if all(issubclass(kind, str) for kind in kinds):
-        return y
     if all(issubclass(kind, (int, float, np.number, np.bool_)) for kind in kinds):
-        return np.array(y.tolist())
+        return unboxed_numbers(y)
+    for string in str, bytes:
+        if all(issubclass(kind, string) for kind in kinds):
+            return y if keeps_objects else unboxed_strings(y, string)
     names = ", ".join(sorted(kind.__name__ for kind in kinds))
     raise ValueError(
         f"Unknown label type: y mixes {names}. Labels must be all strings or all numbers, with "
@@ -47,20 +54,33 @@ def as_labels(y: Any, rows: int) -> Array:
     require_target(y)
     if sp.issparse(y):
         raise ValueError("y must be dense, with one label for each row.")
-    # numpy would turn a NaN among strings into the string "nan".
-    has_strings = isinstance(y, (list, tuple)) and any(isinstance(label, str) for label in y)
-    labels = np.asarray(y)
-    if has_strings:
-        _unboxed(np.array(y, dtype=object))
+    labels = as_array(y)
     if labels.ndim == 2 and labels.shape[1] > 1:
         raise ValueError(
             f"y should be a 1d array, got shape {labels.shape}. For several labels on each row, "
             "wrap the estimator in scikit-learn's OneVsRestClassifier."
         )
+    if labels.dtype.kind == "T" and labels.ndim != 1:
+        labels = labels.astype(object)  # scikit-learn cannot read StringDType
     if labels.ndim != 1 or labels.dtype.kind == "c":
         labels = column_or_1d(labels, warn=True)
     require_length("y", len(labels), rows)
-    return _unboxed(labels) if labels.dtype == object else labels
+    if hasattr(labels.dtype, "na_object"):  # a StringDType that can hold missing values
+        _unboxed(labels.astype(object), keeps_objects=True)
+    if labels.dtype != object:
+        return labels
+    return _unboxed(labels, keeps_objects=not isinstance(y, (list, tuple)))
+
+
+def label_matches(predicted: Array, y: Any) -> Array:
+    """Whether each prediction is right."""
+    truth = y if y is None or sp.issparse(y) else as_array(y)
+    truth = as_labels(truth[:, 0] if np.shape(truth)[1:] == (1,) else truth, len(predicted))
+    if truth.dtype.kind == "f":
+        distinct_labels(truth)  # refuses NaN, and a regression target
+    require_same_kind(truth, predicted, "y and classes_")
+    truth, predicted = comparable(truth, predicted)
+    return np.asarray(truth == predicted)
 
 
 def distinct_labels(labels: Array) -> Array:
@@ -75,6 +95,12 @@ def distinct_labels(labels: Array) -> Array:
                 "like a regression target."
             )
     return classes
+
+
+def label_accuracy(predicted: Array, y: Any, sample_weight: Any) -> float:
+    """On the labels themselves, scikit-learn would refuse some types and round large integers."""
+    hits = label_matches(predicted, y)
+    return float(accuracy_score(np.ones_like(hits), hits, sample_weight=sample_weight))
 
 
 def as_weights(sample_weight: Any, rows: int) -> Array:
@@ -118,14 +144,12 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
 
 
 def live_classes(classes: Array, totals: Array) -> Array:
-    """The positions of the classes that have weight."""
+    """The positions of the classes that have weight. If only one has, the model is constant."""
     live = np.flatnonzero(totals)
     if len(classes) < 2:
         raise ValueError("A classifier needs at least 2 classes, but y has only one class.")
-    if len(live) < 2:
-        raise ValueError(
-            f"A classifier needs 2 classes with a weight above zero; got {len(live)} class."
-        )
+    if len(live) == 0:
+        raise ValueError("Every weight is zero: class_weight leaves no class with any.")
     return live
 
 
@@ -150,10 +174,15 @@ class Targets:
             return self.labels
         return np.minimum(np.searchsorted(self.live, self.labels), len(self.live) - 1)
 
-    def signs(self) -> Array:
+    @property
+    def outputs(self) -> int:
+        """The scores of a model of the live classes."""
+        return len(self.live) if len(self.live) > 2 else 1
+
+    def signs(self, outputs: slice = slice(None)) -> Array:
         """+1 or -1 for each row and one-vs-rest problem."""
         positives = np.arange(len(self.live)) if len(self.live) > 2 else np.array([1])
-        return np.where(self.live_labels[:, None] == positives, 1.0, -1.0)
+        return np.where(self.live_labels[:, None] == positives[outputs], 1.0, -1.0)
 
     def costs(self, C: float) -> Array:
         with np.errstate(over="ignore"):
@@ -163,7 +192,8 @@ class Targets:
 def encode_targets(y: Any, sample_weight: Any, class_weight: Any, rows: int) -> Targets:
     labels = as_labels(y, rows)
     classes = distinct_labels(labels)
-    codes = (labels == classes[1]) if len(classes) == 2 else np.searchsorted(classes, labels)
+    keys, values = comparable(classes, labels)
+    codes = (values == keys[1:]) if len(classes) == 2 else np.searchsorted(keys, values)
     codes = codes.astype(np.int64, copy=False)
     weights = as_weights(sample_weight, rows)
     totals = np.bincount(codes, weights, len(classes))
@@ -175,12 +205,22 @@ def encode_targets(y: Any, sample_weight: Any, class_weight: Any, rows: int) -> 
 def to_all_classes(
     coef: Array, intercepts: Array, live: Array, classes: int, *, is_softmax: bool
 ) -> tuple[Array, Array]:
-    """Widen a model of the live classes, so that the others are never predicted."""
+    """Widen a model of the live classes, so that the others are never predicted.
+
+    Those score a constant under the mean of the live scores, and so under the highest. With one
+    live class the model is constant, and only the width of ``coef`` is read.
+    """
     if len(live) == classes:
         return coef, intercepts
-    if len(live) == 2:
+    handicap = _LOG_ODDS_HANDICAP if is_softmax else _MARGIN_HANDICAP
+    if len(live) == 1:
+        signs = np.where(np.arange(classes) == live[0], 1.0, -1.0)
+        scores = handicap * (signs[1:] if classes == 2 else signs / (2 if is_softmax else 1))
+        return np.zeros((len(scores), coef.shape[1])), scores
+    if len(coef) == 1:
         sides = np.array([-1.0, 1.0]) / (2 if is_softmax else 1)
         coef, intercepts = sides[:, None] * coef, sides * intercepts
-    all_coef, all_intercepts = np.zeros((classes, coef.shape[1])), np.full(classes, NEVER)
+    all_coef = np.tile(coef.mean(axis=0), (classes, 1))
+    all_intercepts = np.full(classes, intercepts.mean() - handicap)
     all_coef[live], all_intercepts[live] = coef, intercepts
     return all_coef, all_intercepts

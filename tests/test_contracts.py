@@ -199,7 +199,6 @@ def test_bad_input_names_its_cause_and_loses_nothing(estimator):
     if hasattr(model, "classes_"):
         cases += [
             ((X, 0 * y), "one class"),
-            ((X, y, y == 1), "2 classes"),
             ((X, y + 0.5), "continuous"),
             ((X, spoil(y, None)), "missing"),
             ((X, [*"ab" * 22, np.nan]), "missing"),

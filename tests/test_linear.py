@@ -203,3 +203,60 @@ def test_softmax_on_many_correlated_features(C):
     model = LogisticRegression(C=C, tol=1e-12).fit(X, y)
     errors = model.predict_proba(X) - np.eye(12)[y]
     assert_allclose(errors.T @ X + model.coef_ / C, 0, atol=2e-3)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("alpha", [[0.1, 30, 2], np.array([0.5])])
+def test_ridge_takes_an_alpha_for_each_class(shape, alpha):
+    X, stored, y = problem(*shape, classes=3)
+    ours = RidgeClassifier(alpha).fit(stored, y)
+    theirs = linear_model.RidgeClassifier(np.array(alpha), solver="svd").fit(X, y)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-8)
+    errors = theirs.decision_function(X) - (2 * np.eye(3)[y] - 1)
+    penalty = np.sum(alpha * np.square(theirs.coef_).sum(axis=1))
+    assert ours.report_.objective == pytest.approx(np.square(errors).sum() + penalty)
+
+
+def test_ridge_alphas_follow_their_classes():
+    X, y = blobs(90, 3)
+    model = RidgeClassifier([0, 1, 40]).fit(X, y, y != 1)
+    for label, alpha in (0, 0), (2, 40):
+        alone = linear_model.Ridge(alpha).fit(X[y != 1], np.where(y == label, 1, -1)[y != 1])
+        assert_allclose(model.coef_[label], alone.coef_)
+    for alpha, labels in ([1, 2], y), ([1, 2], y == 0), ([1, -2, 3], y), ([], y):
+        with pytest.raises(ValueError, match="alpha"):
+            RidgeClassifier(alpha).fit(X, labels)
+
+
+@pytest.mark.parametrize("constant_columns", [1, 300])
+def test_plain_least_squares_says_when_it_has_lost_a_column(constant_columns):
+    """The labels are in the last bits of a column, which an SVD takes for rounding."""
+    X, y = blobs(200, sep=0)
+    X = np.column_stack([X, 2.0**50 + y, np.ones((200, constant_columns))])
+    X[:, 0] *= 1e15
+    with pytest.warns(ConvergenceWarning, match="Scale"):
+        report = RidgeClassifier(alpha=0).fit(X, y).report_
+    assert (report.stop_reason, report.objective > 100) == ("stalled", True)
+    X[:, 3] = y
+    assert RidgeClassifier(alpha=0).fit(X, y).report_.objective < 1e-12
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("model", [RidgeClassifier(alpha=0), LogisticRegression(C=np.inf)])
+def test_every_row_counts_in_a_columns_magnitude(model, form):
+    X, y = blobs(1280, sep=1)
+    is_odd = np.arange(1280) % 10 > 7  # an even sample of 128 rows has none of these
+    with pytest.raises(ValueError, match=r"Column 3 .* too small"):
+        clone(model).fit(form(np.column_stack([X, 1e-200 * y * is_odd])), y)
+    ordinary = np.column_stack([X, np.where(is_odd, X[::-1, 0], 1e-200)])
+    assert clone(model).fit(form(ordinary), y).report_.converged
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), LinearSVC()])
+def test_a_sentinel_does_not_drag_the_centre(model):
+    """Far on its own side, the row has no loss. The shifted column calls for centring."""
+    X, y = blobs(200, sep=1)
+    X[0, 0], X[:, 2] = 1e12, X[:, 2] + 100
+    expected = clone(model).fit(X[1:], y[1:]).report_.objective
+    assert clone(model).fit(X, y).report_.objective == pytest.approx(expected)

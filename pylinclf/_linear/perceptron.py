@@ -1,5 +1,7 @@
 """The perceptron."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -7,9 +9,10 @@ import numpy as np
 from .. import _core
 from .._base import fits
 from .._centring import NO_CENTRE
+from .._labels import positions_in
 from .._mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
 from .._points import Array, Points
-from .._report import summarise
+from .._report import Outcome, summarise
 from .._run import Run
 from .._targets import (
     NEVER,
@@ -19,8 +22,9 @@ from .._targets import (
     distinct_labels,
     encode_targets,
     live_classes,
+    to_all_classes,
 )
-from .base import LinearClassifier, require_model_memory, require_moderate
+from .base import CONSTANT_MODEL, LinearClassifier, require_model_memory, require_moderate
 
 
 class Perceptron(LinearClassifier):
@@ -54,7 +58,10 @@ class Perceptron(LinearClassifier):
     """
 
     _rules: ClassVar = PERCEPTRON_RULES
+    # The mean of the models over all visits so far is models - lags / visits.
     _models: Array
+    _lags: Array
+    _visits: Array
 
     def __init__(
         self,
@@ -101,15 +108,19 @@ class Perceptron(LinearClassifier):
         with Run(self) as run:
             points = self._read_training_rows(X, run.untimed)
             targets = encode_targets(y, sample_weight, self.class_weight, len(points))
-            is_warm = self._can_warm_start(targets.classes)
-            if not is_warm or self.coef_.shape[1] != points.features:
-                self._reset(targets.classes, points.features)
-            self._models = self._models.copy()
-            for given, place in ((coef_init, np.s_[:, :-1]), (intercept_init, np.s_[:, -1])):
-                if given is not None:
-                    self._models[place] = np.reshape(given, self._models[place].shape)
-            outcomes = self._train(points, targets.labels, targets.weights, self.max_iter, run)
-        self.intercept_[np.setdiff1d(np.arange(len(self.intercept_)), targets.live)] = NEVER
+            classes, live = targets.classes, targets.live
+            start = self._table(classes, points.features) if self.warm_start else None
+            self._begin(points, classes, start)
+            if coef_init is not None or intercept_init is not None:
+                start = self._current_table().copy()
+                for given, place in ((coef_init, np.s_[:, :-1]), (intercept_init, np.s_[:, -1])):
+                    if given is not None:
+                        start[place] = np.reshape(given, start[place].shape)
+                self._restart(start)
+            outcomes: Sequence[Outcome] = [CONSTANT_MODEL]
+            if len(live) > 1:
+                outcomes = self._train(points, targets.labels, targets.weights, self.max_iter, run)
+        self._publish(live, outcomes)
         self.report_ = perceptron_report(self, outcomes)
         return self
 
@@ -124,32 +135,62 @@ class Perceptron(LinearClassifier):
         if classes is not None:
             classes = distinct_labels(as_labels(classes, len(classes)))
         with Run(self) as run:
-            if self.__sklearn_is_fitted__():
-                points = self._read_new_rows(X, run.untimed)
+            if hasattr(self, "classes_"):
+                known = np.asarray(self.classes_)
+                if classes is not None and set(classes.tolist()) != set(known.tolist()):
+                    raise ValueError(f"classes={classes} is not the same as before: {known}.")
+                classes = known
             elif classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            else:
-                live_classes(classes, np.ones(len(classes)))
-                points = self._read_training_rows(X, run.untimed)
-                self._reset(classes, points.features)
-            if classes is not None and not np.array_equal(classes, self.classes_):
-                raise ValueError(f"classes={classes} is not the same as before: {self.classes_}.")
+            live = live_classes(classes, np.ones(len(classes)))
+            is_first = not hasattr(self, "n_features_in_")
+            points = (self._read_training_rows if is_first else self._read_new_rows)(X, run.untimed)
+            start = self._table(classes, points.features)
+            if start is None and hasattr(self, "coef_"):
+                raise ValueError(
+                    f"coef_ has shape {np.shape(self.coef_)}, which is not that of a model of "
+                    f"{len(classes)} classes and {points.features} features."
+                )
+            self._begin(points, classes, start)
             labels = as_labels(y, len(points))
-            if unknown := set(labels.tolist()) - set(self.classes_.tolist()):
+            if unknown := set(labels.tolist()) - set(classes.tolist()):
                 raise ValueError(f"y has labels that are not among the classes: {unknown}.")
-            codes = np.searchsorted(self.classes_, labels)
-            factors = class_factors(self.class_weight, self.classes_, np.ones(len(self.classes_)))
+            codes = positions_in(classes, labels)
+            factors = class_factors(self.class_weight, classes, np.ones(len(classes)))
             weights = as_weights(sample_weight, len(points)) * factors[codes]
-            self.report_ = summarise(self._train(points, codes, weights, 1, run))
+            outcomes = self._train(points, codes, weights, 1, run)
+        self._publish(live, outcomes)
+        self.report_ = summarise(outcomes)
         return self
 
-    def _reset(self, classes: Array, features: int) -> None:
-        outputs = len(classes) if len(classes) > 2 else 1
-        require_model_memory(0, features, outputs, vectors=5)
+    def _begin(self, points: Points, classes: Array, start: Array | None) -> None:
+        """Go on from the table ``start``, or from zero. Only an unedited model keeps its mean."""
+        shape = (len(classes) if len(classes) > 2 else 1, points.features + 1)
+        require_model_memory(points, len(classes), (4 if self.average else 2) * math.prod(shape))
         self.classes_ = classes
-        # The mean of the models over all visits so far is models - lags / visits.
-        self._models, self._lags = np.zeros((outputs, features + 1)), np.zeros((outputs, 0))
-        self._visits = np.zeros(outputs, dtype=np.int64)
+        if start is None:
+            self.t_ = 1.0
+            return self._restart(np.zeros(shape))
+        if hasattr(self, "_models") and self._models.shape == shape:
+            current = self._current_table()
+            # Format 1 hid a class with no weight behind this intercept.
+            start[:, -1] = np.where(start[:, -1] == NEVER, current[:, -1], start[:, -1])
+            if np.array_equal(start, current):
+                return None
+        return self._restart(start)
+
+    def _restart(self, table: Array) -> None:
+        table[:, -1] *= self.fit_intercept
+        self._models, self._lags = table, np.zeros((len(table), 0))
+        self._visits = np.zeros(len(table), dtype=np.int64)
+
+    def _current_table(self) -> Array:
+        """The model that training has reached: the last one, or the mean."""
+        if not self._lags.size:
+            return self._models
+        table = self._lags / -np.maximum(self._visits, 1)[:, None]
+        table += self._models
+        return table
 
     def _train(
         self, points: Points, labels: Array, weights: Array, max_iter: int | None, run: Run
@@ -157,6 +198,7 @@ class Perceptron(LinearClassifier):
         require_moderate(points.magnitude)
         if bool(self._lags.size) != self.average:
             self._lags = np.zeros((len(self._models), self._models.shape[1] * self.average))
+        earlier_visits = self._visits.max()
         self._models, self._lags, self._visits, outcomes = _core.train_perceptron(
             _core.Design(points.matrix, NO_CENTRE),
             labels,
@@ -168,10 +210,13 @@ class Perceptron(LinearClassifier):
             self._visits,
             run.stage(),
         )
-        table = self._models
-        if self.average:
-            table = table - self._lags / np.maximum(self._visits, 1)[:, None]
-        self.coef_, self.intercept_ = table[:, :-1].copy(), table[:, -1] * self.fit_intercept
-        self.n_iter_ = max(outcome.iterations for outcome in outcomes)
-        self.t_ = float(self._visits.max() + 1)
+        self.t_ = float(getattr(self, "t_", 1) + self._visits.max() - earlier_visits)
         return outcomes
+
+    def _publish(self, live: Array, outcomes: Sequence[Outcome]) -> None:
+        table, classes = self._current_table(), len(self.classes_)
+        if 1 < len(live) < classes:
+            table = table[live]
+        coef, intercepts = table[:, :-1].copy(), table[:, -1] * self.fit_intercept
+        self._set_weights(*to_all_classes(coef, intercepts, live, classes, is_softmax=False))
+        self.n_iter_ = max(outcome.iterations for outcome in outcomes)

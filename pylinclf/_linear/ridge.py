@@ -7,8 +7,9 @@ import numpy as np
 
 from .._base import fits
 from .._core import Loss
-from .._parameters import COMMON_RULES, one_of
-from .._points import Array, Points
+from .._memory import batch_rows
+from .._parameters import COMMON_RULES, NON_NEGATIVE, Rule, one_of
+from .._points import Array, Points, is_dask
 from .._report import Outcome, PythonOutcome
 from .._run import Run
 from .._targets import Targets
@@ -16,6 +17,34 @@ from .base import ConvexClassifier, Objective
 from .least_squares import LeastSquares
 
 _SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+# A direct solve takes the outputs in groups. Each costs a pass over X, so none is tiny.
+_LEAST_GROUP = 16
+_TARGET_ARRAYS = 4  # the targets, their weighted copy, the scores and the errors
+_ALPHAS = Rule(
+    "an array of them",
+    lambda value: (
+        (isinstance(value, (list, tuple)) or np.ndim(value) == 1)
+        and len(value) > 0
+        and all(map(NON_NEGATIVE.accepts, value))
+    ),
+)
+
+
+def _objective_for(alpha: float) -> Objective:
+    if alpha == 0:
+        return Objective(Loss.SQUARED, 1, l2=0)
+    return Objective(Loss.SQUARED, 0.5 / alpha, scale=2 * alpha)
+
+
+def _rescaled(outcome: Outcome, scale: float) -> Outcome:
+    return PythonOutcome(
+        outcome.stop_reason,
+        outcome.iterations,
+        scale * outcome.objective,
+        outcome.history * [1, scale, 1],
+        scale * outcome.duality_gap,
+        scale * outcome.kkt_violation,
+    )
 
 
 class RidgeClassifier(ConvexClassifier):
@@ -27,10 +56,12 @@ class RidgeClassifier(ConvexClassifier):
 
     Parameters
     ----------
-    alpha : float
-        The strength of the penalty. 0 is plain least squares, and X may be rank-deficient.
+    alpha : float or array of shape (1 or classes,)
+        The strength of the penalty, or each class's own. 0 is plain least squares, and X may be
+        rank-deficient.
     tol : float
-        The largest relative duality gap.
+        The largest relative duality gap. With no penalty, the Newton decrement over the
+        objective at zero.
     copy_X, solver, random_state
         Accepted for scikit-learn's sake. They have no effect.
     fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
@@ -43,11 +74,14 @@ class RidgeClassifier(ConvexClassifier):
     classes_, n_iter_, report_
     """
 
-    _rules: ClassVar = COMMON_RULES | {"solver": one_of(*_SOLVER_HINTS)}
+    _rules: ClassVar = COMMON_RULES | {
+        "alpha": NON_NEGATIVE | _ALPHAS,
+        "solver": one_of(*_SOLVER_HINTS),
+    }
 
     def __init__(
         self,
-        alpha: float = 1.0,
+        alpha: Any = 1.0,
         *,
         fit_intercept: bool = True,
         copy_X: bool = True,
@@ -74,10 +108,12 @@ class RidgeClassifier(ConvexClassifier):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
 
+    def _alphas(self) -> Array:
+        return np.ravel(np.asarray(self.alpha, dtype=np.float64))
+
     def _objective(self) -> Objective:
-        if self.alpha == 0:
-            return Objective(Loss.SQUARED, 1, l2=0)
-        return Objective(Loss.SQUARED, 0.5 / float(self.alpha), scale=2 * float(self.alpha))
+        """With an alpha for each class, that of the least, whose units the report is summed in."""
+        return _objective_for(float(self._alphas().min()))
 
     def _solve(
         self,
@@ -87,31 +123,77 @@ class RidgeClassifier(ConvexClassifier):
         targets: Targets,
         start: Array | None,
         run: Run,
+        share: float = 1,
     ) -> tuple[Array, Sequence[Outcome]]:
-        problem = LeastSquares(
-            points,
-            centre,
-            targets.signs(),
-            targets.weights,
-            float(self.alpha),
-            self.fit_intercept,
-            run.untimed,
-        )
-        table = problem.solve_directly()
-        if table is not None and self.alpha == 0:
-            # Newton steps would only drift from the shortest of the solutions.
-            return table, [
-                PythonOutcome("converged", 0, value, np.array([[0, value, 0]]))
-                for value in problem.squared_errors(table)
-            ]
+        alphas, classes = self._alphas(), len(targets.classes)
+        if len(alphas) == 1:
+            return self._solve_for(float(alphas[0]), points, centre, targets, start, run, share)
+        if len(alphas) != classes or classes == 2:
+            raise ValueError(
+                f"alpha has {len(alphas)} values, and a model of {classes} classes takes "
+                + ("one." if classes == 2 else "one, or one for each class.")
+            )
+        table = np.empty((len(targets.live), points.features + 1))
+        outcomes = []
+        for k, label in enumerate(targets.live):
+            alpha, both = float(alphas[label]), np.arange(2)
+            is_own = (targets.labels == label).astype(np.int64)
+            binary = Targets(both, is_own, targets.weights, np.ones(2), both)
+            own_start = start[k : k + 1] if start is not None and len(start) > 1 else None
+            table[k : k + 1], (outcome,) = self._solve_for(
+                alpha, points, centre, binary, own_start, run, share / len(table)
+            )
+            outcomes.append(_rescaled(outcome, _objective_for(alpha).scale / objective.scale))
+        return table, outcomes
+
+    def _solve_for(
+        self,
+        alpha: float,
+        points: Points,
+        centre: Array,
+        targets: Targets,
+        start: Array | None,
+        run: Run,
+        share: float,
+    ) -> tuple[Array, Sequence[Outcome]]:
+        table, outcomes = self._solve_directly(alpha, points, centre, targets, run)
+        if table is not None and alpha == 0:
+            return table, outcomes  # Newton steps would only drift from the shortest solution
         # The iterative solver certifies a direct solution, and repairs it if rounding has hurt it.
         start = start if table is None else table
-        return super()._solve(objective, points, centre, targets, start, run)
+        return super()._solve(_objective_for(alpha), points, centre, targets, start, run, share)
+
+    def _solve_directly(
+        self, alpha: float, points: Points, centre: Array, targets: Targets, run: Run
+    ) -> tuple[Array | None, list[Outcome]]:
+        """The table, unless an iterative solver is better, and for alpha = 0 its verdicts."""
+        problem = LeastSquares(
+            points, centre, np.empty(0), targets.weights, alpha, self.fit_intercept, run.untimed
+        )
+        if not problem.is_direct(targets.outputs):
+            return None, []
+        table = np.empty((targets.outputs, points.features + 1))
+        outcomes: list[Outcome] = []
+        # An SVD is not shared between groups, and it holds more than their weights anyway.
+        length = len(points) if alpha == 0 else max(points.data.shape)
+        size = max(batch_rows(_TARGET_ARRAYS * length), _LEAST_GROUP)
+        for first in range(0, len(table), size):
+            group = slice(first, first + size)
+            problem.targets = targets.signs(group)
+            if (solution := problem.solve_directly()) is None:
+                return None, []
+            table[group] = solution
+            if alpha == 0:
+                outcomes += problem.judge_unpenalised(solution, self.tol)
+        return table, outcomes
+
+    def _set_weights(self, coef: Array, intercepts: Array) -> None:
+        super()._set_weights(coef[0] if len(coef) == 1 else coef, intercepts)
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X, which may be dense, sparse or on Dask."""
+        """Fit to X, which may be dense, sparse or, with one alpha, on Dask."""
+        if is_dask(X) and len(self._alphas()) > 1:
+            raise ValueError("On Dask, alpha must be one number. Pass one, or X.compute().")
         self.n_iter_ = np.maximum(self._fit(X, y, sample_weight), 1)
-        if len(self.classes_) == 2:
-            self.coef_ = self.coef_[0]
         return self

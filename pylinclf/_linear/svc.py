@@ -94,4 +94,4 @@ class LinearSVC(ConvexClassifier):
         """2 / ||w|| for each row of ``coef_``."""
         self._require_fitted()
         with np.errstate(divide="ignore"):
-            return np.asarray(2 / np.linalg.norm(self.coef_, axis=1))
+            return np.asarray(2 / np.linalg.norm(self._coefficients()[0], axis=1))
