@@ -260,3 +260,13 @@ def test_a_sentinel_does_not_drag_the_centre(model):
     X[0, 0], X[:, 2] = 1e12, X[:, 2] + 100
     expected = clone(model).fit(X[1:], y[1:]).report_.objective
     assert clone(model).fit(X, y).report_.objective == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("far", [1e9, 1e20])
+def test_one_far_row_does_not_pass_for_separable_data(far):
+    """The row is on its own side, so it costs nothing at the optimum of the others."""
+    X, y = blobs(1280, sep=1)
+    X[0, 0] = far
+    X[:, 2] += 100
+    with_row, without = (LogisticRegression(C=np.inf).fit(X[k:], y[k:]) for k in (0, 1))
+    assert_allclose(with_row.coef_, without.coef_, atol=1e-4)

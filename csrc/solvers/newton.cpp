@@ -149,12 +149,35 @@ Report minimise(Objective& objective, std::span<double> point, Monitor& monitor)
   }
 }
 
+namespace {
+
+// Where the loss falls for ever, long steps would only run into underflow.
+constexpr double kLongestStep = 4;
+
+// One far row looks like a separable part of the data for as long as its curvature hides the other
+// rows' slope. This follows the fall, and returns whether the gain revives. If not, it goes back.
+bool gain_revives(Newton& newton, std::span<double> point, double small_gain, Monitor& monitor) {
+  constexpr int kMostSteps = 50;  // enough for the largest entry that a linear model takes
+  const Vector start(point.begin(), point.end());
+  const double value = newton.value();
+  for (int steps = 0; steps < kMostSteps && !monitor.limit_reached(); ++steps) {
+    newton.step(kLongestStep);
+    if (newton.value() < value - small_gain) return true;
+    if (newton.aim() <= kEpsilon * kEpsilon * value) break;
+  }
+  std::ranges::copy(start, point.begin());
+  newton.evaluate();
+  return false;
+}
+
+}  // namespace
+
 Report minimise_unpenalised(Objective& objective, std::span<double> point, bool may_be_unbounded,
                             Monitor& monitor) {
-  // Where the loss falls for ever, long steps would only run into underflow.
-  constexpr double kLongestStep = 4;
   // Near a minimum, the loss is far higher this many steps on.
   constexpr double kProbeLength = 20;
+  // An exponential tail holds twice the gain of a Newton step. This leaves room for several.
+  constexpr double kFallsWithin = 100;
   // A rough direction understates the gain, so a precise one has the last word.
   constexpr double kPrecise = 1e-4;
   // Well above the value's rounding.
@@ -178,8 +201,17 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
       // One heavy row can make `scale` far too lenient. A loss that may be unbounded is positive at
       // any minimum, so its own value can be the measure.
       const bool is_settled = !may_be_unbounded || gain <= monitor.tol() * value;
-      if (is_settled) reason = StopReason::kConverged;
-      if (falls_for_ever) reason = StopReason::kUnbounded;
+      // Wholly separable data has next to no loss left, and so nothing that could revive.
+      if (falls_for_ever && value > kFallsWithin * gain &&
+          gain_revives(newton, point, kFallsWithin * gain, monitor)) {
+        is_close = false;
+        watch = {};
+        newton.aim();
+      } else if (falls_for_ever) {
+        reason = StopReason::kUnbounded;
+      } else if (is_settled) {
+        reason = StopReason::kConverged;
+      }
     }
     if (reason) return monitor.finish(*reason, value, kNaN, newton.largest_slope());
     newton.step(is_close ? 1 : kLongestStep);

@@ -7,6 +7,7 @@ import numpy as np
 from .. import _core
 from .._base import Classifier
 from .._kernel_model import KernelEstimator, with_intercepts
+from .._linear.base import CONSTANT_MODEL
 from .._memory import require_memory
 from .._points import Array
 from .._run import execution
@@ -83,6 +84,14 @@ class KernelClassifier(KernelEstimator, Classifier):
         self.dual_coef_ = by_output.T[self.support_].T
         known = None if weights is None else widen(weights)[0]
         self.intercept_ = self._keep_weights(gram, by_output.T, all_intercepts, work, known)
+
+    def _adopt_constant(self, gram: TrainingGram, targets: Targets, work: _core.Execution) -> None:
+        """The model when only one class has weight."""
+        coef = np.zeros((len(gram.points), 1))
+        self._adopt(
+            gram, targets, coef, np.zeros(1), work, is_softmax=hasattr(self, "predict_proba")
+        )
+        self._conclude([CONSTANT_MODEL])
 
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)

@@ -104,6 +104,10 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
         with Run(self) as run, one_blas_thread():
             work = run.untimed
             gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)
+            if len(targets.live) == 1:
+                self._adopt_constant(gram, targets, work)
+                self.n_iter_ = np.ones(1, dtype=np.int32)
+                return self
             weights, has_dual = None, gram.seems_mercer
             outcome: Outcome
             if gram.is_linear:

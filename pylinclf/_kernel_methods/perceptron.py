@@ -85,6 +85,11 @@ class KernelPerceptron(KernelClassifier):
         """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
         with Run(self) as run:
             gram, targets = self._prepare(X, y, sample_weight, run.untimed, may_shift=False)
+            if len(targets.live) == 1:
+                self._adopt_constant(gram, targets, run.untimed)
+                self.alpha_: Any = np.zeros((len(self.intercept_), len(gram.points)), np.int64)
+                self.n_iter_ = 0
+                return self
             start = self._start(gram, targets)[0].T
             coef, lags, mistakes, visits, outcomes = _core.train_dual_perceptron(
                 gram.expression,
@@ -103,7 +108,7 @@ class KernelPerceptron(KernelClassifier):
             counts[targets.live] = mistakes
             mistakes = counts
         goes_on = start.any() and self.alpha_.shape == mistakes.shape
-        self.alpha_: Any = self.alpha_ + mistakes if goes_on else mistakes
+        self.alpha_ = self.alpha_ + mistakes if goes_on else mistakes
         self._adopt(gram, targets, coef.T, coef.sum(axis=1) * self.fit_intercept, run.untimed)
         self.n_iter_ = max(outcome.iterations for outcome in outcomes)
         self.report_ = perceptron_report(self, outcomes)

@@ -201,6 +201,10 @@ class KernelRidgeClassifier(KernelClassifier):
         with Run(self) as run, one_blas_thread():
             work = run.untimed
             gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)
+            if len(targets.live) == 1:
+                self._adopt_constant(gram, targets, work)
+                self.n_iter_ = 0
+                return self
             start = self._start(gram, targets)[0]
             solution = solve_kernel_ridge(
                 self, gram, targets.signs(), targets.weights, float(self.alpha), start, run

@@ -45,7 +45,9 @@ class LinearTrainer {
     Monitor monitor(problem_.rule, team_.control());
     if (!is_zero(model) && !beats_zero(data, model)) std::ranges::fill(model, 0);
     Report report = solve(data, model, monitor);
-    if (problem_.loss == LossKind::kHinge && problem_.has_intercept) centre_intercept(data, model);
+    if (problem_.loss == LossKind::kHinge && problem_.has_intercept) {
+      report.objective -= centre_intercept(data, model);
+    }
     std::copy_n(data.slopes.begin(), slopes.size(), slopes.begin());
     return report;
   }
@@ -60,8 +62,8 @@ class LinearTrainer {
            at_zero;
   }
 
-  // The objective does not rise, so the gap still holds.
-  void centre_intercept(RowLossSum& data, std::span<double> model) const {
+  // Returns how far the objective falls. It does not rise, so the gap still holds.
+  double centre_intercept(RowLossSum& data, std::span<double> model) const {
     compute_scores(design_, data.shape, model, data.scores, team_);
     const Targets targets = data.loss.targets;
     std::vector<Kink> kinks;
@@ -69,7 +71,14 @@ class LinearTrainer {
       const double sign = targets.sign(row), cost = targets.costs[row];
       if (cost > 0) kinks.push_back({sign - data.scores[row], sign * cost});
     }
-    if (const auto flat = flat_interval(std::move(kinks))) model.back() += flat->middle();
+    const std::optional<Interval> flat = flat_interval(kinks);
+    if (!flat) return 0;
+    model.back() += flat->middle();
+    double fall = 0;
+    for (const auto [position, pull] : kinks) {
+      fall += std::max(pull * position, 0.0) - std::max(pull * (position - flat->middle()), 0.0);
+    }
+    return fall;
   }
 
   Report solve(RowLossSum& data, std::span<double> model, Monitor& monitor) {
