@@ -1,4 +1,4 @@
-"""Measures beyond the comparison: searches, composed kernels, threads, and very large problems.
+"""Measures beyond the comparison: searches, composed kernels, threads, latency and size.
 
     python -m benchmarks.scale NAME...
 
@@ -6,14 +6,17 @@ Run each name by itself if you want its peak memory, which is that of the whole 
 """
 
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
-from sklearn import svm
+from sklearn import clone, svm
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
 import pylinclf as pl
@@ -124,6 +127,74 @@ def growth():
     for name, job in (jobs | {"SVC.predict": lambda X, _: fitted.predict(X)}).items():
         before, after = (seconds(job, *data, repeats=2) for data in (small, large))
         print(f"{name:22} {before:.3f} s, then {after:.3f} s")
+
+
+def long_fits():
+    """Each estimator, and each of its main solvers, with data that keeps it busy."""
+    random = np.random.default_rng(0)
+    X = random.standard_normal((400_000, 200), np.float32)
+    y = X[:, 0] * X[:, 1] + X[:, 2] + random.standard_normal(len(X)) > 0
+    classes = (X[:, :10] + random.standard_normal((len(X), 10))).argmax(axis=1)
+    narrow = np.ascontiguousarray(X[:, :20])
+    for model, rows in [
+        (pl.SVC(C=100), 50_000),
+        (pl.SVC(probability=True), 15_000),
+        (pl.SVCCV(), 10_000),
+        (pl.KernelLogisticRegression(C=1e4), 6000),
+        (pl.KernelPerceptron(tol=None), 50_000),
+        (pl.KernelRidge(0.01, kernel="rbf"), 10_000),  # its matrix fits in the cache
+        (pl.KernelRidge(0.01, kernel="rbf"), 20_000),
+        (pl.KernelRidgeClassifier(0.01), 20_000),
+        (pl.KernelPCA(10, kernel="rbf"), 30_000),
+        (pl.KernelPCA(kernel="rbf"), 3000),
+        (pl.Nystroem(n_components=3000), 3000),
+    ]:
+        yield model, narrow[:rows], y[:rows]
+    for model in [
+        pl.SVC(kernel="linear"),
+        pl.LinearSVC(),
+        pl.LinearSVC(loss="hinge"),
+        pl.LogisticRegression(),
+        pl.LogisticRegression(l1_ratio=1),
+        pl.RidgeClassifier(),
+        pl.Perceptron(),
+    ]:
+        yield model, X, classes
+
+
+def ctrl_c_delay(model, X, y, moment):
+    """Seconds from a signal to the end of the fit, or NaN if the fit ends before it."""
+    # A timer's signal comes on time. A thread that sent SIGINT would first have to get the GIL.
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    due = time.perf_counter() + moment
+    try:
+        signal.setitimer(signal.ITIMER_REAL, moment)
+        model.fit(X, y)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    except KeyboardInterrupt:
+        return time.perf_counter() - due
+    return np.nan
+
+
+def max_time_delay(model, X, y, moment):
+    """Seconds from the limit to the end of the fit, or NaN if there is no limit to reach."""
+    if "max_time" not in model.get_params():
+        return np.nan
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        duration = seconds(model.set_params(max_time=moment).fit, X, y)
+    # A search has max_time for its folds, and as much again for its final fit.
+    delay = duration - moment * (2 if isinstance(model, pl.SVCCV) else 1)
+    return delay if delay >= 0 else np.nan
+
+
+def latency(moments=(0.01, 0.1, 0.3, 1, 3)):
+    """How late a fit stops, for Ctrl-C and for max_time. The first moments fall in its set-up."""
+    print(f"{'seconds late, when stopped at':68}", *(f"{moment:6}" for moment in moments))
+    for model, X, y in long_fits():
+        for name, delay in {"Ctrl-C": ctrl_c_delay, "max_time": max_time_delay}.items():
+            delays = [delay(clone(model), X, y, moment) for moment in moments]
+            cells = ("     -" if np.isnan(late) else f"{late:6.2f}" for late in delays)
+            print(f"{model!r:44} {X.shape!s:14} {name:8}", *cells, flush=True)
 
 
 def all_of_covtype():

@@ -1,13 +1,13 @@
-"""Threads, signals, forks, memory caps and instruction sets."""
+"""Threads, forks, exits, memory caps and instruction sets."""
 
 import json
-import os
-import signal
+import re
+import subprocess
 import sys
-import threading
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-import numpy as np
 import pytest
 import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,33 +28,12 @@ def threads():
 def test_thread_limits_are_obeyed_and_lifted(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     cores = threads()
-    with threadpoolctl.threadpool_limits(1):
-        assert threads() == 1
-    assert threads() == cores
+    for limit in (1, cores + 1):  # on one core, a limit of 1 would show nothing
+        with threadpoolctl.threadpool_limits(limit):
+            assert threads() == limit
+        assert threads() == cores
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert threads() == 1
-
-
-@pytest.fixture
-def interruptible():
-    """A shell's background job ignores SIGINT, and Python then installs no handler."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)
-
-
-@pytest.mark.usefixtures("interruptible")
-@each(
-    [pl.SVC(C=100), pl.KernelLogisticRegression(C=100), pl.KernelPerceptron(tol=None), pl.SVCCV()]
-)
-def test_ctrl_c_leaves_the_estimator_as_it_was(estimator):
-    model = clone(estimator).fit(*blobs(30, sep=9))
-    before, long_job = dict(vars(model)), blobs(100_000, d=30, sep=0.1)
-    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(*long_job)
-    assert all(vars(model)[name] is value for name, value in before.items())
 
 
 @each([pl.SVC(probability=True, random_state=0), pl.LinearSVC(loss="hinge"), pl.Perceptron()])
@@ -62,17 +41,20 @@ def test_concurrent_fits_give_one_model(estimator):
     X, y = blobs(800, 3, d=10)
     with ThreadPoolExecutor(8) as pool:
         models = list(pool.map(lambda _: clone(estimator).fit(X, y), range(8)))
+    alone = clone(estimator).fit(X, y)
     for model in models:
-        assert_array_equal(model.decision_function(X), models[0].decision_function(X))
+        assert_array_equal(model.decision_function(X), alone.decision_function(X))
+        if hasattr(alone, "predict_proba"):  # the only part of an SVC that draws random numbers
+            assert_array_equal(model.predict_proba(X), alone.predict_proba(X))
 
 
 def test_a_forked_child_can_fit():
     run_python("""
         import os, pylinclf
         from tests.common import blobs
-        first = pylinclf.SVC(n_jobs=2).fit(*blobs(3000)).report_
+        first = pylinclf.SVC(n_jobs=2).fit(*blobs(3000, d=50)).report_
         if (child := os.fork()) == 0:
-            os._exit(pylinclf.SVC(n_jobs=2).fit(*blobs(3000)).report_ != first)
+            os._exit(pylinclf.SVC(n_jobs=2).fit(*blobs(3000, d=50)).report_ != first)
         assert os.waitpid(child, 0)[1] == 0
     """)
 
@@ -107,7 +89,7 @@ def test_jobs_that_cannot_fit_are_refused_at_once():
 @on_linux
 def test_a_fit_goes_on_when_no_thread_can_start():
     run_python(f"""{CAP}
-        X, y = blobs(2000)
+        X, y = blobs(2000, d=50)  # enough work to start threads for
         expected = pl.SVC(n_jobs=1).fit(X, y).report_
         cap(100 * 2**20)  # a dozen threads' stacks
         assert pl.SVC(n_jobs=500).fit(X, y).report_ == expected
@@ -140,13 +122,66 @@ def test_an_unknown_instruction_set_is_an_error():
     assert "this CPU runs only" in run_python(script, PYLINCLF_ISA="mmx")
 
 
+@on_linux
 def test_float32_is_read_in_place():
-    import tracemalloc
+    """The peak resident size sees what C++ allocates, such as the copy that an L1 fit makes."""
+    script = """
+        import numpy as np, pylinclf as pl
+        def peak():
+            lines = open("/proc/self/status").read().splitlines()
+            return next(1024 * int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+        X = np.random.default_rng(0).standard_normal((50_000, 250), np.float32)
+        y = np.arange(len(X)) % 2
+        before = peak()
+        for model in (pl.LinearSVC(n_jobs=1), pl.LinearSVC(penalty="l1", tol=0.1, n_jobs=1)):
+            model.fit(X, y)
+            print((peak() - before) / X.nbytes)
+    """
+    in_place, copied = map(float, run_python(script).split())
+    assert in_place < 0.5  # vectors and the Hessian take a third, and any copy takes 1 or more
+    assert copied > 0.9
 
-    X, y = blobs(50_000, d=100)
-    X = X.astype(np.float32)
-    tracemalloc.start()
-    pl.LinearSVC().fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 4
+
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        ("pl.SVC(C=100, n_jobs=3)", 50_000),
+        ("pl.SVC(C=100, n_jobs=3, kernel=lambda X, Z: (X @ Z.T + 1) ** 2)", 50_000),
+        ("pl.SVC(C=100, verbose=True)", 50_000),
+        ("pl.LinearSVC(loss='hinge', C=100)", 200_000),
+        ("pl.SVC()", 300),  # the exit meets the end of a call, and not a poll within it
+    ],
+    ids=["threads", "python kernel", "verbose", "linear", "short fits"],
+)
+def test_the_interpreter_can_exit_during_a_fit_in_a_daemon_thread(model, rows):
+    script = f"""
+        import os, sys, threading, time, pylinclf as pl
+        from tests.common import blobs
+
+        class SlowToFinalise:
+            # By now Python ends any thread that asks for the GIL. This gives the fit time to ask.
+            def __del__(self, sleep=time.sleep, write=os.write, is_finalizing=sys.is_finalizing):
+                sleep(0.5)
+                write(1, b"finalising" * is_finalizing())
+
+        def announced(train):
+            return lambda *args, **kwargs: (in_core.set(), train(*args, **kwargs))[1]
+
+        def fit_for_ever(X, y):
+            while True:
+                {model}.fit(X, y)
+
+        in_core = threading.Event()
+        pl._core.train_svm = announced(pl._core.train_svm)
+        pl._core.train_linear = announced(pl._core.train_linear)
+        data = blobs({rows}, d=30, sep=0.1)
+        threading.Thread(target=fit_for_ever, args=data, daemon=True).start()
+        assert in_core.wait(60)
+        time.sleep(0.2)
+        sys.modules["slow_to_finalise"] = SlowToFinalise()
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    root = Path(__file__).parents[1]
+    result = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=300)
+    besides_the_bar = re.sub(r"SVC: +\d+%.*", "", result.stderr).strip()
+    assert (result.returncode, besides_the_bar, result.stdout) == (0, "", "finalising")

@@ -192,7 +192,7 @@ def random_case(seed):
         rows += 6 * classes
     spoilers = datasets.SPOILERS
     if size == "neighbourhoods":  # most rows must stay distinct
-        spoilers = {spoil: 0.4 for spoil in (datasets.far_clump, datasets.near_duplicates)}
+        spoilers = dict.fromkeys((datasets.far_clump, datasets.near_duplicates), 0.4)
     elif size == "cancellation":
         spoilers = {datasets.far_clump: 1, datasets.near_duplicates: 0.3, datasets.offset: 0.1}
     data = datasets.random_data(random, rows, features, classes, spoilers)
