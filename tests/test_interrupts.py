@@ -92,7 +92,7 @@ JOBS = {
     "SMO on pairs": (pl.SVC(C=100, max_iter=6000), (30_000, 6, 60)),
     "Newton": (pl.LogisticRegression(solver="newton", C=100), (60_000, 100, 100)),
     "dual descent": (pl.LinearSVC(loss="hinge", C=0.1, max_iter=10), (40_000, 8, 100)),
-    "proximal Newton": (pl.LogisticRegression(l1_ratio=1), (30_000, 40, 100)),
+    "proximal Newton": (pl.LogisticRegression(l1_ratio=1, solver="cd", max_iter=2), (30_000, 40, 100)),
     "perceptron": (pl.Perceptron(tol=None, max_iter=300), (50_000, 2, 100)),
     "kernel perceptron": (pl.KernelPerceptron(tol=None, max_iter=2), (40_000, 2, 60)),
     "kernel Newton": (pl.KernelLogisticRegression(max_iter=2, cache_size=1), (12_000, 2, 60)),

@@ -71,7 +71,7 @@ def main(first, last):
     outcomes, notes, refutations = (collections.Counter() for _ in range(3))
     refuted_runs = 0
     for seed in range(first, last + 1):
-        faulthandler.dump_traceback_later(SECONDS_PER_RUN, exit=True)
+        faulthandler.dump_traceback_later(SECONDS_PER_RUN, exit=True, file=sys.__stderr__)
         case = random_case(seed)
         try:
             outcome, verdict = judge(case)
