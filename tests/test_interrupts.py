@@ -11,6 +11,7 @@ from sklearn import clone
 
 import pylinclf as pl
 from pylinclf import _core
+from pylinclf._run import Run
 
 from .common import blobs
 
@@ -85,17 +86,20 @@ def assert_interrupted_whole(model, X, y):
     assert all(vars(model)[name] is value for name, value in before.items())
 
 
-# Each job is a bounded amount of work, whose longest call has room for some tens of polls. If the
-# core polls ten times too seldom, the job ends uninterrupted. A busy machine only adds polls.
+# Each job is a fixed amount of work, whose longest call has room for about seventy polls. If its
+# solver does not poll, the job ends uninterrupted. A slow machine only adds polls.
 JOBS = {
     "SMO": (pl.SVC(C=100, max_iter=40_000), (30_000, 2, 60)),
     "SMO on pairs": (pl.SVC(C=100, max_iter=6000), (30_000, 6, 60)),
     "Newton": (pl.LogisticRegression(solver="newton", C=100), (60_000, 100, 100)),
     "dual descent": (pl.LinearSVC(loss="hinge", C=0.1, max_iter=10), (40_000, 8, 100)),
-    "proximal Newton": (pl.LogisticRegression(l1_ratio=1, solver="cd", max_iter=2), (30_000, 40, 100)),
-    "perceptron": (pl.Perceptron(tol=None, max_iter=300), (50_000, 2, 100)),
-    "kernel perceptron": (pl.KernelPerceptron(tol=None, max_iter=2), (40_000, 2, 60)),
-    "kernel Newton": (pl.KernelLogisticRegression(max_iter=2, cache_size=1), (12_000, 2, 60)),
+    "proximal Newton": (
+        pl.LogisticRegression(l1_ratio=1, solver="cd", max_iter=6),
+        (50_000, 40, 100),
+    ),
+    "perceptron": (pl.Perceptron(tol=None, max_iter=200), (50_000, 2, 100)),
+    "kernel perceptron": (pl.KernelPerceptron(tol=None, max_iter=2), (28_000, 2, 60)),
+    "kernel Newton": (pl.KernelLogisticRegression(max_iter=2, cache_size=1), (6000, 2, 60)),
     "kernel ridge": (pl.KernelRidge(kernel="rbf", max_iter=1, cache_size=1), (25_000, 2, 60)),
     "kernel PCA": (pl.KernelPCA(1, kernel="rbf", max_iter=1, cache_size=1), (25_000, 2, 60)),
 }
@@ -111,6 +115,24 @@ def test_the_core_polls_and_ctrl_c_leaves_the_estimator_as_it_was(job, threads, 
     signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
     assert_interrupted_whole(model, X, y)
     assert counter.calls_after == 0
+
+
+def test_a_poll_reaches_python_within_three_slow_kernel_calls(monkeypatch):
+    """All solvers share one limit on how often a poll takes the GIL. It must allow for 0.3 s."""
+    events, numbers, slow_calls = [], itertools.count(), range(100, 112)  # well inside the solver
+
+    def kernel(X, Z):
+        if next(numbers) in slow_calls:
+            events.append("k")
+            time.sleep(0.1)
+        return (X @ Z.T + 1) ** 2
+
+    # The progress bar is updated right after each check for signals.
+    monkeypatch.setattr(Run, "show", lambda *_: events.append(" "))
+    pl.SVC(kernel=kernel, C=0.01, cache_size=1, verbose=True, n_jobs=1).fit(*blobs(3000, sep=0.1))
+    calls_between_polls = [len(calls) for calls in "".join(events).split()]
+    assert sum(calls_between_polls) == len(slow_calls)
+    assert max(calls_between_polls) <= 3
 
 
 class InterruptingKernel:

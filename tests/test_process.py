@@ -124,7 +124,7 @@ def test_an_unknown_instruction_set_is_an_error():
 
 @on_linux
 def test_float32_is_read_in_place():
-    """The peak resident size sees what C++ allocates, such as the copy that an L1 fit makes."""
+    """The peak resident size counts what C++ allocates too. A plain copy shows that it moves."""
     script = """
         import numpy as np, pylinclf as pl
         def peak():
@@ -133,8 +133,8 @@ def test_float32_is_read_in_place():
         X = np.random.default_rng(0).standard_normal((50_000, 250), np.float32)
         y = np.arange(len(X)) % 2
         before = peak()
-        for model in (pl.LinearSVC(n_jobs=1), pl.LinearSVC(penalty="l1", tol=0.1, n_jobs=1)):
-            model.fit(X, y)
+        for job in (lambda: pl.LinearSVC(n_jobs=1).fit(X, y), X.copy):
+            job()
             print((peak() - before) / X.nbytes)
     """
     in_place, copied = map(float, run_python(script).split())
