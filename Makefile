@@ -1,28 +1,30 @@
 # Each target sets up what it needs, in .venv and build/.
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
+VENV := .venv
+BUILD := build/editable
+BIN := $(abspath $(VENV))/bin
 SOURCES := CMakeLists.txt pyproject.toml $(shell find csrc -type f)
 CXX_FILES := $(shell find benchmarks csrc tests -name '*.[ch]pp')
 
 .PHONY: demo test lint bench format clean
-demo: .venv/built
+demo: $(VENV)/built
 	$(BIN)/python docs/examples/demo.py
 
-test: .venv/built .venv/extra-test
+test: $(VENV)/built $(VENV)/peers
 	$(BIN)/python -m pytest -q -n 2
 
-lint: .venv/extra-lint .venv/extra-test
+lint: $(VENV)/extra-lint $(VENV)/extra-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/mypy
 
-format: .venv/extra-lint
+format: $(VENV)/extra-lint
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_FILES)
 
 # The asv suite needs no data. The comparison with other libraries runs if PYLINCLF_DATA is set.
-bench: .venv/built .venv/extra-bench
+bench: $(VENV)/built $(VENV)/extra-bench
 ifdef PYLINCLF_DATA
 	$(BIN)/python -m benchmarks.compare $(WORKLOADS)
 else
@@ -36,21 +38,28 @@ clean:
 # Prints the requirements that pyproject.toml lists for the build, the package or an extra.
 REQUIREMENTS = $(PYTHON) tools/requirements.py
 
-.venv/tools: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(REQUIREMENTS) build run > .venv/requirements.txt
-	$(BIN)/python -m pip install -q cmake ninja -r .venv/requirements.txt
+$(VENV)/tools: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(REQUIREMENTS) build run > $(VENV)/requirements.txt
+	$(BIN)/python -m pip install -q cmake ninja -r $(VENV)/requirements.txt
 	touch $@
 
-.venv/extra-%: .venv/tools
+$(VENV)/extra-%: $(VENV)/tools
 	$(REQUIREMENTS) $* > $@.txt
 	$(BIN)/python -m pip install -q -r $@.txt
 	touch $@
 
+# One at a time, because a peer may have no wheel for this Python. Its tests are then skipped.
+$(VENV)/peers: $(VENV)/extra-test
+	for peer in $$($(REQUIREMENTS) peers); do \
+	  $(BIN)/python -m pip install -q --only-binary :all: "$$peer" || echo "Going on without $$peer."; \
+	done
+	touch $@
+
 # An editable install. The build folder stays, so a change to the C++ recompiles only that file.
-.venv/built: .venv/tools $(SOURCES)
+$(VENV)/built: $(VENV)/tools $(SOURCES)
 	PATH="$(BIN):$$PATH" $(BIN)/python -m pip install -q --no-build-isolation --no-deps -e . \
-	  -Cbuild-dir=build/editable -Ccmake.define.PYLINCLF_WERROR=$(if $(WERROR),ON,OFF)
+	  -Cbuild-dir=$(BUILD) -Ccmake.define.PYLINCLF_WERROR=$(if $(WERROR),ON,OFF)
 	touch $@
 
 include tools/checks.mk

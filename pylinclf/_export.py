@@ -1,6 +1,7 @@
 """Our fitted models as scikit-learn's own, for tools and servers that know only those."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn import linear_model, svm
 from sklearn.preprocessing import LabelBinarizer
 
 from . import kernels
+from ._parameters import is_number
 
 _KERNEL_NAMES = {
     kernels.Linear: "linear",
@@ -16,30 +18,48 @@ _KERNEL_NAMES = {
     kernels.RBF: "rbf",
     kernels.Sigmoid: "sigmoid",
 }
-# Their meaning or their valid values differ between the libraries.
-_NOT_CARRIED_OVER = {
-    "dual",
-    "kernel",
-    "max_iter",
-    "n_jobs",
-    "penalty",
-    "probability",
-    "solver",
-    "tol",
+# The parameters that mean the same in both libraries, in every release.
+_COMMON = ("class_weight", "fit_intercept", "random_state", "verbose")
+_SHARED = {
+    linear_model.LogisticRegression: (*_COMMON, "warm_start"),
+    linear_model.Perceptron: (*_COMMON, "eta0", "n_iter_no_change", "shuffle", "tol", "warm_start"),
+    linear_model.RidgeClassifier: (
+        "alpha",
+        "class_weight",
+        "copy_X",
+        "fit_intercept",
+        "random_state",
+    ),
+    svm.LinearSVC: (*_COMMON, "C", "intercept_scaling", "loss", "penalty"),
+    svm.SVC: (
+        "C",
+        "break_ties",
+        "class_weight",
+        "decision_function_shape",
+        "random_state",
+        "shrinking",
+        "tol",
+        "verbose",
+    ),
 }
+# Our fits have no limit. At scikit-learn's default limits, a refit often stops short and warns.
+_AMPLE_ITERATIONS = 100_000
+
+
+def _like(default: Any, value: Any) -> Any:
+    """scikit-learn is stricter about types: it refuses 1 for True, and 5.0 for 5."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(default, int) and is_number(value) and value == int(value):
+        return type(default)(value)
+    return copy.deepcopy(value)
 
 
 def _counterpart(model: Any, kind: type, attributes: tuple[str, ...]) -> Any:
     other = kind()
-    shared = (other.get_params().keys() & model.get_params(deep=False).keys()) - _NOT_CARRIED_OVER
-    for name in (
-        *shared,
-        *attributes,
-        "classes_",
-        "n_iter_",
-        "n_features_in_",
-        "feature_names_in_",
-    ):
+    for name in _SHARED[kind]:
+        setattr(other, name, _like(getattr(other, name), getattr(model, name)))
+    for name in (*attributes, "classes_", "n_iter_", "n_features_in_", "feature_names_in_"):
         # In scikit-learn 1.6, RidgeClassifier derives classes_ from its binarizer.
         if hasattr(model, name) and not isinstance(getattr(kind, name, None), property):
             setattr(other, name, copy.deepcopy(getattr(model, name)))
@@ -51,14 +71,31 @@ def linear_to_sklearn(model: Any) -> Any:
     kind = svm.LinearSVC if name == "LinearSVC" else getattr(linear_model, name)
     other = _counterpart(model, kind, ("coef_", "intercept_", "t_"))
     if name == "LinearSVC":
-        other.penalty = model.penalty
+        other.max_iter = _AMPLE_ITERATIONS
     elif name == "LogisticRegression":
-        objective = model._objective()
-        other.C, other.l1_ratio = objective.C if objective.is_penalised else np.inf, objective.l1
-        other.solver = "saga" if objective.l1 else "lbfgs"
+        other.set_params(max_iter=_AMPLE_ITERATIONS, **_logistic_penalty(model, other.get_params()))
+    elif name == "Perceptron" and (model.max_iter or 0) > 0:
+        other.max_iter = int(model.max_iter)
     elif name == "RidgeClassifier":
         other._label_binarizer = LabelBinarizer(neg_label=-1).fit(model.classes_)
     return other
+
+
+def _logistic_penalty(model: Any, defaults: dict[str, Any]) -> dict[str, Any]:
+    """The penalty, spelled as the installed scikit-learn wants it."""
+    objective = model._objective()
+    C, l1_ratio = objective.C if objective.is_penalised else np.inf, float(objective.l1)
+    if "alpha" in defaults:  # 1.10 and later, which also choose the solver
+        is_given = objective.is_penalised and model.alpha != 1
+        return {"alpha": float(model.alpha) if is_given else 1 / C, "l1_ratio": l1_ratio}
+    solver = "saga" if l1_ratio else "lbfgs"
+    if defaults["penalty"] == "deprecated":  # 1.8 and 1.9
+        return {"C": C, "l1_ratio": l1_ratio, "solver": solver}
+    if not objective.is_penalised:
+        return {"penalty": None}
+    if 0 < l1_ratio < 1:
+        return {"C": C, "penalty": "elasticnet", "l1_ratio": l1_ratio, "solver": solver}
+    return {"C": C, "penalty": "l1" if l1_ratio else "l2", "solver": solver}
 
 
 def svc_to_sklearn(model: Any) -> Any:
@@ -75,7 +112,8 @@ def svc_to_sklearn(model: Any) -> Any:
     other.gamma = other._gamma = float(getattr(kernel, "gamma", 1))
     other.degree = int(getattr(kernel, "degree", 3))
     other.coef0 = float(getattr(kernel, "coef0", 0))
-    other.tol = model.tol
+    if np.isfinite(model.cache_size):
+        other.cache_size = float(model.cache_size)
     other.support_vectors_ = model.support_vectors_.copy()
     other._sparse = sp.issparse(model.support_vectors_)
     other.dual_coef_ = np.array(model.dual_coef_, order="C")

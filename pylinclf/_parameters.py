@@ -65,6 +65,8 @@ NON_NEGATIVE = number("a finite number of at least 0", lambda x: 0 <= x < math.i
 COUNT = whole("an integer of at least 1", lambda x: 1 <= x < 2**62)
 DEGREE = whole("an integer of at least 0", lambda x: 0 <= x < 2**31)
 GAMMA = NON_NEGATIVE | one_of("scale", "auto")
+# scikit-learn's default for a parameter that it is retiring. It arrives with copied parameters.
+DEPRECATED = one_of("deprecated")
 
 # A name means the same in every estimator, unless its class says otherwise.
 COMMON_RULES = {

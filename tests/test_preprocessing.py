@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import clone, config_context
@@ -25,6 +24,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from pylinclf import LogisticRegression
 from pylinclf.metrics import roc_auc_score
 from pylinclf.preprocessing import make_table_encoder
+
+from .peers import import_peer
 
 PEOPLE = {
     "age": [20, 40, None, 20, 40],
@@ -248,15 +249,17 @@ def test_works_in_a_grid_search(frame):
     assert search.best_estimator_[:-1].get_feature_names_out().tolist() == NAMES
 
 
-def test_saved_encoders_transform_identically(tmp_path):
+@pytest.mark.parametrize("with_skops", [False, True])
+def test_saved_encoders_transform_identically(with_skops, tmp_path):
     table = TABLES["polars"]
     encoder = dense_encoder().fit(table)
-    joblib.dump(encoder, tmp_path / "encoder")
-    copies = [
-        pickle.loads(pickle.dumps(encoder)),
-        joblib.load(tmp_path / "encoder", mmap_mode="r"),
-        skops.io.loads(skops.io.dumps(encoder), trusted=["pylinclf.preprocessing.TableEncoder"]),
-    ]
+    if with_skops:
+        skops, trusted = import_peer("skops.io"), ["pylinclf.preprocessing.TableEncoder"]
+        copies = [skops.loads(skops.dumps(encoder), trusted=trusted)]
+    else:
+        joblib.dump(encoder, tmp_path / "encoder")
+        mapped = joblib.load(tmp_path / "encoder", mmap_mode="r")
+        copies = [pickle.loads(pickle.dumps(encoder)), mapped]
     for copy in copies:
         assert_array_equal(copy.transform(table), encoder.transform(table))
         assert copy.get_feature_names_out().tolist() == NAMES

@@ -1,6 +1,5 @@
 """The numpy reference is the other tests' oracle, so it answers to outside solvers."""
 
-import cvxopt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,6 +9,8 @@ from sklearn import decomposition, kernel_approximation, kernel_ridge, linear_mo
 from sklearn.metrics import pairwise
 
 from pylinclf import _reference as reference
+
+from .peers import import_peer
 
 with_and_without_intercept = pytest.mark.parametrize("fit_intercept", [False, True])
 
@@ -25,7 +26,7 @@ K = pairwise.rbf_kernel(X, gamma=0.3)
 
 def solve_svm_dual(Q, bounds, y=None):
     """Minimise a'Qa / 2 - sum(a) over 0 <= a <= bounds, with y'a = 0 if y is given."""
-    n = len(Q)
+    cvxopt, n = import_peer("cvxopt"), len(Q)
     box = [np.vstack([-np.eye(n), np.eye(n)]), np.append(np.zeros(n), bounds)]
     balance = [] if y is None else [y[None, :], np.zeros(1)]
     options = {"show_progress": False, "abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11}
@@ -137,15 +138,18 @@ class TestLinearModels:
         assert_allclose(w, (SIGNS * alpha) @ rows, atol=1e-6)
         assert_allclose(reference.linear_objective(rows, SIGNS, w, b, **problem), optimum)
 
-    # scikit-learn 1.8 deprecates `penalty`, which earlier versions need.
-    @pytest.mark.filterwarnings("ignore:.*penalty:FutureWarning")
     @pytest.mark.parametrize("l1_ratio", [0.4, 1.0])
     def test_primal_coordinate_descent(self, l1_ratio, fit_intercept):
         problem = {"C": 0.2, "l1_ratio": l1_ratio, "fit_intercept": fit_intercept}
         w, b = reference.primal_coordinate_descent(X, SIGNS, sample_weight=WEIGHTS, **problem)
         expected = linear_model.LogisticRegression(
-            penalty="elasticnet", solver="saga", tol=1e-12, max_iter=9999, random_state=0, **problem
-        ).fit(X, SIGNS, WEIGHTS)
+            solver="saga", tol=1e-12, max_iter=9999, random_state=0, l1_ratio=l1_ratio
+        ).set_params(fit_intercept=fit_intercept)
+        defaults = expected.get_params()
+        expected.set_params(**{"alpha": 5} if "alpha" in defaults else {"C": 0.2})
+        if defaults.get("penalty") == "l2":  # Before scikit-learn 1.8, that overrides l1_ratio.
+            expected.set_params(penalty="elasticnet")
+        expected.fit(X, SIGNS, WEIGHTS)
         assert_allclose(w, expected.coef_[0], atol=1e-7)
         assert_allclose(b, expected.intercept_, atol=1e-7)
         assert_array_equal(w == 0, expected.coef_[0] == 0)

@@ -11,7 +11,6 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 
@@ -20,8 +19,12 @@ from pylinclf import kernels as k
 from pylinclf._saving import FORMAT_VERSION
 
 from .common import ESTIMATORS, blobs, each, outputs
+from .peers import import_peer
 
 SAVED = Path(__file__).parent / "saved"
+needs_numpy_2 = pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__).major < 2, reason="numpy 1 cannot read numpy 2's pickles"
+)
 X, y = blobs(18, 3)
 X = np.abs(X)
 EVERY_KERNEL = (
@@ -40,18 +43,26 @@ MODELS = [
 ]
 
 
+def assert_same(restored, model):
+    assert_array_equal(outputs(restored, X), outputs(model, X))
+    assert getattr(restored, "report_", None) == getattr(model, "report_", None)
+
+
 @each(MODELS)
 def test_round_trips_are_exact(estimator, tmp_path):
     model = clone(estimator).fit(X, y)
     joblib.dump(model, tmp_path / "model")
-    copies = [pickle.loads(pickle.dumps(model)), joblib.load(tmp_path / "model", mmap_mode="r")]
-    if not callable(getattr(model, "kernel", None)):
-        saved = skops.io.dumps(model)
-        ours = [name for name in skops.io.get_untrusted_types(data=saved) if "pylinclf." in name]
-        copies.append(skops.io.loads(saved, trusted=ours))
-    for restored in copies:
-        assert_array_equal(outputs(restored, X), outputs(model, X))
-        assert getattr(restored, "report_", None) == getattr(model, "report_", None)
+    assert_same(pickle.loads(pickle.dumps(model)), model)
+    assert_same(joblib.load(tmp_path / "model", mmap_mode="r"), model)
+
+
+@each([model for model in MODELS if not callable(getattr(model, "kernel", None))])
+def test_round_trips_through_skops_are_exact(estimator):
+    skops = import_peer("skops.io")
+    model = clone(estimator).fit(X, y)
+    saved = skops.dumps(model)
+    ours = [name for name in skops.get_untrusted_types(data=saved) if "pylinclf." in name]
+    assert_same(skops.loads(saved, trusted=ours), model)
 
 
 @each(MODELS)
@@ -72,7 +83,7 @@ def test_a_newer_format_is_refused(value):
         type(value).__new__(type(value)).__setstate__(state)
 
 
-@pytest.mark.external  # numpy 1 cannot read the arrays of numpy 2
+@needs_numpy_2
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_released_formats_still_open(version):
     rows, labels, models, compiled = pickle.loads((SAVED / f"format_{version}.pickle").read_bytes())
@@ -82,6 +93,15 @@ def test_released_formats_still_open(version):
         assert vars(clone(model).fit(rows, labels)).keys() == vars(model).keys()
     estimators = {name for name in pl.__all__ if hasattr(getattr(pl, name), "fit")}
     assert version < FORMAT_VERSION or {type(model).__name__ for model, _ in models} == estimators
+
+
+@needs_numpy_2
+def test_a_logistic_regression_saved_without_alpha_gets_the_default():
+    rows, labels, models, _ = pickle.loads((SAVED / "format_1.pickle").read_bytes())
+    model = next(model for model, _ in models if type(model) is pl.LogisticRegression)
+    assert model.get_params() == pl.LogisticRegression(tol=1e-12, alpha=1).get_params()
+    expected = pl.LogisticRegression(C=0.25, tol=1e-12).fit(rows, labels)
+    assert_array_equal(model.set_params(alpha=4).fit(rows, labels).coef_, expected.coef_)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,3 @@
-import cvxopt
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +13,7 @@ from pylinclf import SVC, LinearSVC, kernels
 from pylinclf import _reference as ref
 
 from .common import blobs, svm_pairs
+from .peers import import_peer
 
 
 def audit(model, X, y, C):
@@ -65,6 +65,7 @@ def test_attributes_equal_libsvms(kernel, classes):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_optimum_and_gap_agree_with_a_qp_solver(seed):
+    cvxopt = import_peer("cvxopt")
     X, y = blobs(50, sep=1, seed=seed)
     C, signs = 10.0 ** (seed - 2), 2.0 * y - 1
     Q = ref.rbf(X, X, 0.5) * np.outer(signs, signs)

@@ -1,5 +1,5 @@
 # Other builds of the same code. docs/extending.md says what each needs installed.
-.PHONY: asan tsan clang arm64 wide no-avx oldest package
+.PHONY: asan tsan clang arm64 wide no-avx oldest newest package
 
 CMAKE := PATH="$(BIN):$$PATH" $(BIN)/cmake
 CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DPYLINCLF_WERROR=ON
@@ -15,60 +15,78 @@ define build_package
 	$(CONFIGURE) -B build/$(1) $(WITH_PYTHON) $(2)
 	$(CMAKE) --build build/$(1) $(JOBS)
 	rm -rf build/$(1)/site && mkdir build/$(1)/site
-	cp -r pylinclf tests pyproject.toml build/$(1)/site
+	cp -r pylinclf tests tools pyproject.toml build/$(1)/site
 	cp build/$(1)/_core*.so build/$(1)/site/pylinclf
+	$(BIN)/python -m venv --without-pip build/$(1)/bare
 endef
-# -S skips the editable install's hook, so that the copy is what gets imported.
+# An empty environment borrows our packages but not the editable install's import hook, so that
+# pytest and its workers import the copy.
 SITE_PACKAGES = $$($(BIN)/python -c "import site; print(site.getsitepackages()[0])")
 IN_COPY = cd build/$(1)/site && PYTHONPATH=.:$(SITE_PACKAGES)
+TEST_COPY = $(CURDIR)/build/$@/bare/bin/python -m pytest -n 2 $(CORE_TESTS)
 
 # AddressSanitizer and UBSan. Python itself leaks at exit, and has not loaded libstdc++ yet.
-asan: .venv/extra-test
+asan: $(VENV)/peers
 	$(call build_package,asan,-DPYLINCLF_SANITIZE=address$(COMMA)undefined -DCMAKE_CXX_FLAGS=-O1)
 	$(call IN_COPY,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	  LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-	  $(BIN)/python -S -m pytest $(CORE_TESTS) --capture=sys
+	  $(TEST_COPY) --capture=sys
 COMMA := ,
 
 # ThreadSanitizer needs a fixed address layout on recent kernels, where the system allows one.
-tsan: .venv/tools
+tsan: $(VENV)/tools
 	$(CONFIGURE) -B build/tsan $(NATIVE) -DPYLINCLF_SANITIZE=thread -DCMAKE_CXX_FLAGS=-O1
 	$(CMAKE) --build build/tsan $(JOBS)
 	$$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/self_check
 
-clang: .venv/extra-test
+clang: $(VENV)/peers
 	$(call build_package,clang,$(RELEASE) -DCMAKE_CXX_COMPILER=clang++)
-	$(call IN_COPY,clang) $(BIN)/python -S -m pytest $(CORE_TESTS)
+	$(call IN_COPY,clang) $(TEST_COPY)
 
 # AVX-512's vector width and tile shapes, on a CPU without it.
-wide: .venv/extra-test
+wide: $(VENV)/peers
 	$(call build_package,wide,$(RELEASE) -DPYLINCLF_WIDE_BASELINE=ON)
-	$(call IN_COPY,wide) PYLINCLF_ISA=baseline $(BIN)/python -S -m pytest $(CORE_TESTS)
+	$(call IN_COPY,wide) PYLINCLF_ISA=baseline $(TEST_COPY)
 
-arm64: .venv/tools
+arm64: $(VENV)/tools
 	$(CONFIGURE) -B build/arm64 $(NATIVE) $(RELEASE) -DCMAKE_SYSTEM_NAME=Linux \
 	  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
 	$(CMAKE) --build build/arm64 $(JOBS)
 	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm64/self_check
 
-no-avx: .venv/built .venv/extra-test
+no-avx: $(VENV)/built $(VENV)/peers
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c \
 	  "import pylinclf; assert pylinclf.build_info()['instruction_set'] == 'baseline'"
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(CORE_TESTS) \
 	  tests/test_kernels.py tests/test_svc.py tests/test_linear.py -k "leaves or libsvms or liblinear"
 
-build/dist: .venv/tools $(SOURCES) $(shell find pylinclf -name '*.py')
+# `make test` in build/$(1), with a virtual environment and a build of its own.
+TEST_IN = $(MAKE) test VENV=build/$(1)/venv BUILD=build/$(1)/editable
+
+# Every lower bound in pyproject.toml, exactly. Dask, numpy and matplotlib of that age need an older
+# pandas, pyarrow and pyparsing, and do not say so.
+oldest:
+	mkdir -p build/oldest
+	{ $(REQUIREMENTS) build run test | sed -n 's/\[.*\]//; s/>=/==/p'; \
+	  printf '%s\n' 'pandas<3' 'pyarrow<20' 'pyparsing<3.3'; } > build/oldest/constraints.txt
+	PIP_CONSTRAINT="$(CURDIR)/build/oldest/constraints.txt" $(call TEST_IN,oldest)
+
+# The newest Python that our dependencies have wheels for. Name your own with NEWEST=python3.15.
+NEWEST_VERSION := 3.15
+CONDA_PYTHON := build/conda-$(NEWEST_VERSION)/bin/python
+NEWEST ?= $(CONDA_PYTHON)
+NEWEST_TAG = $(shell $(NEWEST) -c "import sys; print(sys.implementation.cache_tag)")
+
+newest: $(filter $(CONDA_PYTHON),$(NEWEST))
+	$(call TEST_IN,$(NEWEST_TAG)) PYTHON=$(NEWEST)
+
+$(CONDA_PYTHON):
+	micromamba create -q -y -p "$(CURDIR)/build/conda-$(NEWEST_VERSION)" -c conda-forge \
+	  python=$(NEWEST_VERSION)
+
+build/dist: $(VENV)/tools $(SOURCES) $(shell find pylinclf -name '*.py')
 	$(BIN)/python -m pip install -q build
 	rm -rf $@ && $(BIN)/python -m build --outdir $@ .
-
-# The oldest numpy, SciPy and scikit-learn that pyproject.toml allows.
-oldest: build/dist
-	$(PYTHON) -m venv --clear build/oldest
-	$(REQUIREMENTS) run | sed -E 's/>=(.*)/==\1.*/' > build/oldest/requirements.txt
-	build/oldest/bin/pip install -q build/dist/*.whl -r build/oldest/requirements.txt \
-	  cvxopt hypothesis matplotlib 'pandas<3' polars pytest skops
-	cp -r tests pyproject.toml build/oldest
-	cd build/oldest && bin/python -m pytest $(CORE_TESTS)
 
 # Outside the checkout: the wheel that was built from the sdist, and an install from git.
 package: build/dist

@@ -7,12 +7,21 @@ import numpy as np
 
 from .._base import LogisticClassifier, fits
 from .._core import Loss, Method
-from .._parameters import COMMON_RULES, NONE, POSITIVE_OR_INFINITE, number, one_of
+from .._parameters import COMMON_RULES, DEPRECATED, NONE, POSITIVE_OR_INFINITE, number, one_of
 from .._report import warn
 from .base import ConvexClassifier, Objective
 
 _METHODS = {"cd": Method.COORDINATE_DESCENT, "newton": Method.NEWTON}
-_SOLVER_HINTS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_SOLVER_HINTS = (
+    "lbfgs",
+    "liblinear",
+    "newton-cd",
+    "newton-cd-gram",
+    "newton-cg",
+    "newton-cholesky",
+    "sag",
+    "saga",
+)
 
 
 class LogisticRegression(LogisticClassifier, ConvexClassifier):
@@ -28,6 +37,9 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         "auto" and "elasticnet" follow ``l1_ratio``, and None is ``C=np.inf``.
     C : float
         The inverse strength of the penalty. ``np.inf`` is no penalty.
+    alpha : float
+        The strength of the penalty, 1 / C. 0 is no penalty. Set ``C`` or ``alpha``, and leave the
+        other at 1.
     l1_ratio : float
         0 is the L2 penalty, 1 is L1, and a value between is the elastic net.
     tol : float
@@ -49,10 +61,11 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
 
     _is_softmax = True
     _rules: ClassVar = COMMON_RULES | {
-        "C": POSITIVE_OR_INFINITE,
+        "C": POSITIVE_OR_INFINITE | DEPRECATED,
+        "dual": COMMON_RULES["dual"] | DEPRECATED,
+        "intercept_scaling": COMMON_RULES["intercept_scaling"] | DEPRECATED,
         "l1_ratio": number("a number from 0 to 1", lambda x: 0 <= x <= 1) | NONE,
-        # "deprecated" is scikit-learn's default, which arrives with a copy of its parameters.
-        "penalty": one_of("auto", "l1", "l2", "elasticnet", "none", "deprecated") | NONE,
+        "penalty": one_of("auto", "l1", "l2", "elasticnet", "none") | NONE | DEPRECATED,
         "solver": one_of("auto", *_METHODS, *_SOLVER_HINTS),
     }
 
@@ -61,6 +74,7 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         penalty: str | None = "auto",
         *,
         C: float = 1.0,
+        alpha: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-9,
@@ -77,6 +91,7 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -91,16 +106,32 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
 
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 2:
+            self.alpha = 1.0
+
+    def _inverse_strength(self) -> float:
+        """C, from whichever of ``C`` and ``alpha`` has been set."""
+        if DEPRECATED.accepts(self.C) or self.C == 1:
+            return 1 / float(self.alpha) if self.alpha else math.inf
+        if self.alpha != 1:
+            raise ValueError(
+                f"Set either 'alpha' or 'C', but not both; got alpha={self.alpha!r} and "
+                f"C={self.C!r}. alpha is 1 / C."
+            )
+        return float(self.C)
+
     def _objective(self) -> Objective:
-        method = _METHODS.get(self.solver, Method.AUTO)
-        if self.penalty is None or self.penalty == "none" or math.isinf(self.C):
+        method, C = _METHODS.get(self.solver, Method.AUTO), self._inverse_strength()
+        if self.penalty is None or self.penalty == "none" or math.isinf(C):
             return Objective(Loss.LOGISTIC, 1, l2=0, method=method)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("penalty='elasticnet' needs an l1_ratio from 0 to 1.")
         ratio = {"l1": 1, "l2": 0}.get(self.penalty, float(self.l1_ratio or 0))
         if self.l1_ratio and ratio != self.l1_ratio:
             warn(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}. Pass only one.")
-        return Objective(Loss.LOGISTIC, float(self.C), l1=ratio, l2=1 - ratio, method=method)
+        return Objective(Loss.LOGISTIC, C, l1=ratio, l2=1 - ratio, method=method)
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
