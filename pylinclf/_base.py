@@ -173,7 +173,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. On Dask, each block is scored where it is."""
-        if is_dask(X):
+        if any(map(is_dask, (X, y, sample_weight))):
             from ._dask.score import accuracy
 
             return accuracy(self.predict(X), y, sample_weight)

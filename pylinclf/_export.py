@@ -50,6 +50,8 @@ def _like(default: Any, value: Any) -> Any:
     """scikit-learn is stricter about types: it refuses 1 for True, and 5.0 for 5."""
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, (list, tuple)):
+        return np.array(value, dtype=np.float64)
     if isinstance(default, int) and is_number(value) and value == int(value):
         return type(default)(value)
     return copy.deepcopy(value)
@@ -122,8 +124,9 @@ def svc_to_sklearn(model: Any) -> Any:
     other._effective_probability = bool(model.probA_.size)
     if model.probA_.size:
         other.probability = True
-    if _cancels(model):
-        _use_weights_as_vectors(other, model)
+    weights = model._weights
+    if weights is not None and not _sum_gives_weights(model):
+        _use_weights_as_vectors(other, weights)
     if other._sparse:
         other.support_vectors_ = _libsvm_csr(other.support_vectors_)
         other.dual_coef_ = _fully_stored(other.dual_coef_)
@@ -135,23 +138,29 @@ def svc_to_sklearn(model: Any) -> Any:
     return other
 
 
-def _cancels(model: Any) -> bool:
-    """Whether the linear kernel's sum over support vectors loses digits that its weights keep."""
-    if model._weights is None or not model.dual_coef_.size:
+def _sum_gives_weights(model: Any) -> bool:
+    """Whether the linear kernel's sum over support vectors is as good as the model's weights.
+
+    It cancels far from zero. A fit that ends early may also have better weights than duals.
+    """
+    if not model.report_.converged:
         return False
+    if not model.dual_coef_.size:
+        return True
     largest_term = abs(model.support_vectors_).max() ** 2 * np.abs(model.dual_coef_).sum()
-    return bool(largest_term * np.finfo(float).eps > 1e-6)
+    return bool(largest_term * np.finfo(float).eps <= 1e-6)
 
 
-def _use_weights_as_vectors(other: Any, model: Any) -> None:
+def _use_weights_as_vectors(other: Any, weights: Any) -> None:
     """The same model, with each pair's w as one support vector of the pair's first class."""
-    first, second = np.triu_indices(len(model.classes_), 1)
-    other.support_vectors_ = model._weights.copy()
+    classes = len(other.classes_)
+    first, second = np.triu_indices(classes, 1)
+    other.support_vectors_ = weights.copy()
     if other._sparse:
         other.support_vectors_ = sp.csr_matrix(other.support_vectors_)
     other.support_ = np.arange(len(first), dtype=np.int32)
-    other._n_support = np.bincount(first, minlength=len(model.classes_)).astype(np.int32)
-    other.dual_coef_ = np.zeros((len(model.classes_) - 1, len(first)))
+    other._n_support = np.bincount(first, minlength=classes).astype(np.int32)
+    other.dual_coef_ = np.zeros((classes - 1, len(first)))
     other.dual_coef_[second - 1, other.support_] = 1
 
 

@@ -27,7 +27,8 @@ class Run:
     """
 
     def __init__(self, estimator: Any, heartbeat: Callable[[], None] | None = None) -> None:
-        self.untimed = execution(estimator.n_jobs)
+        threads = thread_count(estimator.n_jobs)
+        self.untimed = _core.Execution(threads, math.inf, heartbeat and (lambda _: heartbeat()))
         max_time = math.inf if estimator.max_time is None else float(estimator.max_time)
         self._deadline = time.monotonic() + max_time
         self._heartbeat = heartbeat

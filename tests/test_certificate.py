@@ -167,3 +167,27 @@ def test_a_full_column_among_hashed_ones_leaves_the_model_small_and_right(offset
     expected = svm.SVC(**params).fit(rows := np.hstack([narrow, full]), y).decision_function(rows)
     assert_allclose(model.decision_function(X), expected, atol=1e-4)
     assert_allclose(model.to_sklearn().decision_function(sparse.csr_matrix(X)), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_softmax_on_separable_rows_reports_its_own_objective(seed):
+    """A shift that all intercepts share changes no probability, but a huge one loses digits."""
+    X, y = blobs(18, 3, 5, sep=8, seed=seed)
+    X *= np.logspace(-2, 7, 5)[::-1]
+    model = pl.LogisticRegression(C=600, solver="newton").fit(X, y)
+    scores = model.decision_function(X)
+    rivals = np.exp(scores - scores[np.arange(18), y][:, None]) * (y[:, None] != np.arange(3))
+    objective = 600 * np.log1p(rivals.sum(axis=1)).sum() + np.square(model.coef_).sum() / 2
+    assert model.report_.objective == pytest.approx(objective, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_kernel_logistic_regression_reports_the_objective_of_its_coefficients(seed):
+    """Newton's method updates K a step by step, and after a far start that drifts from a."""
+    X, y = blobs(16, d=19, seed=seed)
+    model = pl.KernelLogisticRegression(C=1, gamma=0.05, tol=1e-4, warm_start=True).fit(X, y)
+    model.set_params(C=1e9).fit(X, y)
+    K, a = np.exp(-0.05 * cdist(X, X, "sqeuclidean")), model.dual_coef_[0]
+    margins = (2 * y - 1) * (K @ a + model.intercept_)
+    objective = 1e9 * np.logaddexp(0, -margins).sum() + a @ K @ a / 2
+    assert model.report_.objective == pytest.approx(objective, rel=1e-13)

@@ -165,3 +165,41 @@ def test_searches_spread_over_the_cluster(client):
         assert_array_equal(search.cv_results_["mean_test_score"], expected)
         assert stream.data
     assert set(client.run(lambda: pl.build_info()["threads"]).values()) == {1}
+
+
+class PydataLike:
+    """As much of ``sparse.COO`` as matters: it is not SciPy's, and refuses to become dense."""
+
+    def __init__(self, block):
+        self._block, self.shape, self.dtype, self.ndim = block, block.shape, block.dtype, 2
+
+    def __array__(self, *_, **__):
+        raise RuntimeError("Cannot convert a sparse array to dense automatically.")
+
+    def asformat(self, name):
+        return sparse.csr_array(self._block).asformat(name)
+
+
+@pytest.mark.parametrize("kind", ["stand-in", "COO", "GCXS"])
+def test_chunks_of_the_pydata_sparse_package(kind):
+    convert = PydataLike
+    if kind != "stand-in":
+        convert = getattr(pytest.importorskip("sparse"), kind).from_numpy
+    rows = np.where(X > 50.5, X - 50, 0)
+    chunks = da.from_array(rows, (150, 5)).map_blocks(convert, meta=rows[:0])
+    expected = pl.LogisticRegression().fit(rows, y)
+    assert_same_optimum(pl.LogisticRegression().fit(chunks, y), expected)
+    assert_array_equal(expected.predict(chunks).compute(), expected.predict(rows))
+    features = pl.Nystroem(n_components=5, random_state=0).fit(chunks)
+    assert_array_equal(features.components_.toarray(), rows[features.component_indices_])
+
+
+def test_a_search_sends_its_rows_to_the_cluster_once(client, monkeypatch):
+    rows, labels = blobs(400, d=20)
+    scatter, sent = client.scatter, []
+    monkeypatch.setattr(
+        client, "scatter", lambda data, **options: sent.append(data) or scatter(data, **options)
+    )
+    with joblib.parallel_config("dask"):
+        pl.SVCCV(Cs=2, gammas=2, cv=3).fit(rows, labels)
+    assert sum(data is rows for data in sent) == 1

@@ -80,6 +80,18 @@ def test_prediction_holds_the_result_and_batches():
     """)
 
 
+@on_linux
+@pytest.mark.external
+def test_an_svc_on_very_wide_rows_copies_few_of_them():
+    in_child("""
+        X, y = np.random.default_rng(0).normal(size=(100, 100_000)), np.arange(100) % 2
+        model = pl.SVC().fit(X, y)
+        assert peak(lambda: model.predict(X)) < X.nbytes / 2**20 / 2
+        hashed = sp.hstack([wide(300, 2**20), np.ones((300, 1))], format="csr")
+        assert peak(lambda: pl.SVC(kernel="linear").fit(hashed, np.arange(300) % 10)) < 60
+    """)
+
+
 @each([pl.LogisticRegression(), pl.KernelLogisticRegression(), pl.Perceptron()])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("form", [np.asfortranarray, sparse.csr_matrix, np.ndarray.tolist])

@@ -6,10 +6,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from matplotlib import pyplot
+from matplotlib.colors import to_rgb
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import pdist
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -253,3 +255,55 @@ def test_a_real_search_and_its_fit_can_be_drawn(ax):
     other = Figure().subplots()
     plot.convergence(search, ax=other)
     assert_array_equal(other.lines[0].get_xdata(), search.report_.history["iteration"])
+
+
+AWKWARD_NAMES = ["_other", "__label__a", "$5-$10", "$$", r"a\$b", "_child0"]
+
+
+def assert_literal(texts, names):
+    """Each name is in a text that is as wide as it would be with no maths."""
+    for name in names:
+        text = next(text for text in texts if name in text.get_text())
+        width = text.get_window_extent().width
+        text.set_parse_math(False)
+        assert text.get_window_extent().width == width
+
+
+def test_class_and_feature_names_are_shown_literally(ax):
+    table = pd.DataFrame(blobs()[0], columns=["$ in, $ out", "_$$"])
+    y = np.resize(AWKWARD_NAMES, 60)
+    ax.plot([], [], label="$x^2$")
+    plot.decision_boundary(LogisticRegression().fit(table, y), table, y, resolution=10, ax=ax)
+    assert legend(ax) == ["$x^2$", *sorted(AWKWARD_NAMES)]
+    own, *entries = ax.get_legend().get_texts()
+    assert own.get_parse_math()
+    assert_literal([*entries, ax.xaxis.label, ax.yaxis.label], [*AWKWARD_NAMES, *table.columns])
+
+
+@pytest.mark.parametrize("draw", [plot.roc, plot.precision_recall])
+def test_curve_names_are_shown_literally(ax, draw):
+    for name in AWKWARD_NAMES:
+        draw([0, 1, 1], [0.1, 0.5, 0.9], label=name, ax=ax)
+    assert [entry.partition(" (")[0] for entry in legend(ax)] == ["Chance", *AWKWARD_NAMES]
+    assert_literal(ax.get_legend().get_texts(), AWKWARD_NAMES)
+
+
+def test_parameter_names_and_values_are_shown_literally(ax):
+    search = GridSearchCV(SVC(), {"C": [1]}, cv=2).fit(*blobs())
+    search.cv_results_ = {
+        "params": [{"C": 1, "$a$": name} for name in AWKWARD_NAMES],
+        "mean_test_score": np.linspace(1, 0.5, len(AWKWARD_NAMES)),
+    }
+    plot.search_surface(search, ax=ax)
+    assert_literal([*ax.get_yticklabels(), ax.yaxis.label], [*AWKWARD_NAMES, "$a$"])
+
+
+@pytest.mark.parametrize("classes", [10, 26])
+def test_many_classes_get_regions_of_distinct_colours(ax, classes):
+    y = np.arange(classes)
+    X = np.column_stack([y % 5, y // 5])
+    plot.decision_boundary(SVC(C=100, gamma=1).fit(X, y), X, y, resolution=20, ax=ax)
+    fills = [region.get_facecolor()[0] for region in contours(ax, filled=True)]
+    tints = np.array([fill[3] * np.array(to_rgb(fill)) for fill in fills])
+    assert len(tints) == classes
+    assert pdist(tints).min() > 0.05

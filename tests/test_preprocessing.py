@@ -21,7 +21,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_sco
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from pylinclf import LogisticRegression
+from pylinclf import SVC, SVCCV, LogisticRegression
 from pylinclf.metrics import roc_auc_score
 from pylinclf.preprocessing import make_table_encoder
 
@@ -343,3 +343,60 @@ def test_bank_through_polars():
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     areas = cross_val_score(table_model(), table.drop("y"), table["y"], cv=folds, scoring="roc_auc")
     assert areas.mean() >= 0.90
+
+
+# 1, as sums that round in different ways.
+NOISY_ONES = np.array([np.full(n, 1 / n).cumsum()[-1] for n in range(1, 301)])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        NOISY_ONES,
+        -1e-30 * NOISY_ONES,
+        1e20 * NOISY_ONES,
+        np.float32([1, 1 - 6e-8, 1 + 1e-7, 1]),
+    ],
+)
+def test_rounding_noise_is_a_constant_column(values):
+    assert np.ptp(values) > 0
+    encoded = dense_encoder().fit_transform(pd.DataFrame({"x": values}))
+    assert np.abs(encoded).max() < 1e-3
+
+
+def test_a_noisy_constant_does_not_sway_predictions():
+    signal = np.random.default_rng(0).normal(size=300)
+    table = pd.DataFrame({"signal": signal, "total": NOISY_ONES})
+    model = make_pipeline(make_table_encoder(), LogisticRegression()).fit(table, signal > 0)
+    assert_array_equal(model.predict(table.assign(total=1 - 1e-9)), model.predict(table))
+
+
+@pytest.mark.parametrize(
+    ("start", "step"),
+    [(1e9, 1.0), (1.7e9, 2.0**-10), (1.7e15, 1.0), (1_700_000_000 * 10**9, 1024), (1, 2.0**-36)],
+)
+def test_a_small_true_spread_around_a_large_mean_is_kept(start, step):
+    steps = np.arange(5)
+    encoded = dense_encoder().fit_transform(pd.DataFrame({"x": start + step * steps}))
+    assert_allclose(encoded[:, 0], (steps - 2) / np.sqrt(2), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "gammas_for",
+    [
+        lambda X, y: SVC().fit(X, y).kernel_.gamma,
+        lambda X, y: SVCCV(Cs=1, gammas=1, cv=2).fit(X, y).best_params_["gamma"],
+    ],
+    ids=["SVC", "SVCCV"],
+)
+def test_gamma_is_not_scaled_to_rounding_noise(gammas_for):
+    y = np.arange(300) % 2
+    assert gammas_for(NOISY_ONES[:, None], y) == gammas_for(np.ones((300, 1)), y)
+    assert gammas_for(1e13 + y[:, None], y) == pytest.approx(4)
+
+
+@pytest.mark.parametrize("estimator", [make_table_encoder(), LogisticRegression(), SVC()])
+def test_a_missing_date_is_an_error_that_names_its_column(estimator):
+    table = pd.DataFrame({"born": pd.to_datetime(["2001-01-01", None, "2003-01-01", "2004-01-01"])})
+    with pytest.raises((TypeError, ValueError), match="'born'"):
+        clone(estimator).fit(table, [0, 0, 1, 1])

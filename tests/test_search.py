@@ -1,3 +1,7 @@
+import threading
+import time
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from pylinclf import SVC, SVCCV, kernels
+from pylinclf import SVC, SVCCV, _memory, kernels
 from pylinclf import _reference as ref
 from pylinclf.preprocessing import make_table_encoder
 
@@ -92,3 +97,124 @@ def test_a_missing_hard_margin_scores_nan():
         search.fit(*blobs(80, sep=1))
     assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [True, False]
     assert search.best_params_["C"] == 1
+
+
+def mean_margin(model, X, y):
+    """A score that shows the last bit of the model."""
+    return np.mean(model.decision_function(X) * (2 * y - 1))
+
+
+def split_scores(search):
+    return [search.cv_results_[f"split{k}_test_score"] for k in range(search.n_splits_)]
+
+
+@pytest.mark.parametrize("cache_size", [0.1, 1])
+def test_scores_have_the_same_bits_for_any_n_jobs(cache_size):
+    X, y = blobs(300, d=500)  # a costly Gram matrix of 0.7 MB
+    search = SVCCV(Cs=[1], gammas=[1e-3, 2e-3], cv=2, scoring=mean_margin)
+    expected = split_scores(search.set_params(n_jobs=1, cache_size=1).fit(X, y))
+    for n_jobs in 2, 5:
+        search.set_params(n_jobs=n_jobs, cache_size=cache_size)
+        assert_array_equal(split_scores(search.fit(X, y)), expected)
+
+
+def test_free_memory_does_not_change_the_scores(monkeypatch):
+    X, y = blobs(300, d=500)
+    search = SVCCV(Cs=[1], gammas=[1e-3], cv=2, scoring=mean_margin, n_jobs=1)
+    expected = split_scores(search.fit(X, y))
+    monkeypatch.setattr(_memory, "_ALWAYS_AVAILABLE", 0)
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 1_400_000)  # under two Gram matrices
+    assert_array_equal(split_scores(search.fit(X, y)), expected)
+
+
+def test_tasks_do_not_race_for_a_random_state():
+    X, y = blobs(200, sep=1)
+    search = SVCCV(Cs=3, gammas=3, cv=2, probability=True, scoring="neg_log_loss")
+    first, second = (
+        split_scores(search.set_params(n_jobs=n, random_state=np.random.RandomState(0)).fit(X, y))
+        for n in (1, 4)
+    )
+    assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("backend", [{}, {"backend": "threading", "n_jobs": 3}])
+@pytest.mark.parametrize(
+    "make_kernel",
+    [
+        lambda visit: lambda A, B: visit(ref.rbf(A, B, 0.5)),
+        lambda visit: kernels.RBF() + kernels.Function(lambda A, B: visit(A @ B.T)),
+        lambda visit: kernels.RBF().warped(visit),
+        lambda visit: kernels.RBF(1.0).scaled_by(lambda A: visit(np.ones(len(A)))),
+    ],
+    ids=["callable", "sum", "warped", "scaled_by"],
+)
+def test_a_python_kernel_gets_one_call_at_a_time(make_kernel, backend):
+    inside, crowds = set(), []
+
+    def visit(result):
+        inside.add(threading.get_ident())
+        time.sleep(0.001)  # lets another thread in, if there is one
+        crowds.append(len(inside))
+        inside.discard(threading.get_ident())
+        return result
+
+    listed = [make_kernel(visit), make_kernel(visit)]
+    with joblib.parallel_config(**backend):
+        SVCCV(Cs=[1], kernels=listed, cv=3, n_jobs=None if backend else 3).fit(*blobs(30))
+    assert max(crowds) == 1
+
+
+@pytest.mark.parametrize("preprocessor", [None, FunctionTransformer()])
+@pytest.mark.parametrize("first_id", [0, 2**60])
+def test_a_python_kernel_gets_the_callers_integers_in_each_fold(preprocessor, first_id):
+    y, seen = np.arange(20) % 2, set()
+
+    def same_id(A, B):
+        seen.update(map(repr, A.ravel().tolist()))
+        return A == B.T
+
+    search = SVCCV(Cs=[1], gammas=[1], kernels=[same_id, "rbf"], preprocessor=preprocessor, cv=2)
+    assert search.fit(first_id + y[:, None], y).cv_results_["mean_test_score"][0] == 1
+    assert seen == {repr(first_id), repr(first_id + 1)}
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"kernels": ["poly"], "gammas": [1e200, 0.1], "Cs": [1]},
+        {"kernels": [kernels.Polynomial(3, 1e200).normalized(), "linear"], "Cs": [1]},
+        {"kernels": [lambda A, B: np.exp(1e3 * A @ B.T), "linear"], "Cs": [1]},
+        {"gammas": [0.1], "Cs": [1e308, 1]},
+    ],
+    ids=["gamma", "normalized", "callable", "C"],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_overflowing_candidate_scores_nan(grid):
+    X, y = blobs(60)
+    weights = np.full(60, 4.0)
+    with pytest.warns(UserWarning, match="5 of SVCCV's 10 fits overflowed.*first error"):
+        search = SVCCV(**grid).fit(X, y, weights)
+    assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [True, False]
+    sound = {name: values[-1:] for name, values in grid.items()}
+    assert search.best_score_ == SVCCV(**sound).fit(X, y, weights).best_score_
+
+
+def test_a_search_in_which_all_overflow_says_why():
+    with pytest.raises(ValueError, match=r"Every candidate.*kernel values overflow"):
+        SVCCV(kernels=["poly"], gammas=[1e200, 1e250], Cs=2).fit(*blobs(40))
+
+
+def test_other_errors_of_a_candidate_end_the_search():
+    with pytest.raises(ValueError, match="must return real numbers"):
+        SVCCV(kernels=["linear", lambda A, B: A], Cs=1).fit(*blobs(40))
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("backend", ["multiprocessing", "loky"])
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_backends_of_processes_give_the_same_scores(backend):
+    X, y = blobs(60)
+    search = SVCCV(Cs=2, gammas=2, cv=2)
+    expected = split_scores(search.fit(X, y))
+    with joblib.parallel_config(backend, n_jobs=2):
+        assert_array_equal(split_scores(search.fit(X, y)), expected)

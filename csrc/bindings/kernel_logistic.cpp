@@ -37,6 +37,7 @@ py::tuple train(const OwnedExpression& expression, const Integers& labels, Index
     discard_poor_start(objective, point);
     Monitor monitor(rule, team.control());
     Report result = minimise(objective, point, monitor);
+    result.objective = objective.fresh_value();
     result.kkt_violation = kNaN;  // the gradient's coefficients say nothing of its size
     std::ranges::copy(objective.coef_of(point), coef.values.begin());
     std::ranges::copy(objective.intercepts_of(point), intercepts.values.begin());

@@ -1,11 +1,10 @@
-"""The training data of a distributed fit, as aligned blocks, and sums over them."""
+"""X, y and weights on Dask, as blocks of corresponding rows, and sums over the blocks."""
 
 import uuid
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.base import get_scheduler
@@ -14,7 +13,8 @@ from .._memory import available_bytes
 from .._parameters import is_number
 from .._points import Array, is_dask
 from .._targets import as_labels, require_length, require_target
-from .lazy import as_row_blocks, is_frame
+from .alignment import Graph, keys_of, needed_tasks, one_evaluation
+from .lazy import frame_values, height, is_frame, readable
 from .partition import add_up
 
 # Sums are added in a fixed tree, so the result does not depend on which worker is first.
@@ -23,24 +23,47 @@ _FAN_IN = 16
 _SHARE_TO_PERSIST = 0.4
 
 
-def _with_known_heights(array: Any) -> Any:
-    return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
+def _new_name() -> str:
+    return f"pylinclf-{uuid.uuid4().hex}"
 
 
-def aligned(X: Any, vector: Any, name: str) -> tuple[Any, Any]:
-    """X, and the vector with a chunk for each of X's."""
-    if is_frame(vector):
-        vector = vector.to_dask_array()
-    X = _with_known_heights(X)
-    if is_dask(vector):
-        vector = _with_known_heights(vector)
-    else:
-        vector = as_labels(vector, X.shape[0]) if name == "y" else np.asarray(vector)
+def _as_array(data: Any, convert: Callable[[Any], Any]) -> Any:
+    """A frame as an array with a chunk for each partition. ``to_dask_array`` would optimise it."""
+    if not is_frame(data):
+        return data
+    name, width = _new_name(), data._meta.shape[1:]
+    tasks = {(name, k, *[0] * len(width)): (convert, key) for k, key in enumerate(keys_of(data))}
+    chunks = ((np.nan,) * len(tasks), *((size,) for size in width))
+    return da.Array(dict(data.__dask_graph__()) | tasks, name, chunks, meta=np.empty((0, *width)))
+
+
+def _merged_graph(arrays: list[Any]) -> Graph:
+    return {key: task for array in arrays for key, task in array.__dask_graph__().items()}
+
+
+def _with_known_heights(arrays: list[Any]) -> list[Any]:
+    """The heights all come from one evaluation, since a filter may be random."""
+    unknown = [data for data in arrays if is_dask(data) and np.isnan(data.shape[0])]
+    if not unknown:
+        return arrays
+    name = _new_name()
+    chunks = [key for array in unknown for key in keys_of(array)]
+    tasks = {(name, k): (height, key) for k, key in enumerate(chunks)}
+    graph = needed_tasks(_merged_graph(unknown) | tasks, tasks)
+    heights = dict(zip(chunks, get_scheduler(collections=unknown)(graph, list(tasks)), strict=True))
+
+    def measured(array: Any) -> Any:
+        first_column = keys_of(array)[:: array.npartitions // array.numblocks[0]]
+        chunks = (tuple(heights[key] for key in first_column), *array.chunks[1:])
+        return da.Array(array.dask, array.name, chunks, meta=array._meta)
+
+    return [measured(data) if any(data is each for each in unknown) else data for data in arrays]
+
+
+def _chunked_like(X: Any, vector: Any, name: str) -> Any:
     require_length(name, len(vector), X.shape[0])
     chunks = (X.chunks[0], *vector.shape[1:])
-    if is_dask(vector):
-        return X, vector.rechunk(chunks)
-    return X, da.from_array(vector, chunks, name=False)
+    return vector.rechunk(chunks) if is_dask(vector) else da.from_array(vector, chunks, name=False)
 
 
 def _memory_of_scheduler() -> float:
@@ -52,42 +75,50 @@ def _memory_of_scheduler() -> float:
 
 
 class Blocks:
-    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+    """X is a frame, or an array whose chunks are whole rows. ``read_y`` reads a y in memory.
+
+    A block's X, y and weights are the result of one task, so Dask keeps or loses them together.
+    """
+
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, read_y: Callable[[Any, int], Array] = as_labels
+    ) -> None:
         require_target(None if y is None else ())
-        X, y = aligned(as_row_blocks(X), y, "y")
-        self.features = int(X.shape[1])
-        self._arrays = [X, y]
-        if is_number(sample_weight):
-            self._arrays.append(y.map_blocks(_filled, sample_weight, meta=np.empty(0)))
-        elif sample_weight is not None:
-            self._arrays.append(aligned(X, sample_weight, "sample_weight")[1])
-        self.kept = list(range(X.numblocks[0]))
-        self._link()
-
-    def _link(self) -> None:
-        arrays = self._arrays
-        keys = [list(dask.core.flatten(array.__dask_keys__())) for array in arrays]
-        self._graph = {
-            key: task for array in arrays for key, task in array.__dask_graph__().items()
-        }
-        self._keys = [(*block, None)[:3] for block in zip(*keys, strict=True)]
+        X, y, weights = one_evaluation(X, y, sample_weight)
+        X, y, weights = _with_known_heights(
+            [_as_array(X, frame_values), _as_array(y, np.asarray), _as_array(weights, np.asarray)]
+        )
+        arrays = [X, _chunked_like(X, y if is_dask(y) else read_y(y, X.shape[0]), "y")]
+        pack = _pack
+        if weights is None or is_number(weights):
+            pack = partial(_pack, sample_weight=weights)
+        else:
+            weights = weights if is_dask(weights) else np.asarray(weights)
+            arrays.append(_chunked_like(X, weights, "sample_weight"))
+        self._name = _new_name()
+        parts = zip(*map(keys_of, arrays), strict=True)
+        tasks = {(self._name, k): (pack, *keys) for k, keys in enumerate(parts)}
+        self._graph = needed_tasks(_merged_graph(arrays) | tasks, tasks)
         self._get = get_scheduler(collections=arrays)
+        self._count = len(tasks)
+        self.kept = list(range(self._count))
 
-    def persist_if_small(self, size: int) -> None:
+    def persist_if_small(self, size: int) -> bool:
         """Data that fits is computed once. Larger data is read again in each pass."""
-        if size <= _SHARE_TO_PERSIST * _memory_of_scheduler():
-            self._arrays = list(dask.persist(*self._arrays))
-            self._link()
+        if size > _SHARE_TO_PERSIST * _memory_of_scheduler():
+            return False
+        blocks = da.Array(self._graph, self._name, ((1,) * self._count,), dtype=object)
+        self._graph = dict(blocks.persist(optimize_graph=False).__dask_graph__())
+        return True
 
-    def _tasks(
-        self, function: Callable[..., Any], *arguments: Any
-    ) -> tuple[dict[Any, Any], list[Any]]:
-        name = f"pylinclf-{uuid.uuid4().hex}"
+    def _tasks(self, function: Callable[..., Any], *arguments: Any) -> tuple[Graph, list[Any]]:
+        name = _new_name()
         # Each argument is one task, so that it goes to each worker once.
         shared = {
             (f"{name}-argument", k): (partial(_same, value),) for k, value in enumerate(arguments)
         }
-        tasks = {(name, k): (function, *self._keys[k], *shared) for k in self.kept}
+        call = partial(_on_block, function)
+        tasks = {(name, k): (call, (self._name, k), *shared) for k in self.kept}
         return self._graph | shared | tasks, list(tasks)
 
     def map(self, function: Callable[..., Any]) -> list[Any]:
@@ -108,5 +139,14 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _filled(block: Array, value: float) -> Array:
-    return np.full(len(block), value, dtype=np.float64)
+def _pack(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    require_length("y", len(y), height(X))
+    if is_number(sample_weight):
+        sample_weight = np.full(len(y), sample_weight, dtype=np.float64)
+    elif sample_weight is not None:
+        require_length("sample_weight", len(sample_weight), height(X))
+    return readable(X), y, sample_weight
+
+
+def _on_block(function: Callable[..., Any], block: tuple[Any, Any, Any], *arguments: Any) -> Any:
+    return function(*block, *arguments)

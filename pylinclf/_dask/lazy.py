@@ -1,6 +1,8 @@
 """Dask collections as blocks of whole rows, and methods that run on each block."""
 
 import copy
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import dask
@@ -11,33 +13,59 @@ from sklearn.utils.validation import validate_data
 
 from .._points import Array, unchecked_table
 
+CHANGING_ROWS = (
+    "The Dask input has other rows each time that it is computed, as after an unseeded random "
+    "step, or after sample or drop_duplicates on shuffled rows. Call persist() on it first, or "
+    "write it to files and read those."
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a lazy result came about: it is ``rebuild(source)``, row by row."""
+
+    source: Any
+    rebuild: Callable[[Any], Any]
+
+
+def origin_of(data: Any) -> Origin:
+    """A result of ``map_rows`` remembers its source, to be evaluated along with the labels."""
+    # Assigning to an array's entries changes its name, and makes the record void.
+    if isinstance(data, da.Array) and getattr(data, "_pylinclf_name", None) == data.name:
+        origin: Origin = data._pylinclf_origin
+        return origin
+    return Origin(data, lambda same: same)
+
 
 def is_frame(data: Any) -> bool:
     return hasattr(data, "map_partitions")
 
 
 def as_row_blocks(X: Any) -> Any:
-    """A Dask array whose chunks are whole rows. Their heights may be unknown."""
-    if is_frame(X):
-        if X.ndim == 2:
-            X = X.map_partitions(_frame_values, meta=np.empty((0, len(X.columns))))
-        else:
-            X = X.to_dask_array()
-    if not isinstance(X, da.Array) or X.ndim != 2:
+    """A DataFrame, or an array whose chunks are whole rows. Their heights may be unknown."""
+    if not (is_frame(X) or isinstance(X, da.Array)) or X.ndim != 2:
         raise ValueError("A Dask X must be a 2-D array or a DataFrame.")
+    if is_frame(X):
+        return X
     if np.isnan(X.shape[1]):
         X = X.copy().compute_chunk_sizes()
     return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
 
 
-def _frame_values(frame: Any) -> Any:
+def frame_values(frame: Any) -> Any:
     return unchecked_table(frame, may_be_empty=True).data
+
+
+def readable(block: Any) -> Any:
+    """A chunk of the PyData ``sparse`` package as SciPy's CSR, and any other as it is."""
+    is_pydata = hasattr(type(block), "asformat") and not sp.issparse(block)
+    return block.asformat("coo").tocsr() if is_pydata else block
 
 
 def _apply(block: Any, model: Any, method: str, empty: Array) -> Array:
     if block.shape[0] == 0:
         return empty
-    return np.asarray(getattr(model, method)(block), dtype=empty.dtype)
+    return np.asarray(getattr(model, method)(readable(block)), dtype=empty.dtype)
 
 
 def map_rows(model: Any, method: str, X: Any) -> Any:
@@ -48,22 +76,35 @@ def map_rows(model: Any, method: str, X: Any) -> Any:
         empty = _empty_result(
             model, method, np.float32 if np.all(X.dtypes == np.float32) else np.float64
         )
-        blocks = X.to_delayed()
-        heights = [np.nan] * len(blocks)
     else:
         if X.ndim > 1 or hasattr(model, "n_features_in_"):
             X = as_row_blocks(X)
             _check_columns(model, method, np.empty((0, X.shape[1])))
         empty = _empty_result(model, method, X.dtype)
-        blocks, heights = X.to_delayed().ravel(), X.chunks[0]
+    result = _map_blocks(model, method, X.optimize() if is_frame(X) else X, empty)
+    earlier = origin_of(X)
+    result._pylinclf_name = result.name
+    result._pylinclf_origin = Origin(
+        earlier.source, lambda source: _map_blocks(model, method, earlier.rebuild(source), empty)
+    )
+    return result
+
+
+def _map_blocks(model: Any, method: str, X: Any, empty: Array) -> Any:
+    # Optimising would rename the tasks that X shares with the labels.
+    blocks = X.to_delayed(optimize_graph=False)
+    if is_frame(X):
+        heights = [np.nan] * len(blocks)
+    else:
+        blocks, heights = blocks.ravel(), X.chunks[0]
     shared = dask.delayed(model, traverse=False)  # one task, so it goes to each worker once
     apply = dask.delayed(_apply, pure=False)
     return da.concatenate(
         [
             da.from_delayed(
-                apply(block, shared, method, empty), (height, *empty.shape[1:]), meta=empty
+                apply(block, shared, method, empty), (rows, *empty.shape[1:]), meta=empty
             )
-            for block, height in zip(blocks, heights, strict=True)
+            for block, rows in zip(blocks, heights, strict=True)
         ],
         allow_unknown_chunksizes=True,
     )
@@ -95,7 +136,7 @@ def _empty_result(model: Any, method: str, dtype: Any) -> Array:
         return np.empty((0, *np.shape(model.dual_coef_)[1:]))
     classes = len(model.classes_)
     if method == "predict":
-        return np.asarray(model.classes_[:0])
+        return np.asarray(model.classes_)[:0]
     if method != "decision_function":
         return np.empty((0, classes))
     is_by_pairs = getattr(model, "decision_function_shape", None) == "ovo"
@@ -105,6 +146,9 @@ def _empty_result(model: Any, method: str, dtype: Any) -> Array:
 
 
 def _take(block: Any, rows: Array) -> Any:
+    if rows[-1] >= height(block):
+        raise ValueError(CHANGING_ROWS)
+    block = readable(block)
     return (
         block.iloc[rows]
         if hasattr(block, "iloc")
@@ -112,7 +156,7 @@ def _take(block: Any, rows: Array) -> Any:
     )
 
 
-def _height(block: Any) -> int:
+def height(block: Any) -> int:
     return int(block.shape[0])
 
 
@@ -121,7 +165,7 @@ def sample_rows(X: Any, count: int, random: np.random.RandomState) -> tuple[Any,
     blocks = X.to_delayed() if is_frame(X) else as_row_blocks(X).to_delayed().ravel()
     heights = [np.nan] if is_frame(X) else X.chunks[0]
     if np.isnan(heights).any():
-        heights = dask.compute(*map(dask.delayed(_height), blocks))
+        heights = dask.compute(*map(dask.delayed(height), blocks))
     starts = np.concatenate([[0], np.cumsum(heights)])
     if starts[-1] == 0:
         raise ValueError("X has no rows.")

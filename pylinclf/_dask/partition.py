@@ -7,7 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
-from .._centring import sample_rows
+from .._centring import middle_and_variance, sample_rows
+from .._labels import positions_in
+from .._linear.base import column_magnitudes
 from .._points import Array, Points, as_table, unchecked_table
 from .._targets import as_labels, as_weights, distinct_labels
 
@@ -30,7 +32,7 @@ class Survey:
     # Of a sample of the rows, for each column. NaN where a sparse column is not fully stored.
     mean: Array
     variance: Array
-    largest: Array
+    largest: Array  # of all rows that have weight
 
 
 def survey(X: Any, y: Any, sample_weight: Any) -> Survey | None:
@@ -45,16 +47,12 @@ def survey(X: Any, y: Any, sample_weight: Any) -> Survey | None:
     mean, variance = np.full((2, points.features), np.nan)
     full = np.arange(points.features)
     if points.is_sparse:
-        counts, largest = np.diff(points.data.indptr), abs(sample).max(axis=0).toarray()
+        counts = np.diff(points.data.indptr)
         full = np.flatnonzero(np.bincount(points.data.indices) == len(points))
-    else:
-        largest = abs(sample).max(axis=0)
-    values = Points(sample[:, full]).dense()
-    with np.errstate(over="ignore"):
-        mean[full], variance[full] = values.mean(axis=0), values.var(axis=0)
+    mean[full], variance[full] = middle_and_variance(Points(sample[:, full]).dense())
     return Survey(
         classes,
-        np.bincount(np.searchsorted(classes, labels), weights, len(classes)),
+        np.bincount(positions_in(classes, labels), weights, len(classes)),
         float(weights.min(where=weights > 0, initial=np.inf)),
         points.magnitude,
         points.is_sparse,
@@ -63,7 +61,7 @@ def survey(X: Any, y: Any, sample_weight: Any) -> Survey | None:
         int(counts.sum()) * (points.data.dtype.itemsize + 4 * points.is_sparse),
         mean,
         variance,
-        largest.ravel(),
+        column_magnitudes(points, weights),
     )
 
 
@@ -78,6 +76,7 @@ class Problem:
     centre: Array
     has_intercept: bool
     is_sparse: bool
+    has_checksum: bool
 
 
 def block_sum(
@@ -93,16 +92,17 @@ def block_sum(
     points = unchecked_table(sp.csr_array(X) if problem.is_sparse and not sp.issparse(X) else X)
     labels = np.asarray(y).ravel()
     if len(problem.classes) == 2:
-        codes = (labels == problem.classes[1]).astype(np.int64)
+        codes = (labels == problem.classes[1:]).astype(np.int64)
     else:
-        codes = np.searchsorted(problem.classes, labels)
+        codes = positions_in(problem.classes, labels).clip(max=len(problem.classes) - 1)
     costs = problem.class_costs[codes]
     if sample_weight is not None:
         costs *= np.asarray(sample_weight, dtype=np.float64)
     if len(problem.live) < len(problem.classes):
         codes = np.searchsorted(problem.live, codes).clip(max=len(problem.live) - 1)
-    return _core.partition_sums(
-        _core.Design(points.matrix, problem.centre),
+    design = _core.Design(points.matrix, problem.centre)
+    sums = _core.partition_sums(
+        design,
         problem.loss,
         codes,
         len(problem.live),
@@ -114,6 +114,13 @@ def block_sum(
         arguments,
         ONE_THREAD,
     )
+    if not problem.has_checksum:
+        return sums
+    # An arbitrary function of each row with its label and cost, summed so that order is immaterial.
+    direction = np.cos(np.arange(points.features))[None]
+    terms = design.scores(direction, np.ones(1), ONE_THREAD).ravel() * (codes + 1) * costs
+    with np.errstate(over="ignore"):
+        return np.append(sums, [terms.sum(), np.square(terms).sum()])
 
 
 def add_up(*terms: Array) -> Array:

@@ -1,16 +1,62 @@
-"""Accuracy of lazy predictions."""
+"""Scores of lazy predictions, against labels from the same evaluation."""
 
 from typing import Any
 
+import dask
+import dask.array as da
 import numpy as np
 
-from .blocks import aligned
+from .._points import Array, is_dask
+from .._targets import label_matches
+from .alignment import one_evaluation
+from .blocks import Blocks
+from .lazy import is_frame
+
+
+def _as_dask(predicted: Any) -> Any:
+    return predicted if is_dask(predicted) else da.from_array(predicted, -1, name=False)
+
+
+def _hits_and_weight(predicted: Array, y: Any, sample_weight: Any) -> Array:
+    if len(y) == 0:
+        return np.zeros(2)
+    weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    return np.array([weights[label_matches(predicted, y)].sum(), weights.sum()])
 
 
 def accuracy(predicted: Any, y: Any, sample_weight: Any) -> float:
-    predicted, y = aligned(predicted, y, "y")
-    hits = predicted.map_blocks(lambda ours, truth: ours == np.ravel(truth), y, dtype=bool)
-    if sample_weight is None:
-        return float(hits.mean().compute())
-    weights = aligned(predicted, sample_weight, "sample_weight")[1]
-    return float(((hits * weights).sum() / weights.sum()).compute())
+    hits, weight = Blocks(_as_dask(predicted), y, sample_weight).total(_hits_and_weight)
+    return float(hits / weight)
+
+
+def gathered(predicted: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array | None]:
+    """The three in memory, for a score that is no sum over rows. y may have several columns."""
+    blocks = Blocks(_as_dask(predicted), y, sample_weight, lambda y, _: np.asarray(y))
+    ours, truths, weights = zip(*blocks.map(lambda *block: block), strict=True)
+    all_weights = None if sample_weight is None else np.concatenate(weights)
+    return np.concatenate(ours), np.concatenate(truths), all_weights
+
+
+def persisted(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """The three as the collections they were, for a scorer that will compute each on its own."""
+    given = one_evaluation(X, y, sample_weight)
+    parts = dask.persist(*map(_parts, given), optimize_graph=False)
+    return list(map(_from_parts, given, parts))
+
+
+def _parts(data: Any) -> list[Any]:
+    if not is_dask(data):
+        return []
+    parts = data.to_delayed(optimize_graph=False)
+    return list(parts if is_frame(data) else parts.ravel())
+
+
+def _from_parts(like: Any, parts: list[Any]) -> Any:
+    if is_frame(like):
+        import dask.dataframe as dd
+
+        return dd.from_delayed(parts, like._meta, verify_meta=False)
+    if not is_dask(like):
+        return like
+    graph = {key: task for part in parts for key, task in part.__dask_graph__().items()}
+    return da.Array(graph, like.name, like.chunks, meta=like._meta)

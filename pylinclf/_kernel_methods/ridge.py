@@ -4,12 +4,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_array
 
 from .._base import by_rows, fits, require_finite
 from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._parameters import NON_NEGATIVE, Rule
-from .._points import Array
+from .._points import Array, is_dask
 from .._run import Run, execution
 from .._targets import as_weights, require_length, require_some_weight, require_target
 from .._watched import Watched
@@ -139,6 +140,15 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
             sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), coef, work)
         values = require_finite(with_intercepts(sums, self.intercept_))
         return values if np.ndim(vars(self)["dual_coef_"]) == 2 else values[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R^2. On Dask, predictions and targets are gathered from one evaluation."""
+        predicted = self.predict(X)
+        if any(map(is_dask, (X, y, sample_weight))):
+            from .._dask.score import gathered
+
+            predicted, y, sample_weight = gathered(predicted, y, sample_weight)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
 
 class KernelRidgeClassifier(KernelClassifier):

@@ -3,34 +3,70 @@
 import contextlib
 import copy
 import math
+import re
+import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import uuid
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from .._memory import cache_bytes
-from .._points import Array, Points, as_points
+from .. import _core
+from .._memory import MEGABYTE, require_memory
+from .._points import Array, Points
 from .._run import Run, execution
+from .._sparse import canonical_csr
 from .._targets import Targets, encode_targets
 from .._training_gram import TrainingGram, stored_expression
+from ..kernels import Function, Kernel
+from ..kernels._inputs import ScaledBy, Warped
 from .svc import SVC
-from .training import NoMarginError
+from .training import NoMarginError, Solution, SvmTraining
 
 # Above this many multiply-adds, reading a value from a stored matrix beats computing it.
 _COST_WORTH_STORING = 400
+# A matrix of this size is stored even if cache_size is less.
+_SMALL_GRAM_BYTES = 32 * MEGABYTE
+# The core has no exception type for overflow, but every such ValueError says one of these words.
+_OVERFLOW = re.compile("overflow|magnitude")
 
 Fold = tuple[Array, Array]  # training rows, test rows
 
+_locks: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+_locks_guard = threading.Lock()
+
 
 @dataclass(frozen=True)
-class Form:
-    """What an array of rows does not say of itself. The array travels bare, for Dask to reuse."""
+class PointsShell:
+    """A ``Points`` without its arrays.
 
-    names: Sequence[Any] | None
-    is_table: bool
-    is_integer: bool
+    Those go to a task as arguments of their own, which joblib sends to each Dask worker once.
+    """
+
+    attributes: dict[str, Any]
+
+    @staticmethod
+    def split(points: Points) -> tuple["PointsShell", dict[str, Any]]:
+        attributes, arrays = {}, {}
+        for name, value in vars(points).items():
+            if hasattr(value, "shape") and not np.isscalar(value):
+                arrays[name] = value
+            elif not isinstance(value, _core.Matrix):  # a view, which is made again on demand
+                attributes[name] = value
+        return PointsShell(attributes), arrays
+
+    def filled(self, arrays: dict[str, Any]) -> Points:
+        points = Points.__new__(Points)
+        vars(points).update(self.attributes, **arrays)
+        # An array that arrives from another process may be unaligned.
+        if isinstance(points.data, np.ndarray):
+            points.data = np.require(points.data, requirements=("A", "E"))
+        elif points.is_table:
+            points.data = canonical_csr(points.data)
+        return points
 
 
 @dataclass
@@ -41,72 +77,154 @@ class Search:
     scorer: Callable[..., float] | None
     deadline: float  # by time.time(), which holds across machines
     is_cancelled: bool = False
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def poll(self) -> None:
         if self.is_cancelled:
             raise KeyboardInterrupt
 
+    def lock(self) -> Any:
+        """One lock for all copies of this search in the process."""
+        with _locks_guard:
+            return _locks.setdefault(self.name, threading.Lock())
+
+
+@dataclass
+class FoldScores:
+    """The result of a task."""
+
+    measures: Array  # (folds, Cs, [score, fit time, score time])
+    stop_reasons: set[str] = field(default_factory=set)
+    overflows: list[str] = field(default_factory=list)  # a message for each score lost to one
+
+
+def calls_python(kernel: object) -> bool:
+    """Whether the kernel runs a user's function, which need not be thread-safe."""
+    if isinstance(kernel, (Function, ScaledBy, Warped)):
+        return True
+    return isinstance(kernel, Kernel) and any(map(calls_python, kernel._parts()))
+
+
+@contextlib.contextmanager
+def _noting_overflow(messages: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if not _OVERFLOW.search(str(error)):
+            raise
+        messages.append(str(error))
+
+
+def gram_bytes(points: Points) -> int:
+    return 8 * len(points) ** 2
+
 
 def shares_gram(model: SVC, points: Points) -> bool:
-    """Whether it pays to compute the model's Gram matrix once, for all folds."""
+    """Whether it pays to compute the model's Gram matrix once, for all folds.
+
+    Stored values round differently, so the answer must not depend on threads or free memory.
+    """
     kernel = model._chosen_kernel()
     if isinstance(kernel, str) or kernel._depends_on_data() or model.kernel == "linear":
         return False
-    if 8 * len(points) ** 2 > cache_bytes(model.cache_size, len(points)):
+    if gram_bytes(points) > max(float(model.cache_size) * MEGABYTE, _SMALL_GRAM_BYTES):
         return False
-    return kernel._bind(points, points, execution(model.n_jobs)).cost >= _COST_WORTH_STORING
+    with _noting_overflow([]):  # its folds will report it
+        return kernel._bind(points, points, execution(model.n_jobs)).cost >= _COST_WORTH_STORING
+    return False
 
 
 def score_folds(
     model: SVC,
-    X: Any,
-    form: Form,
+    shell: PointsShell,
     y: Array,
     weights: Array | None,
     folds: Sequence[Fold],
     search: Search,
-) -> tuple[Array, set[str]]:
-    """Returns (folds, Cs, [score, fit time, score time]), and the reasons that fits stopped for."""
-    model = copy.copy(model)
+    /,
+    **arrays: Any,
+) -> FoldScores:
+    """Fit and score each C on each fold. What cannot be scored is NaN."""
+    with search.lock() if calls_python(model._chosen_kernel()) else contextlib.nullcontext():
+        search.poll()
+        return _score_folds(copy.copy(model), shell.filled(arrays), y, weights, folds, search)
+
+
+def _score_folds(
+    model: SVC,
+    points: Points,
+    y: Array,
+    weights: Array | None,
+    folds: Sequence[Fold],
+    search: Search,
+) -> FoldScores:
     model.max_time = max(search.deadline - time.time(), 0)
     run = Run(model, search.poll)
-    points = as_points(X, run.untimed, not form.is_table)
-    points.names, points.is_integer = form.names, form.is_integer
     model._reads_tables = points.is_table
     if points.is_table:
         model.n_features_in_ = points.features
-    measures, reasons = np.full((len(folds), len(search.Cs), 3), np.nan), set()
-    order = np.argsort(search.Cs, kind="stable")
+    result = FoldScores(np.zeros((len(folds), len(search.Cs), 3)))
+    result.measures[..., 0] = np.nan
     gram: TrainingGram | None = None
-    for fold, (train, test) in enumerate(folds):
+    needed_classes = min(len(np.unique(y if weights is None else y[weights > 0])), 2)
+    for measures, (train, test) in zip(result.measures, folds, strict=True):
         started = time.perf_counter()
         # A fold is a choice of weights, so that all folds have the same rows and the same Gram.
         fold_weights = np.bincount(train, minlength=len(y)) * (1 if weights is None else weights)
-        if len(np.unique(y[fold_weights > 0])) < 2:
+        if len(np.unique(y[fold_weights > 0])) < needed_classes:
             continue
         targets = encode_targets(y, fold_weights, model.class_weight, len(y))
+        overflow: list[str] = []
         if gram is None:
-            gram = model._bind(points, targets.sample_weights, run.untimed, has_intercept=True)
-            if len(folds) > 1:
-                matrix = gram.expression.symmetric(run.untimed)
-                gram = replace(gram, expression=stored_expression(Points(matrix)))
+            with _noting_overflow(overflow):
+                gram = _bind(model, points, targets, run, is_shared=len(folds) > 1)
+        if gram is None:
+            result.overflows += overflow * len(search.Cs)
+            continue
         training = model._training(gram, targets)
-        finite = sorted(filter(math.isfinite, search.Cs))
-        solutions = training.solve(targets.weights, finite, None, run) if finite else []
-        if len(finite) < len(order):
-            with contextlib.suppress(NoMarginError):  # its score stays NaN
-                hard = training.solve(targets.weights, [math.inf], None, run)
-                solutions += hard * (len(order) - len(finite))
-        measures[fold, :, 1] = (time.perf_counter() - started) / len(order)
-        for c, solution in zip(order, solutions, strict=False):
+        solutions = _solve_path(training, targets, search.Cs, run, result.overflows)
+        measures[:, 1] = (time.perf_counter() - started) / len(search.Cs)
+        for c, solution in solutions.items():
             started = time.perf_counter()
             model.C = search.Cs[c]
-            model._adopt(training, targets, solution, run)
-            reasons.add(model.report_.stop_reason)
             test_weights = None if weights is None else weights[test]
-            measures[fold, c, 0] = _score(model, points, targets, test, test_weights, search)
-            measures[fold, c, 2] = time.perf_counter() - started
-    return measures, reasons
+            with _noting_overflow(result.overflows):
+                model._adopt(training, targets, solution, run)
+                measures[c, 0] = _score(model, points, targets, test, test_weights, search)
+                result.stop_reasons.add(model.report_.stop_reason)
+            measures[c, 2] = time.perf_counter() - started
+    return result
+
+
+def _bind(
+    model: SVC, points: Points, targets: Targets, run: Run, *, is_shared: bool
+) -> TrainingGram:
+    gram = model._bind(points, targets.sample_weights, run.untimed, has_intercept=True)
+    if not is_shared:
+        return gram
+    require_memory(gram_bytes(points), "The Gram matrix that folds share", "Lower cache_size.")
+    matrix = gram.expression.symmetric(run.untimed)
+    return replace(gram, expression=stored_expression(Points(matrix)))
+
+
+def _solve_path(
+    training: SvmTraining, targets: Targets, Cs: list[float], run: Run, overflows: list[str]
+) -> dict[int, Solution]:
+    """The solutions that exist, by their position in ``Cs``."""
+    path = [int(c) for c in np.argsort(Cs, kind="stable") if math.isfinite(Cs[c])]
+    solutions: dict[int, Solution] = {}
+    while path and not solutions:
+        with _noting_overflow(overflows):
+            found = training.solve(targets.weights, [Cs[c] for c in path], None, run)
+            solutions = dict(zip(path, found, strict=True))
+        path.pop()  # if the path overflowed, it may not without its largest C
+    if infinite := [c for c, C in enumerate(Cs) if math.isinf(C)]:
+        overflow: list[str] = []
+        with _noting_overflow(overflow), contextlib.suppress(NoMarginError):
+            (hard,) = training.solve(targets.weights, [math.inf], None, run)
+            solutions |= dict.fromkeys(infinite, hard)
+        overflows += overflow * len(infinite)
+    return solutions
 
 
 def _score(

@@ -13,10 +13,11 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, check_random_state
 
 from .._base import Estimator, by_rows, fits, only_if
 from .._kernel_model import KERNEL_RULES, is_precomputed
+from .._memory import cache_bytes
 from .._parameters import (
     CALLABLE,
     COUNT,
@@ -26,18 +27,22 @@ from .._parameters import (
     Rule,
     check_parameters,
 )
-from .._points import Array, Points, as_points, refuse_dask
+from .._points import Array, Points, as_points, is_dask, refuse_dask
 from .._report import warn, warn_unless_converged
 from .._run import execution, progress_bar
-from .._targets import encode_targets
+from .._targets import encode_targets, label_accuracy
 from .._threads import thread_count
-from .folds import Fold, Form, Search, score_folds, shares_gram
+from .._variance import entry_variance
+from .folds import Fold, PointsShell, Search, calls_python, gram_bytes, score_folds, shares_gram
 from .grid import Column, make_columns, tabulate, values_of_C
 from .svc import SVC, has_probability
 
 _DEFAULT_FOLDS = 5
 _PASSED_ON = ("degree", "coef0", "probability", "tol", "cache_size", "class_weight", "max_iter")
 _SIZE = Rule("a number of values", lambda x: isinstance(x, (int, np.integer)) and COUNT.accepts(x))
+
+# A task's model by number, its folds' numbers, X, y, weights and those folds.
+_TaskData = tuple[int, slice, Points, Array, Array | None, list[Fold]]
 
 
 def _list_of(rule: Rule) -> Rule:
@@ -156,15 +161,19 @@ class SVCCV(ClassifierMixin, Estimator):
             prepared = preprocessor.fit_transform(X, y)
             X = X.tocsr() if sp.issparse(X) else X
         models = [self._model(kernel=kernel) for kernel in self._listed_kernels()]
-        takes_objects = all(model._takes_objects() for model in models)
-        points = as_points(prepared, execution(self.n_jobs), takes_objects)
+        # A user's function reads X in its own way, whichever other kernels are listed.
+        readings = {
+            takes_objects: as_points(prepared, execution(self.n_jobs), takes_objects)
+            for takes_objects in sorted({model._takes_objects() for model in models})
+        }
+        points = readings[min(readings)]
         targets = encode_targets(y, sample_weight, self.class_weight, len(points))
         labels = targets.classes[targets.labels]
         weights = None if sample_weight is None else targets.sample_weights
 
         @functools.cache
         def spread() -> tuple[int, float]:
-            variance = points.matrix.variance(targets.sample_weights, execution(self.n_jobs))
+            variance = entry_variance(points, targets.sample_weights, execution(self.n_jobs))
             if not math.isfinite(variance):
                 raise ValueError("The magnitude of X is too large to choose gammas from. Scale X.")
             return points.features, variance or 1 / points.features
@@ -173,12 +182,15 @@ class SVCCV(ClassifierMixin, Estimator):
         cv = self.cv
         if cv is None:
             cv = int(np.clip(np.bincount(targets.labels).max(), 2, _DEFAULT_FOLDS))
-        splits = check_cv(cv, labels, classifier=True).split(X, labels, groups)
+        # Splitters refuse bytes, StringDType and boxed numbers, so for those they get the codes.
+        is_plain = labels.dtype.kind not in "ST" and not isinstance(labels[0], (bytes, int))
+        strata = labels if is_plain else targets.labels
+        splits = check_cv(cv, strata, classifier=True).split(X, strata, groups)
         rows = np.arange(len(labels))
         folds = [(rows[train], rows[test]) for train, test in splits]
         if not folds:
             raise ValueError("cv gave no splits. A generator can be used only once.")
-        measures = self._search(columns, X, points, labels, weights, folds)
+        measures = self._search(columns, X, readings, labels, weights, folds)
 
         self.cv_results_ = tabulate(
             columns, values_of_C(self.Cs), measures, names_kernel=self.kernels is not None
@@ -214,8 +226,14 @@ class SVCCV(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Score by ``scoring``, as ``GridSearchCV`` does."""
+        if any(map(is_dask, (X, y, sample_weight))):
+            from .._dask.score import accuracy, persisted
+
+            if self.scoring is None:
+                return accuracy(self.predict(X), y, sample_weight)
+            X, y, sample_weight = persisted(X, y, sample_weight)
         if self.scoring is None:
-            return float(super().score(X, y, sample_weight))
+            return label_accuracy(self.predict(X), y, sample_weight)
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(check_scoring(self, self.scoring)(self, X, y, **extra))
 
@@ -234,7 +252,7 @@ class SVCCV(ClassifierMixin, Estimator):
         self,
         columns: list[Column],
         X: Any,
-        points: Points,
+        readings: dict[bool, Points],
         y: Array,
         weights: Array | None,
         folds: list[Fold],
@@ -243,77 +261,91 @@ class SVCCV(ClassifierMixin, Estimator):
         scorer = None if self.scoring is None else check_scoring(SVC(), self.scoring)
         deadline = time.time() + (math.inf if self.max_time is None else float(self.max_time))
         search = Search(values_of_C(self.Cs), scorer, deadline)
-        # Each task has one thread, unless there are more threads than tasks.
+        models = [self._model(**column.params()) for column in columns]
+        points = [readings[model._takes_objects()] for model in models]
+        sharing = [
+            self.preprocessor is None and len(folds) > 1 and shares_gram(model, rows)
+            for model, rows in zip(models, points, strict=True)
+        ]
         has_backend = self.n_jobs is None and joblib.effective_n_jobs(None) > 1
         threads = 1 if has_backend else thread_count(self.n_jobs)
-        workers = min(threads, len(columns) * len(folds))
+        workers = self._count_workers(threads, models, sharing, points[0], len(folds))
         settings = {
             "n_jobs": threads // workers,
             "cache_size": float(self.cache_size) / workers,
             "probability": self.probability and scorer is not None,
         }
+        if settings["probability"] and not isinstance(self.random_state, (int, np.integer)):
+            # Tasks would draw from a shared generator in whichever order they ran.
+            settings["random_state"] = check_random_state(self.random_state).randint(2**31 - 1)
         models = [self._model(**column.params(), **settings) for column in columns]
+        if self.preprocessor is None:
+            fold_data = _shared_rows(points, sharing, y, weights, folds)
+        else:
+            fold_data = self._preprocessed_rows(models, X, y, weights, folds)
         places: list[tuple[int, slice]] = []
 
         def tasks() -> Iterator[Any]:
-            for k, place, rows, *rest in self._fold_data(models, X, points, y, weights, folds):
+            for k, place, rows, *rest in fold_data:
                 places.append((k, place))
-                form = Form(rows.names, rows.is_table, rows.is_integer)
-                yield joblib.delayed(score_folds)(models[k], rows.data, form, *rest, search)
+                shell, arrays = PointsShell.split(rows)
+                yield joblib.delayed(score_folds)(models[k], shell, *rest, search, **arrays)
 
         measures = np.empty((len(columns), len(folds), len(search.Cs), 3))
         reasons: set[str] = set()
+        overflows: list[str] = []
+        backend, _ = joblib.parallel.get_active_backend(prefer="threads")
         parallel = joblib.Parallel(
-            None if has_backend else workers, prefer="threads", return_as="generator"
+            None if has_backend else workers,
+            prefer="threads",
+            return_as="generator" if backend.supports_return_generator else "list",
         )
         bar = progress_bar("SVCCV", len(columns) * len(folds)) if self.verbose else None
         try:
-            for task, (result, stop_reasons) in enumerate(parallel(tasks())):
-                measures[places[task]] = result
-                reasons |= stop_reasons
+            for task, result in enumerate(parallel(tasks())):
+                measures[places[task]] = result.measures
+                reasons |= result.stop_reasons
+                overflows += result.overflows
                 if bar is not None:
-                    bar.update(len(result))
+                    bar.update(len(result.measures))
         finally:
             search.is_cancelled = True  # threads that are still at work stop at once
             if bar is not None:
                 bar.close()
+        _report_failures(measures[..., 0], overflows)
         for reason in sorted(reasons):
             warn_unless_converged(reason, "A candidate of SVCCV")
-        if np.isnan(measures[..., 0]).any():
-            warn(
-                "Some folds could not be scored, for lack of a class or a hard margin, and are NaN."
-            )
         return measures
 
-    def _fold_data(
-        self,
-        models: list[SVC],
-        X: Any,
-        points: Points,
-        y: Array,
-        weights: Array | None,
-        folds: list[Fold],
-    ) -> Iterator[tuple[int, slice, Points, Array, Array | None, list[Fold]]]:
-        """For each task: its model's number, its folds' numbers, X, y, weights and those folds."""
-        if self.preprocessor is None:
-            for k, model in enumerate(models):
-                step = len(folds) if shares_gram(model, points) else 1
-                for first in range(0, len(folds), step):
-                    place = slice(first, first + step)
-                    yield k, place, points, y, weights, folds[place]
-            return
+    def _count_workers(
+        self, threads: int, models: list[SVC], sharing: list[bool], points: Points, folds: int
+    ) -> int:
+        """How many tasks run at once. They divide the threads and the cache."""
+        if any(calls_python(model._chosen_kernel()) for model in models):
+            return 1
+        workers = min(threads, sum(1 if is_shared else folds for is_shared in sharing))
+        if not any(sharing):
+            return workers
+        # The stored matrices must fit in the cache together.
+        room = cache_bytes(self.cache_size, workers * len(points))
+        return max(min(workers, room // gram_bytes(points)), 1)
+
+    def _preprocessed_rows(
+        self, models: list[SVC], X: Any, y: Array, weights: Array | None, folds: list[Fold]
+    ) -> Iterator[_TaskData]:
+        kinds = [model._takes_objects() for model in models]
         for number, (train, test) in enumerate(folds):
             fitted = clone(self.preprocessor)
             parts = [
                 fitted.fit_transform(_safe_indexing(X, train), y[train]),
                 fitted.transform(_safe_indexing(X, test)),
             ]
-            stacked = _stack(parts, is_table=points.is_table)
+            stacked = {kind: _stack(parts, takes_objects=kind) for kind in set(kinds)}
             rows = np.concatenate([train, test])
             fold = (np.arange(len(train)), np.arange(len(train), len(rows)))
-            data = (stacked, y[rows], None if weights is None else weights[rows], [fold])
-            for k in range(len(models)):
-                yield k, slice(number, number + 1), *data
+            data = (y[rows], None if weights is None else weights[rows], [fold])
+            for k, kind in enumerate(kinds):
+                yield k, slice(number, number + 1), stacked[kind], *data
 
     def _refit(self, preprocessor: Any, X: Any, y: Array, weights: Array | None) -> None:
         model = self._model(**self.best_params_, max_time=self.max_time)
@@ -332,9 +364,42 @@ class SVCCV(ClassifierMixin, Estimator):
         self.classes_, self.n_iter_, self.report_ = model.classes_, model.n_iter_, model.report_
 
 
-def _stack(parts: list[Any], *, is_table: bool) -> Points:
-    train, test = (as_points(part, execution(1), not is_table) for part in parts)
+def _shared_rows(
+    points: list[Points], sharing: list[bool], y: Array, weights: Array | None, folds: list[Fold]
+) -> Iterator[_TaskData]:
+    for k, is_shared in enumerate(sharing):
+        step = len(folds) if is_shared else 1
+        for first in range(0, len(folds), step):
+            place = slice(first, first + step)
+            yield k, place, points[k], y, weights, folds[place]
+
+
+def _stack(parts: list[Any], *, takes_objects: bool) -> Points:
+    train, test = (as_points(part, execution(1), takes_objects) for part in parts)
     join = sp.vstack if train.is_sparse or test.is_sparse else np.concatenate
-    stacked = as_points(join([train.data, test.data]), execution(1), not is_table)
+    # float32 is the caller's own values already, and integers are only in as_given.
+    values = [
+        part.as_given(np.arange(len(part)))
+        if takes_objects and part.data.dtype == float
+        else part.data
+        for part in (train, test)
+    ]
+    stacked = as_points(join(values), execution(1), takes_objects)
     stacked.names = train.names
     return stacked
+
+
+def _report_failures(scores: Array, overflows: list[str]) -> None:
+    """``scores`` is (columns, folds, Cs), and ``overflows`` accounts for some of its NaNs."""
+    is_missing = np.isnan(scores)
+    if overflows:
+        # As in the ranking, a fold that has no score at all counts against no candidate.
+        counted = is_missing[:, ~is_missing.all(axis=(0, 2))]
+        if not counted.size or counted.any(axis=1).all():
+            raise ValueError(f"Every candidate of SVCCV failed. The first error: {overflows[0]}")
+        warn(
+            f"{len(overflows)} of SVCCV's {scores.size} fits overflowed, and score NaN. The first "
+            f"error: {overflows[0]}"
+        )
+    if is_missing.sum() > len(overflows):
+        warn("Some folds could not be scored, for lack of a class or a hard margin, and are NaN.")

@@ -10,6 +10,7 @@ from .. import _core
 from .._core import Formula, Overlap, Profile
 from .._parameters import CALLABLE, DEGREE, FINITE, GAMMA, POSITIVE, Rule, number
 from .._points import Array, Points
+from .._variance import entry_variance
 from ._base import Kernel
 from ._binding import Binding, for_both
 from ._user import each_pair
@@ -64,8 +65,8 @@ class Leaf(Kernel):
             return self._with()
         if self.gamma == "auto":
             return self._with(gamma=1 / points.features)
-        variance = points.matrix.variance(
-            np.ones(len(points)) if weights is None else weights, work
+        variance = entry_variance(
+            points, np.ones(len(points)) if weights is None else weights, work
         )
         gamma = 1 / (points.features * variance) if variance != 0 else 1.0
         if not 0 < gamma < math.inf or 0 < points.magnitude < 1e-150:

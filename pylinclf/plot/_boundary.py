@@ -12,12 +12,12 @@ from scipy.spatial import KDTree
 from sklearn.utils.validation import check_is_fitted
 
 from ._models import is_kind_of, unwrap
-from ._style import INK, axes_or_new, colour
+from ._style import COLOURS, INK, axes_or_new, colour
+from ._text import draw_legend, name_literally, show_literally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Eight markers against seven colours tell 56 classes apart.
 _MARKERS = "os^DvPX<"
 
 
@@ -75,8 +75,10 @@ def decision_boundary(
         fields = [(predicted == label) - 0.5 for label in classes]
 
     ax = axes_or_new(ax)
+    # Pale tints of many colours look alike.
+    opacity = 0.2 if len(classes) <= len(COLOURS) else 0.4
     for index, (label, field, rows) in enumerate(zip(classes, fields, members, strict=True)):
-        _draw_class(ax, xs, ys, field, points[rows], index, str(label))
+        _draw_class(ax, xs, ys, field, points[rows], index, str(label), opacity)
     if scores is not None:
         _draw_margins(ax, xs, ys, scores)
     support = _support_points(transformers, classifier, X, points)
@@ -87,7 +89,8 @@ def decision_boundary(
     xlabel, ylabel = getattr(X, "columns", (0, 1))
     ax.set(xlim=(xs[0], xs[-1]), ylim=(ys[0], ys[-1]))
     ax.set(xlabel=_axis_name(xlabel), ylabel=_axis_name(ylabel))
-    ax.legend(loc="best", fontsize="small", framealpha=0.9, ncols=1 + len(classes) // 8)
+    show_literally(ax.xaxis.label, ax.yaxis.label)
+    draw_legend(ax, loc="best", fontsize="small", framealpha=0.9, ncols=1 + len(classes) // 8)
     return ax
 
 
@@ -99,13 +102,14 @@ def _draw_class(
     points: NDArray[Any],
     index: int,
     label: str,
+    opacity: float,
 ) -> None:
     """Shade and outline where ``field`` is positive, and draw the class's points."""
     if field.max() > 0:
-        ax.contourf(xs, ys, field, levels=[0, np.inf], colors=[colour(index)], alpha=0.2)
+        ax.contourf(xs, ys, field, levels=[0, np.inf], colors=[colour(index)], alpha=opacity)
     if field.min() < 0 < field.max():
         ax.contour(xs, ys, field, levels=[0], colors=INK, linewidths=0.9)
-    ax.scatter(
+    markers = ax.scatter(
         points[:, 0],
         points[:, 1],
         s=26,
@@ -113,9 +117,9 @@ def _draw_class(
         marker=_MARKERS[index % len(_MARKERS)],
         edgecolors="white",
         linewidths=0.4,
-        label=label,
         zorder=2.5,
     )
+    name_literally(markers, label)
 
 
 def _draw_margins(ax: Axes, xs: NDArray[Any], ys: NDArray[Any], scores: NDArray[Any]) -> None:

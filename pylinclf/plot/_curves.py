@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .. import metrics
 from ..metrics._inputs import Label
 from ._style import GUIDE, axes_or_new, count_series, next_series
+from ._text import draw_legend, name_literally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +38,7 @@ def roc(
     sample_weight : array-like of shape (n_samples,), optional
         Non-negative weights.
     label : str, optional
-        The curve's name in the legend.
+        The curve's name in the legend, shown literally.
     ax : matplotlib.axes.Axes, optional
         Where to draw. Pass the same axes again to compare models.
 
@@ -52,9 +53,10 @@ def roc(
     ax = axes_or_new(ax)
     if count_series(ax) == 0:
         ax.plot([0, 1], [0, 1], label="Chance", **GUIDE)
-    ax.plot(fpr, tpr, label=_legend_entry(label, f"AUC {area:.3f}"), **next_series(ax))
+    (curve,) = ax.plot(fpr, tpr, **next_series(ax))
+    name_literally(curve, _legend_entry(label, f"AUC {area:.3f}"))
     _frame_unit_square(ax, "False positive rate", "True positive rate")
-    ax.legend(loc="lower right")
+    draw_legend(ax, loc="lower right")
     return ax
 
 
@@ -88,10 +90,10 @@ def precision_recall(
     ax = axes_or_new(ax)
     if count_series(ax) == 0:
         ax.axhline(precision[0], label="Chance", **GUIDE)
-    entry = _legend_entry(label, f"AP {area:.3f}")
-    ax.plot(recall, precision, drawstyle="steps-post", label=entry, **next_series(ax))
+    (curve,) = ax.plot(recall, precision, drawstyle="steps-post", **next_series(ax))
+    name_literally(curve, _legend_entry(label, f"AP {area:.3f}"))
     _frame_unit_square(ax, "Recall", "Precision")
-    ax.legend(loc="best")
+    draw_legend(ax, loc="best")
     return ax
 
 

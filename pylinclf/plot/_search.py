@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._style import axes_or_new
+from ._text import show_literally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,6 +56,7 @@ def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_xticks(range(len(Cs)), [_format(C) for C in Cs], rotation=90 if is_wide else 0)
     ax.set_yticks(range(len(row_labels)), row_labels)
     ax.set(xlabel="C", ylabel=ylabel)
+    show_literally(ax.yaxis.label, *ax.get_xticklabels(), *ax.get_yticklabels())
     ax.grid(False)
     if not is_wide and len(row_labels) <= _MAX_NUMBERED_ROWS:
         for row, column in np.argwhere(np.isfinite(surface)):

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,8 +30,25 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
+@functools.cache
+def _long_palette() -> tuple[str, ...]:
+    """``COLOURS``, and then each time the colour that is farthest from all before it."""
+    levels = np.array(list(itertools.product(range(0, 256, 51), repeat=3)))
+    brightness = levels @ [0.3, 0.59, 0.11]
+    candidates = levels[(brightness > 35) & (brightness < 200)]  # apart from ink and paper
+    chosen = [np.array(list(bytes.fromhex(code[1:]))) for code in COLOURS]
+    distances = np.full(len(candidates), np.inf)
+    for k in range(len(candidates)):
+        # The weights are roughly the eye's sensitivity to differences of red, green and blue.
+        distances = np.minimum(distances, (candidates - chosen[k]) ** 2 @ [3, 4, 2])
+        if k == len(chosen) - 1:
+            chosen.append(candidates[distances.argmax()])
+    return tuple("#{:02X}{:02X}{:02X}".format(*rgb) for rgb in chosen)
+
+
 def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+    palette = COLOURS if index < len(COLOURS) else _long_palette()
+    return palette[index % len(palette)]
 
 
 def count_series(ax: Axes) -> int:

@@ -11,11 +11,14 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._variance import is_rounding_noise
 from ._columns import Column, Table
 
 __all__ = ["make_table_encoder"]
 
 _FORMAT_VERSION = 1
+# A constant column is only centred, unless its rounding noise would then exceed this.
+_LARGEST_ENCODED_NOISE = 1e-4
 
 
 def make_table_encoder(*, sparse_output: bool | Literal["auto"] = "auto") -> "TableEncoder":
@@ -210,11 +213,16 @@ def _mean_and_scale(column: Column) -> tuple[float, float]:
     if column.is_categorical or len(column.values) == 0:
         return 0.0, 1.0
     numbers = column.numbers()
-    # In units of the largest value, squares neither overflow nor vanish.
-    unit = np.abs(numbers).max() or 1.0
-    mean, spread = np.mean(numbers / unit), np.std(numbers / unit)
-    is_constant = spread <= 4 * np.finfo(np.float64).eps
-    return float(mean * unit), 1.0 if is_constant else float(spread * unit)
+    # In units near the largest value, squares neither overflow nor vanish. A power of two, and
+    # offsets from one of the values, keep the last digits of a small spread around a large mean.
+    largest = np.abs(numbers).max() or 1.0
+    unit = np.ldexp(0.5, np.frexp(largest)[1])
+    first = numbers[0] / unit
+    offsets = numbers / unit - first
+    mean, spread = float((first + offsets.mean()) * unit), float(offsets.std() * unit)
+    if is_rounding_noise(spread / largest, column.values):
+        return mean, max(1.0, spread / _LARGEST_ENCODED_NOISE)
+    return mean, spread
 
 
 def _made_unique(names: list[str]) -> list[str]:

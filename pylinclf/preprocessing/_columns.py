@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._points import is_dask
+
 
 @dataclass(frozen=True)
 class Column:
@@ -81,6 +83,8 @@ def _is_instance(X: object, library: str, class_name: str = "DataFrame") -> bool
 def _as_matrix(X: object) -> NDArray[Any]:
     if _is_instance(X, "polars", "LazyFrame"):
         raise TypeError("X is a polars LazyFrame. Call its collect() first.")
+    if is_dask(X):
+        raise TypeError("X is a Dask collection. Call its compute() first, with the labels in it.")
     if not isinstance(X, np.ndarray | list | tuple):
         raise TypeError(
             f"X must be a pandas or polars DataFrame or a 2-D array, not a {type(X).__name__}."

@@ -126,14 +126,13 @@ double KernelObjective::duality_gap(double) {
     function[cell] = products[2 * cell];
     dual -= slopes[cell] * products[2 * cell + 1] / 2;
   }
-  const double primal =
-      loss_.along(scores_of(function, intercepts_of(point_)), {}, 0, team_).value +
-      simd::dot(coef_of(point_), function) / 2;
-  require(primal > 0 && dual < 2 * primal,
+  fresh_value_ = loss_.along(scores_of(function, intercepts_of(point_)), {}, 0, team_).value +
+                 simd::dot(coef_of(point_), function) / 2;
+  require(fresh_value_ > 0 && dual < 2 * fresh_value_,
           "the kernel is not positive semi-definite on these rows (see kernels.check_mercer), or "
           "its magnitude is too large for float64 and X needs scaling");
-  // The running value is the one that is reported, so the gap covers it too.
-  return std::max(gap_between(primal, dual), gap_between(value_, dual));
+  // Newton's method compares the gap with the running value. It must hold against either.
+  return gap_between(fresh_value_, dual) * std::max(1.0, value_ / fresh_value_);
 }
 
 }  // namespace pylinclf

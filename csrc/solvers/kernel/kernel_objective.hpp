@@ -42,6 +42,9 @@ class KernelObjective : public Objective {
   LinePoint along(double length) override;
   double duality_gap(double of_interest) override;
 
+  // The objective as the last duality_gap found it. The running f drifts from K a by rounding.
+  double fresh_value() const { return fresh_value_; }
+
  private:
   Values function_of(Values point) const { return point.subspan(cells_, cells_); }
   Vector scores_of(Values function, Values intercepts) const;
@@ -59,7 +62,7 @@ class KernelObjective : public Objective {
   bool is_factored_ = false;
 
   Values point_;
-  double value_ = 0;
+  double value_ = 0, fresh_value_ = 0;
   Vector direction_scores_;
   LinePoint penalty_line_;
 };

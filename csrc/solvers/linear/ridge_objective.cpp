@@ -29,6 +29,14 @@ Vector take_out_shift(ModelShape shape, std::span<double> vector) {
   return shift;
 }
 
+// Softmax does not see a shift that all intercepts share, so a solve can give it any size.
+void centre_intercepts(ModelShape shape, std::span<double> vector) {
+  if (shape.outputs == 1) return;
+  const std::span<double> intercepts = vector.subspan(shape.weight_count());
+  const double mean = std::accumulate(intercepts.begin(), intercepts.end(), 0.0) / shape.outputs;
+  for (double& intercept : intercepts) intercept -= mean;
+}
+
 double factoring_cost(const LossSum& data) {
   return data.costs().hessian + cholesky_cost(data.shape.size());
 }
@@ -121,7 +129,11 @@ Index RidgeObjective::prepare_preconditioner(Index last_products) {
 
 void RidgeObjective::precondition(Values residual, std::span<double> out) {
   std::ranges::copy(residual, out.begin());
-  if (is_factored_) return cholesky_.solve(out);
+  if (is_factored_) {
+    centre_intercepts(data_.shape, out);
+    cholesky_.solve(out);
+    return centre_intercepts(data_.shape, out);
+  }
   // Softmax does not see a shift that all classes share. There the Hessian is just the penalty's.
   const Vector shift = take_out_shift(data_.shape, out);
   if (has_blocks_) {

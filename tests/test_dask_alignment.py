@@ -1,0 +1,240 @@
+"""After a Dask shuffle, each row must still meet its own label and weight."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import pylinclf as pl
+from pylinclf._dask import blocks
+
+pytestmark = pytest.mark.external
+dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
+dd, pd = pytest.importorskip("dask.dataframe"), pytest.importorskip("pandas")
+
+FEATURES = list("abcdef")
+RANDOM = np.random.default_rng(0)
+LEFT = pd.DataFrame(RANDOM.normal(size=(400, 6)), columns=FEATURES).assign(id=np.arange(400))
+RIGHT = pd.DataFrame(
+    {
+        "id": LEFT.id,
+        "t": (LEFT.a - LEFT.b + RANDOM.normal(size=400) > 0).astype(int),
+        "w": RANDOM.uniform(0.1, 3, 400),
+    }
+).sample(frac=1, random_state=0, ignore_index=True)
+TABLE = LEFT.merge(RIGHT, on="id")
+UNALIGNED = "may not correspond.*persist"
+
+
+def joined():
+    return dd.from_pandas(LEFT, 4).merge(dd.from_pandas(RIGHT, 4), on="id")
+
+
+def whole():
+    return dd.from_pandas(TABLE, 4)
+
+
+@pytest.fixture(autouse=True)
+def disorderly_disk(monkeypatch):
+    """Each read of a shuffle's files has a new order, which real timing gives only sometimes."""
+    from dask.dataframe.dask_expr import _shuffle
+
+    collect, seeds = _shuffle.collect, itertools.count()
+    monkeypatch.setattr(
+        _shuffle, "collect", lambda *args: collect(*args).sample(frac=1, random_state=next(seeds))
+    )
+
+
+@pytest.fixture
+def too_large(monkeypatch):
+    monkeypatch.setattr(blocks, "_SHARE_TO_PERSIST", 0)
+
+
+@pytest.fixture
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    cluster = distributed.LocalCluster(n_workers=2, processes=False, protocol="tcp", **settings)
+    with cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def parquet_join(tmp_path):
+    """Dask reads fewer columns in fewer partitions, so even an orderly shuffle has two orders."""
+    dd.from_pandas(LEFT, 8).to_parquet(tmp_path / "left")
+    dd.from_pandas(RIGHT, 8).to_parquet(tmp_path / "right")
+    return dd.read_parquet(tmp_path / "left").merge(dd.read_parquet(tmp_path / "right"), on="id")
+
+
+def columns(d):
+    return d[FEATURES], d.t, d.w
+
+
+def assert_as_in_memory(lazy, in_memory, estimator=None):
+    estimator = estimator or pl.LogisticRegression(tol=1e-10)
+    actual, expected = clone(estimator).fit(*lazy), clone(estimator).fit(*in_memory)
+    assert actual.report_.converged
+    assert_allclose(actual.coef_, expected.coef_, atol=1e-4)
+    assert actual.score(*lazy) == pytest.approx(expected.score(*in_memory))
+
+
+STEPS = {
+    "merge": lambda: (joined(), TABLE),
+    "shuffle": lambda: (whole().shuffle("id"), TABLE),
+    "filter": lambda: (joined().query("c > 0").dropna(), TABLE[TABLE.c > 0]),
+    "mask": lambda: ((d := joined())[d.w > 1], TABLE[TABLE.w > 1]),
+    "set_index": lambda: (whole().assign(k=whole().id % 9).set_index("k"), TABLE),
+    "sort_values": lambda: (whole().assign(k=whole().id % 9).sort_values("k"), TABLE),
+    "drop_duplicates": lambda: (dd.concat([whole(), whole()]).drop_duplicates("id"), TABLE),
+    "sample": lambda: (joined().sample(frac=1), TABLE),
+    "repartition": lambda: (joined().repartition(npartitions=7), TABLE),
+    "groupby": lambda: (whole().groupby("id").max(split_out=3), TABLE),
+    "random order": lambda: (whole().map_partitions(lambda part: part.sample(frac=1)), TABLE),
+}
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_columns_of_one_frame_give_the_in_memory_model(step):
+    assert_as_in_memory(*map(columns, STEPS[step]()))
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "synchronous"])
+def test_rows_meet_their_labels_in_each_pass_over_large_data(too_large, scheduler):
+    with dask.config.set(scheduler=scheduler):
+        assert_as_in_memory(columns(joined()), columns(TABLE), pl.RidgeClassifier())
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda d: (d[FEATURES] * 2, d.t > 0, d.w + d.a.abs()),
+        lambda d: (d.drop(columns=["id", "t", "w"]), d.t.astype(str), 2.0),
+        lambda d: (d[FEATURES].astype("float32"), d.t.map({0: 5, 1: 3}), None),
+        lambda d: (d[FEATURES][d.c > 0], d.t[d.c > 0].astype("category"), d[d.c > 0].w),
+    ],
+)
+@pytest.mark.filterwarnings(r"ignore:\s*You did not provide metadata")
+def test_derived_columns_stay_together(derive):
+    lazy, in_memory = derive(joined()), derive(TABLE)
+    model = pl.LogisticRegression(tol=1e-10)
+    assert_allclose(clone(model).fit(*lazy).coef_, model.fit(*in_memory).coef_, atol=1e-4)
+    assert model.score(*lazy[:2]) == pytest.approx(model.score(*in_memory[:2]))
+
+
+@pytest.mark.parametrize("method", ["p2p", "tasks"])
+@pytest.mark.parametrize("share", [0, 0.4], ids=["recomputed", "persisted"])
+def test_a_join_on_a_cluster(client, parquet_join, monkeypatch, method, share):
+    monkeypatch.setattr(blocks, "_SHARE_TO_PERSIST", share)
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        assert_as_in_memory(columns(parquet_join), columns(TABLE), pl.RidgeClassifier())
+
+
+def test_only_the_needed_columns_are_read(tmp_path, monkeypatch):
+    from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
+
+    dd.from_pandas(TABLE.assign(text="unused"), 4).to_parquet(tmp_path, write_index=False)
+    read, names = ArrowDatasetEngine.read_partition, set()
+
+    def spy(*args, **kwargs):
+        names.update(part := read(*args, **kwargs))
+        return part
+
+    monkeypatch.setattr(ArrowDatasetEngine, "read_partition", spy)
+    pl.RidgeClassifier().fit(*columns(dd.read_parquet(tmp_path).shuffle("id")))
+    assert names == {*FEATURES, "id", "t", "w"}
+
+
+def test_a_lazy_transform_keeps_its_rows_with_their_labels():
+    d, model = joined(), pl.LogisticRegression(tol=1e-10)
+    features = pl.Nystroem(n_components=20, gamma=0.05, random_state=0)
+    pipeline = make_pipeline(features, pl.Nystroem("linear", n_components=9), clone(model))
+    pipeline.fit(d[FEATURES], d.t, logisticregression__sample_weight=d.w)
+    assert pd.DataFrame(features.components_, columns=FEATURES).merge(TABLE).id.nunique() == 20
+    transformed = pipeline[:-1].transform(TABLE[FEATURES])
+    assert_allclose(pipeline[-1].coef_, model.fit(transformed, TABLE.t, TABLE.w).coef_, atol=1e-4)
+    assert pipeline.score(d[FEATURES], d.t) == model.score(transformed, TABLE.t)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        pl.SVC(),
+        pl.SVCCV(Cs=1, gammas=1, cv=2),
+        pl.SVCCV(Cs=1, gammas=1, cv=2, scoring="roc_auc"),
+        pl.KernelRidge(),
+    ],
+    ids=["SVC", "SVCCV", "SVCCV-AUC", "KernelRidge"],
+)
+def test_scores_compare_each_row_with_its_own_label(estimator):
+    model = clone(estimator).fit(*columns(TABLE))
+    expected = model.score(*columns(TABLE))
+    assert model.score(*columns(joined())) == pytest.approx(expected)
+    model.fit(TABLE[FEATURES].to_numpy(), TABLE.t, TABLE.w)
+    rows = joined()[[*FEATURES, "t", "w"]].to_dask_array(lengths=True)
+    assert model.score(rows[:, :6], rows[:, 6], rows[:, 7]) == pytest.approx(expected)
+
+
+def test_a_step_that_gathers_x_cannot_be_scored_against_shuffled_labels():
+    d = joined()
+    pipeline = make_pipeline(StandardScaler(), pl.LinearSVC()).fit(TABLE[FEATURES], TABLE.t)
+    with pytest.raises(ValueError, match=UNALIGNED):
+        pipeline.score(d[FEATURES], d.t)
+
+
+@pytest.mark.parametrize(
+    "separate",
+    [
+        lambda d: (d[FEATURES].values, d.t.values),
+        lambda d: (d[FEATURES].to_dask_array(lengths=True), d.t),
+        lambda d: (d[FEATURES], d.t.compute()),
+        lambda d: (d[FEATURES].persist(), d.t),
+        lambda d: (d[FEATURES], d.t, d.w.compute().to_numpy()),
+        lambda d: (d.shuffle("a")[FEATURES], d.t),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_separate_runs_of_a_shuffle_are_refused(separate):
+    model = pl.RidgeClassifier().fit(*columns(TABLE))
+    for method in model.score, model.fit:
+        with pytest.raises(ValueError, match=UNALIGNED):
+            method(*separate(joined()))
+
+
+def test_separate_runs_of_an_orderly_shuffle_need_the_same_layout(client, parquet_join):
+    def arrays(d):
+        return [column.to_dask_array(lengths=True) for column in columns(d)]
+
+    in_memory = [column.to_numpy() for column in columns(TABLE)]
+    assert_as_in_memory(arrays(joined()), in_memory, pl.RidgeClassifier())
+    with pytest.raises(ValueError, match=UNALIGNED):
+        pl.RidgeClassifier().fit(*arrays(parquet_join))
+
+
+@pytest.mark.parametrize(
+    "safe",
+    [
+        lambda: [column.values for column in columns(joined().persist())],
+        lambda: ((a := joined()[[*FEATURES, "t", "w"]].values)[:, :6], a[:, 6], a[:, 7]),
+        lambda: (joined().set_index("id")[FEATURES], TABLE.t, TABLE.w),
+        lambda: (whole()[FEATURES], dd.from_pandas(TABLE.t, 3), TABLE.w),
+        lambda: (whole()[FEATURES], whole().t, whole().w * whole().id.nunique() / 400),
+    ],
+    ids=["persisted", "one array", "unique index", "other partitions", "shuffled scalar"],
+)
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_rows_in_a_known_order_are_accepted(safe):
+    assert_as_in_memory(safe(), columns(TABLE))
+
+
+def test_rows_that_change_between_evaluations(monkeypatch):
+    d = joined().sample(frac=0.5, random_state=0)
+    model = pl.LogisticRegression().fit(d[FEATURES], d.a > 0)
+    assert model.report_.converged
+    assert model.score(TABLE[FEATURES], TABLE.a > 0) > 0.95
+    monkeypatch.setattr(blocks, "_SHARE_TO_PERSIST", 0)
+    with pytest.raises(ValueError, match=r"other rows each time.*persist"):
+        model.fit(d[FEATURES], d.a > 0)
