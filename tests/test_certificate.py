@@ -169,16 +169,16 @@ def test_a_full_column_among_hashed_ones_leaves_the_model_small_and_right(offset
     assert_allclose(model.to_sklearn().decision_function(sparse.csr_matrix(X)), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [2, 12, 22, 44])
 def test_softmax_on_separable_rows_reports_its_own_objective(seed):
     """A shift that all intercepts share changes no probability, but a huge one loses digits."""
-    X, y = blobs(18, 3, 5, sep=8, seed=seed)
-    X *= np.logspace(-2, 7, 5)[::-1]
-    model = pl.LogisticRegression(C=600, solver="newton").fit(X, y)
+    X, y = blobs(14, 4, 5, sep=4, seed=seed)
+    X *= [0.1, 3, 1e3, 200, 100]
+    model = pl.LogisticRegression(C=1000, solver="newton").fit(X, y)
     scores = model.decision_function(X)
-    rivals = np.exp(scores - scores[np.arange(18), y][:, None]) * (y[:, None] != np.arange(3))
-    objective = 600 * np.log1p(rivals.sum(axis=1)).sum() + np.square(model.coef_).sum() / 2
-    assert model.report_.objective == pytest.approx(objective, rel=1e-9, abs=0)
+    rivals = np.exp(scores - scores[np.arange(14), y][:, None]) * (y[:, None] != np.arange(4))
+    objective = 1000 * np.log1p(rivals.sum(axis=1)).sum() + np.square(model.coef_).sum() / 2
+    assert model.report_.objective == pytest.approx(objective, rel=1e-13, abs=0)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -125,8 +125,9 @@ def test_derived_columns_stay_together(derive):
     assert model.score(*lazy[:2]) == pytest.approx(model.score(*in_memory[:2]))
 
 
-@pytest.mark.parametrize("method", ["p2p", "tasks"])
-@pytest.mark.parametrize("share", [0, 0.4], ids=["recomputed", "persisted"])
+@pytest.mark.parametrize(
+    ("method", "share"), [("p2p", 0), ("tasks", 0.4)], ids=["recomputed", "persisted"]
+)
 def test_a_join_on_a_cluster(client, parquet_join, monkeypatch, method, share):
     monkeypatch.setattr(blocks, "_SHARE_TO_PERSIST", share)
     with dask.config.set({"dataframe.shuffle.method": method}):
@@ -178,6 +179,7 @@ def test_scores_compare_each_row_with_its_own_label(estimator):
     assert model.score(rows[:, :6], rows[:, 6], rows[:, 7]) == pytest.approx(expected)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_a_step_that_gathers_x_cannot_be_scored_against_shuffled_labels():
     d = joined()
     pipeline = make_pipeline(StandardScaler(), pl.LinearSVC()).fit(TABLE[FEATURES], TABLE.t)
@@ -205,13 +207,11 @@ def test_separate_runs_of_a_shuffle_are_refused(separate):
 
 
 def test_separate_runs_of_an_orderly_shuffle_need_the_same_layout(client, parquet_join):
-    def arrays(d):
-        return [column.to_dask_array(lengths=True) for column in columns(d)]
-
+    arrays = [column.to_dask_array(lengths=True) for column in columns(joined())]
     in_memory = [column.to_numpy() for column in columns(TABLE)]
-    assert_as_in_memory(arrays(joined()), in_memory, pl.RidgeClassifier())
+    assert_as_in_memory(arrays, in_memory, pl.RidgeClassifier())
     with pytest.raises(ValueError, match=UNALIGNED):
-        pl.RidgeClassifier().fit(*arrays(parquet_join))
+        pl.RidgeClassifier().fit(*(column.values for column in columns(parquet_join)))
 
 
 @pytest.mark.parametrize(

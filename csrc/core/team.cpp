@@ -1,7 +1,8 @@
 #include "core/team.hpp"
 
-#include <system_error>
 #include <utility>
+
+#include "core/buffer.hpp"
 
 namespace pylinclf {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 // through a typical serial stretch.
 constexpr std::chrono::microseconds kSpinTime{2000};
 constexpr std::chrono::milliseconds kNapTime{20};
+constexpr Index kHeadroomBytes = 48 * kMegabyte;  // reserved, and never touched
 
 // How many parallel loops enclose the code that this thread is running.
 thread_local int loop_depth = 0;
@@ -52,10 +54,12 @@ void Team::share(Index count, const std::function<void(Index)>& task) {
 void Team::start_workers() {
   workers_.reserve(size_ - 1);
   try {
+    // Under a limit on address space, the threads' stacks must not take all that is left.
+    const Buffer<std::byte> headroom(kHeadroomBytes);
     while (std::ssize(workers_) < size_ - 1) {
       workers_.emplace_back([this] { help_until(0, [this] { return closing_.load(); }); });
     }
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     // The system has no more threads to give. Tasks are claimed, so any number will do.
   }
 }

@@ -50,7 +50,9 @@ def _shuffle_keys(tasks: Graph) -> set[Any]:
 
 def _sources_and_shuffles(frame: Any) -> set[Any]:
     tasks = _tasks(frame)
-    return {key for key in tasks if not get_dependencies(tasks, key)} | _shuffle_keys(tasks)
+    sources = {key for key in tasks if not get_dependencies(tasks, key)}
+    # A shuffle's folder on disk has a new name each time that the graph is asked for.
+    return {key for key in sources if "zpartd" not in str(key)} | _shuffle_keys(tasks)
 
 
 def _optimised_together(frames: list[Any]) -> list[Any]:

@@ -55,7 +55,7 @@ def _from_parts(like: Any, parts: list[Any]) -> Any:
     if is_frame(like):
         import dask.dataframe as dd
 
-        return dd.from_delayed(parts, like._meta, verify_meta=False)
+        return dd.from_delayed(parts, like._meta)
     if not is_dask(like):
         return like
     graph = {key: task for part in parts for key, task in part.__dask_graph__().items()}

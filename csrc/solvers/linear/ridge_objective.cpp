@@ -130,7 +130,6 @@ Index RidgeObjective::prepare_preconditioner(Index last_products) {
 void RidgeObjective::precondition(Values residual, std::span<double> out) {
   std::ranges::copy(residual, out.begin());
   if (is_factored_) {
-    centre_intercepts(data_.shape, out);
     cholesky_.solve(out);
     return centre_intercepts(data_.shape, out);
   }
