@@ -4,7 +4,7 @@ VENV := .venv
 BUILD := build/editable
 BIN := $(abspath $(VENV))/bin
 SOURCES := CMakeLists.txt pyproject.toml $(shell find csrc -type f)
-CXX_FILES := $(shell find benchmarks csrc tests -name '*.[ch]pp')
+CXX_FILES := $(shell find benchmarks csrc docs tests -name '*.[ch]pp')
 
 .PHONY: demo test lint bench format clean
 demo: $(VENV)/built
@@ -16,7 +16,8 @@ test: $(VENV)/built $(VENV)/peers
 lint: $(VENV)/extra-lint $(VENV)/extra-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/lint-imports --no-cache
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/mypy
 
 format: $(VENV)/extra-lint

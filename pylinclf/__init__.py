@@ -6,7 +6,8 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from . import kernels, metrics, plot, preprocessing
-from ._build_info import __version__, build_info
+from ._estimator.report import FitReport
+from ._estimator.saving import publish as _publish
 from ._kernel_methods.logistic import KernelLogisticRegression
 from ._kernel_methods.nystroem import Nystroem
 from ._kernel_methods.pca import KernelPCA
@@ -16,9 +17,8 @@ from ._linear.logistic import LogisticRegression
 from ._linear.perceptron import Perceptron
 from ._linear.ridge import RidgeClassifier
 from ._linear.svc import LinearSVC
-from ._report import FitReport
-from ._saving import publish as _publish
-from ._svm.search import SVCCV
+from ._runtime.build_info import __version__, build_info
+from ._search.svc import SVCCV
 from ._svm.svc import SVC
 
 __all__ = [

@@ -1,1 +1,1 @@
-"""Fits and predictions on Dask collections. Imported only when one is passed."""
+"""Sums and predictions over the partitions of Dask collections. It knows no estimator."""

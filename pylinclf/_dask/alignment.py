@@ -15,7 +15,7 @@ import dask
 from dask.core import flatten, get_dependencies
 from dask.utils import key_split
 
-from .._points import is_dask
+from .._data.points import is_dask
 from .lazy import is_frame, origin_of
 
 Graph = dict[Any, Any]

@@ -9,10 +9,9 @@ import dask.array as da
 import numpy as np
 from dask.base import get_scheduler
 
-from .._memory import available_bytes
-from .._parameters import is_number
-from .._points import Array, is_dask
-from .._targets import as_labels, require_length, require_target
+from .._data.points import Array, is_dask, is_number
+from .._data.targets import as_labels, require_length, require_target
+from .._runtime.memory import available_bytes
 from .alignment import Graph, keys_of, needed_tasks, one_evaluation
 from .lazy import frame_values, height, is_frame, readable
 from .partition import add_up

@@ -1,6 +1,5 @@
 """Dask collections as blocks of whole rows, and methods that run on each block."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
-from .._points import Array, unchecked_table
+from .._data.points import Array, unchecked_table
 
 CHANGING_ROWS = (
     "The Dask input has other rows each time that it is computed, as after an unseeded random "
@@ -70,17 +69,17 @@ def _apply(block: Any, model: Any, method: str, empty: Array) -> Array:
 
 def map_rows(model: Any, method: str, X: Any) -> Any:
     """A lazy array of ``method`` on each block of rows."""
-    model = _snapshot(model)
+    model = model._single_threaded()
     if is_frame(X):
         _check_columns(model, method, X._meta)
-        empty = _empty_result(
-            model, method, np.float32 if np.all(X.dtypes == np.float32) else np.float64
+        empty = model._empty_result(
+            method, np.float32 if np.all(X.dtypes == np.float32) else np.float64
         )
     else:
         if X.ndim > 1 or hasattr(model, "n_features_in_"):
             X = as_row_blocks(X)
             _check_columns(model, method, np.empty((0, X.shape[1])))
-        empty = _empty_result(model, method, X.dtype)
+        empty = model._empty_result(method, X.dtype)
     result = _map_blocks(model, method, X.optimize() if is_frame(X) else X, empty)
     earlier = origin_of(X)
     result._pylinclf_name = result.name
@@ -114,35 +113,6 @@ def _check_columns(model: Any, method: str, no_rows: Any) -> None:
     """Fail now, and not when the result is computed."""
     if method != "inverse_transform" and hasattr(model, "n_features_in_"):
         validate_data(model, no_rows, reset=False, skip_check_array=True)
-
-
-def _snapshot(model: Any) -> Any:
-    """A copy that later fits do not reach. Dask has a task on each core, so it starts no thread."""
-    snapshot = copy.copy(model)
-    snapshot.n_jobs = 1
-    if hasattr(getattr(model, "best_estimator_", None), "n_jobs"):
-        snapshot.best_estimator_ = _snapshot(model.best_estimator_)
-    return snapshot
-
-
-def _empty_result(model: Any, method: str, dtype: Any) -> Array:
-    """No rows of the method's result, which tell Dask its width and dtype."""
-    if method == "inverse_transform":
-        return np.empty((0, model.n_features_in_))
-    if method == "transform":
-        keeps_single = dtype == np.float32 and hasattr(model, "normalization_")
-        return np.empty((0, model._n_features_out), np.float32 if keeps_single else np.float64)
-    if not hasattr(model, "classes_"):
-        return np.empty((0, *np.shape(model.dual_coef_)[1:]))
-    classes = len(model.classes_)
-    if method == "predict":
-        return np.asarray(model.classes_)[:0]
-    if method != "decision_function":
-        return np.empty((0, classes))
-    is_by_pairs = getattr(model, "decision_function_shape", None) == "ovo"
-    return np.empty(
-        0 if classes == 2 else (0, classes * (classes - 1) // 2 if is_by_pairs else classes)
-    )
 
 
 def _take(block: Any, rows: Array) -> Any:

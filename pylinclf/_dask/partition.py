@@ -7,18 +7,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
-from .._centring import middle_and_variance, sample_rows
-from .._labels import positions_in
-from .._linear.base import column_magnitudes
-from .._points import Array, Points, as_table, unchecked_table
-from .._targets import as_labels, as_weights, distinct_labels
+from .._data.centring import middle_and_variance, sample_rows
+from .._data.labels import positions_in
+from .._data.magnitudes import column_magnitudes
+from .._data.points import Array, Points, as_table, unchecked_table
+from .._data.targets import as_labels, as_weights, distinct_labels
 
 # Dask has a task on each core.
 ONE_THREAD = _core.Execution(1)
 
 
 @dataclass(frozen=True)
-class Survey:
+class BlockSummary:
     """What the client needs to know of a block before it starts."""
 
     classes: Array
@@ -35,7 +35,7 @@ class Survey:
     largest: Array  # of all rows that have weight
 
 
-def survey(X: Any, y: Any, sample_weight: Any) -> Survey | None:
+def summarise_block(X: Any, y: Any, sample_weight: Any) -> BlockSummary | None:
     """Check a block as any input is checked. An empty one has nothing to say."""
     if X.shape[0] == len(y) == 0:
         return None
@@ -50,7 +50,7 @@ def survey(X: Any, y: Any, sample_weight: Any) -> Survey | None:
         counts = np.diff(points.data.indptr)
         full = np.flatnonzero(np.bincount(points.data.indices) == len(points))
     mean[full], variance[full] = middle_and_variance(Points(sample[:, full]).dense())
-    return Survey(
+    return BlockSummary(
         classes,
         np.bincount(positions_in(classes, labels), weights, len(classes)),
         float(weights.min(where=weights > 0, initial=np.inf)),
@@ -66,7 +66,7 @@ def survey(X: Any, y: Any, sample_weight: Any) -> Survey | None:
 
 
 @dataclass(frozen=True)
-class Problem:
+class BlockProblem:
     """What turns a block into its share of the objective."""
 
     classes: Array
@@ -75,15 +75,15 @@ class Problem:
     loss: _core.Loss
     centre: Array
     has_intercept: bool
-    is_sparse: bool
-    has_checksum: bool
+    is_sparse: bool = False
+    has_checksum: bool = False
 
 
 def block_sum(
     X: Any,
     y: Any,
     sample_weight: Any,
-    problem: Problem,
+    problem: BlockProblem,
     request: tuple[int, Array, str, tuple[Array, ...]],
 ) -> Array:
     """``request`` is the positive class, the model, the sum's name and its arguments."""
@@ -102,17 +102,17 @@ def block_sum(
         codes = np.searchsorted(problem.live, codes).clip(max=len(problem.live) - 1)
     design = _core.Design(points.matrix, problem.centre)
     sums = _core.partition_sums(
-        design,
-        problem.loss,
-        codes,
-        len(problem.live),
-        positive,
-        costs,
-        problem.has_intercept,
-        model,
-        name,
-        arguments,
-        ONE_THREAD,
+        design=design,
+        loss=problem.loss,
+        labels=codes,
+        classes=len(problem.live),
+        positive=positive,
+        costs=costs,
+        has_intercept=problem.has_intercept,
+        model=model,
+        name=name,
+        arguments=arguments,
+        execution=ONE_THREAD,
     )
     if not problem.has_checksum:
         return sums

@@ -6,8 +6,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._points import Array, is_dask
-from .._targets import label_matches
+from .._data.points import Array, is_dask
+from .._data.targets import label_matches
 from .alignment import one_evaluation
 from .blocks import Blocks
 from .lazy import is_frame

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._base import Classifier
-from .._kernel_model import KernelEstimator, with_intercepts
-from .._linear.base import CONSTANT_MODEL
-from .._memory import require_memory
-from .._points import Array
-from .._run import execution
-from .._targets import NEVER, Targets, encode_targets, to_all_classes
-from .._training_gram import TrainingGram
-from .._watched import Watched
+from .._dask.mixin import OnPartitions
+from .._data.points import Array
+from .._data.targets import NEVER, Targets, encode_targets, to_all_classes
+from .._estimator.classifier import Classifier
+from .._estimator.report import CONSTANT_MODEL
+from .._estimator.watched import Watched
+from .._runtime.memory import require_memory
+from .._runtime.run import execution
+from ..kernels._estimator import KernelEstimator, with_intercepts
+from ..kernels._training import TrainingGram
 
 # A solver holds about this many arrays of shape (rows, outputs).
 _WORKING_ARRAYS = 24
@@ -27,7 +28,7 @@ def require_output_memory(rows: int, outputs: int) -> None:
     )
 
 
-class KernelClassifier(KernelEstimator, Classifier):
+class KernelClassifier(OnPartitions, KernelEstimator, Classifier):
     support_: Array
     support_vectors_ = Watched()
     dual_coef_ = Watched()
@@ -43,7 +44,7 @@ class KernelClassifier(KernelEstimator, Classifier):
 
     def _start(self, gram: TrainingGram, targets: Targets) -> tuple[Array, Array]:
         """Coefficients (rows, outputs) and intercepts: the last fit's, if they can serve."""
-        outputs = len(targets.live) if len(targets.live) > 2 else 1
+        outputs = targets.outputs
         coef, intercepts = np.zeros((len(gram.points), outputs)), np.zeros(outputs)
         if (
             self._can_warm_start(targets.classes)
@@ -64,39 +65,37 @@ class KernelClassifier(KernelEstimator, Classifier):
         coef: Array,
         intercepts: Array,
         work: _core.Execution,
-        *,
-        is_softmax: bool = False,
-        weights: Array | None = None,
+        linear_coef: Array | None = None,
     ) -> None:
         """Keep a model of the live classes, whose ``coef`` is (rows, outputs).
 
-        ``weights`` are the linear kernel's, if the solver has them.
+        ``linear_coef`` are the linear kernel's, if the solver has them.
         """
 
         def widen(model: Array) -> tuple[Array, Array]:
             classes = len(targets.classes)
-            return to_all_classes(model, intercepts, targets.live, classes, is_softmax=is_softmax)
+            return to_all_classes(
+                model, intercepts, targets.live, classes, is_softmax=self._is_softmax
+            )
 
         by_output, all_intercepts = widen(coef.T)
         self.classes_ = targets.classes
         self.support_ = np.flatnonzero(coef.any(axis=1))
         self.support_vectors_ = self._kept_rows(gram.points, self.support_)
         self.dual_coef_ = by_output.T[self.support_].T
-        known = None if weights is None else widen(weights)[0]
-        self.intercept_ = self._keep_weights(gram, by_output.T, all_intercepts, work, known)
+        known = None if linear_coef is None else widen(linear_coef)[0]
+        self.intercept_ = self._keep_linear_coef(gram, by_output.T, all_intercepts, work, known)
 
     def _adopt_constant(self, gram: TrainingGram, targets: Targets, work: _core.Execution) -> None:
         """The model when only one class has weight."""
         coef = np.zeros((len(gram.points), 1))
-        self._adopt(
-            gram, targets, coef, np.zeros(1), work, is_softmax=hasattr(self, "predict_proba")
-        )
+        self._adopt(gram, targets, coef, np.zeros(1), work)
         self._conclude([CONSTANT_MODEL])
 
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
-        if (sums := self._weighted_sums(points, work)) is None:
+        if (sums := self._linear_sums(points, work)) is None:
             coef = np.transpose(self.dual_coef_)
             sums = self._expansion(points, self.support_vectors_, self.support_, coef, work)
         return with_intercepts(sums, self.intercept_)

@@ -6,17 +6,18 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from .._base import by_rows, fits, require_finite
-from .._kernel_model import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
-from .._memory import batches, require_memory
-from .._parameters import COUNT, DEGREE, FINITE, NONE
-from .._points import Array, Points, is_dask
-from .._report import warn
-from .._run import execution
-from .._training_gram import FittedKernel
-from .householder import eigenpairs
-from .spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
-from .steps import Steps, one_blas_thread
+from .._dask.mixin import OnPartitions
+from .._data.points import Array, Points, is_dask
+from .._estimator.base import by_rows, fits, require_finite
+from .._estimator.parameters import COUNT, DEGREE, FINITE, NONE
+from .._runtime.memory import batches, require_memory
+from .._runtime.run import execution
+from .._runtime.warning import warn
+from .._solvers.householder import eigenpairs
+from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
+from .._solvers.steps import Steps, one_blas_thread
+from ..kernels._estimator import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
+from ..kernels._training import FittedKernel
 
 
 def _rank_in_even_units(points: Points, rows: Array) -> int:
@@ -27,7 +28,7 @@ def _rank_in_even_units(points: Points, rows: Array) -> int:
     return int(np.linalg.matrix_rank(X / np.maximum(np.linalg.norm(X, axis=0), 1e-300), 1e-3))
 
 
-class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
+class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, KernelEstimator):
     """Features whose dot products approximate a kernel, for a linear model on many rows.
 
     Parameters
@@ -50,6 +51,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
     kernel_
     """
 
+    _has_kernel_params = True
     _fitted_attribute = "normalization_"
     _rules: ClassVar = KERNEL_RULES | {
         "coef0": FINITE | NONE,
@@ -69,14 +71,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.degree = degree
-        self.kernel_params = kernel_params
-        self.n_components = n_components
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        self._store(locals())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -132,7 +127,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
         """Return the features of the rows of X: float32 if X is, and otherwise float64."""
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
-        dtype = np.dtype(np.float32 if points.data.dtype == np.float32 else np.float64)
+        dtype = self._empty_result("transform", points.data.dtype).dtype
         require_memory(
             dtype.itemsize * len(points) * self._n_features_out,
             f"{self._n_features_out:,} features of {len(points):,} rows",
@@ -146,6 +141,9 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
             block = expression.block(np.arange(rows.start, rows.stop), columns, work)
             features[rows] = require_finite(block @ np.transpose(self.normalization_))
         return features
+
+    def _empty_result(self, method: str, dtype: Any) -> Array:
+        return np.empty((0, self._n_features_out), dtype if dtype == np.float32 else np.float64)
 
     @property
     def _n_features_out(self) -> int:

@@ -7,31 +7,21 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from .._base import by_rows, fits, require_finite
-from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
-from .._memory import batches, require_memory
-from .._parameters import COUNT, DEGREE, FLAG, NONE, iteration_limit, one_of
-from .._points import Array, Points, as_table
-from .._report import PythonOutcome, warn
-from .._run import Run, execution
-from .._training_gram import TrainingGram
-from .._watched import Watched
-from .eigen import basis_size, largest_eigenpairs, starting_block
-from .householder import eigenpairs
-from .landmarks import quick_landmarks
+from .._dask.mixin import OnPartitions
+from .._data.points import Array, Points, as_table
+from .._estimator.base import by_rows, fits, require_finite
+from .._estimator.parameters import COUNT, DEGREE, FLAG, NONE, one_of
+from .._estimator.watched import Watched
+from .._runtime.run import Run, execution
+from .._runtime.warning import warn
+from .._solvers.kernel_pca import solve_kernel_pca
+from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
+from .._solvers.steps import one_blas_thread
+from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
 from .ridge import KernelRidge
-from .spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE, fits_in_cache, stored_matrix
-from .steps import OutOfTimeError, Steps, one_blas_thread
-
-_BEST_TOL = 1e-10
-# A fit that runs out of time before it has any estimates finds only so many components.
-_QUICK_COMPONENTS = 16
-
-# Eigenvalues (falling), eigenvectors, the Gram's column means, and the outcome.
-Spectrum = tuple[Array, Array, Array, PythonOutcome]
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, KernelEstimator):
     """Principal component analysis with a kernel.
 
     Components are eigenvectors of the centred Gram matrix, each with its largest entry positive.
@@ -73,6 +63,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         "n_components": COUNT | NONE,
         "remove_zero_eig": FLAG,
     }
+    _has_kernel_params = True
     X_fit_ = Watched()
     eigenvalues_ = Watched()
     eigenvectors_ = Watched()
@@ -101,26 +92,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.n_components = n_components
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.alpha = alpha
-        self.fit_inverse_transform = fit_inverse_transform
-        self.eigen_solver = eigen_solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.iterated_power = iterated_power
-        self.remove_zero_eig = remove_zero_eig
-        self.random_state = random_state
-        self.copy_X = copy_X
-        self.cache_size = cache_size
-        self.max_time = max_time
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._store(locals())
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
@@ -137,26 +109,23 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         with Run(self) as run, one_blas_thread():
             points = self._read_kernel_rows(X, run.untimed)
             gram = self._bind(points, np.ones(len(points)), run.untimed, has_intercept=True)
-            count = int(min(self.n_components or len(points), len(points)))
-            solve = (
-                self._solve_by_blocks if 2 * basis_size(count) < len(points) else self._solve_all
+            is_warm = self.warm_start and len(getattr(self, "eigenvectors_", ())) == len(points)
+            start = self.eigenvectors_ if is_warm else None
+            values, vectors, means, outcome = solve_kernel_pca(
+                gram, self.n_components, start, self._limits(), run
             )
-            try:
-                values, vectors, means, outcome = solve(gram, count, run)
-            except OutOfTimeError:
-                values, vectors, means, outcome = self._solve_quickly(gram, count, run)
-            self._weights = None
+            self._linear_coef = None
             self._keep_components(values, vectors, np.abs(means).max())
             self.X_fit_ = self._kept_rows(points, np.arange(len(points)))
             self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
             inverse_reason = self._fit_inverse(points, run)
             # Each column of the projection sums to zero, so centring a new point is just an offset.
-            # ``_offsets`` go with ``_weights``. Otherwise they follow from ``_means``.
+            # ``_offsets`` go with ``_linear_coef``. Otherwise they follow from ``_means``.
             projection = self._projection()
             self._offsets = -means @ projection
             self._means = means + gram.centred.data @ gram.centre if gram.centre.size else means
             if projection.size:
-                self._offsets = self._keep_weights(gram, projection, self._offsets, run.untimed)
+                self._offsets = self._keep_linear_coef(gram, projection, self._offsets, run.untimed)
         if outcome.stop_reason == "converged":
             outcome = replace(outcome, stop_reason=inverse_reason)
         self.n_iter_ = outcome.iterations
@@ -172,7 +141,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         """Return the components of new points."""
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
-        if (sums := self._weighted_sums(points, work)) is not None:
+        if (sums := self._linear_sums(points, work)) is not None:
             return require_finite(with_intercepts(sums, self._offsets))
         projection = self._projection()
         if not projection.size:
@@ -194,84 +163,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
 
-    def _solve_all(self, gram: TrainingGram, count: int, run: Run) -> Spectrum:
-        rows, steps = len(gram.points), Steps.of(run)
-        require_memory(
-            40 * rows**2,
-            f"KernelPCA with {count:,} components of {rows:,} rows",
-            "Ask for a few n_components, or use Nystroem and PCA.",
-        )
-        matrix, means = stored_matrix(gram.expression, steps), np.empty(rows)
-
-        def average(part: slice) -> None:
-            means[part] = require_finite(matrix[part]).mean(axis=1)
-
-        def centre(part: slice) -> None:
-            matrix[part] -= means
-            matrix[part] -= (means[part] - means.mean())[:, None]
-
-        steps.each(average, batches(rows, rows))
-        steps.each(centre, batches(rows, rows))
-        values, vectors = eigenpairs(matrix, steps, count)
-        total = values[:count].sum()
-        outcome = PythonOutcome("converged", 1, total, np.array([[1, total, 0]]))
-        return values, vectors, means, outcome
-
-    def _solve_by_blocks(self, gram: TrainingGram, count: int, run: Run) -> Spectrum:
-        rows, steps, tol = len(gram.points), Steps.of(run), self.tol or _BEST_TOL
-        is_stored = fits_in_cache(self.cache_size, rows) and not gram.is_linear
-        require_memory(
-            32 * rows * basis_size(count) + 8 * rows**2 * is_stored,
-            f"KernelPCA with {count:,} components of {rows:,} rows",
-            "Ask for fewer n_components, or lower cache_size.",
-        )
-        matrix = stored_matrix(gram.expression, steps) if is_stored else None
-
-        def multiply(block: Array) -> Array:
-            if matrix is None:
-                return gram.expression.product(np.arange(rows), block, steps.execution())
-            return steps.product(matrix, block)
-
-        def multiply_centred(block: Array) -> Array:
-            image = multiply(block - block.mean(axis=0))
-            return np.asarray(image - image.mean(axis=0))
-
-        means = multiply(np.full((rows, 1), 1 / rows))[:, 0]
-        start = starting_block(rows, count, self._warm_vectors(rows, count), tol)
-        values, vectors, outcome = largest_eigenpairs(
-            multiply_centred, start, count, tol, iteration_limit(self.max_iter), run
-        )
-        return values, vectors, means, outcome
-
-    def _warm_vectors(self, rows: int, count: int) -> Array | None:
-        is_warm = self.warm_start and len(getattr(self, "eigenvectors_", ())) == rows
-        return self.eigenvectors_[:, :count] if is_warm else None
-
-    def _solve_quickly(self, gram: TrainingGram, count: int, run: Run) -> Spectrum:
-        """Rayleigh-Ritz estimates from one Gram product, on the last fit or on a few landmarks."""
-        rows, steps = len(gram.points), Steps.of(run).untimed
-        span = self._warm_vectors(rows, count)
-        if span is None:
-            features = quick_landmarks(gram, np.ones(rows), steps).features
-            features -= features.mean(axis=0)
-            span = features @ eigenpairs(features.T @ features, steps, _QUICK_COMPONENTS)[1]
-        # The first vector is constant. Its image gives the means, and the others are centred.
-        basis = np.linalg.qr(np.column_stack([np.ones(rows), span]))[0]
-        images = require_finite(gram.expression.product(np.arange(rows), basis, run.untimed))
-        means = images[:, 0] / basis[:, 0].sum()
-        basis, images = basis[:, 1:], images[:, 1:] - images[:, 1:].mean(axis=0)
-        values, mixes = eigenpairs(basis.T @ images, steps, count)
-        found = mixes.shape[1]
-        residuals = (images @ mixes - basis @ mixes * values[:found]) / (
-            np.abs(values).max(initial=0) or 1
-        )
-        error, total = np.linalg.norm(residuals, axis=0).max(initial=0), values[:found].sum()
-        # Components that were not found are zero.
-        missing = max((count if self.n_components else 1) - found, 0)
-        values = np.insert(values, found, np.zeros(missing))
-        vectors = np.pad(basis @ mixes, ((0, 0), (0, missing)))
-        outcome = PythonOutcome("max_time", 1, total, np.array([[1, total, error]]))
-        return values, vectors, means, outcome
+    def _empty_result(self, method: str, dtype: Any) -> Array:
+        return np.empty((0, self._n_features_out if method == "transform" else self.n_features_in_))
 
     def _keep_components(self, values: Array, vectors: Array, kernel_size: float) -> None:
         # Centring leaves rounding errors of the size of the uncentred matrix.

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _core
-from .._base import fits
-from .._kernel_model import KERNEL_RULES
-from .._memory import cache_bytes
-from .._mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
-from .._run import Run
+from .._estimator.base import fits
+from .._estimator.mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
+from .._runtime.memory import cache_bytes
+from .._runtime.run import Run
+from ..kernels._estimator import KERNEL_RULES
 from .base import KernelClassifier
 
 
@@ -62,23 +62,7 @@ class KernelPerceptron(KernelClassifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.fit_intercept = fit_intercept
-        self.average = average
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._store(locals())
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -92,14 +76,14 @@ class KernelPerceptron(KernelClassifier):
                 return self
             start = self._start(gram, targets)[0].T
             coef, lags, mistakes, visits, outcomes = _core.train_dual_perceptron(
-                gram.expression,
-                targets.live_labels,
-                len(targets.live),
-                targets.weights,
-                perceptron_options(self, self.max_iter),
-                start,
-                cache_bytes(self.cache_size, len(gram.points)),
-                run.stage(),
+                expression=gram.expression,
+                labels=targets.live_labels,
+                classes=len(targets.live),
+                costs=targets.weights,
+                options=perceptron_options(self, self.max_iter),
+                start=start,
+                cache_bytes=cache_bytes(self.cache_size, len(gram.points)),
+                execution=run.stage(),
             )
         if self.average:
             coef = coef - lags / np.maximum(visits, 1)[:, None]

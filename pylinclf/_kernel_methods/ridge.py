@@ -7,19 +7,20 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import check_array
 
-from .._base import by_rows, fits, require_finite
-from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
-from .._parameters import NON_NEGATIVE, Rule
-from .._points import Array, is_dask
-from .._run import Run, execution
-from .._targets import as_weights, require_length, require_some_weight, require_target
-from .._watched import Watched
+from .._dask.mixin import OnPartitions
+from .._data.points import Array, is_dask
+from .._data.targets import as_weights, require_length, require_some_weight, require_target
+from .._estimator.base import by_rows, fits, require_finite
+from .._estimator.parameters import NON_NEGATIVE, Rule
+from .._estimator.watched import Watched
+from .._runtime.run import Run, execution
+from .._solvers.kernel_ridge import solve_kernel_ridge
+from .._solvers.steps import one_blas_thread
+from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
 from .base import KernelClassifier, require_output_memory
-from .ridge_solver import solve_kernel_ridge
-from .steps import one_blas_thread
 
 
-class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
+class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimator):
     """Ridge regression with a kernel, for one target or several. It minimises
 
         sum_i weight_i (y_i - f(x_i) - b)^2 + alpha ||f||^2
@@ -56,6 +57,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
             lambda x: np.ndim(x) == 1 and all(map(NON_NEGATIVE.accepts, x)),
         )
     }
+    _has_kernel_params = True
     X_fit_ = Watched()
     dual_coef_ = Watched()
 
@@ -77,20 +79,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._store(locals())
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -115,16 +104,23 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
             for alpha in np.unique(alphas):
                 own = np.flatnonzero(alphas == alpha)
                 solution = solve_kernel_ridge(
-                    self, gram, targets[:, own], weights, float(alpha), coef[:, own], run
+                    self._limits(),
+                    bool(self.fit_intercept),
+                    gram,
+                    targets[:, own],
+                    weights,
+                    float(alpha),
+                    coef[:, own],
+                    run,
                 )
                 coef[:, own], intercepts[own] = solution.coef, solution.intercepts
                 outcomes.append(solution.outcome)
-                if solution.weights is not None:
-                    primal.update(zip(own.tolist(), solution.weights, strict=True))
+                if solution.linear_coef is not None:
+                    primal.update(zip(own.tolist(), solution.linear_coef, strict=True))
         self.X_fit_ = self._kept_rows(points, np.arange(len(points)))
         self.dual_coef_ = coef.reshape(y.shape)
         known = np.array([primal[k] for k in sorted(primal)]) if primal else None
-        intercepts = self._keep_weights(gram, coef, intercepts, run.untimed, known)
+        intercepts = self._keep_linear_coef(gram, coef, intercepts, run.untimed, known)
         self.intercept_ = intercepts if y.ndim == 2 else float(intercepts[0])
         self.n_iter_ = max(outcome.iterations for outcome in outcomes)
         self._conclude(outcomes)
@@ -135,11 +131,14 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelEstimator):
         """Return the predicted targets, shaped as y was."""
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
-        if (sums := self._weighted_sums(points, work)) is None:
+        if (sums := self._linear_sums(points, work)) is None:
             coef = np.reshape(self.dual_coef_, (len(self.dual_coef_), -1))
             sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), coef, work)
         values = require_finite(with_intercepts(sums, self.intercept_))
         return values if np.ndim(vars(self)["dual_coef_"]) == 2 else values[:, 0]
+
+    def _empty_result(self, method: str, dtype: Any) -> Array:
+        return np.empty((0, *np.shape(self.dual_coef_)[1:]))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R^2. On Dask, predictions and targets are gathered from one evaluation."""
@@ -190,20 +189,7 @@ class KernelRidgeClassifier(KernelClassifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._store(locals())
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -217,11 +203,16 @@ class KernelRidgeClassifier(KernelClassifier):
                 return self
             start = self._start(gram, targets)[0]
             solution = solve_kernel_ridge(
-                self, gram, targets.signs(), targets.weights, float(self.alpha), start, run
+                self._limits(),
+                bool(self.fit_intercept),
+                gram,
+                targets.signs(),
+                targets.weights,
+                float(self.alpha),
+                start,
+                run,
             )
-        self._adopt(
-            gram, targets, solution.coef, solution.intercepts, work, weights=solution.weights
-        )
+        self._adopt(gram, targets, solution.coef, solution.intercepts, work, solution.linear_coef)
         self.n_iter_ = solution.outcome.iterations
         self._conclude([solution.outcome])
         return self

@@ -5,11 +5,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._base import LogisticClassifier, fits
 from .._core import Loss, Method
-from .._parameters import COMMON_RULES, DEPRECATED, NONE, POSITIVE_OR_INFINITE, number, one_of
-from .._report import warn
-from .base import ConvexClassifier, Objective
+from .._estimator.base import fits
+from .._estimator.classifier import LogisticClassifier
+from .._estimator.parameters import (
+    COMMON_RULES,
+    DEPRECATED,
+    NONE,
+    POSITIVE_OR_INFINITE,
+    number,
+    one_of,
+)
+from .._runtime.warning import warn
+from .convex import ConvexClassifier, Formulation
 
 _METHODS = {"cd": Method.COORDINATE_DESCENT, "newton": Method.NEWTON}
 _SOLVER_HINTS = (
@@ -59,7 +67,6 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
     classes_, n_iter_, report_
     """
 
-    _is_softmax = True
     _rules: ClassVar = COMMON_RULES | {
         "C": POSITIVE_OR_INFINITE | DEPRECATED,
         "dual": COMMON_RULES["dual"] | DEPRECATED,
@@ -89,22 +96,7 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.penalty = penalty
-        self.C = C
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.dual = dual
-        self.tol = tol
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.solver = solver
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._store(locals())
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
@@ -122,16 +114,16 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
             )
         return float(self.C)
 
-    def _objective(self) -> Objective:
+    def _formulation(self) -> Formulation:
         method, C = _METHODS.get(self.solver, Method.AUTO), self._inverse_strength()
         if self.penalty is None or self.penalty == "none" or math.isinf(C):
-            return Objective(Loss.LOGISTIC, 1, l2=0, method=method)
+            return Formulation(Loss.LOGISTIC, 1, l2=0, method=method)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("penalty='elasticnet' needs an l1_ratio from 0 to 1.")
         ratio = {"l1": 1, "l2": 0}.get(self.penalty, float(self.l1_ratio or 0))
         if self.l1_ratio and ratio != self.l1_ratio:
             warn(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}. Pass only one.")
-        return Objective(Loss.LOGISTIC, C, l1=ratio, l2=1 - ratio, method=method)
+        return Formulation(Loss.LOGISTIC, C, l1=ratio, l2=1 - ratio, method=method)
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

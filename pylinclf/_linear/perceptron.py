@@ -7,14 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _core
-from .._base import fits
-from .._centring import NO_CENTRE
-from .._labels import positions_in
-from .._mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
-from .._points import Array, Points
-from .._report import Outcome, summarise
-from .._run import Run
-from .._targets import (
+from .._data.centring import NO_CENTRE
+from .._data.labels import positions_in
+from .._data.magnitudes import require_moderate
+from .._data.points import Array, Points
+from .._data.targets import (
     NEVER,
     as_labels,
     as_weights,
@@ -22,9 +19,14 @@ from .._targets import (
     distinct_labels,
     encode_targets,
     live_classes,
+    score_count,
     to_all_classes,
 )
-from .base import CONSTANT_MODEL, LinearClassifier, require_model_memory, require_moderate
+from .._estimator.base import fits
+from .._estimator.mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
+from .._estimator.report import CONSTANT_MODEL, Outcome, summarise
+from .._runtime.run import Run
+from .base import LinearClassifier, require_model_memory
 
 
 class Perceptron(LinearClassifier):
@@ -80,19 +82,7 @@ class Perceptron(LinearClassifier):
         average: bool = False,
         max_time: float | None = None,
     ) -> None:
-        self.fit_intercept = fit_intercept
-        self.max_iter = max_iter
-        self.tol = tol
-        self.shuffle = shuffle
-        self.verbose = verbose
-        self.eta0 = eta0
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.n_iter_no_change = n_iter_no_change
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.average = average
-        self.max_time = max_time
+        self._store(locals())
 
     @fits
     def fit(
@@ -165,7 +155,7 @@ class Perceptron(LinearClassifier):
 
     def _begin(self, points: Points, classes: Array, start: Array | None) -> None:
         """Go on from the table ``start``, or from zero. Only an unedited model keeps its mean."""
-        shape = (len(classes) if len(classes) > 2 else 1, points.features + 1)
+        shape = (score_count(classes), points.features + 1)
         require_model_memory(points, len(classes), (4 if self.average else 2) * math.prod(shape))
         self.classes_ = classes
         if start is None:
@@ -200,15 +190,15 @@ class Perceptron(LinearClassifier):
             self._lags = np.zeros((len(self._models), self._models.shape[1] * self.average))
         earlier_visits = self._visits.max()
         self._models, self._lags, self._visits, outcomes = _core.train_perceptron(
-            _core.Design(points.matrix, NO_CENTRE),
-            labels,
-            len(self.classes_),
-            self.eta0 * weights,
-            perceptron_options(self, max_iter),
-            self._models,
-            self._lags,
-            self._visits,
-            run.stage(),
+            design=_core.Design(points.matrix, NO_CENTRE),
+            labels=labels,
+            classes=len(self.classes_),
+            costs=self.eta0 * weights,
+            options=perceptron_options(self, max_iter),
+            models=self._models,
+            lags=self._lags,
+            visits=self._visits,
+            execution=run.stage(),
         )
         self.t_ = float(getattr(self, "t_", 1) + self._visits.max() - earlier_visits)
         return outcomes
@@ -218,5 +208,5 @@ class Perceptron(LinearClassifier):
         if 1 < len(live) < classes:
             table = table[live]
         coef, intercepts = table[:, :-1].copy(), table[:, -1] * self.fit_intercept
-        self._set_weights(*to_all_classes(coef, intercepts, live, classes, is_softmax=False))
+        self._set_coefficients(*to_all_classes(coef, intercepts, live, classes, is_softmax=False))
         self.n_iter_ = max(outcome.iterations for outcome in outcomes)

@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._base import fits
 from .._core import Loss
-from .._memory import batch_rows
-from .._parameters import COMMON_RULES, NON_NEGATIVE, Rule, one_of
-from .._points import Array, Points, is_dask
-from .._report import Outcome, PythonOutcome
-from .._run import Run
-from .._targets import Targets
-from .base import ConvexClassifier, Objective
-from .least_squares import LeastSquares
+from .._data.points import Array, Points, is_dask
+from .._data.targets import Targets
+from .._estimator.base import fits
+from .._estimator.parameters import COMMON_RULES, NON_NEGATIVE, Rule, one_of
+from .._estimator.report import Outcome, PythonOutcome
+from .._runtime.memory import batch_rows
+from .._runtime.run import Run
+from .._solvers.least_squares import LeastSquares
+from .convex import ConvexClassifier, Formulation
 
 _SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 # A direct solve takes the outputs in groups. Each costs a pass over X, so none is tiny.
@@ -30,10 +30,10 @@ _ALPHAS = Rule(
 )
 
 
-def _objective_for(alpha: float) -> Objective:
+def _formulation_for(alpha: float) -> Formulation:
     if alpha == 0:
-        return Objective(Loss.SQUARED, 1, l2=0)
-    return Objective(Loss.SQUARED, 0.5 / alpha, scale=2 * alpha)
+        return Formulation(Loss.SQUARED, 1, l2=0)
+    return Formulation(Loss.SQUARED, 0.5 / alpha, scale=2 * alpha)
 
 
 def _rescaled(outcome: Outcome, scale: float) -> Outcome:
@@ -95,29 +95,18 @@ class RidgeClassifier(ConvexClassifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.class_weight = class_weight
-        self.solver = solver
-        self.random_state = random_state
-        self.max_time = max_time
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._store(locals())
 
     def _alphas(self) -> Array:
         return np.ravel(np.asarray(self.alpha, dtype=np.float64))
 
-    def _objective(self) -> Objective:
+    def _formulation(self) -> Formulation:
         """With an alpha for each class, that of the least, whose units the report is summed in."""
-        return _objective_for(float(self._alphas().min()))
+        return _formulation_for(float(self._alphas().min()))
 
     def _solve(
         self,
-        objective: Objective,
+        formulation: Formulation,
         points: Points,
         centre: Array,
         targets: Targets,
@@ -143,7 +132,7 @@ class RidgeClassifier(ConvexClassifier):
             table[k : k + 1], (outcome,) = self._solve_for(
                 alpha, points, centre, binary, own_start, run, share / len(table)
             )
-            outcomes.append(_rescaled(outcome, _objective_for(alpha).scale / objective.scale))
+            outcomes.append(_rescaled(outcome, _formulation_for(alpha).scale / formulation.scale))
         return table, outcomes
 
     def _solve_for(
@@ -161,7 +150,7 @@ class RidgeClassifier(ConvexClassifier):
             return table, outcomes  # Newton steps would only drift from the shortest solution
         # The iterative solver certifies a direct solution, and repairs it if rounding has hurt it.
         start = start if table is None else table
-        return super()._solve(_objective_for(alpha), points, centre, targets, start, run, share)
+        return super()._solve(_formulation_for(alpha), points, centre, targets, start, run, share)
 
     def _solve_directly(
         self, alpha: float, points: Points, centre: Array, targets: Targets, run: Run
@@ -187,8 +176,8 @@ class RidgeClassifier(ConvexClassifier):
                 outcomes += problem.judge_unpenalised(solution, self.tol)
         return table, outcomes
 
-    def _set_weights(self, coef: Array, intercepts: Array) -> None:
-        super()._set_weights(coef[0] if len(coef) == 1 else coef, intercepts)
+    def _set_coefficients(self, coef: Array, intercepts: Array) -> None:
+        super()._set_coefficients(coef[0] if len(coef) == 1 else coef, intercepts)
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

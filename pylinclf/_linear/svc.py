@@ -4,11 +4,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._base import fits
 from .._core import Loss
-from .._parameters import COMMON_RULES, one_of
-from .._points import Array
-from .base import ConvexClassifier, Objective
+from .._data.points import Array
+from .._estimator.base import fits
+from .._estimator.parameters import COMMON_RULES, one_of
+from .convex import ConvexClassifier, Formulation
 
 _LOSSES = {"hinge": Loss.HINGE, "squared_hinge": Loss.SQUARED_HINGE}
 
@@ -62,26 +62,13 @@ class LinearSVC(ConvexClassifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._store(locals())
 
-    def _objective(self) -> Objective:
+    def _formulation(self) -> Formulation:
         if self.penalty == "l1" and self.loss == "hinge":
             raise ValueError("penalty='l1' needs loss='squared_hinge', not loss='hinge'.")
         is_l1 = self.penalty == "l1"
-        return Objective(_LOSSES[self.loss], float(self.C), l1=int(is_l1), l2=int(not is_l1))
+        return Formulation(_LOSSES[self.loss], float(self.C), l1=int(is_l1), l2=int(not is_l1))
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -9,20 +9,23 @@ from scipy.special import log_expit
 from sklearn.utils import check_random_state
 
 from .. import _core, kernels
-from .._base import Classifier, by_rows, fits, only_if, require_finite
-from .._centring import NO_CENTRE
-from .._kernel_model import KERNEL_RULES, KernelEstimator, with_intercepts
-from .._memory import batches
-from .._parameters import FLAG, POSITIVE, POSITIVE_OR_INFINITE, one_of
-from .._points import Array, Points
-from .._report import summarise, warn_unless_converged
-from .._run import Run, execution
-from .._targets import NEVER, Targets, encode_targets
-from .._training_gram import TrainingGram
-from .._watched import Watched
-from . import platt
-from .pairs import pair_count, primal_weights
-from .training import Solution, SvmTraining
+from .._dask.mixin import OnPartitions
+from .._data.centring import NO_CENTRE
+from .._data.points import Array, Points
+from .._data.targets import NEVER, Targets, encode_targets
+from .._estimator.base import by_rows, fits, only_if, require_finite
+from .._estimator.classifier import Classifier
+from .._estimator.parameters import FLAG, POSITIVE, POSITIVE_OR_INFINITE, one_of
+from .._estimator.report import summarise, warn_unless_converged
+from .._estimator.watched import Watched
+from .._runtime.memory import batches
+from .._runtime.run import Run, execution
+from .._solvers import platt
+from .._solvers.one_vs_one import Solution, SvmTraining
+from .._solvers.pairs import coef_by_pair, pair_count
+from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
+from ..kernels._training import TrainingGram
+from .export import svc_to_sklearn
 
 
 def _wants_probability(model: Any) -> bool:
@@ -35,7 +38,7 @@ def has_probability(model: Any) -> bool:
     return True
 
 
-class SVC(KernelEstimator, Classifier):
+class SVC(OnPartitions, KernelEstimator, Classifier):
     """A support vector classifier with any kernel, one-vs-one for more than two classes.
 
     For each pair of classes it minimises
@@ -112,24 +115,7 @@ class SVC(KernelEstimator, Classifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._store(locals())
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -182,34 +168,31 @@ class SVC(KernelEstimator, Classifier):
         self._require_fitted()
         if type(self.kernel_) is not kernels.Linear:
             raise AttributeError("coef_ is only available when using a linear kernel.")
-        if (weights := self._weights) is not None:
-            return np.array(weights.toarray() if sp.issparse(weights) else weights)
-        return primal_weights(self.support_vectors_, self._support_labels(), self.dual_coef_.T)
+        if (linear_coef := self._linear_coef) is not None:
+            return np.array(linear_coef.toarray() if sp.issparse(linear_coef) else linear_coef)
+        return coef_by_pair(self.support_vectors_, self._support_labels(), self.dual_coef_.T)
 
     def to_sklearn(self) -> Any:
         """Return scikit-learn's ``SVC``, fitted, with the same predictions.
 
         The kernel must be linear, polynomial, RBF, sigmoid or precomputed.
         """
-        from .._export import svc_to_sklearn
-
         self._require_fitted()
         return svc_to_sklearn(self)
+
+    def _empty_result(self, method: str, dtype: Any) -> Array:
+        pairs = pair_count(len(self.classes_))
+        if method == "decision_function" and self.decision_function_shape == "ovo" and pairs > 1:
+            return np.empty((0, pairs))
+        return super()._empty_result(method, dtype)
 
     def _require_tie_scores(self) -> None:
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
 
     def _training(self, gram: TrainingGram, targets: Targets) -> SvmTraining:
-        return SvmTraining(
-            gram,
-            targets.labels,
-            len(targets.classes),
-            self.tol,
-            self.max_iter,
-            self.cache_size,
-            bool(self.shrinking),
-        )
+        classes = len(targets.classes)
+        return SvmTraining(gram, targets.labels, classes, self._limits(), bool(self.shrinking))
 
     def _sign(self) -> int:
         """scikit-learn turns LIBSVM's binary model round, so that positive is ``classes_[1]``."""
@@ -242,9 +225,9 @@ class SVC(KernelEstimator, Classifier):
         self.support_vectors_ = self._kept_rows(gram.points, support)
         self.n_support_ = np.bincount(labels[support], minlength=training.classes).astype(np.int32)
         self.dual_coef_ = (self._sign() * solution.coef[support]).T
-        weights, intercepts = training.uncentre(solution)
+        linear_coef, intercepts = training.uncentre(solution)
         self.intercept_ = self._sign() * intercepts
-        self._weights = None if weights is None else self._sign() * weights
+        self._linear_coef = None if linear_coef is None else self._sign() * linear_coef
         self.margin_ = solution.margins.copy()
         self.n_iter_ = solution.iterations.copy()
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
@@ -275,8 +258,8 @@ class SVC(KernelEstimator, Classifier):
 
     def _sums_by_pair(self, points: Points, work: _core.Execution) -> Callable[[slice], Array]:
         """A function from a range of the points to their decisions, less the intercepts."""
-        weights = self._weights if type(self.kernel_) is kernels.Linear else None
-        if weights is None:
+        linear_coef = self._linear_coef if type(self.kernel_) is kernels.Linear else None
+        if linear_coef is None:
             if np.shape(self.n_support_) != np.shape(self.classes_):
                 raise ValueError("n_support_ does not match classes_.")
             expression, columns = self._bind_new_rows(
@@ -287,18 +270,18 @@ class SVC(KernelEstimator, Classifier):
             return lambda rows: _core.pair_decisions(
                 expression, np.arange(rows.start, rows.stop), columns, sizes, coef, work
             )
-        if weights.shape[0] != pair_count(len(self.classes_)):
+        if linear_coef.shape[0] != pair_count(len(self.classes_)):
             raise ValueError("The model's coefficients do not match its classes_.")
 
-        def by_weights(rows: slice) -> Array:
+        def by_coefficients(rows: slice) -> Array:
             part = points if rows.stop - rows.start == len(points) else points.take(rows)
-            if sp.issparse(weights):
-                return np.asarray((sp.csr_array(part.data) @ weights.T).toarray())
+            if sp.issparse(linear_coef):
+                return np.asarray((sp.csr_array(part.data) @ linear_coef.T).toarray())
             return _core.Design(part.matrix, NO_CENTRE).scores(
-                weights, np.zeros(len(weights)), work
+                linear_coef, np.zeros(len(linear_coef)), work
             )
 
-        return by_weights
+        return by_coefficients
 
     def _class_scores(self, decisions: Array) -> Array:
         """Votes, plus a share of the decisions that is too small to overturn one."""

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._core import Formula, Profile
-from .._parameters import Rule, whole
-from .._points import Array, Points
+from .._data.points import Array, Points
+from .._estimator.parameters import Rule, whole
 from ._base import Kernel
 from ._binding import Binding, for_both
 from ._leaves import FACTOR, Constant

@@ -6,10 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _core
-from .._memory import require_memory
-from .._parameters import is_number
-from .._points import Array, Points, as_objects, as_points, looks_like_table
-from .._run import execution
+from .._data.points import Array, Points, as_objects, as_points, is_number, looks_like_table
+from .._runtime.memory import require_memory
+from .._runtime.run import execution
 from ._binding import Binding
 from ._value import Value
 
@@ -46,7 +45,7 @@ class Kernel(Value):
             "Pass the kernel itself to an estimator, which never stores the matrix.",
         )
         expression = self._resolve(right, None, work)._bind(left, right, work)
-        if Y is None and self._is_mercer() is not None:
+        if Y is None and not self._is_user_defined():
             return _require_no_overflow(expression.symmetric(work), work)
         matrix = expression.block(np.arange(len(left)), np.arange(len(right)), work)
         return _require_no_overflow(matrix, work)
@@ -136,10 +135,13 @@ class Kernel(Value):
     def _parts(self) -> Iterator["Kernel"]:
         return (value for value in vars(self).values() if isinstance(value, Kernel))
 
-    def _is_mercer(self) -> bool | None:
-        """True if it is so by construction, False if it is only symmetric, None if unknown."""
-        verdicts = {part._is_mercer() for part in self._parts()}
-        return None if None in verdicts else False not in verdicts
+    def _is_mercer(self) -> bool:
+        """Whether it is positive semi-definite by construction."""
+        return not self._is_user_defined() and all(part._is_mercer() for part in self._parts())
+
+    def _is_user_defined(self) -> bool:
+        """Whether some values come from outside the core, and so may not even be symmetric."""
+        return any(part._is_user_defined() for part in self._parts())
 
     def _takes_objects(self) -> bool:
         """Whether X may be anything but a table of finite floats."""

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
-from .._points import Array, Points
-from .._sparse import without_unused_columns
+from .._data.points import Array, Points
+from .._data.sparse import without_unused_columns
 
 T = TypeVar("T")
 

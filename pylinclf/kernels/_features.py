@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._memory import require_memory
-from .._parameters import COUNT, DEGREE, NONE
-from .._points import Array, Points, as_table
-from .._run import execution
+from .._data.points import Array, Points, as_table
+from .._estimator.parameters import COUNT, DEGREE, NONE
+from .._runtime.memory import require_memory
+from .._runtime.run import execution
 from ._algebra import KERNEL, Exp, Normalized, PolynomialOf, Power, Product, Sum
 from ._base import Kernel
 from ._inputs import OnColumns, Reshaped, ScaledBy

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from .. import _core
 from .._core import Formula, Overlap, Profile
-from .._parameters import CALLABLE, DEGREE, FINITE, GAMMA, POSITIVE, Rule, number
-from .._points import Array, Points
-from .._variance import entry_variance
+from .._data.points import Array, Points
+from .._data.variance import entry_variance
+from .._estimator.parameters import CALLABLE, DEGREE, FINITE, GAMMA, POSITIVE, Rule, number
 from ._base import Kernel
 from ._binding import Binding, for_both
 from ._user import each_pair
@@ -186,8 +186,8 @@ class ExpDistance(Decay):
     def _formula(self) -> Formula:
         return Formula(Profile.EXP_OF_ROOT, -float(self.gamma))
 
-    def _is_mercer(self) -> bool | None:
-        return True if self.metric in ("euclidean", *self._native) else None
+    def _is_user_defined(self) -> bool:
+        return self.metric not in ("euclidean", *self._native)
 
     def _calls_python(self) -> bool:
         return callable(self.metric)
@@ -201,7 +201,7 @@ class ExpDistance(Decay):
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
         if self.metric == "euclidean":
             return super()._add_to(binding, left, right)
-        if self._is_mercer():
+        if not self._is_user_defined():
             return self._native[self.metric](self.gamma)._add_to(binding, left, right)
         if not callable(self.metric):
             left, right = for_both(

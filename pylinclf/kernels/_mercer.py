@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from .._memory import require_memory
-from .._parameters import CALLABLE, NON_NEGATIVE
-from .._points import Array
+from .._data.points import Array
+from .._estimator.parameters import CALLABLE, NON_NEGATIVE
+from .._runtime.memory import require_memory
 from ._base import Kernel
 from ._user import Function
 

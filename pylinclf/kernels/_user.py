@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 
-from .._parameters import CALLABLE, Rule, is_number
-from .._points import Array, Points
+from .._data.points import Array, Points, is_number
+from .._estimator.parameters import CALLABLE, Rule
 from ._base import Kernel
 from ._binding import Binding
 
@@ -52,8 +52,8 @@ class Function(Kernel):
     def __init__(self, f: Callable[[Any, Any], Any]) -> None:
         super().__init__(f=f)
 
-    def _is_mercer(self) -> None:
-        return None
+    def _is_user_defined(self) -> bool:
+        return True
 
     def _calls_python(self) -> bool:
         return True
@@ -104,8 +104,8 @@ class Compiled(Kernel):
     def __init__(self, module: str, name: str, params: Sequence[float] = ()) -> None:
         super().__init__(module=module, name=name, params=params)
 
-    def _is_mercer(self) -> None:
-        return None
+    def _is_user_defined(self) -> bool:
+        return True
 
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
         exported = getattr(importlib.import_module(self.module), "__pyx_capi__", {})

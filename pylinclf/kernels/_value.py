@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._parameters import Rule, check_parameters
-from .._saving import Saved
+from .._estimator.parameters import Rule, check_parameters
+from .._estimator.saving import Saved
 
 
 def _defaults(kind: type) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._labels import positions_in
+from .._data.labels import positions_in
+from .._data.points import Array
 from ._inputs import (
-    Array,
     Floats,
     Label,
     as_label_choice,

@@ -5,15 +5,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._labels import positions_in
-from ._inputs import (
-    Array,
-    as_label_choice,
-    as_target_pair,
-    as_weights,
-    check_option,
-    warn,
-)
+from .._data.labels import positions_in
+from .._data.points import Array
+from .._runtime.warning import warn
+from ._inputs import as_label_choice, as_target_pair, as_weights, check_option
 
 
 def confusion_matrix(
@@ -52,7 +47,7 @@ def confusion_matrix(
     if (rows == len(classes)).all():
         raise ValueError(f"None of the labels {classes.tolist()} occurs in y_true.")
     if labels is None and len(classes) == 1:
-        warn("Only one label occurs, so the matrix is 1 x 1. Pass labels to list all.", UserWarning)
+        warn("Only one label occurs, so the matrix is 1 x 1. Pass labels to list all.")
 
     # One more row and column collect the classes that labels leaves out.
     size = len(classes) + 1

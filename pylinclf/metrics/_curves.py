@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._inputs import Array, Floats, Label
+from .._data.points import Array
+from ._inputs import Floats, Label
 from ._sweep import sweep_binary
 
 

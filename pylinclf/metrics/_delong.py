@@ -4,9 +4,11 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import UndefinedMetricWarning
 
+from .._runtime.warning import warn
 from ._areas import roc_area
-from ._inputs import Floats, Label, as_numbers, warn
+from ._inputs import Floats, Label, as_numbers
 from ._sweep import sweep_binary
 
 
@@ -51,7 +53,10 @@ def roc_auc_interval(
     if sample_weight is not None and (as_numbers(sample_weight, "sample_weight") % 1).any():
         raise ValueError("For an interval, sample_weight counts rows and must be whole numbers.")
     if min(sweep.positives, sweep.negatives) < 2:
-        warn("A class has fewer than two samples, so the interval is undefined (NaN).")
+        warn(
+            "A class has fewer than two samples, so the interval is undefined (NaN).",
+            UndefinedMetricWarning,
+        )
         return np.nan, np.nan
 
     variance = _placement_variance(sweep.true_positives, sweep.false_positives)

@@ -1,26 +1,20 @@
 """Turn labels, scores and weights, as users hold them, into checked arrays."""
 
-import inspect
-import sys
-import warnings
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.exceptions import UndefinedMetricWarning
 
-from .._labels import (
+from .._data.labels import (
     as_array,
     comparable,
     kind_of,
     require_same_kind,
-    unboxed_numbers,
-    unboxed_strings,
+    unboxed,
 )
+from .._data.points import Array
 
-Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Label: TypeAlias = int | float | str | bytes | bool | np.generic
 # Either a vector of labels, or a boolean CSR array with one column per label.
@@ -115,14 +109,6 @@ def positive_label(classes: Array, pos_label: Label | None) -> Label:
     return pos_label
 
 
-def warn(message: str, category: type[Warning] = UndefinedMetricWarning) -> None:
-    """Warn at the user's line, however deep in the package the cause was found."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("pylinclf."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
-
-
 def _as_array(values: ArrayLike, name: str) -> Array:
     """Give a vector or a matrix of text or finite numbers. A single column becomes a vector."""
     try:
@@ -137,27 +123,13 @@ def _as_array(values: ArrayLike, name: str) -> Array:
     if array.size == 0:
         raise ValueError(f"{name} is empty.")
     if array.dtype.kind in "OT":
-        array = _unbox(array.astype(object, copy=False), name)
+        array = unboxed(array.astype(object, copy=False), name)
     if array.dtype.kind not in "biufUSO":
         raise ValueError(f"{name} must hold numbers, booleans, text or bytes, not {array.dtype}.")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         cause = "missing values (NaN)" if np.isnan(array).any() else "infinite values"
         raise ValueError(f"{name} holds {cause}.")
     return array[:, 0] if array.shape[1:] == (1,) else array
-
-
-def _unbox(objects: Array, name: str) -> Array:
-    types = set(map(type, objects.flat))
-    for string in str, bytes:
-        if all(issubclass(kind, string) for kind in types):
-            return unboxed_strings(objects, string)
-    if all(issubclass(kind, Real | np.bool_) for kind in types):
-        return unboxed_numbers(objects)
-    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
-    if any(v is None or v is pandas_na or (isinstance(v, float) and v != v) for v in objects.flat):
-        raise ValueError(f"{name} holds missing values.")
-    found = " and ".join(sorted(kind.__name__ for kind in types))
-    raise ValueError(f"{name} must hold only numbers or only text, but holds {found}.")
 
 
 def _as_indicator(matrix: Any, name: str) -> Target:

@@ -4,10 +4,12 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import UndefinedMetricWarning
 
-from .._labels import is_label, positions_in
+from .._data.labels import is_label, positions_in
+from .._data.points import Array
+from .._runtime.warning import warn
 from ._inputs import (
-    Array,
     Floats,
     Label,
     Target,
@@ -16,7 +18,6 @@ from ._inputs import (
     as_weights,
     check_option,
     positive_label,
-    warn,
 )
 
 Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"] | None
@@ -140,7 +141,7 @@ def _tally(
     if weights is None:
         weights = np.ones(truth.shape[0])
     if average != "binary" and pos_label not in (None, 1):
-        warn(f"pos_label is unused with average={average!r}. Pass labels instead.", UserWarning)
+        warn(f"pos_label is unused with average={average!r}. Pass labels instead.")
 
     if truth.ndim == 2:
         check_option("average", average, ("micro", "macro", "weighted", "samples", None))
@@ -210,7 +211,10 @@ def _average_ratio(
     if not (is_nan or zero_division in ("warn", 0, 1)):
         raise ValueError(f"zero_division must be 'warn', 0, 1 or nan, not {zero_division!r}.")
     if zero_division == "warn" and not totals.all():
-        warn(f"{cause}, and is set to 0. Choose the value with zero_division.")
+        warn(
+            f"{cause}, and is set to 0. Choose the value with zero_division.",
+            UndefinedMetricWarning,
+        )
     ratios = np.full(len(hits), 0.0 if zero_division == "warn" else float(zero_division))
     np.divide(hits, totals, out=ratios, where=totals > 0)
     if average is None:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import UndefinedMetricWarning
 
-from .._labels import is_label
+from .._data.labels import is_label
+from .._data.points import Array
+from .._runtime.warning import warn
 from ._inputs import (
-    Array,
     Floats,
     Label,
     as_labels,
@@ -15,7 +17,6 @@ from ._inputs import (
     as_weights,
     check_same_shape,
     positive_label,
-    warn,
 )
 
 
@@ -48,13 +49,19 @@ class Sweep:
     def require_positives(self, quantity: str) -> bool:
         """Tell whether there are positives, and warn that ``quantity`` is NaN if not."""
         if self.positives == 0:
-            warn(f"y_true has no positive samples, so {quantity} is undefined (NaN).")
+            warn(
+                f"y_true has no positive samples, so {quantity} is undefined (NaN).",
+                UndefinedMetricWarning,
+            )
         return self.positives > 0
 
     def require_negatives(self, quantity: str) -> bool:
         """Tell whether there are negatives, and warn that ``quantity`` is NaN if not."""
         if self.negatives == 0:
-            warn(f"y_true has no negative samples, so {quantity} is undefined (NaN).")
+            warn(
+                f"y_true has no negative samples, so {quantity} is undefined (NaN).",
+                UndefinedMetricWarning,
+            )
         return self.negatives > 0
 
 

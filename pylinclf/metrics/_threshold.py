@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._inputs import Array, Label
+from .._data.points import Array
+from ._inputs import Label
 from ._sweep import Sweep, sweep_binary
 
 

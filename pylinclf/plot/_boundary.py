@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.points import column_names
 from ._models import is_kind_of, unwrap
 from ._style import COLOURS, INK, axes_or_new, colour
 from ._text import draw_legend, name_literally, show_literally
@@ -86,7 +87,7 @@ def decision_boundary(
         ring: dict[str, Any] = {"s": 90, "facecolors": "none", "edgecolors": INK, "linewidths": 0.7}
         ax.scatter(support[:, 0], support[:, 1], label="Support vector", zorder=3, **ring)
 
-    xlabel, ylabel = getattr(X, "columns", (0, 1))
+    xlabel, ylabel = column_names(X) or (0, 1)
     ax.set(xlim=(xs[0], xs[-1]), ylim=(ys[0], ys[-1]))
     ax.set(xlabel=_axis_name(xlabel), ylabel=_axis_name(ylabel))
     show_literally(ax.xaxis.label, ax.yaxis.label)
@@ -162,7 +163,7 @@ def _as_points(X: Any) -> NDArray[np.float64]:
             f"X must have rows of exactly two features, but has shape {shape}. "
             "Fit a model on two columns, or on a projection such as PCA's, and draw that."
         )
-    if _is_frame(X, "pandas"):
+    if nw.dependencies.is_pandas_dataframe(X):
         X = X.to_numpy(dtype=object, na_value=np.nan)
     try:
         return _dense(X)
@@ -191,15 +192,11 @@ def _padded_range(values: NDArray[Any], size: int) -> NDArray[np.float64]:
 
 def _in_form_of(X: Any, grid: NDArray[Any]) -> Any:
     """Give the grid the type and column names of ``X``, which a pipeline may depend on."""
-    if _is_frame(X, "pandas"):
-        return sys.modules["pandas"].DataFrame(grid, columns=X.columns)
-    if _is_frame(X, "polars"):
-        return sys.modules["polars"].DataFrame(grid, schema=X.columns, orient="row")
-    return grid
-
-
-def _is_frame(X: object, library: str) -> bool:
-    return isinstance(X, getattr(sys.modules.get(library), "DataFrame", ()))
+    if not nw.dependencies.is_into_dataframe(X):
+        return grid
+    frame = nw.from_native(X, eager_only=True)
+    columns = dict(zip(frame.columns, grid.T, strict=True))
+    return nw.from_dict(columns, backend=frame.implementation).to_native()
 
 
 def _dense(matrix: Any) -> NDArray[np.float64]:

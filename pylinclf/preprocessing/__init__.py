@@ -1,6 +1,5 @@
 """Turn a raw table into the numeric matrix that a classifier needs."""
 
-import warnings
 from itertools import repeat
 from typing import Any, Literal, Self
 
@@ -11,12 +10,13 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._variance import is_rounding_noise
+from .._data.variance import is_rounding_noise
+from .._estimator.saving import Saved
+from .._runtime.warning import warn
 from ._columns import Column, Table
 
 __all__ = ["make_table_encoder"]
 
-_FORMAT_VERSION = 1
 # A constant column is only centred, unless its rounding noise would then exceed this.
 _LARGEST_ENCODED_NOISE = 1e-4
 
@@ -52,7 +52,7 @@ def make_table_encoder(*, sparse_output: bool | Literal["auto"] = "auto") -> "Ta
 
 # Saved models name this class by its path and hold its attributes, so both must stay as they are.
 # That is also why it keeps arrays and no scikit-learn encoders, whose pickles last one release.
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(Saved, TransformerMixin, BaseEstimator):
     """The transformer that `make_table_encoder` returns, and describes.
 
     Attributes
@@ -151,19 +151,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_format_version": _FORMAT_VERSION}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes = dict(state)
-        version = attributes.pop("_format_version")
-        if version > _FORMAT_VERSION:
-            raise ValueError(
-                f"This encoder was saved in format {version}, and this pylinclf reads formats up "
-                f"to {_FORMAT_VERSION}. Upgrade pylinclf to load it."
-            )
-        self.__dict__.update(attributes)
-
     def _encode(self, j: int, column: Column) -> tuple[Any, NDArray[Any]]:
         """Give, for each value, which of its column's features it sets, and to what."""
         categories = self.categories_[j]
@@ -200,7 +187,7 @@ def _report_empty(columns: list[Column]) -> None:
     if len(empty) == len(columns):
         raise ValueError(f"Every value is missing, in all of the columns {empty}.")
     if empty:
-        warnings.warn(f"Columns {empty} hold only missing values, and are left out.", stacklevel=3)
+        warn(f"Columns {empty} hold only missing values, and are left out.")
 
 
 def _categories(column: Column) -> NDArray[Any] | None:

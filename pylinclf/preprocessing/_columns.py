@@ -1,17 +1,17 @@
-"""Read pandas, polars and numpy tables into one plain form, without importing either library."""
+"""Read frames and arrays into one plain form."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from .._points import is_dask
+from .._data.labels import is_missing, is_number_type, unboxed
+from .._data.points import column_names, is_dask
 
 
 @dataclass(frozen=True)
@@ -43,17 +43,19 @@ class Table:
     """A table whose columns are read on demand, so that unused ones may hold anything."""
 
     def __init__(self, X: Any) -> None:
-        self._is_array = not (_is_instance(X, "pandas") or _is_instance(X, "polars"))
+        self._is_array = not nw.dependencies.is_into_dataframe(X)
         self._data: Any = _as_matrix(X) if self._is_array else X
         self.n_rows, n_columns = self._data.shape
         if self.n_rows == 0 or n_columns == 0:
             raise ValueError(f"The table is empty: its shape is {self._data.shape}.")
-        headers = range(n_columns) if self._is_array else X.columns
+        headers = column_names(X) or range(n_columns)
         self.has_text_headers = all(isinstance(header, str) for header in headers)
         self.names = [f"x{h}" if isinstance(h, Integral) else str(h) for h in headers]
         repeated = [name for name, count in Counter(self.names).items() if count > 1]
         if repeated:
             raise ValueError(f"More than one column is named {repeated[0]!r}.")
+        if not self._is_array:
+            self._data = nw.from_native(X, eager_only=True)
 
     def locate(self, names: Sequence[str]) -> list[int]:
         """Find columns by name in a frame, and by position in an array."""
@@ -71,23 +73,17 @@ class Table:
         name = self.names[position]
         if self._is_array:
             return _from_numpy(name, self._data[:, position])
-        if _is_instance(self._data, "pandas"):
-            return _from_pandas(name, self._data.iloc[:, position])
-        return _from_polars(name, self._data.to_series(position))
-
-
-def _is_instance(X: object, library: str, class_name: str = "DataFrame") -> bool:
-    return isinstance(X, getattr(sys.modules.get(library), class_name, ()))
+        return _from_series(name, self._data[:, position])
 
 
 def _as_matrix(X: object) -> NDArray[Any]:
-    if _is_instance(X, "polars", "LazyFrame"):
+    if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError("X is a polars LazyFrame. Call its collect() first.")
     if is_dask(X):
         raise TypeError("X is a Dask collection. Call its compute() first, with the labels in it.")
     if not isinstance(X, np.ndarray | list | tuple):
         raise TypeError(
-            f"X must be a pandas or polars DataFrame or a 2-D array, not a {type(X).__name__}."
+            f"X must be a pandas, polars or pyarrow table or a 2-D array, not a {type(X).__name__}."
         )
     if isinstance(X, np.ma.MaskedArray):
         X = X.tolist()
@@ -98,33 +94,25 @@ def _as_matrix(X: object) -> NDArray[Any]:
     return matrix
 
 
-def _from_pandas(name: str, series: Any) -> Column:
-    present = series.notna().to_numpy()
-    if series.dtype.name != "category":
-        return _column(name, present, series.dropna().to_numpy())
-    levels = series.cat.categories.to_numpy()
-    if levels.dtype.kind not in "biuf" and not all(map(_is_number, set(map(type, levels)))):
-        # Declared categories may be anything with a name, such as the intervals of pandas.cut.
-        levels = np.array([str(level) for level in series.cat.categories], dtype=object)
-    return _column(name, present, levels[series.cat.codes.to_numpy()[present]], is_declared=True)
-
-
-def _from_polars(name: str, series: Any) -> Column:
+def _from_series(name: str, series: Any) -> Column:
     if series.dtype.is_nested() or series.dtype.is_temporal():
-        raise _unsupported(name, str(series.dtype))
-    if series.dtype.is_integer() and str(series.dtype).endswith("128"):
-        series = series.cast(float)  # numpy has no such integer.
-    return _column(name, series.is_not_null().to_numpy(), series.drop_nulls().to_numpy())
+        raise _unsupported(name, str(series.to_native().dtype))
+    if series.dtype in (nw.Int128, nw.UInt128):
+        series = series.cast(nw.Float64)  # numpy has no such integer
+    # Narwhals would give text a fixed width, which one long value makes huge.
+    values = series.drop_nulls().to_native().to_numpy()
+    is_declared = series.dtype in (nw.Categorical, nw.Enum)
+    if is_declared and not all(map(is_number_type, set(map(type, values)))):
+        # Declared categories may be anything with a name, such as the intervals of pandas.cut.
+        values = np.array(list(map(str, series.drop_nulls().to_list())), dtype=object)
+    return _column(name, ~series.is_null().to_numpy(), values, is_declared)
 
 
 def _from_numpy(name: str, values: NDArray[Any]) -> Column:
     if values.dtype.kind not in "OUT":
         return _column(name, np.ones(len(values), dtype=bool), values)
     values = values.astype(object)
-    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
-    present = np.array(
-        [not (v is None or v is pandas_na or (isinstance(v, float) and v != v)) for v in values]
-    )
+    present = ~np.array(list(map(is_missing, values)))
     return _column(name, present, values[present])
 
 
@@ -132,7 +120,7 @@ def _column(
     name: str, present: NDArray[np.bool_], values: NDArray[Any], is_declared: bool = False
 ) -> Column:
     if values.dtype == object:
-        values = _unbox(name, values)
+        values = _numbers_or_text(name, values)
     if values.dtype.kind not in "biufO":
         raise _unsupported(name, str(values.dtype))
     # polars and pandas' nullable types tell NaN from null. Both are missing here.
@@ -143,24 +131,19 @@ def _column(
     return Column(name, present, values, is_declared or values.dtype.kind in "bO")
 
 
-def _unbox(name: str, objects: NDArray[Any]) -> NDArray[Any]:
-    types = set(map(type, objects))
-    if all(map(_is_number, types)):
-        numbers = np.array(objects.tolist())
+def _numbers_or_text(name: str, objects: NDArray[Any]) -> NDArray[Any]:
+    kinds = set(map(type, objects))
+    are_text = [issubclass(kind, str) for kind in kinds if not is_number_type(kind)]
+    found = " and ".join(sorted(kind.__name__ for kind in kinds))
+    if not all(are_text):
+        raise _unsupported(name, found)
+    if not are_text:
+        numbers = unboxed(objects, name)
         return numbers.astype(np.float64) if numbers.dtype == object else numbers
-    if types == {str}:
-        return objects
-    if all(issubclass(kind, str) for kind in types):
-        # Subclasses, such as enums, would otherwise end up in the saved encoder.
-        return np.array([str.__str__(text) for text in objects], dtype=object)
-    found = " and ".join(sorted(kind.__name__ for kind in types))
-    if all(_is_number(kind) or issubclass(kind, str) for kind in types):
+    if len(are_text) < len(kinds):
         raise TypeError(f"Column {name!r} mixes {found}. Convert it to numbers or to text.")
-    raise _unsupported(name, found)
-
-
-def _is_number(kind: type) -> bool:
-    return issubclass(kind, Real | Decimal | np.bool_) and not issubclass(kind, np.timedelta64)
+    # Subclasses, such as enums, would otherwise end up in the saved encoder.
+    return objects if kinds == {str} else np.array(list(map(str.__str__, objects)), dtype=object)
 
 
 def _unsupported(name: str, contents: str) -> TypeError:

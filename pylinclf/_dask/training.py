@@ -1,0 +1,120 @@
+"""A smooth linear fit whose sums over rows are Dask tasks. Newton's method runs on the client."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._data.centring import NO_CENTRE, is_off_centre
+from .._data.labels import positions_in
+from .._data.points import Array
+from .._data.targets import distinct_labels
+from .._estimator.report import Outcome
+from .._runtime.run import Run
+from .blocks import Blocks
+from .lazy import CHANGING_ROWS, as_row_blocks, is_frame
+from .partition import BlockProblem, BlockSummary, block_sum, summarise_block
+
+# In dense multiply-adds, as the core counts time: scheduling a task, sending a value, and
+# touching an entry of a dense or a sparse row.
+_TASK_COST = 5e7
+_SENDING_COST = 500
+_ENTRY_COST = 12
+# Of a checksum's norm. Recomputing float32 features moves it by about 1e-7, and replacing one of
+# n rows by about 1 / sqrt(n).
+_CHECKSUM_TOLERANCE = 1e-5
+
+
+class _Checksums:
+    """Data that is recomputed in each pass must hold the same rows each time, in any order."""
+
+    def __init__(self) -> None:
+        self._first: float | None = None
+
+    def strip(self, sums: Array) -> Array:
+        """Check the checksum and its squared norm at the end of ``sums``, and return the rest."""
+        checksum, squared_norm = sums[-2:]
+        if self._first is None:
+            self._first = checksum
+        if abs(checksum - self._first) > _CHECKSUM_TOLERANCE * np.sqrt(squared_norm):
+            raise ValueError(CHANGING_ROWS)
+        return sums[:-2]
+
+
+def _pass_costs(summaries: list[BlockSummary], features: int, outputs: int) -> tuple[float, float]:
+    """Of a Hessian product, and of the Hessian."""
+    size = (features + 1) * outputs
+    product = hessian = 0.0
+    for each in summaries:
+        reading = _TASK_COST + _ENTRY_COST * each.entries
+        product += reading + 2 * each.entries * outputs + _SENDING_COST * size
+        pairs = each.entry_pairs * (_ENTRY_COST if each.is_sparse else 1)
+        hessian += reading + pairs * outputs * (outputs + 1) / 2 + _SENDING_COST * size**2
+    return product, hessian
+
+
+class PartitionedRows:
+    """X, y and weights on Dask. One pass has checked and summarised each block."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        X = as_row_blocks(X)
+        self.no_rows = X._meta if is_frame(X) else np.empty((0, X.shape[1]))
+        self._blocks = blocks = Blocks(X, y, sample_weight)
+        found = blocks.map(summarise_block)
+        self._is_persisted = blocks.persist_if_small(sum(each.size for each in found if each))
+        if self._is_persisted:
+            found = blocks.map(summarise_block)  # the kept evaluation may have other rows
+        blocks.kept = [k for k, each in enumerate(found) if each]
+        self._summaries: list[BlockSummary] = [found[k] for k in blocks.kept]
+        if not self._summaries:
+            raise ValueError("X has no rows.")
+        self.magnitude = max(each.magnitude for each in self._summaries)
+        self.column_magnitudes = np.max([each.largest for each in self._summaries], axis=0)
+
+    def class_totals(self) -> tuple[Array, Array]:
+        """The classes, and the sum of each one's sample weights."""
+        seen = np.concatenate([each.classes for each in self._summaries])
+        weights = np.concatenate([each.class_totals for each in self._summaries])
+        classes = distinct_labels(seen)
+        return classes, np.bincount(positions_in(classes, seen), weights, len(classes))
+
+    def centre(self) -> Array:
+        if len({each.is_sparse for each in self._summaries}) > 1:
+            return NO_CENTRE  # a dense block's zeros are not stored once it is made sparse
+        mean = np.mean([each.mean for each in self._summaries], axis=0)
+        spreads = [each.variance + (each.mean - mean) ** 2 for each in self._summaries]
+        mean, variance = np.nan_to_num(mean), np.nan_to_num(np.mean(spreads, axis=0))
+        return mean if is_off_centre(mean, variance) else NO_CENTRE
+
+    def train(
+        self, problem: BlockProblem, l2: float, table: Array, rule: _core.StopRule, run: Run
+    ) -> list[Outcome]:
+        """``table`` is the start, and becomes the solution."""
+        summaries, checksums = self._summaries, _Checksums()
+        is_sparse = any(each.is_sparse for each in summaries)
+        problem = replace(problem, is_sparse=is_sparse, has_checksum=not self._is_persisted)
+        least_weight = min(each.least_weight for each in summaries)
+
+        def total(positive: int, point: Array, name: str, *arguments: Array) -> Array:
+            sums = self._blocks.total(block_sum, problem, (positive, point, name, arguments))
+            return checksums.strip(sums) if problem.has_checksum else sums
+
+        starts = [table] if problem.loss == _core.Loss.SOFTMAX else np.split(table, len(table))
+        outcomes: list[Outcome] = []
+        for positive, start in enumerate(starts, len(problem.live) - len(table)):
+            start[:], outcome = _core.train_remote(
+                total=partial(total, positive),
+                loss=problem.loss,
+                l2=l2,
+                has_intercept=problem.has_intercept,
+                is_sparse=is_sparse,
+                costs=_pass_costs(summaries, self.no_rows.shape[1], len(start)),
+                least_cost=least_weight * problem.class_costs[problem.live].min(),
+                start=start,
+                rule=rule,
+                execution=run.stage(1 / len(starts)),
+            )
+            outcomes.append(outcome)
+        return outcomes

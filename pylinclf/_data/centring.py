@@ -1,0 +1,81 @@
+"""A point near the middle of the rows. With a free intercept, moving there changes no model."""
+
+import numpy as np
+
+from .._runtime.memory import batches
+from .points import Array, Points
+
+NO_CENTRE = np.empty(0)
+_SAMPLE_ROWS = 128
+# Subtracting a mean this many times an entry's size would round six of its digits away.
+_SWAMPING_RATIO = 1e6
+
+
+def sample_rows(weights: Array, count: int = _SAMPLE_ROWS) -> Array:
+    """Up to ``count`` rows that have weight, spread evenly."""
+    rows = np.flatnonzero(weights)
+    return rows if rows.size <= count else rows[np.arange(count) * rows.size // count]
+
+
+def _full_columns(points: Points, sample: Array) -> Array:
+    """The columns that every sparse row stores: only they can move and stay sparse."""
+    X = points.data
+    columns, counts = np.unique(X[sample[::8]].indices, return_counts=True)
+    columns = columns[counts == sample[::8].size]
+    if columns.size:
+        columns = columns[np.bincount(X.indices[: X.nnz])[columns] == len(points)]
+    return np.asarray(columns)
+
+
+def is_off_centre(mean: Array, variance: Array) -> bool:
+    """Whether centring repays its cost, in conditioning overall or in one column's digits."""
+    return bool(mean @ mean > variance.sum() / 4 or np.any(mean**2 > 100 * variance + 1))
+
+
+def middle_and_variance(values: Array) -> tuple[Array, Array]:
+    """The middle is the mean, or the median where outliers, such as sentinels, drag the mean."""
+    # Measured from one row, a constant column has exactly its value for a mean.
+    offsets = np.subtract(values, values[0], dtype=np.float64)
+    middle = values[0] + offsets.mean(axis=0)
+    smallest = np.where(values == 0, np.inf, np.abs(values)).min(axis=0)
+    if (swamped := np.abs(middle) / _SWAMPING_RATIO > smallest).any():
+        middle[swamped] = np.median(values[:, swamped].astype(np.float64), axis=0)
+    with np.errstate(over="ignore"):
+        return middle, offsets.var(axis=0)
+
+
+def find_centre(points: Points, weights: Array) -> Array:
+    """A centre, or an empty array if the rows are near enough to zero as they are."""
+    sample = sample_rows(weights)
+    if points.is_sparse:
+        columns = _full_columns(points, sample)
+        if not columns.size:
+            return NO_CENTRE
+        stored = points.data[sample][:, columns]
+    else:
+        columns = np.arange(points.features)
+    middle, variance = np.empty((2, columns.size))
+    for part in batches(columns.size, 4 * sample.size):
+        values = stored[:, part].toarray() if points.is_sparse else points.data[sample, part]
+        middle[part], variance[part] = middle_and_variance(values)
+    with np.errstate(over="ignore"):
+        if not is_off_centre(middle, variance):
+            return NO_CENTRE
+    centre = np.zeros(points.features)
+    centre[columns] = middle
+    return centre
+
+
+def centred_copy(points: Points, centre: Array) -> Points:
+    if not centre.size:
+        return points
+    if not points.is_sparse:
+        return Points(points.data - centre)
+    moved = points.data.astype(np.float64)
+    moved.data[: moved.nnz] -= centre[moved.indices[: moved.nnz]]
+    return Points(moved)
+
+
+def shift_of(coef: Array, centre: Array) -> Array:
+    """What centring has added to the intercepts of a model with these weights."""
+    return np.asarray(coef @ centre) if centre.size else np.zeros(len(coef))

@@ -1,0 +1,37 @@
+"""Telling a true variance from rounding noise, before anything is divided by it."""
+
+import math
+
+import numpy as np
+
+from .. import _core
+from .points import Array, Points
+
+# A float64 sum of ten thousand terms is off by up to about this share of its value. float32 has
+# so few digits that true variation starts much closer to its last one.
+_DOUBLE_NOISE = 1024 * float(np.finfo(np.float64).eps)
+_SINGLE_NOISE = 4 * float(np.finfo(np.float32).eps)
+
+
+def is_rounding_noise(relative_spread: float, values: Array) -> bool:
+    """Whether values are constant, given their standard deviation as a share of their size."""
+    if relative_spread == 0:
+        return True
+    noise = _SINGLE_NOISE if values.dtype == np.float32 else _DOUBLE_NOISE
+    if values.dtype.kind != "f" or not relative_spread <= noise:
+        return False
+    # Whole numbers that the type holds exactly, such as timestamps, have not been rounded.
+    are_exact = np.abs(values).max() <= 2.0 * 2.0 ** np.finfo(values.dtype).nmant
+    return not (are_exact and np.all(values == np.round(values)))
+
+
+def entry_variance(points: Points, weights: Array, work: _core.Execution) -> float:
+    """The weighted variance of all entries of X, or 0 if they differ only by rounding."""
+    variance = points.matrix.variance(weights, work)
+    # If the entries are all but equal, any row that has weight tells their size.
+    size = float(abs(points.data[[weights.argmax()]]).max())
+    if not math.sqrt(variance) < _SINGLE_NOISE * size:
+        return variance
+    counted = points.data[weights > 0]
+    values = counted.data if points.is_sparse else counted
+    return 0.0 if is_rounding_noise(math.sqrt(variance) / size, values) else variance

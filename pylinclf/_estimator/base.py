@@ -1,0 +1,153 @@
+"""What all estimators share: checked parameters and input, and a fit that is all or nothing."""
+
+import copy
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import validate_data
+
+from .. import _core
+from .._data.points import Array, Points, as_objects, as_points, as_table, is_dask, is_plain_table
+from .._runtime.memory import refuse_after_failure
+from .parameters import COMMON_RULES, Rule, check_parameters
+from .report import Outcome, summarise, warn_unless_converged
+from .saving import Saved
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+FEWER_ROWS = "Pass X in parts, with fewer rows in each."
+
+
+def fits(method: Method) -> Method:
+    """Check the parameters first, and leave the estimator as it was if the method fails.
+
+    The method must replace attributes, and never change one in place.
+    """
+
+    @functools.wraps(method)
+    def all_or_nothing(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
+        check_parameters(self, self._rules)
+        before = dict(vars(self))
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException as error:
+            self.__dict__ = before
+            if isinstance(error, MemoryError):
+                smaller = ", or a smaller cache_size" if hasattr(self, "cache_size") else ""
+                job = f"{type(self).__name__}.{method.__name__}"
+                refuse_after_failure(error, job, f"Use fewer rows, features or classes{smaller}.")
+            raise
+
+    return cast(Method, all_or_nothing)
+
+
+def by_rows(method: Method) -> Method:
+    """For a fitted estimator's method that treats each row alone.
+
+    It is lazy on Dask input, through the ``OnPartitions`` mixin and ``_empty_result``.
+    """
+
+    @functools.wraps(method)
+    def on_any_rows(self: "Estimator", X: Any) -> Any:
+        self._require_fitted()
+        if is_dask(X):
+            return self._map_partitions(method.__name__, X)
+        try:
+            return method(self, X)
+        except MemoryError as error:
+            refuse_after_failure(error, f"{type(self).__name__}.{method.__name__}", FEWER_ROWS)
+
+    return cast(Method, on_any_rows)
+
+
+def only_if(condition: Callable[[Any], bool]) -> Callable[[Method], Method]:
+    """The method exists only on estimators that meet the condition."""
+    return cast(Callable[[Method], Method], available_if(condition))
+
+
+class Estimator(Saved, BaseEstimator):
+    _rules: ClassVar[Mapping[str, Rule]] = COMMON_RULES
+    _fitted_attribute: ClassVar[str] = "report_"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted_attribute in vars(self)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """For ``__init__``, which passes its ``locals()``: each becomes an attribute, unchecked."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def _single_threaded(self) -> Self:
+        """A copy that later fits do not reach, for a scheduler that has a task on each core."""
+        model = copy.copy(self)
+        model.n_jobs = 1
+        return model
+
+    def _forget(self, *names: str) -> None:
+        """Remove what an earlier fit may have left."""
+        for name in vars(self).keys() & names:
+            delattr(self, name)
+
+    def _read_training_rows(
+        self, X: Any, execution: _core.Execution, *, takes_objects: bool = False
+    ) -> Points:
+        points = as_points(X, execution, takes_objects)
+        self._expect_rows_like(points)
+        if points.names is not None:
+            validate_data(self, X, "no_validation", skip_check_array=True)
+        return points
+
+    def _expect_rows_like(self, points: Points) -> None:
+        self._forget("feature_names_in_", "n_features_in_")
+        self._reads_tables = points.is_table
+        if points.is_table:
+            self.n_features_in_ = points.features
+
+    def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
+        if type(X) is Points:  # a batch of rows that have been read
+            return X
+        if not self._reads_tables:
+            if hasattr(self, "n_features_in_"):
+                validate_data(self, X, reset=False, skip_check_array=True)
+            return as_objects(X)
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return as_table(X, execution)
+        points = as_table(X, execution)
+        # scikit-learn has the standard messages, but takes longer than predicting a row.
+        features = getattr(self, "n_features_in_", points.features)
+        if points.features != features or hasattr(self, "feature_names_in_"):
+            validate_data(
+                self, X if is_plain_table(X) else points.data, reset=False, skip_check_array=True
+            )
+        return points
+
+    def _conclude(
+        self, outcomes: Sequence[Outcome], *, scale: float = 1, has_dual: bool = True
+    ) -> None:
+        self.report_ = summarise(outcomes, scale=scale, has_dual=has_dual)
+        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
+
+
+def require_finite(scores: Array) -> Array:
+    if not np.isfinite(scores).all():
+        raise ValueError(
+            "The scores are not finite: the magnitude of X is too large for this model, or its "
+            "coefficients are damaged."
+        )
+    return scores

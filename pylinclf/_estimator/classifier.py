@@ -1,0 +1,114 @@
+"""Predictions, probabilities and accuracy, from a classifier's scores."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax, softmax
+from sklearn.base import ClassifierMixin
+
+from .._data.points import Array, is_dask
+from .._data.targets import label_accuracy, score_count
+from .._runtime.memory import batch_rows, batches, require_memory
+from .._runtime.run import execution
+from .base import FEWER_ROWS, Estimator, by_rows, require_finite
+
+# Softmax holds this many arrays of the scores' size.
+_SCORE_ARRAYS = 4
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """A classifier with one score for two classes, and otherwise one for each class."""
+
+    classes_: Array
+    _is_softmax: ClassVar[bool] = False  # whether the scores are log-odds
+
+    def _scores(self, X: Any) -> Array:
+        """(rows, 1 or classes). X may be ``Points``, which ``_read_new_rows`` passes through."""
+        raise NotImplementedError
+
+    def _checked_scores(self, X: Any) -> Array:
+        scores = self._scores(X)
+        if scores.shape[1] != (score_count(self.classes_)):
+            raise ValueError("The model's coefficients do not match its classes_.")
+        return require_finite(scores)
+
+    def _map_scores(self, X: Any, reduce: Callable[[Array], Array]) -> Array:
+        """Apply ``reduce`` to the scores, a batch of rows at a time."""
+        if getattr(X, "shape", ())[:1] == (1,):  # planning batches would slow a single row
+            return reduce(self._checked_scores(X))
+        points = self._read_new_rows(X, execution(self.n_jobs))
+        width = _SCORE_ARRAYS * len(self.classes_)
+        if len(points) <= batch_rows(width):
+            return reduce(self._checked_scores(points))
+        for rows in batches(len(points), width):
+            part = reduce(self._checked_scores(points.view(rows)))
+            if rows.start == 0:
+                job = f"The result for {len(points):,} rows and {len(self.classes_):,} classes"
+                require_memory(len(points) * part[:1].nbytes, job, FEWER_ROWS)
+                result = np.empty((len(points), *part.shape[1:]), part.dtype)
+            result[rows] = part
+        return result
+
+    def _empty_result(self, method: str, dtype: Any) -> Array:
+        if method == "predict":
+            return np.asarray(self.classes_)[:0]
+        if method == "decision_function":
+            return _decisions(np.empty((0, score_count(self.classes_))))
+        return np.empty((0, len(self.classes_)))
+
+    def _can_warm_start(self, classes: Array) -> bool:
+        return (
+            self.warm_start
+            and self.__sklearn_is_fitted__()
+            and np.array_equal(classes, self.classes_)
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. On Dask, each block is scored where it is."""
+        if any(map(is_dask, (X, y, sample_weight))):
+            return float(self._accuracy_on_partitions(X, y, sample_weight))
+        return label_accuracy(self.predict(X), y, sample_weight)
+
+    @by_rows
+    def decision_function(self, X: Any) -> Array:
+        """Score each row: (rows,), positive for ``classes_[1]``, or else (rows, classes)."""
+        return self._map_scores(X, _decisions)
+
+    @by_rows
+    def predict(self, X: Any) -> Array:
+        """Return the class with the highest score for each row."""
+        return self._map_scores(X, self._best_classes)
+
+    def _best_classes(self, scores: Array) -> Array:
+        best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
+        return np.asarray(self.classes_).take(best)
+
+
+class LogisticClassifier(Classifier):
+    """A classifier whose scores are log-odds."""
+
+    _is_softmax = True
+
+    @by_rows
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability, as (rows, classes)."""
+        return self._map_scores(X, _probabilities)
+
+    @by_rows
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of ``predict_proba``. It is finite even where that underflows."""
+        return self._map_scores(X, _log_probabilities)
+
+
+def _decisions(scores: Array) -> Array:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def _probabilities(scores: Array) -> Array:
+    return np.asarray(expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, 1))
+
+
+def _log_probabilities(scores: Array) -> Array:
+    is_binary = scores.shape[1] == 1
+    return np.asarray(log_expit(scores * [-1, 1]) if is_binary else log_softmax(scores, 1))

@@ -1,0 +1,32 @@
+"""Our fitted models as scikit-learn's own, for tools and servers that know only those."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._data.points import is_number
+
+
+def _like(default: Any, value: Any) -> Any:
+    """scikit-learn is stricter about types: it refuses 1 for True, and 5.0 for 5."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, (list, tuple)):
+        return np.array(value, dtype=np.float64)
+    if isinstance(default, int) and is_number(value) and value == int(value):
+        return type(default)(value)
+    return copy.deepcopy(value)
+
+
+def counterpart(model: Any, kind: type, parameters: str, attributes: str) -> Any:
+    """An instance of ``kind`` with these of the model's values, named with spaces between."""
+    other = kind()
+    for name in parameters.split():
+        setattr(other, name, _like(getattr(other, name), getattr(model, name)))
+    for name in f"{attributes} classes_ n_iter_ n_features_in_ feature_names_in_".split():
+        # In scikit-learn 1.6, RidgeClassifier derives classes_ from its binarizer.
+        if hasattr(model, name) and not isinstance(getattr(kind, name, None), property):
+            setattr(other, name, copy.deepcopy(getattr(model, name)))
+    return other

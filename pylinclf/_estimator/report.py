@@ -1,0 +1,119 @@
+"""What a fit says about its own result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.points import Array
+from .._runtime.warning import warn
+from .saving import Saved
+
+HISTORY_LENGTH = 128  # of one subproblem, as in the core
+_SUBPROBLEMS_IN_HISTORY = 64
+# From the best outcome to the worst, each with its cause and remedy.
+_ADVICE = {
+    "converged": "",
+    "max_iter": "it reached max_iter. Raise max_iter, or leave it at its default of no limit.",
+    "max_time": "it reached max_time. Allow more time, or go on from here with warm_start=True.",
+    "stalled": (
+        "progress stalled, as it does when the problem is too ill-conditioned for float64 at this "
+        "tol. Scale the features (scaling with StandardScaler usually cures it), regularise more "
+        "(a smaller, finite C or a larger alpha), or raise tol."
+    ),
+    "unbounded": (
+        "the classes are separable, wholly or in part, so with no penalty there is no optimum and "
+        "the weights grow without bound. Use a finite C."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class FitReport(Saved):
+    """How a fit ended. Several subproblems, such as class pairs, share one report.
+
+    Attributes
+    ----------
+    converged : bool
+        Whether the stopping rule holds for every subproblem, in float64.
+    stop_reason : str
+        ``"converged"``, ``"max_iter"``, ``"max_time"``, ``"stalled"`` or ``"unbounded"``.
+    objective : float
+        The dual objective for ``SVC`` and the primal one otherwise, summed over subproblems.
+    duality_gap : float or None
+        A bound on the objective's distance from its optimum; None where there is no dual.
+    kkt_violation : float or None
+        The largest violation of the optimality conditions, if the solver measures one.
+    history : dict of arrays
+        ``subproblem``, ``iteration``, ``objective`` and ``criterion`` (what ``tol`` bounds), at
+        up to 128 points in each of the first 64 subproblems.
+    """
+
+    converged: bool
+    stop_reason: str
+    objective: float
+    duality_gap: float | None
+    kkt_violation: float | None
+    history: dict[str, Array] = field(repr=False, compare=False)
+
+
+class Outcome(Protocol):
+    """The end of one subproblem. NaN stands for a quantity that it does not have."""
+
+    @property
+    def stop_reason(self) -> str: ...
+    @property
+    def iterations(self) -> int: ...
+    @property
+    def objective(self) -> float: ...
+    @property
+    def duality_gap(self) -> float: ...
+    @property
+    def kkt_violation(self) -> float: ...
+    @property
+    def history(self) -> Array:
+        """Rows of (iteration, objective, criterion)."""
+
+
+@dataclass(frozen=True)
+class PythonOutcome:
+    stop_reason: str
+    iterations: int
+    objective: float
+    history: Array
+    duality_gap: float = math.nan
+    kkt_violation: float = math.nan
+
+
+# With one class that has weight, there is nothing to minimise.
+CONSTANT_MODEL = PythonOutcome("converged", 0, 0.0, np.zeros((1, 3)), 0.0, 0.0)
+
+
+def summarise(outcomes: Sequence[Outcome], *, scale: float = 1, has_dual: bool = True) -> FitReport:
+    """``scale`` converts the solver's objective to the estimator's."""
+    reason = max({outcome.stop_reason for outcome in outcomes}, key=list(_ADVICE).index)
+    gap = scale * sum(outcome.duality_gap for outcome in outcomes)
+    violation = scale * max(outcome.kkt_violation for outcome in outcomes)
+    histories = [outcome.history for outcome in outcomes[:_SUBPROBLEMS_IN_HISTORY]]
+    iteration, objective, criterion = np.concatenate(histories).T
+    return FitReport(
+        converged=reason == "converged",
+        stop_reason=reason,
+        objective=float(scale * sum(outcome.objective for outcome in outcomes)),
+        duality_gap=float(gap) if has_dual and not math.isnan(gap) else None,
+        kkt_violation=None if math.isnan(violation) else float(violation),
+        history={
+            "subproblem": np.arange(len(histories)).repeat([len(rows) for rows in histories]),
+            "iteration": iteration.astype(np.int64),
+            "objective": scale * objective,
+            "criterion": criterion.copy(),
+        },
+    )
+
+
+def warn_unless_converged(stop_reason: str, subject: str) -> None:
+    if stop_reason != "converged":
+        warn(f"{subject} did not converge: {_ADVICE[stop_reason]}", ConvergenceWarning)

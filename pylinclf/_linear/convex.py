@@ -1,0 +1,186 @@
+"""The fit of a linear classifier that minimises a convex loss plus a penalty."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from .. import _core
+from .._data.centring import NO_CENTRE, find_centre, shift_of
+from .._data.magnitudes import column_magnitudes, require_moderate, require_resolvable
+from .._data.points import Array, Points, is_dask
+from .._data.targets import (
+    NEVER,
+    Targets,
+    class_factors,
+    encode_targets,
+    live_classes,
+    require_some_weight,
+    score_count,
+    to_all_classes,
+)
+from .._estimator.parameters import stop_rule
+from .._estimator.report import CONSTANT_MODEL, Outcome
+from .._runtime.run import Run
+from .base import LinearClassifier, require_model_memory
+
+
+@dataclass(frozen=True)
+class Formulation:
+    """scale * (C * sum of weight * loss + l1 ||w||_1 + l2 ||w||^2 / 2)"""
+
+    loss: _core.Loss
+    C: float
+    l1: float = 0
+    l2: float = 1
+    scale: float = 1
+    method: _core.Method = _core.Method.AUTO
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.l1 > 0 or self.l2 > 0
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.l1 == 0 and self.loss != _core.Loss.HINGE
+
+    def loss_for(self, classes: int) -> _core.Loss:
+        is_softmax = self.loss == _core.Loss.LOGISTIC and classes > 2
+        return _core.Loss.SOFTMAX if is_softmax else self.loss
+
+
+class ConvexClassifier(LinearClassifier):
+    """Subclasses state a Formulation."""
+
+    def _formulation(self) -> Formulation:
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[int]:
+        """Returns the iterations of each subproblem."""
+        formulation = self._formulation()
+        fit = self._fit_on_dask if is_dask(X) and formulation.is_smooth else self._fit_in_memory
+        with Run(self) as run:
+            outcomes = fit(formulation, X, y, sample_weight, run)
+        self._conclude(outcomes, scale=formulation.scale)
+        return [outcome.iterations for outcome in outcomes]
+
+    def _fit_in_memory(
+        self, formulation: Formulation, X: Any, y: Any, sample_weight: Any, run: Run
+    ) -> Sequence[Outcome]:
+        points = self._read_training_rows(X, run.untimed)
+        targets = encode_targets(y, sample_weight, self.class_weight, len(points))
+        require_moderate(points.magnitude)
+        if len(targets.live) == 1:
+            return self._adopt_constant(targets.classes, targets.live)
+        if not formulation.is_penalised:
+            require_resolvable(column_magnitudes(points, targets.weights))
+        peak = self._peak_values(formulation, points, targets)
+        require_model_memory(points, len(targets.classes), peak)
+        centre = find_centre(points, targets.weights) if self.fit_intercept else NO_CENTRE
+        start = self._start(targets.classes, targets.live, centre)
+        table, outcomes = self._solve(formulation, points, centre, targets, start, run)
+        self._adopt(table, centre, targets.classes, targets.live)
+        return outcomes
+
+    def _fit_on_dask(
+        self, formulation: Formulation, X: Any, y: Any, sample_weight: Any, run: Run
+    ) -> Sequence[Outcome]:
+        from .._dask.partition import BlockProblem
+        from .._dask.training import PartitionedRows
+
+        rows = PartitionedRows(X, y, sample_weight)
+        validate_data(self, rows.no_rows, "no_validation", skip_check_array=True)
+        self._reads_tables = True
+        require_moderate(rows.magnitude)
+        if not formulation.is_penalised:
+            require_resolvable(rows.column_magnitudes)
+        classes, totals = rows.class_totals()
+        require_some_weight(totals)
+        factors = class_factors(self.class_weight, classes, totals)
+        live = live_classes(classes, totals * factors)
+        if len(live) == 1:
+            return self._adopt_constant(classes, live)
+        centre = rows.centre() if self.fit_intercept else NO_CENTRE
+        loss, has_intercept = formulation.loss_for(len(live)), bool(self.fit_intercept)
+        problem = BlockProblem(classes, formulation.C * factors, live, loss, centre, has_intercept)
+        if (table := self._start(classes, live, centre)) is None:
+            table = np.zeros((score_count(live), self.n_features_in_ + 1))
+        outcomes = rows.train(
+            problem, formulation.l2, table, stop_rule(self.tol, self.max_iter), run
+        )
+        self._adopt(table, centre, classes, live)
+        return outcomes
+
+    def _peak_values(self, formulation: Formulation, points: Points, targets: Targets) -> int:
+        """About how many float64 numbers the fit holds, with the leanest solver that it may use."""
+        # One-vs-rest solves for one output at a time, and softmax for all together.
+        together = targets.outputs if self._is_softmax else 1
+        is_newton = formulation.method == _core.Method.NEWTON or not formulation.is_penalised
+        model = (points.features + 1) * targets.outputs
+        solver = (points.features + 1) * together * (6 if is_newton else 2 if formulation.l1 else 1)
+        by_rows = len(points) * together * (8 if formulation.l1 and together > 1 else 4)
+        # The table lives beside the solver's arrays, and then beside coef_.
+        return model + max(solver + by_rows, model)
+
+    def _solve(
+        self,
+        formulation: Formulation,
+        points: Points,
+        centre: Array,
+        targets: Targets,
+        start: Array | None,
+        run: Run,
+        share: float = 1,
+    ) -> tuple[Array, Sequence[Outcome]]:
+        table, _, outcomes = _core.train_linear(
+            design=_core.Design(points.matrix, centre),
+            loss=formulation.loss_for(len(targets.live)),
+            labels=targets.live_labels,
+            classes=len(targets.live),
+            costs=targets.costs(formulation.C),
+            l1=formulation.l1,
+            l2=formulation.l2,
+            has_intercept=bool(self.fit_intercept),
+            method=formulation.method,
+            start=start,
+            rule=stop_rule(self.tol, self.max_iter),
+            wants_slopes=False,
+            execution=run.stage(share),
+        )
+        return table, outcomes
+
+    def _start(self, classes: Array, live: Array, centre: Array) -> Array | None:
+        table = self._table(classes, self.n_features_in_) if self.warm_start else None
+        if table is None or np.abs(table[:, -1]).max() >= -NEVER:
+            return None
+        if len(live) < len(classes):
+            table = table[live]
+            if len(live) == 2:
+                table = np.diff(table, axis=0) / (1 if self._is_softmax else 2)
+        table[:, -1] = (table[:, -1] + shift_of(table[:, :-1], centre)) * self.fit_intercept
+        return table
+
+    def _adopt_constant(self, classes: Array, live: Array) -> list[Outcome]:
+        """The model when only one class has weight."""
+        self._adopt(np.zeros((1, self.n_features_in_ + 1)), NO_CENTRE, classes, live)
+        return [CONSTANT_MODEL]
+
+    def _adopt(self, table: Array, centre: Array, classes: Array, live: Array) -> None:
+        coef = table[:, :-1].copy()
+        intercepts = table[:, -1] - shift_of(coef, centre)
+        if self._is_softmax and len(live) > 2:
+            # Softmax does not see a shift that all classes share. Take the one that sums to zero.
+            intercepts -= intercepts.mean()
+            if not self._formulation().is_penalised:
+                coef -= coef.mean(axis=0)
+        self.classes_ = classes
+        self._set_coefficients(
+            *to_all_classes(coef, intercepts, live, len(classes), is_softmax=self._is_softmax)
+        )
+
+    def _set_coefficients(self, coef: Array, intercepts: Array) -> None:
+        # scikit-learn's other linear classifiers have a scalar here.
+        is_scalar = not (self.fit_intercept or self._is_softmax or intercepts.any())
+        self.coef_, self.intercept_ = coef, 0.0 if is_scalar else intercepts

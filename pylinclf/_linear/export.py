@@ -1,0 +1,52 @@
+"""A linear model as scikit-learn's own."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import linear_model, svm
+from sklearn.preprocessing import LabelBinarizer
+
+from .._estimator.export import counterpart
+
+# The parameters that mean the same in both libraries, in every release.
+_COMMON = "class_weight fit_intercept random_state"
+_SHARED = {
+    "LinearSVC": "C intercept_scaling loss penalty verbose",
+    "LogisticRegression": "verbose warm_start",
+    "Perceptron": "eta0 n_iter_no_change shuffle tol verbose warm_start",
+    "RidgeClassifier": "alpha copy_X",
+}
+# Our fits have no limit. At scikit-learn's default limits, a refit often stops short and warns.
+_AMPLE_ITERATIONS = 100_000
+
+
+def linear_to_sklearn(model: Any) -> Any:
+    name = next(kind.__name__ for kind in type(model).__mro__ if kind.__module__ == "pylinclf")
+    kind = svm.LinearSVC if name == "LinearSVC" else getattr(linear_model, name)
+    other = counterpart(model, kind, f"{_COMMON} {_SHARED[name]}", "coef_ intercept_ t_")
+    if name == "LinearSVC":
+        other.max_iter = _AMPLE_ITERATIONS
+    elif name == "LogisticRegression":
+        other.set_params(max_iter=_AMPLE_ITERATIONS, **_logistic_penalty(model, other.get_params()))
+    elif name == "Perceptron" and (model.max_iter or 0) > 0:
+        other.max_iter = int(model.max_iter)
+    elif name == "RidgeClassifier":
+        other._label_binarizer = LabelBinarizer(neg_label=-1).fit(model.classes_)
+    return other
+
+
+def _logistic_penalty(model: Any, defaults: dict[str, Any]) -> dict[str, Any]:
+    """The penalty, spelled as the installed scikit-learn wants it."""
+    formulation = model._formulation()
+    C, l1_ratio = formulation.C if formulation.is_penalised else np.inf, float(formulation.l1)
+    if "alpha" in defaults:  # 1.10 and later, which also choose the solver
+        is_given = formulation.is_penalised and model.alpha != 1
+        return {"alpha": float(model.alpha) if is_given else 1 / C, "l1_ratio": l1_ratio}
+    solver = "saga" if l1_ratio else "lbfgs"
+    if defaults["penalty"] == "deprecated":  # 1.8 and 1.9
+        return {"C": C, "l1_ratio": l1_ratio, "solver": solver}
+    if not formulation.is_penalised:
+        return {"penalty": None}
+    if 0 < l1_ratio < 1:
+        return {"C": C, "penalty": "elasticnet", "l1_ratio": l1_ratio, "solver": solver}
+    return {"C": C, "penalty": "l1" if l1_ratio else "l2", "solver": solver}

@@ -1,0 +1,81 @@
+"""Budgets of memory, and refusing a job that cannot fit."""
+
+import os
+import re
+import resource
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from .cgroups import spare_bytes
+
+MEGABYTE = 2**20
+# Asking the system takes longer than a small fit.
+_ALWAYS_AVAILABLE = 32 * MEGABYTE
+_BATCH_BYTES = 16 * MEGABYTE
+
+
+class TooLargeError(MemoryError, ValueError):
+    """The arguments ask for more memory than there is."""
+
+
+def _linux_limits() -> Iterator[int]:
+    text = Path("/proc/meminfo").read_text() + Path("/proc/self/status").read_text()
+    size = {name: 1024 * int(kb) for name, kb in re.findall(r"(\w+):\s+(\d+) kB", text)}
+    yield size["MemAvailable"]
+    for kind, used in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+        if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            yield cap - size[used]
+    yield from spare_bytes(size.get("RssAnon", 0))
+
+
+def available_bytes() -> int:
+    if Path("/proc/meminfo").exists():
+        return max(min(_linux_limits()), 0)
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _describe(size: float) -> str:
+    return f"{size / MEGABYTE:,.0f} MB" if size < 2**30 else f"{size / 2**30:,.1f} GB"
+
+
+def require_memory(size: float, job: str, alternative: str) -> None:
+    if size > _ALWAYS_AVAILABLE and size > (available := available_bytes()):
+        needed = _describe(size) if size < 1e30 else "over 1e20 GB"
+        raise TooLargeError(
+            f"{job} needs {needed} of memory, and {_describe(available)} is available. "
+            f"{alternative}"
+        )
+
+
+def refuse_after_failure(error: MemoryError, job: str, alternative: str) -> NoReturn:
+    """Raise our refusal in place of a failed allocation, which says nothing of what to do."""
+    if isinstance(error, TooLargeError):
+        raise error
+    traceback.clear_frames(error.__traceback__)  # their arrays would live as long as the error
+    raise TooLargeError(
+        f"{job} needs more memory than the {_describe(available_bytes())} that is available. "
+        f"{alternative}"
+    ) from error
+
+
+def cache_budget(cache_size: float, rows: int) -> int:
+    """The bytes of ``cache_size`` that ``rows`` can use. A method may be chosen by this."""
+    return int(min(float(cache_size) * MEGABYTE, 16 * (rows + 16) ** 2))
+
+
+def cache_bytes(cache_size: float, rows: int) -> int:
+    """The part of the budget that the machine can spare: for a cache that changes no result."""
+    wanted = cache_budget(cache_size, rows)
+    return wanted if wanted <= _ALWAYS_AVAILABLE else min(wanted, available_bytes() // 2)
+
+
+def batch_rows(values_per_row: int) -> int:
+    return max(_BATCH_BYTES // (8 * max(values_per_row, 1)), 1)
+
+
+def batches(rows: int, values_per_row: int) -> Iterator[slice]:
+    """Ranges of rows whose float64 temporaries stay small."""
+    step = batch_rows(values_per_row)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))

@@ -1,0 +1,65 @@
+"""One fit's threads, deadline and progress bar, shared by all its calls into the core."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+from .. import _core
+from .threads import thread_count
+
+
+def execution(n_jobs: int | None = None) -> _core.Execution:
+    """For work that has no deadline and shows no progress."""
+    return _core.Execution(thread_count(n_jobs))
+
+
+def progress_bar(title: str, total: float) -> Any:
+    from tqdm.auto import tqdm
+
+    return tqdm(desc=title, total=total, bar_format="{l_bar}{bar}| {elapsed}")
+
+
+class Run:
+    """A context that hands out an Execution for each stage of a fit.
+
+    ``heartbeat`` is called now and then during the work, and may cancel it by raising.
+    """
+
+    def __init__(self, estimator: Any, heartbeat: Callable[[], None] | None = None) -> None:
+        threads = thread_count(estimator.n_jobs)
+        self.untimed = _core.Execution(threads, math.inf, heartbeat and (lambda _: heartbeat()))
+        max_time = math.inf if estimator.max_time is None else float(estimator.max_time)
+        self._deadline = time.monotonic() + max_time
+        self._heartbeat = heartbeat
+        self._bar = progress_bar(type(estimator).__name__, 1) if estimator.verbose else None
+        self._assigned = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        if self._bar is not None:
+            if error_type is None:
+                self.show(1)
+            self._bar.close()
+
+    @property
+    def seconds_left(self) -> float:
+        return max(float(self._deadline - time.monotonic()), 0)
+
+    def show(self, progress: float) -> None:
+        if self._heartbeat is not None:
+            self._heartbeat()
+        if self._bar is not None:
+            self._bar.update(max(min(progress, 1) - self._bar.n, 0))
+
+    def stage(self, share: float = 1) -> _core.Execution:
+        """For the next ``share`` of the whole fit."""
+        start = self._assigned
+        self._assigned += share
+        if self._bar is None and self._heartbeat is None:
+            return _core.Execution(self.untimed.threads, self.seconds_left)
+        return _core.Execution(
+            self.untimed.threads, self.seconds_left, lambda done: self.show(start + share * done)
+        )

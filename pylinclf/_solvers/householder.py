@@ -1,0 +1,96 @@
+"""All eigenvalues of a symmetric matrix, in steps.
+
+It is LAPACK's method: Householder reflections make the matrix tridiagonal, a panel of columns at a
+time, and then turn that matrix's eigenvectors back. Only the tridiagonal problem is one long call.
+"""
+
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+from scipy.linalg import blas, lapack
+
+from .._data.points import Array
+from .steps import Steps, bands
+
+_LARGEST_IN_ONE_STEP = 900
+_PANEL_WIDTH = 48
+_STEP_COLUMNS = 256
+# Panels are joined for the way back, where wider products are faster.
+_PANELS_AT_ONCE = 4
+
+
+def eigenpairs(matrix: Array, steps: Steps, count: int | None = None) -> tuple[Array, Array]:
+    """All eigenvalues, falling, and the first ``count`` vectors. The matrix is overwritten."""
+    if len(matrix) <= _LARGEST_IN_ONE_STEP:
+        values, vectors = np.linalg.eigh(matrix)
+        return values[::-1], np.ascontiguousarray(vectors[:, ::-1][:, :count])
+    diagonal, beside, panels = _tridiagonalise(np.asfortranarray(matrix.T), steps)
+    steps.check()
+    try:
+        values, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside)
+    except np.linalg.LinAlgError:  # MRRR, the default before SciPy 1.16, can fail on a cluster
+        values, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside, lapack_driver="stev")
+    vectors = np.asfortranarray(vectors[:, ::-1][:, :count])
+    for group in reversed(bands(len(panels), _PANELS_AT_ONCE)):
+        reflect = partial(_reflect, vectors, *_as_one_reflector(panels[group]))
+        steps.each(reflect, bands(vectors.shape[1], _STEP_COLUMNS))
+    return values[::-1], vectors
+
+
+def _tridiagonalise(rest: Array, steps: Steps) -> tuple[Array, Array, list[tuple[Array, Array]]]:
+    """The diagonal, the subdiagonal, and each panel's reflections I - tau v v', as (V, taus)."""
+    diagonal: list[float] = []
+    beside: list[float] = []
+    panels = []
+    # BLAS needs the unreduced part contiguous, so it moves to and fro between two buffers.
+    buffers = [np.zeros(rest.size), rest.ravel(order="F")]
+    while (size := len(rest)) > 1:
+        width = min(_PANEL_WIDTH, size - 1)
+        # The reflections so far have changed ``rest`` by -(V W' + W V').
+        V, W = np.zeros((size, width), order="F"), np.zeros((size, width), order="F")
+        taus = np.empty(width)
+        for j in range(width):
+            steps.check()
+            column = rest[j:, j] - V[j:, :j] @ W[j, :j] - W[j:, :j] @ V[j, :j]
+            v = V[:, j]
+            v[j + 1] = 1
+            # The zero is for the last column, whose tail would be empty.
+            length, tail, tau = lapack.dlarfg(size - j - 1, column[1], np.append(column[2:], 0))
+            v[j + 2 :], taus[j] = tail[:-1], tau
+            w = blas.dsymv(1, rest, v, lower=True)
+            w -= V[:, :j] @ (v @ W[:, :j]) + W[:, :j] @ (v @ V[:, :j])
+            W[:, j] = tau * (w - tau / 2 * (w @ v) * v)
+            diagonal.append(column[0])
+            beside.append(length)
+        panels.append((V, taus))
+        size -= width
+        smaller = buffers[0][: size**2].reshape((size, size), order="F")
+        factors = np.hstack([V, W])[width:], np.hstack([W, V])[width:]
+        update = partial(_update, smaller, rest[width:, width:], *factors)
+        steps.each(update, bands(size, _STEP_COLUMNS))
+        rest = smaller
+        buffers.reverse()
+    return np.array([*diagonal, rest[0, 0]]), np.array(beside), panels
+
+
+def _update(out: Array, matrix: Array, left: Array, right: Array, cols: slice) -> None:
+    """Some columns of the lower triangle of matrix - left right'."""
+    rows = slice(cols.start, None)
+    np.subtract(matrix[rows, cols], (right[cols] @ left[rows].T).T, out=out[rows, cols])
+
+
+def _as_one_reflector(panels: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """V and T such that the product of the reflections is I - V T V'."""
+    size = len(panels[0][0])
+    V = np.hstack([np.pad(part, ((size - len(part), 0), (0, 0))) for part, _ in panels])
+    taus = np.concatenate([part for _, part in panels])
+    overlaps, T = V.T @ V, np.diag(taus)
+    for j, tau in enumerate(taus):
+        T[:j, j] = -tau * (T[:j, :j] @ overlaps[:j, j])
+    return V, T
+
+
+def _reflect(vectors: Array, V: Array, T: Array, cols: slice) -> None:
+    part = vectors[-len(V) :, cols].T
+    part -= part @ V @ T.T @ V.T

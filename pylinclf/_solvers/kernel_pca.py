@@ -1,0 +1,118 @@
+"""Kernel principal components: the largest eigenpairs of H K H, where H subtracts the mean."""
+
+import numpy as np
+
+from .._data.points import Array
+from .._estimator.base import require_finite
+from .._estimator.parameters import Limits, iteration_limit
+from .._estimator.report import PythonOutcome
+from .._runtime.memory import batches, require_memory
+from .._runtime.run import Run
+from ..kernels._training import TrainingGram
+from .householder import eigenpairs
+from .krylov import basis_size, largest_eigenpairs, starting_block
+from .landmarks import quick_landmarks
+from .spectrum import fits_in_cache, stored_matrix
+from .steps import OutOfTimeError, Steps
+
+_BEST_TOL = 1e-10
+# A fit that runs out of time before it has any estimates finds only so many components.
+_QUICK_COMPONENTS = 16
+
+# Eigenvalues (falling), eigenvectors, the Gram's column means, and the outcome.
+Spectrum = tuple[Array, Array, Array, PythonOutcome]
+
+
+def solve_kernel_pca(
+    gram: TrainingGram, components: int | None, start: Array | None, limits: Limits, run: Run
+) -> Spectrum:
+    """``start`` holds the last fit's eigenvectors. None for ``components`` asks for all."""
+    count = int(min(components or len(gram.points), len(gram.points)))
+    start = None if start is None else start[:, :count]
+    try:
+        if 2 * basis_size(count) < len(gram.points):
+            return _solve_by_blocks(gram, count, start, limits, run)
+        return _solve_all(gram, count, run)
+    except OutOfTimeError:
+        return _solve_quickly(gram, count, count if components else 1, start, run)
+
+
+def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
+    rows, steps = len(gram.points), Steps.of(run)
+    require_memory(
+        40 * rows**2,
+        f"KernelPCA with {count:,} components of {rows:,} rows",
+        "Ask for a few n_components, or use Nystroem and PCA.",
+    )
+    matrix, means = stored_matrix(gram.expression, steps), np.empty(rows)
+
+    def average(part: slice) -> None:
+        means[part] = require_finite(matrix[part]).mean(axis=1)
+
+    def centre(part: slice) -> None:
+        matrix[part] -= means
+        matrix[part] -= (means[part] - means.mean())[:, None]
+
+    steps.each(average, batches(rows, rows))
+    steps.each(centre, batches(rows, rows))
+    values, vectors = eigenpairs(matrix, steps, count)
+    total = values[:count].sum()
+    outcome = PythonOutcome("converged", 1, total, np.array([[1, total, 0]]))
+    return values, vectors, means, outcome
+
+
+def _solve_by_blocks(
+    gram: TrainingGram, count: int, start: Array | None, limits: Limits, run: Run
+) -> Spectrum:
+    rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
+    is_stored = fits_in_cache(limits.cache_size, rows) and not gram.is_linear
+    require_memory(
+        32 * rows * basis_size(count) + 8 * rows**2 * is_stored,
+        f"KernelPCA with {count:,} components of {rows:,} rows",
+        "Ask for fewer n_components, or lower cache_size.",
+    )
+    matrix = stored_matrix(gram.expression, steps) if is_stored else None
+
+    def multiply(block: Array) -> Array:
+        if matrix is None:
+            return gram.expression.product(np.arange(rows), block, steps.execution())
+        return steps.product(matrix, block)
+
+    def multiply_centred(block: Array) -> Array:
+        image = multiply(block - block.mean(axis=0))
+        return np.asarray(image - image.mean(axis=0))
+
+    means = multiply(np.full((rows, 1), 1 / rows))[:, 0]
+    start = starting_block(rows, count, start, tol)
+    values, vectors, outcome = largest_eigenpairs(
+        multiply_centred, start, count, tol, iteration_limit(limits.max_iter), run
+    )
+    return values, vectors, means, outcome
+
+
+def _solve_quickly(
+    gram: TrainingGram, count: int, least: int, span: Array | None, run: Run
+) -> Spectrum:
+    """Rayleigh-Ritz estimates from one Gram product, on the last fit or on a few landmarks."""
+    rows, steps = len(gram.points), Steps.of(run).untimed
+    if span is None:
+        features = quick_landmarks(gram, np.ones(rows), steps).features
+        features -= features.mean(axis=0)
+        span = features @ eigenpairs(features.T @ features, steps, _QUICK_COMPONENTS)[1]
+    # The first vector is constant. Its image gives the means, and the others are centred.
+    basis = np.linalg.qr(np.column_stack([np.ones(rows), span]))[0]
+    images = require_finite(gram.expression.product(np.arange(rows), basis, run.untimed))
+    means = images[:, 0] / basis[:, 0].sum()
+    basis, images = basis[:, 1:], images[:, 1:] - images[:, 1:].mean(axis=0)
+    values, mixes = eigenpairs(basis.T @ images, steps, count)
+    found = mixes.shape[1]
+    residuals = (images @ mixes - basis @ mixes * values[:found]) / (
+        np.abs(values).max(initial=0) or 1
+    )
+    error, total = np.linalg.norm(residuals, axis=0).max(initial=0), values[:found].sum()
+    # Components that were not found are zero.
+    missing = max(least - found, 0)
+    values = np.insert(values, found, np.zeros(missing))
+    vectors = np.pad(basis @ mixes, ((0, 0), (0, missing)))
+    outcome = PythonOutcome("max_time", 1, total, np.array([[1, total, error]]))
+    return values, vectors, means, outcome

@@ -1,0 +1,115 @@
+"""A low-rank picture of a Gram matrix, from a sample of its rows. It makes preconditioners."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+from scipy.linalg import lapack
+
+from .._data.points import Array
+from .._runtime.memory import MEGABYTE, batches, require_memory
+from ..kernels._training import TrainingGram
+from .spectrum import CLEARLY_NEGATIVE, require_no_overflow
+from .steps import Steps, bands
+
+# Each factorisation of so many is one LAPACK call, of about a tenth of a second.
+MOST_LANDMARKS = 2000
+_FEWEST_LANDMARKS = 8
+# Pivots under this share of the largest would have a basis made of rounding errors.
+_WEAKEST_PIVOT = 1e-9
+_STEP_ROWS = 256
+_STEP_COLUMNS = 512
+_SUSPECT_ROWS = 64
+# A fit that runs out of time in its set-up falls back on a model of this size.
+_QUICK_LANDMARKS = 128
+_QUICK_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """K is about features @ features.T, where features = K[:, rows] @ basis."""
+
+    rows: Array
+    basis: Array
+    features: Array
+    has_low_rank: bool  # the rows span others of the sample too
+    is_indefinite: bool  # on the sample, and far beyond rounding
+
+    def refutes_mercer(self, gram: TrainingGram) -> bool:
+        """Whether some row's projection on the landmarks is longer than the row itself."""
+        if gram.is_mercer:
+            return False
+        rows = gram.live_rows
+        remainders = gram.diagonal - np.einsum("ij,ij->i", self.features, self.features)[rows]
+        worst = np.argsort(remainders)[:_SUSPECT_ROWS]
+        # A remainder is v'Kv, where v is the row less its projection.
+        lengths = 1 + np.square(self.features[rows[worst]] @ self.basis.T).sum(axis=1)
+        return self.is_indefinite or bool(np.any(remainders[worst] < -gram.noise * lengths))
+
+
+def affordable_landmarks(cache_size: float, rows: int) -> int:
+    """As many as fit in ``cache_size``. Free memory has no say, since the count sets the bits."""
+    count = min(float(cache_size) * MEGABYTE / (10 * rows), MOST_LANDMARKS)
+    return max(int(count), _FEWEST_LANDMARKS)
+
+
+def quick_count(rows: int) -> int:
+    """So few landmarks that a model on them may be fitted after the deadline."""
+    return max(min(_QUICK_LANDMARKS, rows // 4, max(_QUICK_VALUES // rows, _FEWEST_LANDMARKS)), 1)
+
+
+def quick_landmarks(gram: TrainingGram, weights: Array, steps: Steps) -> Landmarks:
+    return choose_landmarks(gram, weights, quick_count(len(weights)), steps.untimed)
+
+
+def choose_landmarks(gram: TrainingGram, weights: Array, count: int, steps: Steps) -> Landmarks:
+    sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[: max(count, 1)])
+    require_memory(
+        8 * len(sample) * (len(weights) + 3 * len(sample)),
+        f"A preconditioner of {len(sample):,} landmarks for {len(weights):,} rows",
+        "Lower cache_size.",
+    )
+    block = gram.expression.block(sample, sample, steps.execution())
+    require_no_overflow(block)
+    pivots, basis = _orthonormal_basis(block, gram.is_mercer, steps)
+    rows, has_low_rank = sample[pivots], len(pivots) < len(sample) or not basis.any()
+    steps.check()
+    is_indefinite = has_low_rank and not gram.is_mercer and _is_clearly_indefinite(block)
+    features = np.empty((len(weights), len(rows)))
+    for batch in batches(len(weights), len(rows)):
+        indices = np.arange(batch.start, batch.stop)
+        features[batch] = gram.expression.block(indices, rows, steps.execution())
+
+    def change_basis(part: slice) -> None:
+        # The basis is upper triangular, so going from right to left can work in place.
+        for cols in reversed(bands(len(rows), _STEP_COLUMNS)):
+            features[part, cols] = features[part, : cols.stop] @ basis[: cols.stop, cols]
+
+    steps.each(change_basis, bands(len(weights), _STEP_ROWS * (MOST_LANDMARKS // len(rows) or 1)))
+    return Landmarks(rows, basis, features, has_low_rank, is_indefinite)
+
+
+def _orthonormal_basis(block: Array, is_exact: bool, steps: Steps) -> tuple[Array, Array]:
+    """The pivots of a pivoted Cholesky factorisation, and B with B' block[pivots, pivots] B = I."""
+    largest = block.diagonal().max()
+    if largest < 1e-200:
+        return np.arange(1), np.zeros((1, 1))
+    if not is_exact:  # values from outside may have been rounded to float32
+        largest = _norm(block)
+    steps.check()
+    factor, order, rank, _ = lapack.dpstrf(block.T, tol=_WEAKEST_PIVOT * largest, lower=True)
+    steps.check()
+    inverse = lapack.dtrtri(factor[:rank, :rank], lower=True, overwrite_c=True)[0]
+    return order[:rank] - 1, np.triu(inverse.T)
+
+
+def _norm(block: Array) -> float:
+    """The Frobenius norm, which for a Gram matrix is near the largest eigenvalue."""
+    return float(scipy.linalg.norm(block.ravel()))
+
+
+def _is_clearly_indefinite(block: Array) -> bool:
+    """The block is overwritten."""
+    norm = _norm(block)
+    block[np.diag_indices(len(block))] -= CLEARLY_NEGATIVE * norm
+    return bool(norm > 0 and lapack.dpotrf(block.T, lower=True, overwrite_a=True, clean=False)[1])

@@ -1,0 +1,246 @@
+"""Direct solvers for few features or few rows:
+
+minimise  sum_i weight_i (y_i - w . x_i - b)^2 + alpha ||w||^2
+"""
+
+import functools
+import operator
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from .. import _core, kernels
+from .._data.centring import centred_copy
+from .._data.points import Array, Points
+from .._estimator.report import PythonOutcome
+from .._runtime.memory import batches, require_memory
+
+_LARGEST_SIDE = 2400  # 46 MB, and LAPACK takes a copy
+LARGEST_CAREFUL_SIDE = 1400  # its QR and SVD hold several matrices
+# An iterative solve takes about this many multiply-adds for each stored entry and class.
+_ITERATIVE_COST = 5000
+_NEGLIGIBLE_WORK = 1e9
+# Normal equations that are better conditioned than this keep half the digits.
+_LEAST_RECIPROCAL_CONDITION = 1e-8
+
+
+class LeastSquares:
+    """``targets`` may be replaced between solves, which then share one Cholesky factor."""
+
+    def __init__(
+        self,
+        points: Points,
+        centre: Array,
+        targets: Array,
+        weights: Array,
+        alpha: float,
+        has_intercept: bool,
+        work: _core.Execution,
+    ) -> None:
+        self.points, self.centre, self.alpha = points, centre, alpha
+        self.targets, self.weights = targets, weights
+        self.has_intercept, self.work = has_intercept, work
+        self.design = _core.Design(points.matrix, centre)
+
+    def is_direct(self, outputs: int) -> bool:
+        """Whether a direct solve for so many outputs beats an iterative one."""
+        rows, features = self.points.data.shape
+        side = min(rows, features)
+        if self.alpha > 0:
+            iterative_work = _ITERATIVE_COST * self.points.data.size * outputs
+            return bool(
+                side <= _LARGEST_SIDE and side**3 / 6 <= max(iterative_work, _NEGLIGIBLE_WORK)
+            )
+        if rows < features:
+            return bool(not self.points.is_sparse or rows * features < 2**22)
+        return bool(side <= LARGEST_CAREFUL_SIDE)
+
+    def solve_directly(self) -> Array | None:
+        """The table of [weights, intercept], or None if rounding has made the system singular."""
+        if len(self.points) < self.points.features:
+            return self._by_rows() if self.alpha > 0 else self._by_svd()
+        return self.solve_tall() if self.alpha == 0 else self._by_normal_equations(0)
+
+    def solve_tall(self) -> Array:
+        """The table for no more features than rows, accurate whatever their condition."""
+        table = self._by_normal_equations(_LEAST_RECIPROCAL_CONDITION)
+        return self._by_qr() if table is None else table
+
+    def judge_unpenalised(self, table: Array, tol: float) -> list[PythonOutcome]:
+        """For alpha = 0, which has no dual: whether the objective can still fall.
+
+        As in Newton's method, ``tol`` bounds that fall over the objective at zero.
+        """
+        errors = self.errors(table)
+        objectives, scale = self.weights @ np.square(errors), self.weights @ np.square(self.targets)
+        gains = objectives  # no objective is negative
+        if np.any(gains > tol * scale):
+            gains = np.minimum(gains, self._remaining_gains(errors))
+        return [
+            PythonOutcome(
+                "converged" if criterion <= tol else "stalled",
+                0,
+                objective,
+                np.array([[0, objective, criterion]]),
+            )
+            for objective, criterion in zip(objectives, gains / scale, strict=True)
+        ]
+
+    def _remaining_gains(self, errors: Array) -> Array:
+        """The Newton decrement, which is the part of the errors that X can still explain."""
+        targets, self.targets = self.targets, errors
+        is_tall = len(self.points) >= self.points.features
+        step = self.solve_tall() if is_tall else self._by_svd()
+        self.targets = targets
+        change = self.design.scores(step[:, :-1], step[:, -1], self.work)
+        gains = np.asarray(self.weights @ np.square(change))
+        if is_tall and self._feature_factor[2] >= _LEAST_RECIPROCAL_CONDITION:
+            return gains
+        # An SVD drops directions that look like rounding. No column may be lost among them.
+        mean = self._means()[0]
+        slopes, curvatures = np.zeros((errors.shape[1], self.points.features)), 0
+        for rows in batches(len(self.points), self.points.features):
+            block = self._weighted_rows(rows, mean)
+            slopes += (np.sqrt(self.weights[rows, None]) * errors[rows]).T @ block
+            curvatures += np.einsum("ij,ij->j", block, block)
+        by_column = np.square(slopes) / np.where(curvatures > 0, curvatures, 1)
+        return np.asarray(np.maximum(gains, by_column.max(axis=1)))
+
+    def errors(self, table: Array) -> Array:
+        return np.asarray(self.targets - self.design.scores(table[:, :-1], table[:, -1], self.work))
+
+    def squared_errors(self, table: Array) -> Array:
+        return np.asarray(self.weights @ np.square(self.errors(table)))
+
+    def _with_intercepts(self, coef: Array) -> Array:
+        scores = self.design.scores(coef, np.zeros(len(coef)), self.work)
+        intercepts = np.average(self.targets - scores, axis=0, weights=self.weights)
+        return np.column_stack([coef, intercepts * self.has_intercept])
+
+    @cached_property
+    def _feature_factor(self) -> tuple[Array, Array, float]:
+        """Of the scaled normal equations: the factor, the scales and the reciprocal condition.
+
+        The last is negative if there is no factor.
+        """
+        features = self.points.features
+        size = features + self.has_intercept
+        gram = self.design.weighted_gram(self.weights, self.work)[:size, :size]
+        gram[np.diag_indices(features)] += self.alpha
+        scale = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+        gram *= scale
+        gram *= scale[:, None]
+        factor, failure = scipy.linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
+        if failure or not np.isfinite(scale).all():
+            return np.empty(0), scale, -1
+        return factor, scale, scipy.linalg.lapack.dpocon(factor, 1, uplo="L")[0]
+
+    def _by_normal_equations(self, least_reciprocal_condition: float) -> Array | None:
+        factor, scale, reciprocal_condition = self._feature_factor
+        if reciprocal_condition < least_reciprocal_condition:
+            return None
+        table = self.design.weighted_sums(self.weights[:, None] * self.targets, self.work)
+        solution = scipy.linalg.cho_solve((factor, True), (table[:, : len(scale)] * scale).T)
+        table[:, : len(scale)], table[:, len(scale) :] = solution.T * scale, 0
+        return table
+
+    def _row_products(self) -> Array:
+        """X X' for the centred rows. Dense ones go by blocks of columns, so X is never copied."""
+
+        def products(points: Points, centre: Array) -> Array:
+            points = centred_copy(points, centre)
+            return kernels.Linear()._bind(points, points, self.work).symmetric(self.work)
+
+        if self.points.is_sparse:
+            return products(self.points, self.centre)
+        blocks = (
+            products(Points(self.points.data[:, columns]), self.centre[columns])
+            for columns in batches(self.points.features, len(self.points))
+        )
+        return functools.reduce(operator.iadd, blocks)
+
+    @cached_property
+    def _row_factor(self) -> Array | None:
+        gram, roots = self._row_products(), np.sqrt(self.weights)[:, None]
+        gram *= roots
+        gram *= roots.T
+        gram[np.diag_indices(len(gram))] += self.alpha
+        factor, failure = scipy.linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
+        return None if failure else np.asarray(factor)
+
+    def _by_rows(self) -> Array | None:
+        """w = X' a, where (X X' + alpha / weights) a + b = y, and sum(a) = 0 with an intercept."""
+        if self._row_factor is None:
+            return None
+        roots = np.sqrt(self.weights)[:, None]
+        sides = np.column_stack([roots * self.targets, roots])
+        solution = roots * scipy.linalg.cho_solve((self._row_factor, True), sides)
+        dual, of_ones = solution[:, :-1], solution[:, -1:]
+        if self.has_intercept:
+            dual = dual - of_ones * dual.sum(axis=0) / of_ones.sum()
+        return self._with_intercepts(self.design.weighted_sums(dual, self.work)[:, :-1])
+
+    def _means(self) -> tuple[Array | float, Array | float]:
+        """Of the centred features and of the targets, which an intercept takes away."""
+        if not self.has_intercept:
+            return 0, 0
+        shares = self.weights[:, None] / self.weights.sum()
+        return self.design.weighted_sums(shares, self.work)[0, :-1], shares[:, 0] @ self.targets
+
+    def _weighted_rows(self, rows: slice, mean: Array | float) -> Array:
+        block = self.points.dense(rows)
+        block -= self.centre if self.centre.size else 0
+        block -= mean
+        block *= np.sqrt(self.weights[rows, None])
+        return block
+
+    def _by_svd(self) -> Array:
+        """The shortest solution of a wide problem."""
+        rows, features = self.points.data.shape
+        require_memory(
+            16 * rows * features,
+            f"Least squares with no penalty, on {rows:,} rows of {features:,} features,",
+            "Use an alpha above 0.",
+        )
+        mean, target_mean = self._means()
+        y = np.sqrt(self.weights[:, None]) * (self.targets - target_mean)
+
+        def solve(*, evens_columns: bool) -> Array:
+            X = self._weighted_rows(slice(None), mean)
+            sizes = self._column_sizes(X, mean) if evens_columns else 1
+            X /= sizes
+            coef = scipy.linalg.lstsq(X, y, self._rank_cutoff(), overwrite_a=True)[0]
+            return self._with_intercepts(coef.T / sizes)
+
+        # One huge column can make all the others look like its rounding errors.
+        shortest, negligible = solve(evens_columns=False), 1e-12 * np.square(y).sum()
+        if (error := self.squared_errors(shortest).sum()) <= negligible:
+            return shortest
+        evened = solve(evens_columns=True)
+        return evened if self.squared_errors(evened).sum() < error - negligible else shortest
+
+    def _column_sizes(self, centred: Array, mean: Array | float) -> Array:
+        """The size that each column came in, which sets its rounding errors."""
+        offset = mean + (self.centre if self.centre.size else 0)
+        sizes = np.hypot(np.linalg.norm(centred, axis=0), np.sqrt(self.weights.sum()) * offset)
+        return np.where(sizes > 0, sizes, 1)
+
+    def _rank_cutoff(self) -> float:
+        return float(10 * np.sqrt(max(self.points.data.shape)) * np.finfo(float).eps)
+
+    def _by_qr(self) -> Array:
+        """The shortest solution of a tall problem that is singular, or nearly so."""
+        features, (mean, target_mean) = self.points.features, self._means()
+        triangle = np.sqrt(self.alpha) * np.eye(features, features + self.targets.shape[1])
+        for rows in batches(len(self.points), triangle.shape[1]):
+            y = np.sqrt(self.weights[rows, None]) * (self.targets[rows] - target_mean)
+            block = np.hstack([self._weighted_rows(rows, mean), y])
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
+        X, y = triangle[:, :features], triangle[:, features:]
+        sizes = self._column_sizes(X, mean)
+        left, values, right = np.linalg.svd(X / sizes, full_matrices=False)
+        kept = values > self._rank_cutoff()
+        coef = (y.T @ left[:, kept] / values[kept]) @ right[kept] / sizes
+        null_space = np.linalg.qr((right[~kept] / sizes).T)[0]
+        return self._with_intercepts(coef - coef @ null_space @ null_space.T)

@@ -1,0 +1,14 @@
+"""What a solver of kernel least squares or logistic regression returns."""
+
+from dataclasses import dataclass
+
+from .._data.points import Array
+from .._estimator.report import Outcome
+
+
+@dataclass(frozen=True)
+class KernelSolution:
+    coef: Array  # the dual coefficients: (rows, outputs)
+    intercepts: Array
+    outcome: Outcome
+    linear_coef: Array | None = None  # (outputs, features), if the kernel is linear

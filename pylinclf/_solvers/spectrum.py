@@ -1,0 +1,32 @@
+"""What the methods that factor a Gram matrix need of it."""
+
+import numpy as np
+
+from .. import _core
+from .._data.points import Array
+from .._runtime.memory import MEGABYTE, require_memory
+from .steps import Steps
+
+# Eigenvalues, as shares of the largest.
+NEGLIGIBLE = 1e-12  # below this is zero
+CLEARLY_NEGATIVE = -1e-5  # below this is no rounding error
+
+
+def fits_in_cache(cache_size: float, rows: int) -> bool:
+    """Whether to store the matrix. Free memory has no say, since the method sets the bits."""
+    return 8 * rows**2 <= float(cache_size) * MEGABYTE
+
+
+def stored_matrix(expression: _core.Expression, steps: Steps) -> Array:
+    rows = expression.shape[0]
+    require_memory(
+        8 * rows**2,
+        f"The kernel matrix of {rows:,} rows",
+        "With a cache_size under that, it is not stored.",
+    )
+    return expression.symmetric(steps.execution())
+
+
+def require_no_overflow(values: Array) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel values overflow: their magnitude is too large. Scale X.")

@@ -1,0 +1,144 @@
+"""Dense linear algebra cut into short steps, so that a deadline or Ctrl-C can stop it.
+
+BLAS rounds differently on each number of threads. It is therefore held to one, and our threads
+share out steps whose sizes follow from the shapes alone.
+"""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import threadpoolctl
+
+from .. import _core
+from .._data.points import Array
+from .._runtime.run import Run
+
+# A step of a product has about this many multiply-adds: a few hundredths of a second.
+_STEP_WORK = 2**29
+# Reading an entry from memory takes as long as this many multiply-adds.
+_READING_COST = 64
+# Narrower bands would keep BLAS from its full speed.
+_FEWEST_ROWS = 256
+
+
+class OutOfTimeError(Exception):
+    """The deadline has passed. The solver catches this, and returns the best model that it has."""
+
+
+@functools.cache
+def _blas() -> Any:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+_lock = threading.Lock()
+_limits: list[Any] = []  # one for each fit under way. The first knows the counts to restore.
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the process's, so among concurrent fits the last to end lifts it."""
+    blas = _blas()
+    with _lock:
+        _limits.append(blas.limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            _limits.pop().restore_original_limits()
+
+
+def bands(stop: int, size: int, start: int = 0) -> list[slice]:
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+@dataclass(frozen=True)
+class Steps:
+    """For use inside ``one_blas_thread``. With no ``run`` there is no deadline."""
+
+    threads: int
+    run: Run | None = None
+
+    @classmethod
+    def of(cls, run: Run) -> "Steps":
+        return cls(run.untimed.threads, run)
+
+    @property
+    def untimed(self) -> "Steps":
+        return Steps(self.threads)
+
+    def check(self) -> None:
+        if self.run is not None and self.run.seconds_left == 0:
+            raise OutOfTimeError
+
+    def execution(self) -> _core.Execution:
+        """For a call into the core that is abandoned at the deadline."""
+        self.check()
+        if self.run is None or self.run.seconds_left == np.inf:
+            return _core.Execution(self.threads)
+        return _core.Execution(self.threads, np.inf, lambda _: self.check())
+
+    def each(self, step: Callable[[slice], None], parts: Iterable[slice]) -> None:
+        """Threads claim the parts one by one, and the caller works too."""
+        waiting = list(parts)[::-1]
+        errors: list[BaseException] = []
+
+        def work() -> None:
+            while not errors:
+                try:
+                    part = waiting.pop()
+                except IndexError:
+                    return
+                self.check()
+                step(part)
+
+        def assist() -> None:
+            try:
+                _blas().limit(limits=1)  # a BLAS built on OpenMP has a limit for each thread
+                work()
+            except BaseException as error:
+                errors.append(error)
+
+        team = []
+        try:
+            for _ in range(min(self.threads, len(waiting)) - 1):
+                thread = threading.Thread(target=assist)
+                thread.start()
+                team.append(thread)
+            work()
+        finally:
+            waiting.clear()
+            for thread in team:
+                thread.join()
+        if errors:
+            raise errors[0]
+
+    def product(self, left: Array, right: Array) -> Array:
+        """left @ right"""
+        depth, width = right.shape
+        total = np.zeros((len(left), width))
+        entries = _STEP_WORK // max(width, _READING_COST)  # of ``left``, in one step
+        height = max(entries // max(depth, 1), _FEWEST_ROWS)
+
+        def add(inner: slice, rows: slice) -> None:
+            total[rows] += left[rows, inner] @ right[inner]
+
+        for inner in bands(depth, max(entries // min(height, max(len(left), 1)), _FEWEST_ROWS)):
+            self.each(functools.partial(add, inner), bands(len(left), height))
+        return total
+
+    def column_products(self, table: Array) -> Array:
+        """The lower triangle of table' table."""
+        size = table.shape[1]
+        total = np.zeros((size, size))
+
+        def add(rows: slice, cols: slice) -> None:
+            total[cols, : cols.stop] += table[rows, cols].T @ table[rows, : cols.stop]
+
+        for rows in bands(len(table), max(_STEP_WORK // (_FEWEST_ROWS * size), 1)):
+            self.each(functools.partial(add, rows), bands(size, _FEWEST_ROWS)[::-1])
+        return total

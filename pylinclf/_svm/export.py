@@ -1,0 +1,93 @@
+"""An SVC as scikit-learn's own."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import svm
+
+from .. import kernels
+from .._estimator.export import counterpart
+
+_SHARED = "C break_ties class_weight decision_function_shape random_state shrinking tol verbose"
+_COPIED = "class_weight_ fit_status_ intercept_ shape_fit_ support_"
+_KERNEL_NAMES = {
+    kernels.Linear: "linear",
+    kernels.Polynomial: "poly",
+    kernels.RBF: "rbf",
+    kernels.Sigmoid: "sigmoid",
+}
+
+
+def svc_to_sklearn(model: Any) -> Any:
+    kernel = model.kernel_
+    if not isinstance(kernel, str) and type(kernel) not in _KERNEL_NAMES:
+        raise ValueError(
+            f"scikit-learn's SVC has no kernel like {kernel!r}. to_sklearn() needs a linear, "
+            "polynomial, RBF, sigmoid or precomputed one; otherwise save the model with pickle."
+        )
+    other = counterpart(model, svm.SVC, _SHARED, _COPIED)
+    other.kernel = kernel if isinstance(kernel, str) else _KERNEL_NAMES[type(kernel)]
+    other.gamma = other._gamma = float(getattr(kernel, "gamma", 1))
+    other.degree = int(getattr(kernel, "degree", 3))
+    other.coef0 = float(getattr(kernel, "coef0", 0))
+    if np.isfinite(model.cache_size):
+        other.cache_size = float(model.cache_size)
+    other.support_vectors_ = model.support_vectors_.copy()
+    other._sparse = sp.issparse(model.support_vectors_)
+    other.dual_coef_ = np.array(model.dual_coef_, order="C")
+    other._n_support, other._num_iter = np.array(model.n_support_), np.array(model.n_iter_)
+    other._probA, other._probB = np.array(model.probA_), np.array(model.probB_)
+    other._effective_probability = bool(model.probA_.size)
+    if model.probA_.size:
+        other.probability = True
+    linear_coef = model._linear_coef
+    if linear_coef is not None and not _sum_gives_coef(model):
+        _use_coef_as_vectors(other, linear_coef)
+    if other._sparse:
+        other.support_vectors_ = _libsvm_csr(other.support_vectors_)
+        other.dual_coef_ = _fully_stored(other.dual_coef_)
+    elif not isinstance(kernel, str):
+        other.support_vectors_ = np.ascontiguousarray(other.support_vectors_)
+    # It keeps LIBSVM's own signs beside the public ones.
+    other._dual_coef_ = model._sign() * other.dual_coef_
+    other._intercept_ = model._sign() * other.intercept_
+    return other
+
+
+def _sum_gives_coef(model: Any) -> bool:
+    """Whether the linear kernel's sum over support vectors is as good as the model's own w.
+
+    It cancels far from zero. A fit that ends early may also have better linear_coef than duals.
+    """
+    if not model.report_.converged:
+        return False
+    if not model.dual_coef_.size:
+        return True
+    largest_term = abs(model.support_vectors_).max() ** 2 * np.abs(model.dual_coef_).sum()
+    return bool(largest_term * np.finfo(float).eps <= 1e-6)
+
+
+def _use_coef_as_vectors(other: Any, linear_coef: Any) -> None:
+    """The same model, with each pair's w as one support vector of the pair's first class."""
+    classes = len(other.classes_)
+    first, second = np.triu_indices(classes, 1)
+    other.support_vectors_ = linear_coef.copy()
+    if other._sparse:
+        other.support_vectors_ = sp.csr_matrix(other.support_vectors_)
+    other.support_ = np.arange(len(first), dtype=np.int32)
+    other._n_support = np.bincount(first, minlength=classes).astype(np.int32)
+    other.dual_coef_ = np.zeros((classes - 1, len(first)))
+    other.dual_coef_[second - 1, other.support_] = 1
+
+
+def _libsvm_csr(X: Any) -> Any:
+    parts = (X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32))
+    return sp.csr_matrix(parts, shape=X.shape)
+
+
+def _fully_stored(values: Any) -> Any:
+    """LIBSVM reads the entries as a dense array, so zeros must be stored too."""
+    matrix = sp.csr_matrix(np.ones_like(values))
+    matrix.data = values.ravel()
+    return matrix

@@ -1,0 +1,49 @@
+"""The code in the README, the manual and the examples runs, and the links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ..peers import PEERS, import_peer
+
+pytestmark = pytest.mark.external
+ROOT = Path(__file__).parents[2]
+PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+
+
+def python_of(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
+
+
+def run(code, *arguments):
+    for module in re.findall(r"^(?:import|from) ([\w.]+)", code, re.M):
+        if module.partition(".")[0] in PEERS:
+            import_peer(module)
+    environment = os.environ | {"MPLBACKEND": "agg"}
+    subprocess.run([sys.executable, *arguments], env=environment, cwd=ROOT, check=True, timeout=300)
+
+
+@pytest.mark.parametrize("page", list(filter(python_of, PAGES)), ids=lambda path: path.name)
+def test_a_pages_code_runs(page):
+    run(python_of(page), "-c", python_of(page))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda path: path.name
+)
+def test_an_example_runs(path):
+    run(path.read_text(), path)
+
+
+def test_links_lead_to_files():
+    links = [
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r"]\(([^#): ]+)[#)]", page.read_text())
+    ]
+    assert len(links) > 20
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
