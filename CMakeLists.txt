@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.20)
 project(pylinclf LANGUAGES CXX)
 
 option(PYLINCLF_WERROR "Treat compiler warnings as errors" OFF)
-option(PYLINCLF_PYTHON "Build the Python extension; if not, the native self-check" ON)
+option(PYLINCLF_PYTHON "Build the Python extension" ON)
+option(PYLINCLF_TESTS "Build the native tests, which need doctest" OFF)
 option(PYLINCLF_WIDE_BASELINE "Give the baseline AVX-512's tile shapes, to test them anywhere" OFF)
 set(PYLINCLF_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -13,7 +14,6 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-include_directories(csrc)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
 if(PYLINCLF_WERROR)
   add_compile_options(-Werror)
@@ -25,9 +25,11 @@ if(PYLINCLF_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/gram/*.cpp csrc/solvers/*.cpp)
-add_library(pylinclf STATIC ${sources} csrc/simd/dispatch.cpp)
-target_link_libraries(pylinclf PUBLIC Threads::Threads)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     csrc/core/*.cpp csrc/gram/*.cpp csrc/design/*.cpp csrc/losses/*.cpp csrc/solvers/*.cpp)
+add_library(portable OBJECT ${sources} csrc/simd/dispatch.cpp)
+target_link_libraries(portable PRIVATE Threads::Threads)
+set(core_objects $<TARGET_OBJECTS:portable>)
 
 # Only these objects get instruction-set flags, so the rest runs on any CPU.
 function(add_instruction_set name)
@@ -35,7 +37,7 @@ function(add_instruction_set name)
   target_compile_options(simd_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_compile_definitions(simd_${name} PRIVATE PYLINCLF_ISA_TABLE=${name}_ops
                                                   PYLINCLF_ISA_NAME="${name}")
-  target_sources(pylinclf PRIVATE $<TARGET_OBJECTS:simd_${name}>)
+  set(core_objects ${core_objects} $<TARGET_OBJECTS:simd_${name}> PARENT_SCOPE)
 endfunction()
 
 if(PYLINCLF_WIDE_BASELINE)
@@ -51,13 +53,48 @@ endif()
 if(PYLINCLF_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  file(GLOB bindings CONFIGURE_DEPENDS csrc/bindings/*.cpp)
-  pybind11_add_module(_core NO_EXTRAS ${bindings})
-  target_link_libraries(_core PRIVATE pylinclf)
+
+  # pybind11's templates are slow to compile and the bindings hold no hot loop, so they are one
+  # translation unit with little optimisation.
+  file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+  add_library(bindings OBJECT ${binding_sources})
+  set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(bindings PRIVATE -O1)
+  target_link_libraries(bindings PRIVATE pybind11::module)
   target_compile_definitions(
-    _core PRIVATE PYLINCLF_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+    bindings PRIVATE PYLINCLF_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+
+  # Of an inline function that both use, the linker keeps the first copy: the core's optimised one.
+  pybind11_add_module(_core NO_EXTRAS ${core_objects} $<TARGET_OBJECTS:bindings>)
+  set_target_properties(_core PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(_core PRIVATE Threads::Threads)
   install(TARGETS _core DESTINATION pylinclf)
-else()
-  add_executable(self_check tests/native/self_check.cpp)
-  target_link_libraries(self_check PRIVATE pylinclf)
+endif()
+
+# The C++ library. scikit-build-core sets SKBUILD, and a wheel holds only the extension.
+if(NOT SKBUILD)
+  include(GNUInstallDirs)
+  add_library(core STATIC ${core_objects})
+  add_library(pylinclf::core ALIAS core)
+  set_target_properties(core PROPERTIES OUTPUT_NAME pylinclf_core LINKER_LANGUAGE CXX)
+  target_compile_features(core PUBLIC cxx_std_20)
+  target_link_libraries(core PUBLIC Threads::Threads)
+
+  # A link gives headers the same <pylinclf/...> names in the build tree as when they are installed.
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/csrc ${PROJECT_BINARY_DIR}/include/pylinclf SYMBOLIC)
+  target_include_directories(core INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+  set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/pylinclf)
+  install(TARGETS core EXPORT pylinclfTargets COMPONENT core)
+  install(EXPORT pylinclfTargets NAMESPACE pylinclf:: DESTINATION ${config_dir} COMPONENT core)
+  install(FILES cmake/pylinclfConfig.cmake DESTINATION ${config_dir} COMPONENT core)
+  install(DIRECTORY csrc/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/pylinclf COMPONENT core
+          FILES_MATCHING PATTERN *.hpp PATTERN bindings EXCLUDE)
+
+  if(PYLINCLF_TESTS)
+    enable_testing()
+    add_subdirectory(tests/native)
+  endif()
 endif()

@@ -46,15 +46,9 @@ class Overlap(Enum):
     MINIMUM = 1
     HARMONIC = 2
 
-class Profile(Enum):
-    POWER = 0
-    TANH = 1
-    EXP = 2
-    EXP_OF_ROOT = 3
-
 class Formula:
     def __init__(
-        self, profile: Profile, scale: float = 1, offset: float = 0, degree: int = 1
+        self, profile: str, scale: float = 1, offset: float = 0, degree: int = 1
     ) -> None: ...
 
 class Expression:
@@ -86,6 +80,7 @@ class Expression:
     def product(self, cols: _Array, coef: _Array, execution: Execution) -> _Array: ...
 
 def train_svm(
+    *,
     expression: Expression,
     labels: _Array,
     classes: int,
@@ -99,6 +94,7 @@ def train_svm(
     execution: Execution,
 ) -> tuple[_Array, _Array, _Array, list[Report]]: ...
 def pair_decisions(
+    *,
     expression: Expression,
     rows: _Array,
     support: _Array,
@@ -127,6 +123,7 @@ class Design:
     def weighted_gram(self, weights: _Array, execution: Execution) -> _Array: ...
 
 def train_linear(
+    *,
     design: Design,
     loss: Loss,
     labels: _Array,
@@ -145,6 +142,7 @@ def train_linear(
 class PerceptronOptions:
     def __init__(
         self,
+        *,
         rule: StopRule,
         patience: int,
         has_intercept: bool,
@@ -154,6 +152,7 @@ class PerceptronOptions:
     ) -> None: ...
 
 def train_perceptron(
+    *,
     design: Design,
     labels: _Array,
     classes: int,
@@ -165,6 +164,7 @@ def train_perceptron(
     execution: Execution,
 ) -> tuple[_Array, _Array, _Array, list[Report]]: ...
 def train_dual_perceptron(
+    *,
     expression: Expression,
     labels: _Array,
     classes: int,
@@ -175,6 +175,7 @@ def train_dual_perceptron(
     execution: Execution,
 ) -> tuple[_Array, _Array, _Array, _Array, list[Report]]: ...
 def train_kernel_logistic(
+    *,
     expression: Expression,
     labels: _Array,
     classes: int,
@@ -190,6 +191,7 @@ def train_kernel_logistic(
     execution: Execution,
 ) -> tuple[_Array, _Array, Report]: ...
 def train_remote(
+    *,
     total: Callable[..., _Array],
     loss: Loss,
     l2: float,
@@ -202,6 +204,7 @@ def train_remote(
     execution: Execution,
 ) -> tuple[_Array, Report]: ...
 def partition_sums(
+    *,
     design: Design,
     loss: Loss,
     labels: _Array,

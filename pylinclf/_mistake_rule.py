@@ -16,12 +16,12 @@ PERCEPTRON_RULES = COMMON_RULES | {"tol": NON_NEGATIVE | NONE}
 def perceptron_options(estimator: Any, max_iter: int | None) -> _core.PerceptronOptions:
     random = check_random_state(estimator.random_state)
     return _core.PerceptronOptions(
-        stop_rule(math.nan if estimator.tol is None else estimator.tol, max_iter),
-        int(estimator.n_iter_no_change),
-        bool(estimator.fit_intercept),
-        bool(estimator.average),
-        bool(estimator.shuffle),
-        int.from_bytes(random.bytes(8)) if estimator.shuffle else 0,
+        rule=stop_rule(math.nan if estimator.tol is None else estimator.tol, max_iter),
+        patience=int(estimator.n_iter_no_change),
+        has_intercept=bool(estimator.fit_intercept),
+        averages=bool(estimator.average),
+        shuffles=bool(estimator.shuffle),
+        seed=int.from_bytes(random.bytes(8)) if estimator.shuffle else 0,
     )
 
 

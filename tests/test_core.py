@@ -13,7 +13,7 @@ LABELS, ONES = np.array([0, 1, 0, 1]), np.ones(4)
 def expression():
     built = _core.Expression(4, 4)
     comparison = built.compare(ROWS, ROWS, _core.Overlap.PRODUCT, False)
-    built.leaf(comparison, _core.Formula(_core.Profile.POWER))
+    built.leaf(comparison, _core.Formula("power"))
     return built
 
 
@@ -24,18 +24,25 @@ def design():
 def svm(**changes):
     arguments = {"labels": LABELS, "classes": 2, "bounds": ONES, "scales": ONES[:1], "start": None}
     settings = {"rule": RULE, "cache_bytes": 0, "shrinking": True, "linear_rows": None}
-    return _core.train_svm(expression(), **arguments | settings | changes, execution=WORK)
+    return _core.train_svm(
+        expression=expression(), **arguments | settings | changes, execution=WORK
+    )
 
 
 def linear(**changes):
     arguments = {"loss": _core.Loss.LOGISTIC, "labels": LABELS, "classes": 2, "costs": ONES}
     settings = {"l1": 0, "l2": 1, "has_intercept": True, "method": _core.Method.AUTO, "start": None}
     rest = {"rule": RULE, "wants_slopes": False, "execution": WORK}
-    return _core.train_linear(design(), **arguments | settings | rest | changes)
+    return _core.train_linear(design=design(), **arguments | settings | rest | changes)
 
 
 def test_the_calls_below_work_as_they_stand():
     assert svm()[3][0].stop_reason == linear()[2][0].stop_reason == "converged"
+
+
+def test_long_argument_lists_take_keywords_only():
+    with pytest.raises(TypeError):
+        _core.PerceptronOptions(RULE, 5, True, False, True, 0)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +59,8 @@ def test_the_calls_below_work_as_they_stand():
         (lambda: _core.Matrix(ONES, np.zeros(4, int), np.array([0, 4]), 3), "sorted and distinct"),
         (lambda: _core.Expression(4, 4).symmetric(WORK), "no such node"),
         (lambda: _core.Expression(5, 4).stored(ROWS), "operand does not match"),
-        (lambda: expression().mapped(7, _core.Formula(_core.Profile.EXP)), "no such node"),
+        (lambda: expression().mapped(7, _core.Formula("exp")), "no such node"),
+        (lambda: _core.Formula("cosh"), "no profile 'cosh', only power, exp"),
         (lambda: expression().combined([], False), "needs at least one kernel"),
         (
             lambda: expression().scaled(0, ONES[:3], ONES),
@@ -64,7 +72,14 @@ def test_the_calls_below_work_as_they_stand():
             "^cols holds an index",
         ),
         (
-            lambda: _core.pair_decisions(expression(), LABELS, LABELS, [3, 3], ONES[:, None], WORK),
+            lambda: _core.pair_decisions(
+                expression=expression(),
+                rows=LABELS,
+                support=LABELS,
+                class_sizes=[3, 3],
+                coef=ONES[:, None],
+                execution=WORK,
+            ),
             "n_support_ does not add up",
         ),
         (lambda: _core.tally_votes(np.ones((2, 2)), 3), "decisions has the wrong shape"),

@@ -1,4 +1,8 @@
-// What every binding needs: checked views of arrays, and a call that runs without the GIL.
+// What every binding needs: views of numpy arrays, and a call that runs without the GIL.
+//
+// Bindings check only what numpy knows and the core does not: dimensions, dtypes and alignment.
+// They are compiled as one unit with little optimisation, so any loop over data belongs in the
+// core.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -7,11 +11,11 @@
 
 #include <cmath>
 
-#include "bindings/gil.hpp"
-#include "core/matrix.hpp"
-#include "core/report.hpp"
-#include "core/team.hpp"
-#include "simd/dispatch.hpp"
+#include "../core/matrix.hpp"
+#include "../core/report.hpp"
+#include "../core/team.hpp"
+#include "../losses/targets.hpp"
+#include "gil.hpp"
 
 namespace pylinclf::bindings {
 
@@ -26,12 +30,9 @@ using Integers = Array<Index>;
 using Shape = std::vector<py::ssize_t>;
 constexpr py::ssize_t kAnySize = -1;
 
-[[noreturn]] inline void reject(const char* name, const char* fault) {
-  throw std::invalid_argument(std::string(name) + " " + fault);
-}
-
+// The values of an array that must have this shape. The default is a vector of any length.
 template <class T>
-std::span<const T> view(const Array<T>& array, const char* name, const Shape& shape) {
+std::span<const T> view(const Array<T>& array, const char* name, const Shape& shape = {kAnySize}) {
   const auto matches = [](py::ssize_t wanted, py::ssize_t size) {
     return wanted == kAnySize || wanted == size;
   };
@@ -41,27 +42,10 @@ std::span<const T> view(const Array<T>& array, const char* name, const Shape& sh
   return {array.data(), static_cast<size_t>(array.size())};
 }
 
-inline Values finite_view(const Doubles& array, const char* name, const Shape& shape) {
-  const Values values = view(array, name, shape);
-  if (!std::isfinite(simd::max_magnitude(values))) reject(name, "must be finite");
-  return values;
-}
+inline Doubles to_array(Values values) { return Doubles(values.size(), values.data()); }
 
-// Indices into something of size `bound`.
-inline Indices index_view(const Integers& array, const char* name, Index bound,
-                          py::ssize_t size = kAnySize) {
-  const Indices indices = view(array, name, {size});
-  if (!std::ranges::all_of(indices, [=](Index i) { return i >= 0 && i < bound; })) {
-    reject(name, "holds an index that is out of range");
-  }
-  return indices;
-}
-
-inline Values cost_view(const Doubles& array, Index rows) {
-  const Values costs = finite_view(array, "C times the weights", {rows});
-  require(std::ranges::all_of(costs, [](double cost) { return cost >= 0; }),
-          "weights must not be negative");
-  return costs;
+inline LabelledRows labelled_rows(const Integers& labels, Index classes, const Doubles& costs) {
+  return {view(labels, "labels"), classes, view(costs, "C times the weights")};
 }
 
 // A new array, with a span that stays usable while the GIL is released.
@@ -72,7 +56,7 @@ struct Output {
       : array(call_python(py::module_::import("numpy").attr("zeros"), shape, py::dtype::of<T>())),
         values(array.mutable_data(), array.size()) {}
   Output(const Shape& shape, std::span<const T> start) : Output(shape) {
-    std::ranges::copy(start, values.begin());
+    std::ranges::copy(slice(start, 0, std::ssize(values)), values.begin());
   }
 
   Array<T> array;

@@ -48,13 +48,16 @@ class WithGil {
 };
 
 // Python code gives up the GIL now and then, and so can be ended too.
-template <class... Arguments>
-py::object call_python(py::handle function, Arguments&&... arguments) {
-  const py::tuple packed = py::make_tuple(std::forward<Arguments>(arguments)...);
+inline py::object call_python_with(py::handle function, const py::tuple& arguments) {
   PyObject* result =
-      sleep_if_ended([&] { return PyObject_CallObject(function.ptr(), packed.ptr()); });
+      sleep_if_ended([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
   if (!result) throw py::error_already_set();
   return py::reinterpret_steal<py::object>(result);
+}
+
+template <class... Arguments>
+py::object call_python(py::handle function, Arguments&&... arguments) {
+  return call_python_with(function, py::make_tuple(std::forward<Arguments>(arguments)...));
 }
 
 }  // namespace pylinclf::bindings

@@ -1,17 +1,11 @@
-#include "bindings/gram.hpp"
-
-#include "gram/algebra.hpp"
-#include "gram/leaf.hpp"
-#include "gram/sources.hpp"
+#include "gram.hpp"
 
 namespace pylinclf::bindings {
 namespace {
 
-using simd::Formula;
-
 Index add_function(OwnedExpression& self, const py::function& function) {
   const py::handle callable = self.owners.emplace_back(function);
-  return self.add(make_python_source([=](Indices rows, Indices cols, double* out, Index stride) {
+  return self.function([=](Indices rows, Indices cols, double* out, Index stride) {
     const WithGil acquired;
     const Doubles block(call_python(callable, Integers(rows.size(), rows.data()),
                                     Integers(cols.size(), cols.data())));
@@ -19,7 +13,7 @@ Index add_function(OwnedExpression& self, const py::function& function) {
     for (size_t i = 0; i < rows.size(); ++i) {
       std::copy_n(&values[i * cols.size()], cols.size(), out + i * stride);
     }
-  }));
+  });
 }
 
 Index add_compiled(OwnedExpression& self, const py::capsule& capsule, const OwnedMatrix& left,
@@ -33,12 +27,9 @@ Index add_compiled(OwnedExpression& self, const py::capsule& capsule, const Owne
     throw std::invalid_argument("a compiled kernel must have the signature " + wanted + ", not " +
                                 found);
   }
-  self.require_shape(left.view.rows, right.view.rows);
   self.owners.insert(self.owners.end(), {capsule, left.owner, right.owner});
-  const Values values = view(params, "params", {kAnySize});
-  return self.add(make_compiled_source(reinterpret_cast<CompiledKernel>(capsule.get_pointer()),
-                                       left.view, right.view,
-                                       Vector(values.begin(), values.end())));
+  return self.compiled(reinterpret_cast<CompiledKernel>(capsule.get_pointer()), left.view,
+                       right.view, view(params, "params"));
 }
 
 void bind_nodes(py::class_<OwnedExpression>& expression) {
@@ -48,44 +39,24 @@ void bind_nodes(py::class_<OwnedExpression>& expression) {
            [](Self& self, const OwnedMatrix& left, const OwnedMatrix& right, simd::Overlap overlap,
               bool is_distance) {
              self.owners.insert(self.owners.end(), {left.owner, right.owner});
-             return self.add(Comparison(left.view, right.view, overlap, is_distance));
+             return self.compare(left.view, right.view, overlap, is_distance);
            })
-      .def("leaf",
-           [](Self& self, Index comparison, Formula formula) {
-             return self.add(
-                 std::make_unique<Leaf>(self.comparison(comparison), comparison, formula));
-           })
-      .def("constant",
-           [](Self& self, double value) { return self.add(std::make_unique<Constant>(value)); })
-      .def("mapped",
-           [](Self& self, Index child, Formula formula) {
-             return self.add(std::make_unique<Mapped>(self.node(child), formula));
-           })
-      .def("combined",
-           [](Self& self, const std::vector<Index>& ids, bool is_product) {
-             std::vector<const Node*> children;
-             for (const Index id : ids) children.push_back(&self.node(id));
-             return self.add(std::make_unique<Combined>(std::move(children), is_product));
-           })
+      .def("leaf", &Self::leaf)
+      .def("constant", &Self::constant)
+      .def("mapped", &Self::mapped)
+      .def("combined", [](Self& self, const std::vector<Index>& children,
+                          bool is_product) { return self.combined(children, is_product); })
       .def("polynomial",
-           [](Self& self, Index child, Vector coef) {
-             return self.add(std::make_unique<PolynomialOf>(self.node(child), std::move(coef)));
-           })
+           [](Self& self, Index child, const Vector& coef) { return self.polynomial(child, coef); })
       .def("scaled",
            [](Self& self, Index child, const Doubles& row_factors, const Doubles& col_factors) {
-             const Values rows =
-                 finite_view(row_factors, "the scaling function's result", {self.rows()});
-             const Values cols =
-                 finite_view(col_factors, "the scaling function's result", {self.cols()});
-             return self.add(std::make_unique<Scaled>(self.node(child),
-                                                      Vector(rows.begin(), rows.end()),
-                                                      Vector(cols.begin(), cols.end())));
+             const char* name = "the scaling function's result";
+             return self.scaled(child, view(row_factors, name), view(col_factors, name));
            })
       .def("stored",
            [](Self& self, const OwnedMatrix& values) {
-             self.require_shape(values.view.rows, values.view.cols);
              self.owners.push_back(values.owner);
-             return self.add(make_stored_source(values.view));
+             return self.stored(values.view);
            })
       .def("function", add_function)
       .def("compiled", add_compiled);
@@ -93,8 +64,7 @@ void bind_nodes(py::class_<OwnedExpression>& expression) {
 
 Doubles block(const OwnedExpression& self, const Integers& row_array, const Integers& col_array,
               const Execution& execution) {
-  const Indices rows = index_view(row_array, "rows", self.rows());
-  const Indices cols = index_view(col_array, "cols", self.cols());
+  const Indices rows = view(row_array, "rows"), cols = view(col_array, "cols");
   Doubles out({std::ssize(rows), std::ssize(cols)});
   const std::vector<double*> lines = line_starts(out.mutable_data(), rows.size(), cols.size());
   run_on_gram(self, execution, [&](Gram& gram, Team&) { gram.block(rows, cols, {lines}); });
@@ -104,18 +74,16 @@ Doubles block(const OwnedExpression& self, const Integers& row_array, const Inte
 Doubles symmetric(const OwnedExpression& self, const Execution& execution) {
   self.require_square();
   Doubles out({self.rows(), self.rows()});
-  run_on_gram(self, execution, [&, values = out.mutable_data()](Gram& gram, Team& team) {
-    fill_symmetric(gram, self.rows(), values, team);
-  });
+  const std::span values(out.mutable_data(), out.size());
+  run_on_gram(self, execution, [&](Gram& gram, Team& team) { fill_symmetric(gram, values, team); });
   return out;
 }
 
 Doubles diagonal(const OwnedExpression& self, const Execution& execution) {
-  self.require_square();
   const Vector values = run_on_gram(self, execution, [&](Gram& gram, Team&) {
     return gram.diagonal(index_range(0, self.rows()));
   });
-  return Doubles(values.size(), values.data());
+  return to_array(values);
 }
 
 // For tests of the rounding bound: the float32 matrix, (size, rounding) for each row, the float32
@@ -124,7 +92,7 @@ py::object in_single_precision(const OwnedExpression& self, const Doubles& coef_
                                const Execution& execution) {
   self.require_square();
   const Index size = self.rows();
-  const Values coef = finite_view(coef_array, "coef", {size});
+  const Values coef = view(coef_array, "coef", {size});
   const Output<float> matrix({size, size});
   const Output bounds({size, 2}), sums({size});
   const double rounding = run_on_gram(self, execution, [&](TiledGram& gram, Team&) {
@@ -151,15 +119,12 @@ py::object in_single_precision(const OwnedExpression& self, const Doubles& coef_
 
 Doubles product(const OwnedExpression& self, const Integers& col_array, const Doubles& coef_array,
                 const Execution& execution) {
-  const Indices cols = index_view(col_array, "cols", self.cols());
-  const Values coef =
-      finite_view(coef_array, "the dual coefficients", {std::ssize(cols), kAnySize});
+  const Indices cols = view(col_array, "cols");
+  const Values coef = view(coef_array, "the dual coefficients", {std::ssize(cols), kAnySize});
   const Index outputs = coef_array.shape(1);
-  require(outputs > 0, "the dual coefficients have the wrong shape");
   const Output sums({self.rows(), outputs});
-  run_on_gram(self, execution, [&](Gram& gram, Team&) {
-    gram.product(index_range(0, self.rows()), cols, coef, outputs, Precision::kDouble, sums.values);
-  });
+  run_on_gram(self, execution,
+              [&](TiledGram& gram, Team&) { gram.predict(cols, coef, outputs, sums.values); });
   return sums.array;
 }
 
@@ -170,17 +135,9 @@ void bind_gram(py::module_& module) {
       .value("PRODUCT", simd::Overlap::kProduct)
       .value("MINIMUM", simd::Overlap::kMinimum)
       .value("HARMONIC", simd::Overlap::kHarmonic);
-  py::enum_<simd::Profile>(module, "Profile")
-      .value("POWER", simd::Profile::kPower)
-      .value("TANH", simd::Profile::kTanh)
-      .value("EXP", simd::Profile::kExp)
-      .value("EXP_OF_ROOT", simd::Profile::kExpOfRoot);
-  py::class_<Formula>(module, "Formula")
-      .def(py::init([](simd::Profile profile, double scale, double offset, int degree) {
-             require(degree >= 0, "the degree must not be negative");
-             return Formula{profile, scale, offset, degree};
-           }),
-           "profile"_a, "scale"_a = 1.0, "offset"_a = 0.0, "degree"_a = 1);
+  py::class_<simd::Formula>(module, "Formula")
+      .def(py::init(&simd::make_formula), "profile"_a, "scale"_a = 1.0, "offset"_a = 0.0,
+           "degree"_a = 1);
 
   py::class_<OwnedExpression> expression(module, "Expression");
   expression.def(py::init<Index, Index>(), "rows"_a, "cols"_a)

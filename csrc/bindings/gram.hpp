@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bindings/common.hpp"
-#include "gram/tiled_gram.hpp"
+#include "../gram/tiled_gram.hpp"
+#include "common.hpp"
 
 namespace pylinclf::bindings {
 
@@ -9,8 +9,6 @@ namespace pylinclf::bindings {
 struct OwnedExpression : Expression {
   using Expression::Expression;
   std::deque<py::object> owners;
-
-  void require_square() const { require(rows() == cols(), "the kernel matrix must be square"); }
 };
 
 // Calls work(gram, team) without the GIL. A Python kernel need not be thread-safe, so it keeps the

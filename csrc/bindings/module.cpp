@@ -1,5 +1,5 @@
-#include "bindings/common.hpp"
-#include "simd/dispatch.hpp"
+#include "../simd/dispatch.hpp"
+#include "common.hpp"
 
 // threadpoolctl tells this library from others named _core by this symbol.
 extern "C" __attribute__((visibility("default"))) void pylinclf_core_marker() {}

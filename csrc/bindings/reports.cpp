@@ -1,4 +1,4 @@
-#include "bindings/common.hpp"
+#include "common.hpp"
 
 namespace pylinclf::bindings {
 namespace {

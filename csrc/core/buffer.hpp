@@ -6,7 +6,7 @@
 #include <new>
 #include <vector>
 
-#include "core/common.hpp"
+#include "common.hpp"
 
 #ifdef __linux__
 #include <sys/mman.h>

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "core/types.hpp"
+#include "types.hpp"
 
 namespace pylinclf {
 

@@ -1,4 +1,4 @@
-#include "core/control.hpp"
+#include "control.hpp"
 
 namespace pylinclf {
 namespace {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "core/common.hpp"
+#include "common.hpp"
 
 namespace pylinclf {
 

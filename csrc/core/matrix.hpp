@@ -1,10 +1,62 @@
-// Typed access to a Matrix, so that code which walks its entries is written once for every
-// dtype and storage.
+// Checked ways to make a Matrix, and typed access to one, so that code which walks its entries is
+// written once for every dtype and storage. A Matrix copies nothing: its arrays must outlive it.
 #pragma once
 
-#include "core/common.hpp"
+#include "common.hpp"
 
 namespace pylinclf {
+
+template <class T>
+concept Real = std::is_same_v<T, float> || std::is_same_v<T, double>;
+
+inline void require_column_count(Index cols) {
+  require(cols >= 0 && cols <= std::numeric_limits<Column>::max(),
+          "a matrix can have at most 2^31 - 1 columns");
+}
+
+// Entry (i, j) is values[i * row_stride + j * col_stride].
+template <Real T>
+Matrix dense_matrix(const T* values, Index rows, Index cols, Index row_stride, Index col_stride) {
+  require_column_count(cols);
+  require(rows >= 0, "a matrix cannot have a negative number of rows");
+  require(values || rows == 0 || cols == 0, "the matrix's values are a null pointer");
+  return {.rows = rows,
+          .cols = cols,
+          .values = values,
+          .single = sizeof(T) == 4,
+          .row_stride = row_stride,
+          .col_stride = col_stride};
+}
+
+// Row-major float64 values.
+inline Matrix dense_matrix(Values values, Index cols) {
+  require(cols > 0 && std::ssize(values) % cols == 0, "the values do not fill whole rows");
+  return dense_matrix(values.data(), std::ssize(values) / cols, cols, cols, 1);
+}
+
+// Rejects a malformed CSR structure, given how many values and columns it has. Returns whether each
+// row's indices are sorted and distinct.
+bool is_canonical(std::span<const int32_t> indices, std::span<const int32_t> indptr, Index values,
+                  Index cols);
+bool is_canonical(std::span<const int64_t> indices, std::span<const int64_t> indptr, Index values,
+                  Index cols);
+
+// Compressed sparse rows, as in SciPy. I is int32_t or int64_t.
+template <Real T, class I>
+Matrix csr_matrix(std::span<const T> values, std::span<const I> indices, std::span<const I> indptr,
+                  Index cols) {
+  require_column_count(cols);
+  require(is_canonical(indices, indptr, std::ssize(values), cols),
+          "each row's indices must be sorted and distinct");
+  return {.rows = std::ssize(indptr) - 1,
+          .cols = cols,
+          .values = values.data(),
+          .single = sizeof(T) == 4,
+          .sparse = true,
+          .wide = sizeof(I) == 8,
+          .indptr = indptr.data(),
+          .indices = indices.data()};
+}
 
 // The stored entries of one row, in column order.
 template <class T>

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "core/common.hpp"
+#include "common.hpp"
 
 namespace pylinclf {
 

@@ -1,4 +1,4 @@
-#include "core/report.hpp"
+#include "report.hpp"
 
 #include <algorithm>
 #include <cmath>

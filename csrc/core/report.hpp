@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "core/control.hpp"
+#include "control.hpp"
 
 namespace pylinclf {
 

@@ -1,8 +1,8 @@
-#include "core/team.hpp"
+#include "team.hpp"
 
 #include <utility>
 
-#include "core/buffer.hpp"
+#include "buffer.hpp"
 
 namespace pylinclf {
 namespace {

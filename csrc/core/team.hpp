@@ -14,7 +14,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/control.hpp"
+#include "control.hpp"
 
 namespace pylinclf {
 

@@ -1,8 +1,8 @@
 // The inner nodes of a kernel expression. All are elementwise.
 #pragma once
 
-#include "gram/node.hpp"
-#include "simd/dispatch.hpp"
+#include "../simd/dispatch.hpp"
+#include "node.hpp"
 
 namespace pylinclf {
 
@@ -47,7 +47,7 @@ class Mapped : public NodeOf<Mapped> {
     const auto [profile, scale, offset, degree] = formula_;
     const RoundingBound base = child_.rounding_bound(row, summaries);
     // Even a zeroth power evaluates its base.
-    if (profile != simd::Profile::kPower || base.rounding == kInfinity) return kNoBound;
+    if (profile != simd::kPowerProfile || base.rounding == kInfinity) return kNoBound;
     return bound_of_power(base, scale, offset, degree);
   }
 

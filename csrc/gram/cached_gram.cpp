@@ -1,6 +1,6 @@
-#include "gram/cached_gram.hpp"
+#include "cached_gram.hpp"
 
-#include "simd/dispatch.hpp"
+#include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {
@@ -237,8 +237,10 @@ class CachedGram : public GramWrapper {
 
 }  // namespace
 
-std::unique_ptr<Gram> make_cached_gram(Gram& gram, Index size, Index bytes,
-                                       Buffer<std::byte>& memory, Team& team) {
+std::unique_ptr<Gram> make_cached_gram(Gram& gram, Index bytes, Buffer<std::byte>& memory,
+                                       Team& team) {
+  const Index size = gram.size();
+  require(bytes >= 0, "the cache size must not be negative");
   if (gram.cost() < kCostWorthCaching || size == 0) return std::make_unique<GramWrapper>(gram);
   if (gram.fastest_precision() == Precision::kSingle) {
     return std::make_unique<CachedGram<float>>(gram, size, bytes, memory, team);

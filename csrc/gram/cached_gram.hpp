@@ -6,14 +6,14 @@
 
 #include <memory>
 
-#include "core/buffer.hpp"
-#include "gram/gram.hpp"
+#include "../core/buffer.hpp"
+#include "gram.hpp"
 
 namespace pylinclf {
 
 // Caches values of the Gram's fastest precision in `memory`, and takes at most `bytes` of it.
 // If reading a value back would be no faster than computing it, the result only passes calls on.
-std::unique_ptr<Gram> make_cached_gram(Gram& gram, Index size, Index bytes,
-                                       Buffer<std::byte>& memory, Team& team);
+std::unique_ptr<Gram> make_cached_gram(Gram& gram, Index bytes, Buffer<std::byte>& memory,
+                                       Team& team);
 
 }  // namespace pylinclf

@@ -1,4 +1,4 @@
-#include "gram/comparison.hpp"
+#include "comparison.hpp"
 
 #include <algorithm>
 #include <cmath>

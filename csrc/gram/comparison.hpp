@@ -2,8 +2,8 @@
 // Leaves that differ only in their profile share one Comparison, and so one packed copy.
 #pragma once
 
-#include "core/matrix.hpp"
-#include "simd/ops.hpp"
+#include "../core/matrix.hpp"
+#include "../simd/ops.hpp"
 
 namespace pylinclf {
 

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "gram/node.hpp"
+#include "sources.hpp"
 
 namespace pylinclf {
 
@@ -20,17 +20,19 @@ class Expression {
   Index cols() const { return cols_; }
   const std::deque<Comparison>& comparisons() const { return comparisons_; }
 
-  // Both return the id of what they added.
-  Index add(Comparison comparison) {
-    require_shape(comparison.left.rows, comparison.right.rows);
-    comparisons_.push_back(std::move(comparison));
-    return std::ssize(comparisons_) - 1;
-  }
-  Index add(std::unique_ptr<Node> node) {
-    require(node->traits.height < kMaxHeight, "the kernel expression is nested too deeply");
-    nodes_.push_back(std::move(node));
-    return std::ssize(nodes_) - 1;
-  }
+  // Each of these adds a comparison or a node, and returns its id for later calls to refer to. The
+  // node that was added last is the root.
+  Index compare(const Matrix& left, const Matrix& right, simd::Overlap overlap, bool is_distance);
+  Index leaf(Index comparison_id, simd::Formula formula);
+  Index constant(double value);
+  Index mapped(Index child, simd::Formula formula);
+  Index combined(Indices children, bool is_product);
+  Index polynomial(Index child, Values coef);
+  Index scaled(Index child, Values row_factors, Values col_factors);
+  // Values from outside: see sources.hpp.
+  Index stored(const Matrix& values);
+  Index function(BlockFunction block);
+  Index compiled(CompiledKernel kernel, const Matrix& left, const Matrix& right, Values params);
 
   const Comparison& comparison(Index id) const {
     require(id >= 0 && id < std::ssize(comparisons_), "the expression has no such comparison");
@@ -42,14 +44,20 @@ class Expression {
   }
   const Node& root() const { return node(std::ssize(nodes_) - 1); }
 
+  void require_square() const { require(rows_ == cols_, "the kernel matrix must be square"); }
+
+ private:
+  Index add(std::unique_ptr<Node> node);
   void require_shape(Index rows, Index cols) const {
     require(rows == rows_ && cols == cols_, "an operand does not match the kernel matrix's shape");
   }
 
- private:
   const Index rows_, cols_;
   std::deque<Comparison> comparisons_;  // a deque, because leaves refer to its elements
   std::vector<std::unique_ptr<Node>> nodes_;
 };
+
+// exp(-gamma ||x - z||^2), for each row x of `left` and z of `right`.
+Expression rbf_kernel(const Matrix& left, const Matrix& right, double gamma);
 
 }  // namespace pylinclf

@@ -1,8 +1,8 @@
 // The Gram seam: all that a kernel solver knows about its kernel.
 #pragma once
 
-#include "core/team.hpp"
-#include "gram/rounding.hpp"
+#include "../core/team.hpp"
+#include "rounding.hpp"
 
 namespace pylinclf {
 
@@ -30,6 +30,9 @@ using RowFiller = std::function<void(Indices rows, std::span<float* const> lines
 class Gram {
  public:
   virtual ~Gram() = default;
+
+  // The number of rows. It throws unless the matrix is square, as a solver needs it to be.
+  virtual Index size() const = 0;
 
   // Rough multiply-adds for one kernel value.
   virtual double cost() const = 0;
@@ -67,6 +70,7 @@ class GramWrapper : public Gram {
  public:
   explicit GramWrapper(Gram& inner) : inner_(inner) {}
 
+  Index size() const override { return inner_.size(); }
   double cost() const override { return inner_.cost(); }
   Precision fastest_precision() const override { return inner_.fastest_precision(); }
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
@@ -98,8 +102,8 @@ class GramWrapper : public Gram {
 // Computes the diagonal once, for all the class pairs that ask for it.
 class KnownDiagonalGram : public GramWrapper {
  public:
-  KnownDiagonalGram(Gram& whole, Index size)
-      : GramWrapper(whole), diagonal_(whole.diagonal(index_range(0, size))) {}
+  explicit KnownDiagonalGram(Gram& whole)
+      : GramWrapper(whole), diagonal_(whole.diagonal(index_range(0, whole.size()))) {}
 
   Vector diagonal(Indices rows) override { return gather(diagonal_, rows); }
 
@@ -112,6 +116,7 @@ class SubsetGram : public GramWrapper {
  public:
   SubsetGram(Gram& whole, Indices members) : GramWrapper(whole), members_(members) {}
 
+  Index size() const override { return std::ssize(members_); }
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
     return inner_.rounding_bounds(gather(members_, rows));
   }

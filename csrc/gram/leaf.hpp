@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "gram/node.hpp"
-#include "simd/dispatch.hpp"
+#include "../simd/dispatch.hpp"
+#include "node.hpp"
 
 namespace pylinclf {
 
@@ -50,10 +50,10 @@ class Leaf : public NodeOf<Leaf> {
   RoundingBound rounding_bound(Index, std::span<const RowSummary> summaries) const override {
     const auto [profile, scale, offset, degree] = formula_;
     if (comparison_.is_distance) {
-      return profile == simd::Profile::kExp ? bound_of_decay(summaries[id_], -scale) : kNoBound;
+      return profile == simd::kExpProfile ? bound_of_decay(summaries[id_], -scale) : kNoBound;
     }
     // A negative offset cancels digits, and would leave most rows in doubt.
-    if (profile != simd::Profile::kPower || offset < 0) return kNoBound;
+    if (profile != simd::kPowerProfile || offset < 0) return kNoBound;
     return bound_of_power(bound_of_overlap(summaries[id_]), scale, offset, degree);
   }
 
@@ -71,7 +71,7 @@ class Leaf : public NodeOf<Leaf> {
   static constexpr double kTolerableLoss = 1e3;
 
   bool may_cancel(double norms) const {
-    return formula_.profile != simd::Profile::kExp ||
+    return formula_.profile != simd::kExpProfile ||
            !(std::abs(formula_.scale) * norms <= kTolerableLoss);
   }
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "gram/packing.hpp"
-#include "gram/rounding.hpp"
+#include "packing.hpp"
+#include "rounding.hpp"
 
 namespace pylinclf {
 

@@ -1,9 +1,9 @@
-#include "gram/packing.hpp"
+#include "packing.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "simd/dispatch.hpp"
+#include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {

@@ -1,9 +1,9 @@
 // Rows in the form that the tile loops read: a tile's rows one by one, its columns as a Strip.
 #pragma once
 
-#include "core/buffer.hpp"
-#include "gram/comparison.hpp"
-#include "gram/rounding.hpp"
+#include "../core/buffer.hpp"
+#include "comparison.hpp"
+#include "rounding.hpp"
 
 namespace pylinclf {
 

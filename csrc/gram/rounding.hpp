@@ -14,7 +14,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/common.hpp"
+#include "../core/common.hpp"
 
 namespace pylinclf {
 

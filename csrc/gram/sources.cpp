@@ -1,9 +1,9 @@
-#include "gram/sources.hpp"
+#include "sources.hpp"
 
 #include <cmath>
 
-#include "core/team.hpp"
-#include "simd/dispatch.hpp"
+#include "../core/team.hpp"
+#include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {

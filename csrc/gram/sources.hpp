@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "gram/node.hpp"
+#include "node.hpp"
 
 namespace pylinclf {
 

@@ -1,6 +1,6 @@
-#include "gram/tiled_gram.hpp"
+#include "tiled_gram.hpp"
 
-#include "simd/dispatch.hpp"
+#include "../simd/finite.hpp"
 
 namespace pylinclf {
 namespace {
@@ -55,7 +55,25 @@ Precision TiledGram::fastest_precision() const {
   return rounding_bounds_.empty() ? Precision::kDouble : Precision::kSingle;
 }
 
+void TiledGram::require_block(Indices rows, Indices cols, Precision precision) const {
+  require_indices(rows, expression_.rows(), "rows");
+  require_indices(cols, expression_.cols(), "cols");
+  require(precision == Precision::kDouble || fastest_precision() == Precision::kSingle,
+          "this kernel matrix has no float32 values");
+}
+
+void TiledGram::require_points(Indices points) const {
+  expression_.require_square();
+  require_indices(points, expression_.rows(), "rows");
+}
+
+std::vector<RoundingBound> TiledGram::rounding_bounds(Indices rows) const {
+  require_block(rows, {}, Precision::kSingle);
+  return gather(rounding_bounds_, rows);
+}
+
 void TiledGram::try_single_precision() {
+  expression_.require_square();
   const auto is_tolerable = [](RoundingBound bound) { return bound.rounding <= kMostRounding; };
   const Index rows = expression_.rows();
   const std::vector<RowSummary> harmless(operands(), RowSummary{});
@@ -252,6 +270,8 @@ void TiledGram::share_upper_band(Indices points, Index start, Index band, Consum
 
 template <class T>
 void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
+  require_block(rows, cols, sizeof(T) == 4 ? Precision::kSingle : Precision::kDouble);
+  require_size(out.lines, std::ssize(out.are_columns ? cols : rows), "the output");
   const Index size = std::ssize(cols);
   const auto store = std::bind_front(store_tile<T>, out, size);
   if (std::ssize(rows) <= std::min(task_rows(), kTaskRows)) {
@@ -272,6 +292,7 @@ void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
 }
 
 RowFiller TiledGram::keep_columns(Indices cols, Index bytes) {
+  require_indices(cols, expression_.cols(), "cols");
   const Index width = strip_width<float>();
   const Index needed = ceil_div(std::ssize(cols), width) * strip_bytes<float>();
   if (fastest_precision() != Precision::kSingle || needed > bytes) return nullptr;
@@ -279,6 +300,8 @@ RowFiller TiledGram::keep_columns(Indices cols, Index bytes) {
   pack_strips(cols, **strips);
   return [this, width, strips, kept = std::vector(cols.begin(), cols.end())](Indices rows,
                                                                              auto lines) {
+    require_indices(rows, expression_.rows(), "rows");
+    require_size(lines, std::ssize(rows), "the output");
     const auto store = std::bind_front(store_tile<float>, Lines<float>{lines}, std::ssize(kept));
     const Index band = round_up(kBandWidth, width);
     team_.run_ranges(
@@ -326,13 +349,25 @@ void TiledGram::multiply(Indices rows, Indices cols, Values coef, Index outputs,
 
 void TiledGram::product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
                         std::span<double> sums) {
+  require_block(rows, cols, precision);
+  require(outputs > 0, "the dual coefficients have the wrong shape");
+  require_size(coef, std::ssize(cols) * outputs, "coef");
+  require_size(sums, std::ssize(rows) * outputs, "the output");
   precision == Precision::kSingle ? multiply<float>(rows, cols, coef, outputs, sums)
                                   : multiply<double>(rows, cols, coef, outputs, sums);
+}
+
+void TiledGram::predict(Indices cols, Values coef, Index outputs, std::span<double> sums) {
+  require_finite(coef, std::ssize(cols) * outputs, "the dual coefficients");
+  product(index_range(0, expression_.rows()), cols, coef, outputs, Precision::kDouble, sums);
 }
 
 // A tile to the right of the diagonal counts for its rows and, transposed, for its columns. Each
 // task keeps the latter sums apart, and they are added in task order.
 void TiledGram::symmetric_product(Indices points, Values coef, std::span<double> sums) {
+  require_points(points);
+  require_size(coef, std::ssize(points), "coef");
+  require_size(sums, std::ssize(points), "the output");
   if (!root_.traits.is_symmetric) return multiply<double>(points, points, coef, 1, sums);
   const auto& ops = simd::tile_ops<double>();
   const Index size = std::ssize(points), width = strip_width<double>(), step = task_rows();
@@ -358,6 +393,7 @@ void TiledGram::symmetric_product(Indices points, Values coef, std::span<double>
 }
 
 Vector TiledGram::diagonal(Indices rows) {
+  require_points(rows);
   Vector values(rows.size());
   team_.run_ranges(
       std::ssize(rows), std::min(task_rows(), kStripWidth), kPackingCost * cost() * rows.size(),
@@ -378,7 +414,10 @@ Vector TiledGram::diagonal(Indices rows) {
 template void TiledGram::fill(Indices, Indices, Lines<float>);
 template void TiledGram::fill(Indices, Indices, Lines<double>);
 
-void fill_symmetric(Gram& gram, Index size, double* out, Team& team) {
+void fill_symmetric(Gram& gram, std::span<double> matrix, Team& team) {
+  const Index size = gram.size();
+  require_size(matrix, size * size, "the output");
+  double* const out = matrix.data();
   constexpr Index kBand = 4 * kTaskRows;  // enough rows to pay for packing all the columns
   constexpr Index kMirrorBlock = 32;      // a square and its mirror image fit the first-level cache
   const std::vector<Index> all = index_range(0, size);

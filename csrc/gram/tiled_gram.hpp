@@ -4,8 +4,8 @@
 
 #include <tuple>
 
-#include "gram/expression.hpp"
-#include "gram/gram.hpp"
+#include "expression.hpp"
+#include "gram.hpp"
 
 namespace pylinclf {
 
@@ -17,11 +17,14 @@ class TiledGram : public Gram {
   // columns must be the same points.
   void try_single_precision();
 
+  Index cols() const { return expression_.cols(); }
+  Index size() const override {
+    expression_.require_square();
+    return expression_.rows();
+  }
   double cost() const override { return root_.traits.cost; }
   Precision fastest_precision() const override;
-  std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
-    return gather(rounding_bounds_, rows);
-  }
+  std::vector<RoundingBound> rounding_bounds(Indices rows) const override;
   double product_rounding() const override;
   Vector diagonal(Indices rows) override;
   void block(Indices rows, Indices cols, Lines<float> out) override { fill(rows, cols, out); }
@@ -30,6 +33,9 @@ class TiledGram : public Gram {
                std::span<double> sums) override;
   void symmetric_product(Indices points, Values coef, std::span<double> sums) override;
   RowFiller keep_columns(Indices cols, Index bytes) override;
+
+  // sums += K[:, cols] @ coef in float64, for coefficients that come from outside the library.
+  void predict(Indices cols, Values coef, Index outputs, std::span<double> sums);
 
  private:
   template <class T>
@@ -92,6 +98,8 @@ class TiledGram : public Gram {
   template <class T>
   Index strips_per_batch() const;
   Index task_rows() const;
+  void require_block(Indices rows, Indices cols, Precision precision) const;
+  void require_points(Indices points) const;
   Index operands() const { return std::ssize(expression_.comparisons()); }
 
   const Expression& expression_;
@@ -105,6 +113,6 @@ class TiledGram : public Gram {
 };
 
 // Fills a square matrix from its upper triangle, so that it is exactly symmetric.
-void fill_symmetric(Gram& gram, Index size, double* out, Team& team);
+void fill_symmetric(Gram& gram, std::span<double> matrix, Team& team);
 
 }  // namespace pylinclf

@@ -1,7 +1,7 @@
 // Elementwise functions on whole arrays, for the losses and for input checks.
 #pragma once
 
-#include "simd/math.hpp"
+#include "math.hpp"
 
 namespace pylinclf::simd {
 namespace {

@@ -1,4 +1,4 @@
-#include "simd/dispatch.hpp"
+#include "dispatch.hpp"
 
 #include <cstdlib>
 
@@ -43,6 +43,16 @@ const Ops& choose_ops() {
 const Ops& ops() {
   static const Ops& chosen = choose_ops();
   return chosen;
+}
+
+Formula make_formula(const std::string& profile, double scale, double offset, int degree) {
+  require(degree >= 0, "the degree must not be negative");
+  std::string names;
+  for (int number = 0; number < ops().profile_count; ++number) {
+    if (profile == ops().profile_names[number]) return {number, scale, offset, degree};
+    names += std::string(names.empty() ? "" : ", ") + ops().profile_names[number];
+  }
+  throw std::invalid_argument("there is no profile '" + profile + "', only " + names);
 }
 
 }  // namespace pylinclf::simd

@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/common.hpp"
-#include "simd/ops.hpp"
+#include "../core/common.hpp"
+#include "ops.hpp"
 
 namespace pylinclf::simd {
 
@@ -15,6 +15,10 @@ std::vector<const Ops*> supported_ops();
 
 // The fastest table, or the one that the environment variable PYLINCLF_ISA names.
 const Ops& ops();
+
+// The formula of the profile with this name in profiles.hpp, such as "exp".
+Formula make_formula(const std::string& profile, double scale = 1, double offset = 0,
+                     int degree = 1);
 
 template <class T>
 const TileOps<T>& tile_ops() {

@@ -1,7 +1,7 @@
 // Elementary functions on vectors, accurate to a few units in the last place.
 #pragma once
 
-#include "simd/vector.hpp"
+#include "vector.hpp"
 
 namespace pylinclf::simd {
 namespace {

@@ -2,7 +2,7 @@
 // ops() is the one in use. As in core/types.hpp, nothing here may have a function body.
 #pragma once
 
-#include "core/types.hpp"
+#include "../core/types.hpp"
 
 namespace pylinclf::simd {
 
@@ -15,16 +15,13 @@ enum class Overlap {
   kHarmonic,  // 2 u v / (u + v), for non-negative values; its distance is chi-square
 };
 
-// An elementwise function of v, an overlap or a distance.
-enum class Profile {
-  kPower,      // (scale v + offset) ^ degree
-  kTanh,       // tanh(scale v + offset)
-  kExp,        // exp(scale v)
-  kExpOfRoot,  // exp(scale sqrt(v))
-};
+// A profile is an elementwise function of an overlap or a distance, such as exp(scale v). They are
+// listed in profiles.hpp, and numbered in that order. These two have rounding bounds in gram/.
+constexpr int kPowerProfile = 0, kExpProfile = 1;
 
+// A profile with its parameters. The default is the identity. make_formula() takes a name.
 struct Formula {
-  Profile profile = Profile::kPower;
+  int profile = kPowerProfile;
   double scale = 1;
   double offset = 0;
   int degree = 1;
@@ -153,6 +150,8 @@ constexpr Index kOuterBand = kTileRowStep;
 
 struct Ops {
   const char* name;
+  const char* const* profile_names;  // by number
+  int profile_count;
   TileOps<float> float32;
   TileOps<double> float64;
   RowOps rows;

@@ -1,7 +1,7 @@
 // The pairwise half of a kernel: packing rows, and one tile loop for each storage layout.
 #pragma once
 
-#include "simd/math.hpp"
+#include "math.hpp"
 
 namespace pylinclf::simd {
 namespace {

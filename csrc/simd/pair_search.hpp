@@ -1,7 +1,7 @@
 // The two passes over the working set that one SMO step makes.
 #pragma once
 
-#include "simd/math.hpp"
+#include "math.hpp"
 
 namespace pylinclf::simd {
 namespace {

@@ -1,7 +1,7 @@
 // Products of a block of float64 rows with a few weight vectors: X W, X' R and X' D X.
 #pragma once
 
-#include "simd/profiles.hpp"
+#include "tiles.hpp"
 
 namespace pylinclf::simd {
 namespace {

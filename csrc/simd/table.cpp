@@ -1,9 +1,9 @@
 // Compiled once per instruction set. The table is the only symbol that it exports.
-#include "simd/arrays.hpp"
-#include "simd/overlaps.hpp"
-#include "simd/pair_search.hpp"
-#include "simd/profiles.hpp"
-#include "simd/rows.hpp"
+#include "arrays.hpp"
+#include "overlaps.hpp"
+#include "pair_search.hpp"
+#include "rows.hpp"
+#include "tiles.hpp"
 
 namespace pylinclf::simd {
 namespace {
@@ -34,6 +34,8 @@ constexpr TileOps<T> kTileOps = {
 extern const Ops PYLINCLF_ISA_TABLE;
 constinit const Ops PYLINCLF_ISA_TABLE = {
     .name = PYLINCLF_ISA_NAME,
+    .profile_names = Profiles::kNames,
+    .profile_count = Profiles::kCount,
     .float32 = kTileOps<float>,
     .float64 = kTileOps<double>,
     .rows = {.scores = scores,

@@ -4,7 +4,7 @@
 // namespace and uses no standard templates, so no code is shared between instruction sets.
 #pragma once
 
-#include "simd/ops.hpp"
+#include "ops.hpp"
 
 #ifdef __AVX2__
 #include <immintrin.h>

@@ -1,8 +1,8 @@
-#include "solvers/cholesky.hpp"
+#include "cholesky.hpp"
 
 #include <cmath>
 
-#include "simd/dispatch.hpp"
+#include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {

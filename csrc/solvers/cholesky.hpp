@@ -1,7 +1,7 @@
 // A = U'U for a small symmetric positive definite matrix.
 #pragma once
 
-#include "core/team.hpp"
+#include "../core/team.hpp"
 
 namespace pylinclf {
 

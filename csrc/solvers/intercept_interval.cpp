@@ -1,4 +1,4 @@
-#include "solvers/intercept_interval.hpp"
+#include "intercept_interval.hpp"
 
 #include <algorithm>
 #include <cmath>

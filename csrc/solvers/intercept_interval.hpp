@@ -8,7 +8,7 @@
 
 #include <optional>
 
-#include "core/common.hpp"
+#include "../core/common.hpp"
 
 namespace pylinclf {
 

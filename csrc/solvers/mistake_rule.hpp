@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "core/random.hpp"
-#include "core/report.hpp"
-#include "solvers/linear/loss.hpp"
+#include "../core/random.hpp"
+#include "../core/report.hpp"
+#include "../losses/loss.hpp"
 
 namespace pylinclf {
 
@@ -18,6 +18,9 @@ struct PerceptronOptions {
   bool shuffles;
   uint64_t seed;
 };
+
+// A count of visits that starts below this cannot overflow.
+inline constexpr Index kMostVisits = Index{1} << 62;
 
 struct PassResult {
   Index mistakes = 0;

@@ -1,9 +1,9 @@
-#include "solvers/newton.hpp"
+#include "newton.hpp"
 
 #include <cmath>
 #include <utility>
 
-#include "simd/dispatch.hpp"
+#include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {

@@ -4,8 +4,8 @@
 // minimum along d.
 #pragma once
 
-#include "core/report.hpp"
-#include "solvers/objective.hpp"
+#include "../core/report.hpp"
+#include "objective.hpp"
 
 namespace pylinclf {
 

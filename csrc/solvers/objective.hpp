@@ -1,7 +1,7 @@
 // The Objective seam: all that Newton's method knows about the function it minimises.
 #pragma once
 
-#include "solvers/linear/loss.hpp"
+#include "../losses/loss.hpp"
 
 namespace pylinclf {
 

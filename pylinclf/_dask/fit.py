@@ -120,16 +120,16 @@ def fit_partitions(
             return checksums.strip(sums) if problem.has_checksum else sums
 
         start[:], outcome = _core.train_remote(
-            total,
-            problem.loss,
-            objective.l2,
-            problem.has_intercept,
-            problem.is_sparse,
-            _pass_costs(surveys, features, len(start)),
-            min(each.least_weight for each in surveys) * problem.class_costs[live].min(),
-            start,
-            stop_rule(model.tol, model.max_iter),
-            run.stage(1 / len(starts)),
+            total=total,
+            loss=problem.loss,
+            l2=objective.l2,
+            has_intercept=problem.has_intercept,
+            is_sparse=problem.is_sparse,
+            costs=_pass_costs(surveys, features, len(start)),
+            least_cost=min(each.least_weight for each in surveys) * problem.class_costs[live].min(),
+            start=start,
+            rule=stop_rule(model.tol, model.max_iter),
+            execution=run.stage(1 / len(starts)),
         )
         outcomes.append(outcome)
     model._adopt(table, problem.centre, classes, live)

@@ -102,17 +102,17 @@ def block_sum(
         codes = np.searchsorted(problem.live, codes).clip(max=len(problem.live) - 1)
     design = _core.Design(points.matrix, problem.centre)
     sums = _core.partition_sums(
-        design,
-        problem.loss,
-        codes,
-        len(problem.live),
-        positive,
-        costs,
-        problem.has_intercept,
-        model,
-        name,
-        arguments,
-        ONE_THREAD,
+        design=design,
+        loss=problem.loss,
+        labels=codes,
+        classes=len(problem.live),
+        positive=positive,
+        costs=costs,
+        has_intercept=problem.has_intercept,
+        model=model,
+        name=name,
+        arguments=arguments,
+        execution=ONE_THREAD,
     )
     if not problem.has_checksum:
         return sums

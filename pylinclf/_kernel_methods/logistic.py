@@ -132,7 +132,7 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
     ) -> tuple[Array, Array, _core.Report]:
         """The same problem on explicit features: [weights, intercept], duals and the outcome."""
         table, slopes, (outcome,) = _core.train_linear(
-            _core.Design(features, NO_CENTRE),
+            design=_core.Design(features, NO_CENTRE),
             loss=_core.Loss.SOFTMAX if len(targets.live) > 2 else _core.Loss.LOGISTIC,
             labels=targets.live_labels,
             classes=len(targets.live),
@@ -197,17 +197,17 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
         # This cache only saves time, so free memory may shrink it.
         budget = cache_bytes(self.cache_size, len(coef))
         return _core.train_kernel_logistic(
-            gram.expression,
-            targets.live_labels,
-            len(targets.live),
-            targets.costs(self.C),
-            bool(self.fit_intercept),
-            landmarks.rows,
-            _core.Design(_core.Matrix(landmarks.basis), NO_CENTRE),
-            _core.Design(_core.Matrix(landmarks.features), NO_CENTRE),
-            coef,
-            intercepts,
-            stop_rule(self.tol, self.max_iter),
-            max(budget - landmarks.features.nbytes, 0),
-            run.stage(1 - _START_SHARE),
+            expression=gram.expression,
+            labels=targets.live_labels,
+            classes=len(targets.live),
+            costs=targets.costs(self.C),
+            has_intercept=bool(self.fit_intercept),
+            landmarks=landmarks.rows,
+            basis=_core.Design(_core.Matrix(landmarks.basis), NO_CENTRE),
+            features=_core.Design(_core.Matrix(landmarks.features), NO_CENTRE),
+            coef=coef,
+            intercepts=intercepts,
+            rule=stop_rule(self.tol, self.max_iter),
+            cache_bytes=max(budget - landmarks.features.nbytes, 0),
+            execution=run.stage(1 - _START_SHARE),
         )

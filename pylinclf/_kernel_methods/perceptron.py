@@ -92,14 +92,14 @@ class KernelPerceptron(KernelClassifier):
                 return self
             start = self._start(gram, targets)[0].T
             coef, lags, mistakes, visits, outcomes = _core.train_dual_perceptron(
-                gram.expression,
-                targets.live_labels,
-                len(targets.live),
-                targets.weights,
-                perceptron_options(self, self.max_iter),
-                start,
-                cache_bytes(self.cache_size, len(gram.points)),
-                run.stage(),
+                expression=gram.expression,
+                labels=targets.live_labels,
+                classes=len(targets.live),
+                costs=targets.weights,
+                options=perceptron_options(self, self.max_iter),
+                start=start,
+                cache_bytes=cache_bytes(self.cache_size, len(gram.points)),
+                execution=run.stage(),
             )
         if self.average:
             coef = coef - lags / np.maximum(visits, 1)[:, None]

@@ -221,7 +221,7 @@ class ConvexClassifier(LinearClassifier):
         share: float = 1,
     ) -> tuple[Array, Sequence[Outcome]]:
         table, _, outcomes = _core.train_linear(
-            _core.Design(points.matrix, centre),
+            design=_core.Design(points.matrix, centre),
             loss=objective.loss_for(len(targets.live)),
             labels=targets.live_labels,
             classes=len(targets.live),

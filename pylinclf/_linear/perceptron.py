@@ -200,15 +200,15 @@ class Perceptron(LinearClassifier):
             self._lags = np.zeros((len(self._models), self._models.shape[1] * self.average))
         earlier_visits = self._visits.max()
         self._models, self._lags, self._visits, outcomes = _core.train_perceptron(
-            _core.Design(points.matrix, NO_CENTRE),
-            labels,
-            len(self.classes_),
-            self.eta0 * weights,
-            perceptron_options(self, max_iter),
-            self._models,
-            self._lags,
-            self._visits,
-            run.stage(),
+            design=_core.Design(points.matrix, NO_CENTRE),
+            labels=labels,
+            classes=len(self.classes_),
+            costs=self.eta0 * weights,
+            options=perceptron_options(self, max_iter),
+            models=self._models,
+            lags=self._lags,
+            visits=self._visits,
+            execution=run.stage(),
         )
         self.t_ = float(getattr(self, "t_", 1) + self._visits.max() - earlier_visits)
         return outcomes

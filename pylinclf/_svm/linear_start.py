@@ -48,7 +48,7 @@ def solve_primal(
         rows = np.arange(len(points)) if classes == 2 else np.sort(rows)
         is_first = labels[rows] == first
         tables, slopes, (outcome,) = _core.train_linear(
-            _core.Design((points if classes == 2 else points.take(rows)).matrix, NO_CENTRE),
+            design=_core.Design((points if classes == 2 else points.take(rows)).matrix, NO_CENTRE),
             loss=_core.Loss.HINGE,
             labels=is_first.astype(np.int64),
             classes=2,

@@ -45,7 +45,12 @@ def held_out_decisions(
         for batch in map(rows.__getitem__, batches(len(rows), pair_count(classes))):
             if model.weights is None:
                 of_all_pairs = model.intercepts + _core.pair_decisions(
-                    gram.expression, batch, support, sizes, model.coef[support], run.untimed
+                    expression=gram.expression,
+                    rows=batch,
+                    support=support,
+                    class_sizes=sizes,
+                    coef=model.coef[support],
+                    execution=run.untimed,
                 )
             else:
                 design = _core.Design(gram.centred.take(batch).matrix, NO_CENTRE)

@@ -285,7 +285,12 @@ class SVC(KernelEstimator, Classifier):
             sizes = np.asarray(self.n_support_, dtype=np.int64)
             coef = np.ascontiguousarray(np.transpose(self.dual_coef_), dtype=np.float64)
             return lambda rows: _core.pair_decisions(
-                expression, np.arange(rows.start, rows.stop), columns, sizes, coef, work
+                expression=expression,
+                rows=np.arange(rows.start, rows.stop),
+                support=columns,
+                class_sizes=sizes,
+                coef=coef,
+                execution=work,
             )
         if weights.shape[0] != pair_count(len(self.classes_)):
             raise ValueError("The model's coefficients do not match its classes_.")

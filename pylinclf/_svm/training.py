@@ -109,17 +109,17 @@ class SvmTraining:
         self, bounds: Array, scales: Array, start: Array | None, work: _core.Execution
     ) -> list[Solution]:
         coef, intercepts, margins, outcomes = _core.train_svm(
-            self.gram.expression,
-            self.labels,
-            self.classes,
-            bounds,
-            scales,
-            start,
-            stop_rule(self.tol, self.max_iter),
-            cache_bytes(self.cache_size, len(bounds)),
-            self.shrinking,
-            self.gram.centred.matrix if self.gram.is_linear else None,
-            work,
+            expression=self.gram.expression,
+            labels=self.labels,
+            classes=self.classes,
+            bounds=bounds,
+            scales=scales,
+            start=start,
+            rule=stop_rule(self.tol, self.max_iter),
+            cache_bytes=cache_bytes(self.cache_size, len(bounds)),
+            shrinking=self.shrinking,
+            linear_rows=self.gram.centred.matrix if self.gram.is_linear else None,
+            execution=work,
         )
         if any(outcome.stop_reason == "unbounded" for outcome in outcomes):
             raise NoMarginError(

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._core import Formula, Profile
+from .._core import Formula
 from .._parameters import Rule, whole
 from .._points import Array, Points
 from ._base import Kernel
@@ -114,7 +114,7 @@ class Power(Derived):
         super().__init__(kernel=kernel, exponent=exponent)
 
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
-        formula = Formula(Profile.POWER, degree=int(self.exponent))
+        formula = Formula("power", degree=int(self.exponent))
         return binding.expression.mapped(self.kernel._add_to(binding, left, right), formula)
 
     def __repr__(self) -> str:
@@ -147,7 +147,7 @@ class Exp(Derived):
 
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
         child = self.kernel._add_to(binding, left, right)
-        return binding.expression.mapped(child, Formula(Profile.EXP))
+        return binding.expression.mapped(child, Formula("exp"))
 
 
 class Normalized(Derived):

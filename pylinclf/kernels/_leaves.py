@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
-from .._core import Formula, Overlap, Profile
+from .._core import Formula, Overlap
 from .._parameters import CALLABLE, DEGREE, FINITE, GAMMA, POSITIVE, Rule, number
 from .._points import Array, Points
 from .._variance import entry_variance
@@ -34,7 +34,7 @@ class Leaf(Kernel):
         super().__init__()
 
     def _formula(self) -> Formula:
-        return Formula(Profile.POWER)
+        return Formula("power")
 
     def _calls_python(self) -> bool:
         return False
@@ -88,7 +88,7 @@ class Polynomial(Leaf):
         Kernel.__init__(self, degree=degree, gamma=gamma, coef0=coef0)
 
     def _formula(self) -> Formula:
-        return Formula(Profile.POWER, self.gamma, self.coef0, int(self.degree))
+        return Formula("power", self.gamma, self.coef0, int(self.degree))
 
     def _is_mercer(self) -> bool:
         return bool(self.coef0 >= 0)
@@ -103,7 +103,7 @@ class Sigmoid(Leaf):
         Kernel.__init__(self, gamma=gamma, coef0=coef0)
 
     def _formula(self) -> Formula:
-        return Formula(Profile.TANH, self.gamma, self.coef0)
+        return Formula("tanh", self.gamma, self.coef0)
 
     def _is_mercer(self) -> bool:
         return False
@@ -132,7 +132,7 @@ class Decay(Leaf):
         Kernel.__init__(self, gamma=gamma)
 
     def _formula(self) -> Formula:
-        return Formula(Profile.EXP, -float(self.gamma))
+        return Formula("exp", -float(self.gamma))
 
 
 class RBF(Decay):
@@ -184,7 +184,7 @@ class ExpDistance(Decay):
         Kernel.__init__(self, metric=metric, gamma=gamma)
 
     def _formula(self) -> Formula:
-        return Formula(Profile.EXP_OF_ROOT, -float(self.gamma))
+        return Formula("exp_of_root", -float(self.gamma))
 
     def _is_mercer(self) -> bool | None:
         return True if self.metric in ("euclidean", *self._native) else None
@@ -208,7 +208,7 @@ class ExpDistance(Decay):
                 lambda rows: rows if rows.is_table else Points(rows.table), left, right
             )
         distances = binding.call(self._distances, left, right)
-        return binding.expression.mapped(distances, Formula(Profile.EXP, -float(self.gamma)))
+        return binding.expression.mapped(distances, Formula("exp", -float(self.gamma)))
 
 
 class Constant(Kernel):

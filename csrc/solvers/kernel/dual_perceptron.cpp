@@ -1,6 +1,7 @@
-#include "solvers/kernel/dual_perceptron.hpp"
+#include "dual_perceptron.hpp"
 
-#include "simd/dispatch.hpp"
+#include "../../gram/cached_gram.hpp"
+#include "../../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {
@@ -12,9 +13,16 @@ constexpr Index kPendingMistakes = 64;
 // To estimate a visit's time: its fixed part, in multiply-adds, and how often it is a mistake.
 constexpr double kVisitOverhead = 2000, kTypicalMistakeRate = 0.125;
 
+// One problem's part of a DualPerceptronState.
+struct ProblemState {
+  std::span<double> coef, lag;
+  std::span<Index> mistakes;
+  Index& visits;
+};
+
 class DualPerceptron {
  public:
-  DualPerceptron(Gram& gram, Targets targets, bool has_intercept, DualPerceptronState state)
+  DualPerceptron(Gram& gram, Targets targets, bool has_intercept, ProblemState state)
       : gram_(gram),
         targets_(targets),
         has_intercept_(has_intercept),
@@ -73,7 +81,7 @@ class DualPerceptron {
   Gram& gram_;
   const Targets targets_;
   const bool has_intercept_;
-  const DualPerceptronState state_;
+  const ProblemState state_;
   const std::vector<Index> all_rows_;
   Vector scores_;  // without the pending mistakes and the intercept
   double intercept_ = 0;
@@ -82,15 +90,40 @@ class DualPerceptron {
   Vector square_;
 };
 
-}  // namespace
-
-Report train_dual_perceptron(Gram& gram, Targets targets, const PerceptronOptions& options,
-                             DualPerceptronState state, Control& control) {
+Report train_one(Gram& gram, Targets targets, const PerceptronOptions& options, ProblemState state,
+                 Control& control) {
   DualPerceptron perceptron(gram, targets, options.has_intercept, state);
   const double row_cost =
       kVisitOverhead + gram.cost() * (kPendingMistakes + kTypicalMistakeRate * state.coef.size());
   return run_passes(targets, options, row_cost, control,
                     [&](Indices order) { return perceptron.pass(order); });
+}
+
+}  // namespace
+
+std::vector<Report> train_dual_perceptron(Gram& gram, LabelledRows rows,
+                                          const PerceptronOptions& options,
+                                          DualPerceptronState state, Index cache_bytes,
+                                          Team& team) {
+  const Index count = output_count(rows.classes), size = gram.size();
+  rows.check(size);
+  require_size(state.visits, count, "visits");
+  require_indices(state.visits, kMostVisits, "visits");
+  require_finite(state.coef, count * size, "dual_coef_");
+  require_size(state.lags, count * size, "the running average");
+  require_size(state.mistakes, count * size, "mistakes");
+
+  // The problems run one by one and share the cache, since they make mistakes on the same rows.
+  Buffer<std::byte> memory;
+  const auto cached = make_cached_gram(gram, cache_bytes, memory, team);
+  team.control().expect_subproblems(count);
+  std::vector<Report> reports(count);
+  for (Index k = 0; k < count; ++k) {
+    const ProblemState own{state.coef.subspan(k * size, size), state.lags.subspan(k * size, size),
+                           state.mistakes.subspan(k * size, size), state.visits[k]};
+    reports[k] = train_one(*cached, rows.targets(k), options, own, team.control());
+  }
+  return reports;
 }
 
 }  // namespace pylinclf

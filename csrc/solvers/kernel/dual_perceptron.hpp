@@ -2,20 +2,23 @@
 // where f(x) = sum_j alpha_j y_j (k(x_j, x) + 1), and the 1 is there only with an intercept.
 #pragma once
 
-#include "gram/gram.hpp"
-#include "solvers/mistake_rule.hpp"
+#include "../../gram/gram.hpp"
+#include "../mistake_rule.hpp"
 
 namespace pylinclf {
 
-// `coef` is y alpha. Its mean over all visits so far is coef - lag / visits.
+// The start and the result of each one-vs-rest problem. `coef` is y alpha, and its mean over all
+// visits to rows so far is coef - lags / visits.
 struct DualPerceptronState {
-  std::span<double> coef;
-  std::span<double> lag;
-  std::span<Index> mistakes;
-  Index& visits;
+  std::span<double> coef;     // [problem][row]
+  std::span<double> lags;     // [problem][row]
+  std::span<Index> mistakes;  // [problem][row]
+  std::span<Index> visits;    // [problem]
 };
 
-Report train_dual_perceptron(Gram& gram, Targets targets, const PerceptronOptions& options,
-                             DualPerceptronState state, Control& control);
+// `gram` is the kernel matrix of the labelled rows with themselves.
+std::vector<Report> train_dual_perceptron(Gram& gram, LabelledRows rows,
+                                          const PerceptronOptions& options,
+                                          DualPerceptronState state, Index cache_bytes, Team& team);
 
 }  // namespace pylinclf

@@ -1,8 +1,9 @@
-#include "solvers/kernel/kernel_objective.hpp"
+#include "kernel_objective.hpp"
 
-#include "simd/dispatch.hpp"
-#include "solvers/linear/passes.hpp"
-#include "solvers/linear/ridge_objective.hpp"
+#include "../../design/passes.hpp"
+#include "../../losses/penalty.hpp"
+#include "../../simd/dispatch.hpp"
+#include "../hessian.hpp"
 
 namespace pylinclf {
 

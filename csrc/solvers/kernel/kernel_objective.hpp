@@ -10,10 +10,10 @@
 // the rest of feature space.
 #pragma once
 
-#include "gram/gram.hpp"
-#include "solvers/cholesky.hpp"
-#include "solvers/linear/loss_sum.hpp"
-#include "solvers/objective.hpp"
+#include "../../gram/gram.hpp"
+#include "../../losses/loss_sum.hpp"
+#include "../cholesky.hpp"
+#include "../objective.hpp"
 
 namespace pylinclf {
 

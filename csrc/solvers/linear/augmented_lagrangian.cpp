@@ -1,10 +1,10 @@
-#include "solvers/linear/augmented_lagrangian.hpp"
+#include "augmented_lagrangian.hpp"
 
 #include <cmath>
 
-#include "solvers/linear/passes.hpp"
-#include "solvers/linear/ridge_objective.hpp"
-#include "solvers/newton.hpp"
+#include "../../design/passes.hpp"
+#include "../newton.hpp"
+#include "l2_objective.hpp"
 
 namespace pylinclf {
 namespace {
@@ -31,7 +31,7 @@ Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor
   double sharpness = kFirstSharpness;
   const auto loss = make_smoothed_hinge(hinge.loss.targets, alpha, sharpness);
   RowLossSum smoothed(hinge.design, *loss, hinge.shape.has_intercept, team);
-  RidgeObjective objective(smoothed, penalty.l2, team);
+  L2Objective objective(smoothed, penalty.l2, team);
   Newton newton(objective, model, team.control());
 
   compute_scores(hinge.design, hinge.shape, model, smoothed.scores, team);

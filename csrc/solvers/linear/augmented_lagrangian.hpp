@@ -7,8 +7,8 @@
 // descent and SMO, it minds neither the scale of the features nor a huge C.
 #pragma once
 
-#include "core/report.hpp"
-#include "solvers/linear/loss_sum.hpp"
+#include "../../core/report.hpp"
+#include "../../losses/loss_sum.hpp"
 
 namespace pylinclf {
 

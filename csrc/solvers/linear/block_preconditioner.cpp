@@ -1,7 +1,7 @@
-#include "solvers/linear/block_preconditioner.hpp"
+#include "block_preconditioner.hpp"
 
-#include "core/random.hpp"
-#include "solvers/linear/passes.hpp"
+#include "../../core/random.hpp"
+#include "../../design/passes.hpp"
 
 namespace pylinclf {
 namespace {

@@ -3,8 +3,8 @@
 // conjugate gradients slow, and ignores how the classes do.
 #pragma once
 
-#include "solvers/cholesky.hpp"
-#include "solvers/linear/loss_sum.hpp"
+#include "../../losses/loss_sum.hpp"
+#include "../cholesky.hpp"
 
 namespace pylinclf {
 

@@ -1,10 +1,10 @@
-#include "solvers/linear/dual_descent.hpp"
+#include "dual_descent.hpp"
 
-#include "core/random.hpp"
-#include "simd/dispatch.hpp"
-#include "solvers/linear/margin_losses.hpp"
-#include "solvers/linear/passes.hpp"
-#include "solvers/linear/penalty.hpp"
+#include "../../core/random.hpp"
+#include "../../design/passes.hpp"
+#include "../../losses/margin_losses.hpp"
+#include "../../losses/penalty.hpp"
+#include "../../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {

@@ -7,8 +7,8 @@
 // multiplier of its constraint, in an augmented Lagrangian that is renewed after every pass.
 #pragma once
 
-#include "core/report.hpp"
-#include "solvers/linear/loss_sum.hpp"
+#include "../../core/report.hpp"
+#include "../../losses/loss_sum.hpp"
 
 namespace pylinclf {
 

@@ -1,15 +1,15 @@
-#include "solvers/linear/linear_model.hpp"
+#include "linear_model.hpp"
 
 #include <cmath>
 
-#include "simd/dispatch.hpp"
-#include "solvers/intercept_interval.hpp"
-#include "solvers/linear/augmented_lagrangian.hpp"
-#include "solvers/linear/dual_descent.hpp"
-#include "solvers/linear/passes.hpp"
-#include "solvers/linear/proximal_newton.hpp"
-#include "solvers/linear/ridge_objective.hpp"
-#include "solvers/newton.hpp"
+#include "../../design/passes.hpp"
+#include "../../simd/dispatch.hpp"
+#include "../intercept_interval.hpp"
+#include "../newton.hpp"
+#include "augmented_lagrangian.hpp"
+#include "dual_descent.hpp"
+#include "l2_objective.hpp"
+#include "proximal_newton.hpp"
 
 namespace pylinclf {
 namespace {
@@ -40,7 +40,7 @@ class LinearTrainer {
       : design_(design), problem_(problem), team_(team) {}
 
   Report train(Index subproblem, std::span<double> model, std::span<double> slopes) {
-    const auto loss = make_loss(problem_.loss, problem_.targets(subproblem));
+    const auto loss = make_loss(problem_.loss, problem_.rows.targets(subproblem));
     RowLossSum data(design_, *loss, problem_.has_intercept, team_);
     Monitor monitor(problem_.rule, team_.control());
     if (!is_zero(model) && !beats_zero(data, model)) std::ranges::fill(model, 0);
@@ -93,7 +93,7 @@ class LinearTrainer {
     if (problem_.loss == LossKind::kHinge)
       return solve_hinge_by_newton(data, model, monitor, team_);
     double least_cost = kInfinity;
-    for (const double cost : problem_.costs)
+    for (const double cost : problem_.rows.costs)
       least_cost = cost > 0 ? std::min(least_cost, cost) : least_cost;
     return train_by_newton(data, problem_.loss, penalty.l2, least_cost, model, monitor, team_);
   }
@@ -112,7 +112,7 @@ class LinearTrainer {
     // Newton's passes over tall dense rows are vectorised and threaded, and descent's cannot be.
     const bool is_tall = design_.rows() > kTallness * design_.features();
     if (is_tall && !design_.is_sparse() && problem_.loss != LossKind::kHinge) return false;
-    const double stiffness = simd::dot(problem_.costs, squared_norms()) / design_.rows();
+    const double stiffness = simd::dot(problem_.rows.costs, squared_norms()) / design_.rows();
     if (problem_.loss == LossKind::kLogistic) return stiffness <= kStiffestLogistic;
     // With no more rows than features, the dual is well conditioned whatever C is.
     return design_.rows() <= design_.features() || stiffness <= kStiffestForDescent;
@@ -161,22 +161,9 @@ class LinearTrainer {
   std::optional<Columns> columns_;
 };
 
-}  // namespace
-
-Report train_by_newton(LossSum& data, LossKind loss, double l2, double least_cost,
-                       std::span<double> model, Monitor& monitor, Team& team) {
-  RidgeObjective objective(data, l2, team);
-  if (l2 > 0) return minimise(objective, model, monitor);
-  const bool may_be_unbounded = loss == LossKind::kLogistic || loss == LossKind::kSoftmax;
-  Report report = minimise_unpenalised(objective, model, may_be_unbounded, monitor);
-  // One misclassified row would cost more than this.
-  if (may_be_unbounded && report.objective < least_cost * std::log(2))
-    report.reason = StopReason::kUnbounded;
-  return report;
-}
-
-std::vector<Report> train_linear(const Design& design, const LinearProblem& problem,
-                                 std::span<double> models, std::span<double> slopes, Team& team) {
+std::vector<Report> train_subproblems(const Design& design, const LinearProblem& problem,
+                                      std::span<double> models, std::span<double> slopes,
+                                      Team& team) {
   const Index count = problem.subproblems();
   const Index size = design.shape(problem.outputs(), problem.has_intercept).size();
   const Index slope_count = std::ssize(slopes) / count;
@@ -198,6 +185,51 @@ std::vector<Report> train_linear(const Design& design, const LinearProblem& prob
                                  slopes.subspan(k * slope_count, slope_count));
     }
   });
+  return reports;
+}
+
+void check_problem(const LinearProblem& problem, Index rows) {
+  const auto [l1, l2] = problem.penalty;
+  require_row_for_each_class(problem.rows.classes, rows);
+  require(problem.loss != LossKind::kSoftmax || problem.rows.classes > 2,
+          "softmax needs three classes or more");
+  require(l1 >= 0 && l2 >= 0 && std::isfinite(l1 + l2) && (l1 > 0 || l2 == 0 || l2 == 1),
+          "the penalty is invalid");
+  require(problem.loss != LossKind::kHinge || (l1 == 0 && l2 == 1),
+          "the hinge loss needs the L2 penalty");
+  require(problem.rule.tol >= 0, "tol must not be negative");
+  problem.rows.check(rows);
+}
+
+}  // namespace
+
+Report train_by_newton(LossSum& data, LossKind loss, double l2, double least_cost,
+                       std::span<double> model, Monitor& monitor, Team& team) {
+  L2Objective objective(data, l2, team);
+  if (l2 > 0) return minimise(objective, model, monitor);
+  const bool may_be_unbounded = loss == LossKind::kLogistic || loss == LossKind::kSoftmax;
+  Report report = minimise_unpenalised(objective, model, may_be_unbounded, monitor);
+  // One misclassified row would cost more than this.
+  if (may_be_unbounded && report.objective < least_cost * std::log(2))
+    report.reason = StopReason::kUnbounded;
+  return report;
+}
+
+std::vector<Report> train_linear(const Design& design, const LinearProblem& problem,
+                                 std::span<double> table, std::span<double> slopes, Team& team) {
+  check_problem(problem, design.rows());
+  const ModelShape shape = design.shape(problem.outputs(), problem.has_intercept);
+  require_finite(table, problem.subproblems() * shape.size(), "start");
+  if (!slopes.empty()) {
+    require_size(slopes, problem.subproblems() * design.rows() * shape.outputs, "slopes");
+  }
+  // With one output, a model is its own table.
+  if (shape.outputs == 1) return train_subproblems(design, problem, table, slopes, team);
+  const Buffer<double> memory(shape.size());
+  const std::span model(memory.data(), shape.size());
+  table_to_model(shape, table, model);
+  std::vector<Report> reports = train_subproblems(design, problem, model, slopes, team);
+  model_to_table(shape, model, table);
   return reports;
 }
 

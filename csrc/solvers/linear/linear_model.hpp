@@ -3,8 +3,8 @@
 //   minimise  sum_i c_i loss(y_i, x_i W + b) + l1 ||W||_1 + l2 ||W||^2 / 2
 #pragma once
 
-#include "core/report.hpp"
-#include "solvers/linear/penalty.hpp"
+#include "../../core/report.hpp"
+#include "../../losses/penalty.hpp"
 
 namespace pylinclf {
 
@@ -12,26 +12,21 @@ enum class Method { kAuto, kCoordinateDescent, kNewton };
 
 struct LinearProblem {
   LossKind loss;
-  Indices labels;
-  Index classes;
-  Values costs;
+  LabelledRows rows;
   Penalty penalty;  // if l1 is zero, l2 is one or zero
   bool has_intercept;
   Method method;
   StopRule rule;
 
-  // Softmax is one problem with many outputs. Two classes are one problem, of class 1.
-  Index subproblems() const { return loss == LossKind::kSoftmax || classes == 2 ? 1 : classes; }
-  Index outputs() const { return loss == LossKind::kSoftmax ? classes : 1; }
-  Targets targets(Index subproblem) const {
-    return {labels, costs, classes, classes == 2 ? 1 : subproblem};
-  }
+  // Softmax is one problem with all the outputs. Any other loss has one problem for each output.
+  Index outputs() const { return loss == LossKind::kSoftmax ? output_count(rows.classes) : 1; }
+  Index subproblems() const { return output_count(rows.classes) / outputs(); }
 };
 
-// `models` holds one model per subproblem, as start and as result. `slopes`, unless empty, gets
-// each subproblem's dual point.
+// `table` is [output_count(classes)][features + 1], with the intercepts last, as start and as
+// result. `slopes`, unless empty, gets the dual point: [subproblem][row][output].
 std::vector<Report> train_linear(const Design& design, const LinearProblem& problem,
-                                 std::span<double> models, std::span<double> slopes, Team& team);
+                                 std::span<double> table, std::span<double> slopes, Team& team);
 
 // The smooth, L2 or unpenalised case, for rows that may be anywhere.
 // `least_cost` is the smallest positive cost of a row.

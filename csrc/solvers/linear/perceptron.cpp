@@ -1,11 +1,17 @@
-#include "solvers/linear/perceptron.hpp"
+#include "perceptron.hpp"
 
-#include "solvers/linear/passes.hpp"
+#include "../../design/passes.hpp"
 
 namespace pylinclf {
 
-Report train_perceptron(const Design& design, Targets targets, const PerceptronOptions& options,
-                        PerceptronState state, Control& control) {
+namespace {
+
+// To judge whether a fit is worth threads.
+constexpr double kTypicalPasses = 5;
+
+Report train_one(const Design& design, Targets targets, const PerceptronOptions& options,
+                 std::span<double> model, std::span<double> lag, Index& total_visits,
+                 Control& control) {
   constexpr Index kPrefetchDistance = 8;
   constexpr double kVisitOverhead = 500;
   const ModelShape shape = design.shape(1, options.has_intercept);
@@ -14,22 +20,45 @@ Report train_perceptron(const Design& design, Targets targets, const PerceptronO
   Design::Stage stage;
   return run_passes(targets, options, row_cost, control, [&](Indices order) {
     PassResult result;
-    Index visits = state.visits;
+    Index visits = total_visits;
     for (Index k = 0; k < std::ssize(order); ++k, ++visits) {
       control.poll_at_step(k);
       if (k + kPrefetchDistance < std::ssize(order)) design.prefetch(order[k + kPrefetchDistance]);
       const Index row = order[k];
       const RowBlock x = design.load(row, stage);
       double score;
-      block_scores(x, shape, state.model, &score);
+      block_scores(x, shape, model, &score);
       if (!result.judge(targets.sign(row) * score)) continue;
       const double step = targets.sign(row) * targets.costs[row], missed = step * visits;
-      add_block(x, shape, &step, state.model);
-      if (options.averages) add_block(x, shape, &missed, state.lag);
+      add_block(x, shape, &step, model);
+      if (options.averages) add_block(x, shape, &missed, lag);
     }
-    state.visits = visits;
+    total_visits = visits;
     return result;
   });
+}
+
+}  // namespace
+
+std::vector<Report> train_perceptron(const Design& design, LabelledRows rows,
+                                     const PerceptronOptions& options, PerceptronState state,
+                                     Team& team) {
+  const Index count = output_count(rows.classes), size = design.features() + 1;
+  const Index lag_size = options.averages ? size : 0;
+  rows.check(design.rows());
+  require_size(state.visits, count, "visits");
+  require_indices(state.visits, kMostVisits, "visits");
+  require_finite(state.models, count * size, "coef_");
+  require_finite(state.lags, count * lag_size, "the running average");
+
+  std::vector<Report> reports(count);
+  team.control().expect_subproblems(count);
+  team.run(count, kTypicalPasses * count * design.product_cost(1), [&](Index k) {
+    reports[k] =
+        train_one(design, rows.targets(k), options, state.models.subspan(k * size, size),
+                  state.lags.subspan(k * lag_size, lag_size), state.visits[k], team.control());
+  });
+  return reports;
 }
 
 }  // namespace pylinclf

@@ -1,19 +1,21 @@
 // Rosenblatt's perceptron. For each row in turn, if y (w . x + b) <= 0:  w += c y x,  b += c y.
 #pragma once
 
-#include "solvers/linear/design.hpp"
-#include "solvers/mistake_rule.hpp"
+#include "../../design/design.hpp"
+#include "../mistake_rule.hpp"
 
 namespace pylinclf {
 
-// The mean of the model over all visits so far is model - lag / visits.
+// The start and the result of each one-vs-rest problem. The mean of a model over all its visits to
+// rows so far is model - lag / visits.
 struct PerceptronState {
-  std::span<double> model;
-  std::span<double> lag;
-  Index& visits;
+  std::span<double> models;  // [problem][features + 1]
+  std::span<double> lags;    // the same if the options ask for averages, and empty otherwise
+  std::span<Index> visits;   // [problem]
 };
 
-Report train_perceptron(const Design& design, Targets targets, const PerceptronOptions& options,
-                        PerceptronState state, Control& control);
+std::vector<Report> train_perceptron(const Design& design, LabelledRows rows,
+                                     const PerceptronOptions& options, PerceptronState state,
+                                     Team& team);
 
 }  // namespace pylinclf

@@ -1,9 +1,9 @@
-#include "solvers/linear/primal_descent.hpp"
+#include "primal_descent.hpp"
 
 #include <cmath>
 #include <utility>
 
-#include "simd/dispatch.hpp"
+#include "../../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {

@@ -6,9 +6,9 @@
 // correlated, conjugate gradients on those take over for a while.
 #pragma once
 
-#include "core/random.hpp"
-#include "solvers/linear/penalty.hpp"
-#include "solvers/linear/quadratic_model.hpp"
+#include "../../core/random.hpp"
+#include "../../losses/penalty.hpp"
+#include "quadratic_model.hpp"
 
 namespace pylinclf {
 

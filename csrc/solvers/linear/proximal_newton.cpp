@@ -1,10 +1,10 @@
-#include "solvers/linear/proximal_newton.hpp"
+#include "proximal_newton.hpp"
 
 #include <cmath>
 
-#include "simd/dispatch.hpp"
-#include "solvers/linear/primal_descent.hpp"
-#include "solvers/newton.hpp"
+#include "../../simd/dispatch.hpp"
+#include "../newton.hpp"
+#include "primal_descent.hpp"
 
 namespace pylinclf {
 namespace {

@@ -6,9 +6,9 @@
 // nonzero weights and the worst violators, and searches along the result.
 #pragma once
 
-#include "core/report.hpp"
-#include "solvers/linear/penalty.hpp"
-#include "solvers/linear/quadratic_model.hpp"
+#include "../../core/report.hpp"
+#include "../../losses/penalty.hpp"
+#include "quadratic_model.hpp"
 
 namespace pylinclf {
 

@@ -1,8 +1,8 @@
-#include "solvers/linear/quadratic_model.hpp"
+#include "quadratic_model.hpp"
 
 #include <utility>
 
-#include "simd/dispatch.hpp"
+#include "../../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {

@@ -1,7 +1,7 @@
 // The loss's Hessian H at the current point, one coordinate at a time.
 #pragma once
 
-#include "solvers/linear/loss_sum.hpp"
+#include "../../losses/loss_sum.hpp"
 
 namespace pylinclf {
 

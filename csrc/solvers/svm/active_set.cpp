@@ -1,4 +1,4 @@
-#include "solvers/svm/active_set.hpp"
+#include "active_set.hpp"
 
 namespace pylinclf {
 namespace {

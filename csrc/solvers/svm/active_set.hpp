@@ -4,8 +4,8 @@
 // gradient goes stale, and is brought up to date from the change in beta since they left.
 #pragma once
 
-#include "gram/gram.hpp"
-#include "solvers/svm/survey.hpp"
+#include "../../gram/gram.hpp"
+#include "survey.hpp"
 
 namespace pylinclf {
 

@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/common.hpp"
+#include "../../core/common.hpp"
 
 namespace pylinclf {
 

@@ -1,9 +1,9 @@
-#include "solvers/svm/free_step.hpp"
+#include "free_step.hpp"
 
 #include <cmath>
 
-#include "simd/dispatch.hpp"
-#include "solvers/cholesky.hpp"
+#include "../../simd/dispatch.hpp"
+#include "../cholesky.hpp"
 
 namespace pylinclf {
 namespace {

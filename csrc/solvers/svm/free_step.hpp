@@ -5,8 +5,8 @@
 // along a flat direction and the walk acts as a simplex pivot, so a huge C costs no more steps.
 #pragma once
 
-#include "core/team.hpp"
-#include "solvers/svm/box_qp.hpp"
+#include "../../core/team.hpp"
+#include "box_qp.hpp"
 
 namespace pylinclf {
 

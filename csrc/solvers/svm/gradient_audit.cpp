@@ -1,8 +1,8 @@
-#include "solvers/svm/gradient_audit.hpp"
+#include "gradient_audit.hpp"
 
 #include <cmath>
 
-#include "simd/dispatch.hpp"
+#include "../../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {

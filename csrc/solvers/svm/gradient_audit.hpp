@@ -12,8 +12,8 @@
 //                           a term meets; and the size of g_i, times the number of updates.
 #pragma once
 
-#include "gram/gram.hpp"
-#include "solvers/svm/box_qp.hpp"
+#include "../../gram/gram.hpp"
+#include "box_qp.hpp"
 
 namespace pylinclf {
 

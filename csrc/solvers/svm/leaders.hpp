@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/common.hpp"
+#include "../../core/common.hpp"
 
 namespace pylinclf {
 

@@ -1,8 +1,8 @@
 // The Gram of the plain linear kernel, whose product X (X' coef) needs no kernel value at all.
 #pragma once
 
-#include "gram/gram.hpp"
-#include "solvers/linear/passes.hpp"
+#include "../../design/passes.hpp"
+#include "../../gram/gram.hpp"
 
 namespace pylinclf {
 

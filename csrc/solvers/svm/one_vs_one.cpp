@@ -1,11 +1,12 @@
-#include "solvers/svm/one_vs_one.hpp"
+#include "one_vs_one.hpp"
 
 #include <cmath>
 
-#include "gram/cached_gram.hpp"
-#include "simd/dispatch.hpp"
-#include "solvers/intercept_interval.hpp"
-#include "solvers/svm/smo.hpp"
+#include "../../gram/cached_gram.hpp"
+#include "../../simd/finite.hpp"
+#include "../intercept_interval.hpp"
+#include "linear_gram.hpp"
+#include "smo.hpp"
 
 namespace pylinclf {
 namespace {
@@ -134,7 +135,7 @@ class PairTrainer {
     std::ranges::merge(by_class_[pair.first], by_class_[pair.second], members.begin());
     BoxQp qp = starting_problem(pair, members);
     SubsetGram subset(gram_, members);
-    const auto gram = make_cached_gram(subset, qp.size(), cache_bytes, scratch.cache, team_);
+    const auto gram = make_cached_gram(subset, cache_bytes, scratch.cache, team_);
 
     SmoOptions options{.shrinking = problem_.shrinking};
     if (problem_.bounds[members[0]] == kInfinity) {
@@ -201,10 +202,45 @@ class PairTrainer {
   std::vector<std::vector<Index>> by_class_;
 };
 
+void check_arguments(const SvmProblem& problem, SvmSolution solution, Index rows) {
+  const Index pairs = checked_pair_count(problem.classes), steps = std::ssize(problem.scales);
+  require_size(problem.labels, rows, "labels");
+  require_indices(problem.labels, problem.classes, "labels");
+  require_size(problem.bounds, rows, "bounds");
+  require(std::ranges::all_of(problem.bounds, [](double bound) { return bound >= 0; }),
+          "bounds must not be negative");
+  require_finite(problem.scales, steps, "scales");
+  require(steps > 0 && std::ranges::min(problem.scales) > 0, "scales must be positive");
+  require(problem.rule.tol > 0 && problem.cache_bytes >= 0,
+          "tol and the cache size must be positive");
+
+  const Index start_size = rows * (problem.classes - 1);
+  require_size(solution.coef, steps * start_size, "coef");
+  require_finite(solution.coef.first(start_size), start_size, "start");
+  require_size(solution.intercepts, steps * pairs, "intercepts");
+  require_size(solution.margins, steps * pairs, "margins");
+  require_size(solution.reports, steps * pairs, "reports");
+}
+
 }  // namespace
 
+void train_svm(TiledGram& gram, const SvmProblem& problem, SvmSolution solution, Team& team,
+               const Matrix* linear_rows) {
+  require(!linear_rows || linear_rows->rows == gram.size(),
+          "the rows do not match the kernel matrix");
+  // X (X' coef) passes through a whole weight vector, which hashed features make too long.
+  if (linear_rows && linear_rows->cols <= stored_entries(*linear_rows)) {
+    const Design design(*linear_rows, {});
+    LinearGram linear(gram, design, team);
+    return train_one_vs_one(linear, problem, solution, team);
+  }
+  gram.try_single_precision();
+  train_one_vs_one(gram, problem, solution, team);
+}
+
 void train_one_vs_one(Gram& gram, const SvmProblem& problem, SvmSolution solution, Team& team) {
-  KnownDiagonalGram shared(gram, std::ssize(problem.labels));
+  check_arguments(problem, solution, gram.size());
+  KnownDiagonalGram shared(gram);
   const PairTrainer trainer(shared, problem, solution, team);
   std::vector<ClassPair> pairs;
   for (Index first = 0; first < problem.classes; ++first) {
@@ -231,9 +267,17 @@ void train_one_vs_one(Gram& gram, const SvmProblem& problem, SvmSolution solutio
   });
 }
 
-void add_pair_decisions(Gram& gram, Indices rows, Indices support, Indices class_sizes, Values coef,
-                        std::span<double> decisions, Team& team) {
-  const Index classes = std::ssize(class_sizes), others = classes - 1, pairs = pair_count(classes);
+void add_pair_decisions(TiledGram& gram, Indices rows, Indices support, Indices class_sizes,
+                        Values coef, std::span<double> decisions, Team& team) {
+  const Index classes = std::ssize(class_sizes), others = classes - 1;
+  const Index pairs = checked_pair_count(classes);
+  require_indices(support, gram.cols(), "support_");
+  require_indices(class_sizes, std::ssize(support) + 1, "n_support_");
+  require(std::accumulate(class_sizes.begin(), class_sizes.end(), Index{0}) == std::ssize(support),
+          "n_support_ does not add up to the number of support vectors");
+  require_finite(coef, std::ssize(support) * others, "dual_coef_");
+  require_size(decisions, std::ssize(rows) * pairs, "the output");
+
   const auto pair_number = [&](Index first, Index second) {
     return pairs - pair_count(classes - first) + second - first - 1;
   };
@@ -257,6 +301,10 @@ void add_pair_decisions(Gram& gram, Indices rows, Indices support, Indices class
 }
 
 void tally_votes(Values decisions, Index classes, std::span<double> votes, std::span<double> sums) {
+  const Index pairs = checked_pair_count(classes), rows = std::ssize(decisions) / pairs;
+  require_size(decisions, rows * pairs, "the decisions");
+  require_size(votes, rows * classes, "votes");
+  require_size(sums, rows * classes, "sums");
   const double* decision = decisions.data();
   for (Index row = 0; row < std::ssize(votes); row += classes) {
     for (Index first = row; first < row + classes; ++first) {

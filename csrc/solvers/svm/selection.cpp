@@ -1,10 +1,10 @@
-#include "solvers/svm/selection.hpp"
+#include "selection.hpp"
 
 #include <array>
 #include <tuple>
 #include <utility>
 
-#include "solvers/svm/leaders.hpp"
+#include "leaders.hpp"
 
 namespace pylinclf {
 namespace {

@@ -5,8 +5,8 @@
 // most rounds then take one neighbourhood of the feature space, and settle it as a whole.
 #pragma once
 
-#include "gram/gram.hpp"
-#include "solvers/svm/survey.hpp"
+#include "../../gram/gram.hpp"
+#include "survey.hpp"
 
 namespace pylinclf {
 

@@ -5,11 +5,11 @@
 // beta and the gradient are float64. The verdict rests on the bounds in gradient_audit.hpp.
 #pragma once
 
-#include "core/report.hpp"
-#include "solvers/svm/active_set.hpp"
-#include "solvers/svm/gradient_audit.hpp"
-#include "solvers/svm/selection.hpp"
-#include "solvers/svm/working_set.hpp"
+#include "../../core/report.hpp"
+#include "active_set.hpp"
+#include "gradient_audit.hpp"
+#include "selection.hpp"
+#include "working_set.hpp"
 
 namespace pylinclf {
 

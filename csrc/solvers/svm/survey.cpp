@@ -1,8 +1,8 @@
-#include "solvers/svm/survey.hpp"
+#include "survey.hpp"
 
 #include <cmath>
 
-#include "solvers/svm/leaders.hpp"
+#include "leaders.hpp"
 
 namespace pylinclf {
 namespace {

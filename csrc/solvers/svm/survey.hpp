@@ -1,8 +1,8 @@
 // Where the variables of a BoxQp stand. One threaded pass gathers all that a round of SMO asks.
 #pragma once
 
-#include "core/team.hpp"
-#include "solvers/svm/box_qp.hpp"
+#include "../../core/team.hpp"
+#include "box_qp.hpp"
 
 namespace pylinclf {
 

@@ -1,9 +1,9 @@
-#include "solvers/svm/working_set.hpp"
+#include "working_set.hpp"
 
 #include <cmath>
 
-#include "simd/dispatch.hpp"
-#include "solvers/svm/free_step.hpp"
+#include "../../simd/dispatch.hpp"
+#include "free_step.hpp"
 
 namespace pylinclf {
 namespace {

@@ -4,10 +4,10 @@
 // the second-order rule (Fan, Chen and Lin, 2005), and solves for that pair exactly.
 #pragma once
 
-#include "core/buffer.hpp"
-#include "gram/gram.hpp"
-#include "simd/ops.hpp"
-#include "solvers/svm/box_qp.hpp"
+#include "../../core/buffer.hpp"
+#include "../../gram/gram.hpp"
+#include "../../simd/ops.hpp"
+#include "box_qp.hpp"
 
 namespace pylinclf {
 

@@ -1,10 +1,10 @@
 // A smooth loss with an L2 penalty, or none:  loss_sum(W, b) + l2 ||W||^2 / 2.
 #pragma once
 
-#include "solvers/cholesky.hpp"
-#include "solvers/linear/block_preconditioner.hpp"
-#include "solvers/linear/penalty.hpp"
-#include "solvers/objective.hpp"
+#include "../../losses/penalty.hpp"
+#include "../cholesky.hpp"
+#include "../objective.hpp"
+#include "block_preconditioner.hpp"
 
 namespace pylinclf {
 
@@ -17,12 +17,9 @@ double products_per_factorisation(const LossSum& data);
 // Whether it is best to factor the Hessian at every step.
 bool prefers_direct_solves(const LossSum& data);
 
-// Factors the data's Hessian, plus l2 on the weights' diagonal and at least `damping` on the rest.
-bool factor_hessian(LossSum& data, double l2, double damping, Cholesky& cholesky, Team& team);
-
-class RidgeObjective : public Objective {
+class L2Objective : public Objective {
  public:
-  RidgeObjective(LossSum& data, double l2, Team& team);
+  L2Objective(LossSum& data, double l2, Team& team);
 
   double evaluate(Values point, std::span<double> gradient) override;
   void hessian_product(Values vector, std::span<double> out) override;

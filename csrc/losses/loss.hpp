@@ -3,20 +3,12 @@
 
 #include <memory>
 
-#include "core/team.hpp"
+#include "../core/team.hpp"
+#include "targets.hpp"
 
 namespace pylinclf {
 
 enum class LossKind { kLogistic, kSoftmax, kHinge, kSquaredHinge, kSquared };
-
-struct Targets {
-  Indices labels;
-  Values costs;    // C times each row's weight
-  Index classes;   // of softmax
-  Index positive;  // the label with y = +1, for the other losses
-
-  double sign(Index row) const { return 2.0 * (labels[row] == positive) - 1; }
-};
 
 // A function of the step length, and its first two derivatives.
 struct LinePoint {
@@ -47,7 +39,7 @@ class Loss {
   virtual double dual(Index row, const double* slopes) const = 0;
 
   Index rows() const { return std::ssize(targets.labels); }
-  Index classes() const { return std::max<Index>(outputs, 2); }
+  Index classes() const { return class_count(outputs); }
   Index class_of(Index row) const {
     return outputs > 1 ? targets.labels[row] : targets.labels[row] == targets.positive;
   }

@@ -1,11 +1,12 @@
-#pragma once
+#include "statistics.hpp"
 
 #include <cmath>
 
-#include "core/matrix.hpp"
-#include "core/team.hpp"
+#include "../simd/finite.hpp"
 
 namespace pylinclf {
+
+namespace {
 
 // The mean of term(entry) over all entries, with a weight for each row.
 template <class Term>
@@ -33,14 +34,45 @@ double mean_over_entries(const Matrix& matrix, Values weights, Team& team, Term 
          (std::accumulate(weights.begin(), weights.end(), 0.0) * matrix.cols);
 }
 
-// The variance of all entries together, with a weight for each row: what gamma="scale" divides by.
-inline double entry_variance(const Matrix& matrix, Values weights, Team& team) {
+}  // namespace
+
+double entry_variance(const Matrix& matrix, Values weights, Team& team) {
+  require_costs(weights, matrix.rows);
   const double mean = mean_over_entries(matrix, weights, team, [](double value) { return value; });
   const double variance = mean_over_entries(
       matrix, weights, team, [=](double value) { return (value - mean) * (value - mean); });
   // Constant data leaves the square of the mean's rounding error.
   constexpr double kMeanError = 8 * kEpsilon;
   return std::sqrt(variance) <= kMeanError * std::abs(mean) ? 0 : variance;
+}
+
+double max_magnitude(Matrix matrix, Team& team) {
+  if (!matrix.sparse && matrix.row_stride == 1 && matrix.col_stride != 1) {
+    std::swap(matrix.rows, matrix.cols);
+    std::swap(matrix.row_stride, matrix.col_stride);
+  }
+  const auto of_run = simd::ops().rows.max_magnitude;
+  const bool is_flat =
+      matrix.sparse || (matrix.col_stride == 1 && matrix.row_stride == matrix.cols);
+  const Index entries = stored_entries(matrix);
+  constexpr Index kTaskEntries = 1 << 18;  // some ten microseconds
+  const Index task_rows = ceil_div(matrix.rows + 1, ceil_div(entries + 1, kTaskEntries));
+  Vector largest(ceil_div(matrix.rows, task_rows));
+  team.run_ranges(matrix.rows, task_rows, kStreamingCost * entries, [&](Index begin, Index end) {
+    double found = 0;
+    if (is_flat) {
+      const Index first = entries_before(matrix, begin);
+      found = of_run(static_cast<const char*>(matrix.values) + first * (matrix.single ? 4 : 8),
+                     matrix.single, entries_before(matrix, end) - first);
+    }
+    for (Index row = begin; !is_flat && row < end; ++row) {
+      for_each_entry(matrix, row, [&](Index, double value) {
+        if (std::abs(value) > found || std::isnan(value)) found = std::abs(value);
+      });
+    }
+    largest[begin / task_rows] = found;
+  });
+  return of_run(largest.data(), false, largest.size());
 }
 
 }  // namespace pylinclf

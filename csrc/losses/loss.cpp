@@ -1,9 +1,9 @@
-#include "solvers/linear/loss.hpp"
+#include "loss.hpp"
 
 #include <utility>
 
-#include "simd/dispatch.hpp"
-#include "solvers/linear/margin_losses.hpp"
+#include "../simd/dispatch.hpp"
+#include "margin_losses.hpp"
 
 namespace pylinclf {
 namespace {

@@ -1,7 +1,7 @@
-#include "solvers/linear/loss_sum.hpp"
+#include "loss_sum.hpp"
 
-#include "simd/dispatch.hpp"
-#include "solvers/linear/passes.hpp"
+#include "../design/passes.hpp"
+#include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 

@@ -1,12 +1,12 @@
-// The Matrix seam: all that a linear solver knows about X.
+// The Design seam: all that a linear solver knows about X.
 //
 // Rows come out as float64 and centred, whatever their dtype, order and storage. They are read in
 // place where they already are, and otherwise converted a few at a time.
 #pragma once
 
-#include "core/buffer.hpp"
-#include "core/matrix.hpp"
-#include "core/team.hpp"
+#include "../core/buffer.hpp"
+#include "../core/matrix.hpp"
+#include "../core/team.hpp"
 
 namespace pylinclf {
 
@@ -30,6 +30,10 @@ struct ModelShape {
     return {index % features, index / features};
   }
 };
+
+// Callers hold a model as a table instead: [outputs][features + 1], with the intercepts last.
+void table_to_model(ModelShape shape, Values table, std::span<double> model);
+void model_to_table(ModelShape shape, Values model, std::span<double> table);
 
 // The most copies of their sums that the tasks of a pass keep, and the most memory for them.
 inline constexpr Index kMostTasks = 64;

@@ -1,8 +1,9 @@
-#include "solvers/linear/ridge_objective.hpp"
+#include "l2_objective.hpp"
 
 #include <cmath>
 
-#include "simd/dispatch.hpp"
+#include "../../simd/dispatch.hpp"
+#include "../hessian.hpp"
 
 namespace pylinclf {
 namespace {
@@ -11,8 +12,6 @@ namespace {
 constexpr double kProductsPerStep = 12;
 // Factoring this small a matrix is never worth avoiding.
 constexpr double kNegligibleWork = 2e7;
-// Relative to the diagonal: keeps rounding noise in a singular direction from becoming a step.
-constexpr double kRidge = 1e-14;
 // An intercept has no penalty, and so no curvature where no row has any. This share of its slope
 // is the least that it gets, which keeps its step finite and vanishes at the optimum.
 constexpr double kInterceptDamping = 1e-3;
@@ -53,19 +52,7 @@ bool prefers_direct_solves(const LossSum& data) {
          factoring_cost(data) <= kNegligibleWork;
 }
 
-bool factor_hessian(LossSum& data, double l2, double damping, Cholesky& cholesky, Team& team) {
-  const Index size = data.shape.size(), weights = data.shape.weight_count();
-  const std::span<double> upper = cholesky.reset(size);
-  data.add_hessian(upper);
-  for (Index i = 0; i < size; ++i) {
-    double* row = &upper[i * size];
-    if (!data.shape.has_intercept) std::fill(row + weights, row + size, 0);
-    row[i] += kRidge * row[i] + (i < weights ? l2 : std::max(damping - row[i], 0.0));
-  }
-  return cholesky.factor(kRidge, team);
-}
-
-RidgeObjective::RidgeObjective(LossSum& data, double l2, Team& team)
+L2Objective::L2Objective(LossSum& data, double l2, Team& team)
     : data_(data),
       l2_(l2),
       team_(team),
@@ -73,7 +60,7 @@ RidgeObjective::RidgeObjective(LossSum& data, double l2, Team& team)
       is_direct_(prefers_direct_solves(data)),
       products_per_blocks_(BlockPreconditioner::cost_in_products(data)) {}
 
-double RidgeObjective::evaluate(Values point, std::span<double> gradient) {
+double L2Objective::evaluate(Values point, std::span<double> gradient) {
   point_ = point;
   const Values weights = weights_of(point);
   value_ = data_.evaluate(point, gradient) + Penalty{0, l2_}.value(weights);
@@ -84,7 +71,7 @@ double RidgeObjective::evaluate(Values point, std::span<double> gradient) {
   return value_;
 }
 
-void RidgeObjective::hessian_product(Values vector, std::span<double> out) {
+void L2Objective::hessian_product(Values vector, std::span<double> out) {
   data_.hessian_product(vector, out);
   simd::add_scaled(l2_, weights_of(vector), out);
   const Index weights = data_.shape.weight_count();
@@ -94,7 +81,7 @@ void RidgeObjective::hessian_product(Values vector, std::span<double> out) {
 // Starts with the diagonal, and factors the Hessian whenever products have cost as much as that
 // would; softmax has its blocks as a step between. Meanwhile the last factor serves. This is never
 // twice as slow as the better choice.
-Index RidgeObjective::prepare_preconditioner(Index last_products) {
+Index L2Objective::prepare_preconditioner(Index last_products) {
   product_damping_ = 0;
   products_since_factoring_ += last_products;
   if (is_direct_ || products_since_factoring_ >= products_per_factorisation_) {
@@ -127,7 +114,7 @@ Index RidgeObjective::prepare_preconditioner(Index last_products) {
   return std::min<double>(product_limit_, std::ceil(next_renewal));
 }
 
-void RidgeObjective::precondition(Values residual, std::span<double> out) {
+void L2Objective::precondition(Values residual, std::span<double> out) {
   std::ranges::copy(residual, out.begin());
   if (is_factored_) {
     cholesky_.solve(out);
@@ -147,18 +134,18 @@ void RidgeObjective::precondition(Values residual, std::span<double> out) {
   }
 }
 
-void RidgeObjective::aim(Values direction) {
+void L2Objective::aim(Values direction) {
   data_.aim(direction);
   const Values weights = weights_of(point_), step = weights_of(direction);
   penalty_line_ = {Penalty{0, l2_}.value(weights), l2_ * simd::dot(weights, step),
                    l2_ * simd::dot(step, step)};
 }
 
-LinePoint RidgeObjective::along(double length) {
+LinePoint L2Objective::along(double length) {
   return data_.along(length) + penalty_line_.at(length);
 }
 
-double RidgeObjective::duality_gap(double of_interest) {
+double L2Objective::duality_gap(double of_interest) {
   if (l2_ == 0) return kNaN;
   // Without an intercept the estimate is the gap itself, at the rows' own slopes.
   if (!data_.shape.has_intercept || estimated_gap_ > of_interest) {

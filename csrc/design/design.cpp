@@ -1,8 +1,8 @@
-#include "solvers/linear/design.hpp"
+#include "design.hpp"
 
 #include <bit>
 
-#include "simd/dispatch.hpp"
+#include "../simd/finite.hpp"
 
 namespace pylinclf {
 namespace {
@@ -26,11 +26,28 @@ Index choose_block_rows(const Matrix& matrix) {
 
 }  // namespace
 
+void table_to_model(ModelShape shape, Values table, std::span<double> model) {
+  for (Index feature = 0; feature <= shape.features; ++feature) {
+    for (Index o = 0; o < shape.outputs; ++o) {
+      model[shape.index(feature, o)] = table[o * (shape.features + 1) + feature];
+    }
+  }
+}
+
+void model_to_table(ModelShape shape, Values model, std::span<double> table) {
+  for (Index feature = 0; feature <= shape.features; ++feature) {
+    for (Index o = 0; o < shape.outputs; ++o) {
+      table[o * (shape.features + 1) + feature] = model[shape.index(feature, o)];
+    }
+  }
+}
+
 Design::Design(const Matrix& matrix, Values centre)
     : matrix_(matrix),
       centre_(centre.empty() ? nullptr : centre.data()),
       block_rows_(choose_block_rows(matrix)) {
   require(centre.empty() || std::ssize(centre) == matrix.cols, "the centre has the wrong length");
+  require_finite(centre, std::ssize(centre), "the centre");
 }
 
 double Design::product_cost(Index outputs) const {

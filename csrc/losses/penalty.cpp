@@ -1,8 +1,8 @@
-#include "solvers/linear/penalty.hpp"
+#include "penalty.hpp"
 
 #include <cmath>
 
-#include "simd/dispatch.hpp"
+#include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {
@@ -44,7 +44,7 @@ double Penalty::violation(double w, double slope) const {
 }
 
 double dual_bound(LossSum& data, Penalty penalty) {
-  const Index classes = std::max<Index>(data.shape.outputs, 2);
+  const Index classes = class_count(data.shape.outputs);
   Vector factors = data.shape.has_intercept ? balancing_factors(data.class_flows(), classes)
                                             : Vector(classes, 1);
   Vector sums(data.shape.size());

@@ -1,11 +1,11 @@
 // The data's part of a linear objective: the sum over rows of loss(x W + b).
 //
 // Every result is model-sized and adds up over rows, so the rows may just as well be spread over
-// a cluster: bindings/distributed.cpp has an implementation that asks Python.
+// a cluster: solvers/linear/distributed.cpp has such an implementation.
 #pragma once
 
-#include "solvers/linear/design.hpp"
-#include "solvers/linear/loss.hpp"
+#include "../design/design.hpp"
+#include "loss.hpp"
 
 namespace pylinclf {
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "solvers/linear/loss_sum.hpp"
+#include "loss_sum.hpp"
 
 namespace pylinclf {
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "solvers/linear/design.hpp"
+#include "design.hpp"
 
 namespace pylinclf {
 
@@ -38,5 +38,14 @@ void add_weighted_gram(const Design& design, Values weights, std::span<double> u
 
 // The squared length of each row, without the intercept.
 Vector squared_row_norms(const Design& design, Team& team);
+
+// Two checked entry points, for solvers outside the library.
+
+// table = coef' [X, 1], where `coef` is [rows][outputs].
+void weighted_sums(const Design& design, Values coef, Index outputs, std::span<double> table,
+                   Team& team);
+
+// Adds [X, 1]' diag(weights) [X, 1] to the upper triangle of a square, and zeroes the rest.
+void weighted_gram(const Design& design, Values weights, std::span<double> upper, Team& team);
 
 }  // namespace pylinclf

@@ -1,9 +1,10 @@
-#include "solvers/linear/passes.hpp"
+#include "passes.hpp"
 
 #include <cmath>
 #include <utility>
 
-#include "simd/dispatch.hpp"
+#include "../core/checks.hpp"
+#include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {
@@ -83,6 +84,9 @@ void compute_scores(const Design& design, ModelShape shape, Values model, std::s
 void predict_scores(const Design& design, Values weights, Values intercepts,
                     std::span<double> scores, Team& team) {
   const Index outputs = std::ssize(intercepts), group = design.is_sparse() ? 1 : outputs;
+  require(outputs > 0, "coef_ has the wrong shape");
+  require_size(weights, outputs * design.features(), "coef_");
+  require_size(scores, design.rows() * outputs, "the output");
   const double work = design.product_cost(group) * outputs / group;
   const Index tasks = design.task_count(0, work);
   Vector scratch(tasks * design.block_rows() * group);
@@ -187,6 +191,25 @@ Vector squared_row_norms(const Design& design, Team& team) {
                           }
                         });
   return norms;
+}
+
+void weighted_sums(const Design& design, Values coef, Index outputs, std::span<double> table,
+                   Team& team) {
+  require(outputs > 0, "coef has the wrong shape");
+  const ModelShape shape = design.shape(outputs, true);
+  require_size(coef, design.rows() * outputs, "coef");
+  require_size(table, shape.size(), "the output");
+  Vector sums(shape.size());
+  sum_rows(design, shape, coef, sums, team);
+  model_to_table(shape, sums, table);
+}
+
+void weighted_gram(const Design& design, Values weights, std::span<double> upper, Team& team) {
+  const Index side = design.features() + 1;
+  require_size(weights, design.rows(), "weights");
+  require_size(upper, side * side, "the output");
+  add_weighted_gram(design, weights, upper, team);
+  for (Index i = 0; i < side; ++i) std::fill_n(&upper[i * side], i, 0);
 }
 
 }  // namespace pylinclf

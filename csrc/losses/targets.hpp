@@ -1,0 +1,49 @@
+// The labels and costs of the rows, and how a classification splits into problems.
+#pragma once
+
+#include "../simd/finite.hpp"
+
+namespace pylinclf {
+
+// Two classes need one problem or output, and more classes need one each.
+inline Index output_count(Index classes) {
+  require(classes >= 2, "there must be two classes or more");
+  return classes == 2 ? 1 : classes;
+}
+
+// How many classes a model with this many outputs tells apart.
+inline Index class_count(Index outputs) { return outputs == 1 ? 2 : outputs; }
+
+inline void require_row_for_each_class(Index classes, Index rows) {
+  require(classes >= 2 && classes <= rows, "there must be two classes or more, and a row for each");
+}
+
+// What one problem is to predict.
+struct Targets {
+  Indices labels;
+  Values costs;    // C times each row's weight
+  Index classes;   // of softmax
+  Index positive;  // the label with y = +1, for the other losses
+
+  double sign(Index row) const { return 2.0 * (labels[row] == positive) - 1; }
+};
+
+// The rows of a classification, as the caller gives them.
+struct LabelledRows {
+  Indices labels;  // from 0 to classes - 1
+  Index classes;
+  Values costs;  // C times each row's weight
+
+  void check(Index rows) const {
+    require_size(labels, rows, "labels");
+    require_indices(labels, classes, "labels");
+    require_costs(costs, rows);
+  }
+
+  // The k-th one-vs-rest problem. A single problem has class 1 as its positive class.
+  Targets targets(Index k) const {
+    return {labels, costs, classes, output_count(classes) == 1 ? 1 : k};
+  }
+};
+
+}  // namespace pylinclf
