@@ -65,19 +65,49 @@ class Classifier(ClassifierMixin, Estimator):
         )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy. On Dask, each block is scored where it is."""
+        """Return the accuracy: the weighted share of rows that ``predict`` gets right.
+
+        Parameters
+        ----------
+        {X/new, y, sample_weight/metric}
+
+        Returns
+        -------
+        float
+            From 0 to 1. On Dask, each block is scored on the worker that has it.
+        """
         if any(map(is_dask, (X, y, sample_weight))):
             return float(self._accuracy_on_partitions(X, y, sample_weight))
         return label_accuracy(self.predict(X), y, sample_weight)
 
     @by_rows
     def decision_function(self, X: Any) -> Array:
-        """Score each row: (rows,), positive for ``classes_[1]``, or else (rows, classes)."""
+        """Return the scores that ``predict`` compares.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For two classes, one score, positive for ``classes_[1]``. Otherwise one for each class.
+        """
         return self._map_scores(X, _decisions)
 
     @by_rows
     def predict(self, X: Any) -> Array:
-        """Return the class with the highest score for each row."""
+        """Return the class with the highest score for each row.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
         return self._map_scores(X, self._best_classes)
 
     def _best_classes(self, scores: Array) -> Array:
@@ -92,12 +122,32 @@ class LogisticClassifier(Classifier):
 
     @by_rows
     def predict_proba(self, X: Any) -> Array:
-        """Return each class's probability, as (rows, classes)."""
+        """Return the probability of each class for each row.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``, and each row sums to 1.
+        """
         return self._map_scores(X, _probabilities)
 
     @by_rows
     def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithm of ``predict_proba``. It is finite even where that underflows."""
+        """Return the logarithm of ``predict_proba``. It is finite even where that underflows.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``.
+        """
         return self._map_scores(X, _log_probabilities)
 
 

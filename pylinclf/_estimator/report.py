@@ -33,23 +33,36 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class FitReport(Saved):
-    """How a fit ended. Several subproblems, such as class pairs, share one report.
+    """How a fit ended. It is an estimator's ``report_``.
+
+    A fit may solve several subproblems, such as one for each pair of classes. They share one
+    report.
 
     Attributes
     ----------
     converged : bool
         Whether the stopping rule holds for every subproblem, in float64.
     stop_reason : str
-        ``"converged"``, ``"max_iter"``, ``"max_time"``, ``"stalled"`` or ``"unbounded"``.
+        The worst ending of any subproblem: "converged"; "max_iter" or "max_time" for a limit;
+        "stalled" if progress ceased; or "unbounded" if there is no optimum.
     objective : float
-        The dual objective for ``SVC`` and the primal one otherwise, summed over subproblems.
+        The dual objective for ``SVC``, the sum of the eigenvalues for ``KernelPCA``, and otherwise
+        the primal objective. It is summed over subproblems.
     duality_gap : float or None
-        A bound on the objective's distance from its optimum; None where there is no dual.
+        An upper bound on the distance from ``objective`` to the optimum. None where there is no
+        dual, as with no penalty or an indefinite kernel.
     kkt_violation : float or None
         The largest violation of the optimality conditions, if the solver measures one.
     history : dict of arrays
-        ``subproblem``, ``iteration``, ``objective`` and ``criterion`` (what ``tol`` bounds), at
-        up to 128 points in each of the first 64 subproblems.
+        ``subproblem``, ``iteration``, ``objective`` and ``criterion`` (what ``tol`` bounds, or a
+        perceptron's share of mistakes), at up to 128 points in each of the first 64 subproblems.
+
+    Examples
+    --------
+    >>> from pylinclf import LinearSVC
+    >>> report = LinearSVC().fit([[0], [1], [3], [4]], [0, 0, 1, 1]).report_
+    >>> report.converged, report.stop_reason, report.duality_gap < 1e-6
+    (True, 'converged', True)
     """
 
     converged: bool

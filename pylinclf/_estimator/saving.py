@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .docstrings import expand_docstring
+
 # Raise this when stored state changes after a release, and bring older states up in _upgrade.
 FORMAT_VERSION = 2
 
@@ -29,8 +31,17 @@ class Saved:
 
 
 def publish(namespace: dict[str, Any]) -> None:
-    """Make a package the home of its classes, so that pickles do not name private modules."""
+    """Finish the classes and functions that a public package has imported from private modules.
+
+    The package becomes its classes' ``__module__``, so that pickles name no private module. The
+    placeholders in docstrings are expanded, also in those of methods.
+    """
     package = namespace["__name__"]
     for value in namespace.values():
-        if isinstance(value, type) and value.__module__.startswith(f"{package}._"):
-            value.__module__ = package
+        if callable(value) and value.__module__.startswith(f"{package}._"):
+            expand_docstring(value)
+            if isinstance(value, type):
+                value.__module__ = package
+                ours = (base for base in value.__mro__ if base.__module__.startswith("pylinclf"))
+                for member in (each for base in ours for each in vars(base).values()):
+                    expand_docstring(member)

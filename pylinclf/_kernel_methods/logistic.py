@@ -15,30 +15,39 @@ from .base import KernelClassifier
 class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
     """Logistic regression with a kernel, and softmax for more than two classes.
 
-    It minimises, with an unpenalised intercept,
+    It minimises, over functions f in the kernel's feature space and an unpenalised intercept,
 
         C sum_i weight_i log_loss(y_i, f(x_i) + b) + ||f||^2 / 2
 
+    by Newton's method with conjugate gradients and a Nystroem preconditioner. The kernel must be
+    positive semi-definite.
+
     Parameters
     ----------
-    C : float
-        The inverse strength of the penalty.
-    kernel, degree, gamma, coef0
-        As in ``SVC``. The kernel must be positive semi-definite.
-    tol : float
-        The largest relative duality gap.
-    cache_size : float
+    {C, kernel, degree, gamma, coef0, fit_intercept, tol/gap}
+    cache_size : float, default=1000
         Megabytes for kernel values and the preconditioner.
-    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    {class_weight, max_iter, max_time, verbose}
+    warm_start : bool, default=False
+        Whether ``fit`` starts from the model in the fitted attributes, if that suits the new data.
+        With a linear or low-rank kernel it starts anew.
+    {n_jobs}
 
     Attributes
     ----------
-    support_, support_vectors_
-        The training rows that the model sums over.
-    dual_coef_ : array of shape (1 or classes, support vectors)
-    intercept_ : array of shape (1 or classes,)
-    classes_, kernel_, n_iter_, report_
+    {classes_, support_, support_vectors_, dual_coef_, intercept_, kernel_}
+    n_iter_ : ndarray of shape (1,)
+        The number of Newton steps, at least 1.
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import KernelLogisticRegression
+    >>> model = KernelLogisticRegression(C=10).fit([[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1])
+    >>> model.predict([[0.9, 0.9], [0.1, 0.9]]).tolist()
+    [0, 1]
+    >>> model.predict_proba([[0.5, 0.5]]).round(2).tolist()
+    [[0.5, 0.5]]
     """
 
     def __init__(
@@ -63,7 +72,12 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        """Fit the model, and return it.
+
+        Parameters
+        ----------
+        {X/kernel, y, sample_weight}
+        """
         with Run(self) as run, one_blas_thread():
             work = run.untimed
             gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)

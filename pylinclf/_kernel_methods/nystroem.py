@@ -31,24 +31,42 @@ def _rank_in_even_units(points: Points, rows: Array) -> int:
 class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, KernelEstimator):
     """Features whose dot products approximate a kernel, for a linear model on many rows.
 
+    This is the Nystroem method. It draws some training rows, the landmarks L, and maps x to k(x, L)
+    k(L, L)^(-1/2). Dot products among the landmarks themselves are exact.
+
     Parameters
     ----------
-    kernel, gamma, coef0, degree, kernel_params
-        As in ``KernelRidge``. ``coef0=None`` is 1, and ``degree=None`` is 3.
-    n_components : int
-        How many training rows serve as landmarks, and so how many features there are.
-    random_state : int, RandomState or None
-        Draws the landmarks.
-    n_jobs
-        See "Common parameters" in the API reference.
+    {kernel/pairwise, gamma}
+    coef0 : float or None, default=None
+        The constant that the kernels named "poly" and "sigmoid" add to gamma x . z. None is 1.
+    degree : int or None, default=None
+        The power in the kernel named "poly". None is 3.
+    kernel_params : dict or None, default=None
+        Keyword arguments for ``kernel``, if it is a function. For a named kernel it may hold
+        ``gamma``, ``coef0`` and ``degree``, which apply where the parameter is None.
+    n_components : int, default=100
+        The number of landmarks, and so of features. If X has fewer rows, all are used, with a
+        warning.
+    random_state : int, RandomState or None, default=None
+        Draws the landmarks. Pass an integer to get the same ones each time.
+    {n_jobs}
 
     Attributes
     ----------
-    components_, component_indices_
-        The landmarks, and their positions in X.
-    normalization_ : array of shape (components, components)
-        The inverse square root of their Gram matrix.
-    kernel_
+    components_ : ndarray or sparse matrix of shape (n_components, n_features)
+        The landmarks. It is empty if the kernel is precomputed.
+    component_indices_ : ndarray of shape (n_components,)
+        Their positions in X.
+    normalization_ : ndarray of shape (n_components, n_components)
+        The inverse square root of their Gram matrix, on its positive eigenvalues.
+    {kernel_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import Nystroem
+    >>> features = Nystroem(gamma=1, n_components=2).fit_transform([[0], [1]])
+    >>> (features @ features.T).round(2).tolist()
+    [[1.0, 0.37], [0.37, 1.0]]
     """
 
     _has_kernel_params = True
@@ -91,7 +109,12 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, 
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Draw the landmarks from X. Of a Dask collection, only they are fetched."""
+        """Draw the landmarks, and return the model. Of a Dask X, only they are fetched.
+
+        Parameters
+        ----------
+        {X/kernel, y/unused}
+        """
         work, random = execution(self.n_jobs), check_random_state(self.random_state)
         positions = None
         if is_dask(X) and not is_precomputed(self.kernel):
@@ -124,7 +147,17 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, 
 
     @by_rows
     def transform(self, X: Any) -> Array:
-        """Return the features of the rows of X: float32 if X is, and otherwise float64."""
+        """Return the features of each row.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            float32 if X is, and otherwise float64.
+        """
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
         dtype = self._empty_result("transform", points.data.dtype).dtype

@@ -22,38 +22,62 @@ from .ridge import KernelRidge
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, KernelEstimator):
-    """Principal component analysis with a kernel.
+    """Kernel principal component analysis.
 
-    Components are eigenvectors of the centred Gram matrix, each with its largest entry positive.
-    The negative part of an indefinite kernel is dropped, with a warning.
+    Components are eigenvectors of the centred Gram matrix, each with its largest entry positive. A
+    block Krylov method finds a few, and Householder tridiagonalisation many. The negative part of
+    an indefinite kernel is dropped, with a warning.
 
     Parameters
     ----------
-    n_components : int or None
-        None keeps every component that is not zero, and needs the whole Gram matrix.
-    kernel, gamma, degree, coef0, kernel_params
-        As in ``KernelRidge``.
-    fit_inverse_transform : bool
-        Whether to learn ``inverse_transform``, by kernel ridge regression with ``alpha``.
-    tol : float
-        The largest residual of an eigenvector, over the largest eigenvalue. 0 means 1e-10.
-    remove_zero_eig : bool
-        Whether to leave out components that are zero.
-    cache_size : float
+    n_components : int or None, default=None
+        How many components to find, at most one for each row. None keeps every component that is
+        not zero, and needs the whole Gram matrix in memory.
+    {kernel/pairwise, gamma, degree, coef0, kernel_params}
+    alpha : float, default=1.0
+        The strength of the penalty in the regression behind ``inverse_transform``.
+    fit_inverse_transform : bool, default=False
+        Whether to learn ``inverse_transform``, by kernel ridge regression from the components to X.
+    eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
+        Has no effect. The method is chosen from the numbers of components and rows.
+    tol : float, default=0
+        The largest residual that an eigenvector may have, over the largest eigenvalue. 0 means
+        1e-10.
+    {max_iter}
+    iterated_power : int or "auto", default="auto"
+        Has no effect, since ``tol`` decides when to stop.
+    remove_zero_eig : bool, default=False
+        Whether to leave out components whose eigenvalue is zero, so that there may be fewer than
+        ``n_components``.
+    {random_state/unused, copy_X/unused}
+    cache_size : float, default=1000
         Megabytes for the Gram matrix. For a few components, a larger one is never stored.
-    eigen_solver, iterated_power, random_state, copy_X
-        Accepted for scikit-learn's sake. They have no effect.
-    max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    {max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
-    eigenvalues_ : array of shape (components,)
-    eigenvectors_ : array of shape (rows, components)
-    X_fit_ : the training rows
-    dual_coef_, X_transformed_fit_
-        The inverse transform, if it was fitted.
-    gamma_, kernel_, n_iter_, report_
+    eigenvalues_ : ndarray of shape (n_components,)
+        The eigenvalues of the centred Gram matrix, from the largest down.
+    eigenvectors_ : ndarray of shape (n_samples, n_components)
+        Their eigenvectors, as columns of length 1.
+    {X_fit_}
+    X_transformed_fit_ : ndarray of shape (n_samples, n_components)
+        The components of the training rows. Only with ``fit_inverse_transform``.
+    dual_coef_ : ndarray of shape (n_samples, n_features)
+        The dual coefficients of the regression back to X. Only with ``fit_inverse_transform``.
+    {kernel_}
+    gamma_ : float, str or None
+        The gamma of ``kernel_`` if it has one, and otherwise the parameter ``gamma``.
+    n_iter_ : int
+        The number of block Krylov steps, or 1 for a direct solve.
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import KernelPCA
+    >>> model = KernelPCA(n_components=1).fit([[0, 0], [3, 4], [15, 20]])
+    >>> model.transform([[0, 0], [9, 12]]).round(2).tolist()
+    [[-10.0], [5.0]]
     """
 
     _rules: ClassVar = KERNEL_RULES | {
@@ -105,7 +129,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions,
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        """Find the components, and return the model.
+
+        Parameters
+        ----------
+        {X/kernel, y/unused}
+        """
         with Run(self) as run, one_blas_thread():
             points = self._read_kernel_rows(X, run.untimed)
             gram = self._bind(points, np.ones(len(points)), run.untimed, has_intercept=True)
@@ -133,12 +162,30 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions,
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        """Fit to X, and return its rows' components."""
+        """Fit the model, and return the components of the training rows.
+
+        Parameters
+        ----------
+        {X/kernel, y/unused}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+        """
         return self.fit(X)._components()
 
     @by_rows
     def transform(self, X: Any) -> Array:
-        """Return the components of new points."""
+        """Project rows onto the components.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+        """
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
         if (sums := self._linear_sums(points, work)) is not None:
@@ -151,7 +198,17 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions,
 
     @by_rows
     def inverse_transform(self, X: Any) -> Array:
-        """Return rows whose components are about X. It needs ``fit_inverse_transform=True``."""
+        """Return rows whose components are about X. It needs ``fit_inverse_transform=True``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Components, as ``transform`` returns them.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
         if not hasattr(self, "dual_coef_") or isinstance(self.kernel_, str):
             raise NotFittedError("inverse_transform needs a fit with fit_inverse_transform=True.")
         work = execution(self.n_jobs)

@@ -14,29 +14,35 @@ from .base import KernelClassifier
 
 
 class KernelPerceptron(KernelClassifier):
-    """The perceptron in a kernel's feature space, one-vs-rest for more than two classes.
+    """The kernel (dual) perceptron, one-vs-rest for more than two classes.
 
-    Each row that it gets wrong is added to f(x) = sum_i weight_i alpha_i y_i (k(x_i, x) + 1),
-    where the 1 is the intercept.
+    Its score is f(x) = sum_i weight_i alpha_i y_i (k(x_i, x) + 1), where the 1 gives the intercept.
+    It takes the rows in turn, and adds 1 to alpha_i for each that it gets wrong. It converges on a
+    pass with no mistake.
 
     Parameters
     ----------
-    kernel, degree, gamma, coef0, cache_size
-        As in ``SVC``.
-    tol, n_iter_no_change, shuffle, random_state, average
-        As in ``Perceptron``.
-    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    {kernel, degree, gamma, coef0, fit_intercept, average, tol/perceptron, n_iter_no_change}
+    {shuffle, random_state/shuffle}
+    cache_size : float, default=200
+        Megabytes for keeping kernel values.
+    {class_weight, max_iter, max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
-    alpha_ : array of shape (1 or classes, rows)
-        The number of mistakes on each training row.
-    support_, support_vectors_
-        The training rows with a mistake.
-    dual_coef_ : array of shape (1 or classes, support vectors)
-    intercept_ : array of shape (1 or classes,)
-    classes_, kernel_, n_iter_, report_
+    {classes_}
+    alpha_ : ndarray of shape (1, n_samples) or (n_classes, n_samples)
+        The number of mistakes that each score made on each training row.
+    {support_, support_vectors_, dual_coef_, intercept_, kernel_, n_iter_/perceptron}
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import KernelPerceptron
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    >>> model = KernelPerceptron().fit(X, y)
+    >>> model.predict(X).tolist(), model.alpha_.shape
+    ([0, 0, 1, 1], (1, 4))
     """
 
     _rules: ClassVar = KERNEL_RULES | PERCEPTRON_RULES
@@ -66,7 +72,12 @@ class KernelPerceptron(KernelClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        """Fit the model, and return it.
+
+        Parameters
+        ----------
+        {X/kernel, y, sample_weight/perceptron}
+        """
         with Run(self) as run:
             gram, targets = self._prepare(X, y, sample_weight, run.untimed, may_shift=False)
             if len(targets.live) == 1:

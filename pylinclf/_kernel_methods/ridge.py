@@ -21,33 +21,42 @@ from .base import KernelClassifier, require_output_memory
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimator):
-    """Ridge regression with a kernel, for one target or several. It minimises
+    """Kernel ridge regression, for one target or several.
+
+    It minimises, over functions f in the kernel's feature space,
 
         sum_i weight_i (y_i - f(x_i) - b)^2 + alpha ||f||^2
 
+    by a Cholesky factorisation if the kernel matrix fits in ``cache_size``, and otherwise by
+    conjugate gradients with a Nystroem preconditioner.
+
     Parameters
     ----------
-    alpha : float, or one for each target
-        The strength of the penalty.
-    kernel : str, Kernel or callable
-        As in ``SVC``, but a bare callable takes one pair of rows, and ``kernel_params``.
-    gamma, degree, coef0
-        The parameters of a named kernel. ``gamma=None`` is 1 / features.
-    fit_intercept : bool
-        Whether there is an unpenalised b.
-    tol : float
-        The largest relative duality gap.
-    cache_size : float
-        Megabytes for the kernel matrix. A larger one is never stored, and is solved iteratively.
-    max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    alpha : float or array-like of shape (n_targets,), default=1
+        The strength of the penalty, or each target's own. 0 is no penalty.
+    {kernel/pairwise, gamma, degree, coef0, kernel_params, fit_intercept}
+    tol : float, default=1e-11
+        The fit stops once it has proved that (primal - dual) / primal, the relative duality gap, is
+        at most this. With ``alpha=0`` or an indefinite kernel there is no dual. It then bounds the
+        squared residual of the linear system over that of the zero model or, for the linear kernel,
+        the errors' correlation with each column.
+    {cache_size/ridge, max_iter, max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
-    X_fit_ : the training rows
-    dual_coef_ : array of shape (rows,) or (rows, targets)
-    intercept_ : float, or array of shape (targets,)
-    kernel_, n_iter_, report_
+    {X_fit_}
+    dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        The factor on each training row's kernel value in f. It has the shape of y.
+    intercept_ : float, or ndarray of shape (n_targets,)
+        The intercept b of each target. It is zero without ``fit_intercept``.
+    {kernel_, n_iter_/ridge, report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import KernelRidge
+    >>> model = KernelRidge(alpha=1e-6, kernel="poly", degree=2)
+    >>> model.fit([[0], [1], [2], [3]], [0, 1, 4, 9]).predict([[4]]).round(2).tolist()
+    [16.0]
     """
 
     _rules: ClassVar = KERNEL_RULES | {
@@ -83,7 +92,12 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimato
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        """Fit the model, and return it.
+
+        Parameters
+        ----------
+        {X/kernel, y/regression, sample_weight}
+        """
         with Run(self) as run, one_blas_thread():
             points = self._read_kernel_rows(X, run.untimed)
             require_target(y)
@@ -128,7 +142,17 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimato
 
     @by_rows
     def predict(self, X: Any) -> Array:
-        """Return the predicted targets, shaped as y was."""
+        """Return the predicted targets.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            It has as many dimensions as y had in ``fit``.
+        """
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
         if (sums := self._linear_sums(points, work)) is None:
@@ -141,7 +165,18 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimato
         return np.empty((0, *np.shape(self.dual_coef_)[1:]))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R^2. On Dask, predictions and targets are gathered from one evaluation."""
+        """Return R^2, the share of the targets' variance that the predictions explain.
+
+        Parameters
+        ----------
+        {X/new, y/regression, sample_weight/metric}
+
+        Returns
+        -------
+        float
+            At most 1, and the mean over targets. On Dask, predictions and targets are gathered in
+            memory.
+        """
         predicted = self.predict(X)
         if any(map(is_dask, (X, y, sample_weight))):
             from .._dask.score import gathered
@@ -151,24 +186,37 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimato
 
 
 class KernelRidgeClassifier(KernelClassifier):
-    """``KernelRidge`` on targets of +1 and -1, one for each class if there are more than two.
+    """Kernel ridge regression on targets of +1 and -1, one-vs-rest for more than two classes.
+
+    With an intercept this is the least-squares SVM. It minimises
+
+        sum_i weight_i (y_i - f(x_i) - b)^2 + alpha ||f||^2
+
+    by a Cholesky factorisation if the kernel matrix fits in ``cache_size``, and otherwise by
+    conjugate gradients with a Nystroem preconditioner.
 
     Parameters
     ----------
-    alpha, tol, cache_size
-        As in ``KernelRidge``.
-    kernel, degree, gamma, coef0
-        As in ``SVC``.
-    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    alpha : float, default=1.0
+        The strength of the penalty. 0 is no penalty.
+    {kernel, degree, gamma, coef0, fit_intercept}
+    tol : float, default=1e-10
+        The fit stops once it has proved that (primal - dual) / primal, the relative duality gap, is
+        at most this. With ``alpha=0`` or an indefinite kernel there is no dual, and it bounds the
+        relative squared residual of the linear system.
+    {cache_size/ridge, class_weight, max_iter, max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
-    support_, support_vectors_
-        The training rows that the model sums over: all that have weight.
-    dual_coef_ : array of shape (1 or classes, support vectors)
-    intercept_ : array of shape (1 or classes,)
-    classes_, kernel_, n_iter_, report_
+    {classes_, support_, support_vectors_, dual_coef_, intercept_, kernel_, n_iter_/ridge}
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import KernelRidgeClassifier
+    >>> model = KernelRidgeClassifier().fit([[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1])
+    >>> model.predict([[0.9, 0.9], [0.1, 0.9]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -193,7 +241,12 @@ class KernelRidgeClassifier(KernelClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        """Fit the model, and return it.
+
+        Parameters
+        ----------
+        {X/kernel, y, sample_weight}
+        """
         with Run(self) as run, one_blas_thread():
             work = run.untimed
             gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)

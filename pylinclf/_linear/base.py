@@ -77,7 +77,13 @@ class LinearClassifier(OnPartitions, Classifier):
         return table[order] if outputs > 1 else -table
 
     def to_sklearn(self) -> Any:
-        """Return scikit-learn's class of this name, fitted, with the same predictions."""
+        """Convert the fitted model, for use where pylinclf is not installed.
+
+        Returns
+        -------
+        estimator
+            scikit-learn's class of the same name, fitted, with the same predictions.
+        """
         self._require_fitted()
         return linear_to_sklearn(self._as_if_fitted())
 

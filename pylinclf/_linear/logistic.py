@@ -39,32 +39,49 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
 
         C sum_i weight_i log_loss(y_i, w . x_i + b) + l1_ratio ||w||_1 + (1 - l1_ratio) ||w||^2 / 2
 
+    by Newton's method or dual coordinate descent, and with an L1 term by the proximal Newton
+    method.
+
     Parameters
     ----------
-    penalty : {"auto", "l2", "l1", "elasticnet", None}
-        "auto" and "elasticnet" follow ``l1_ratio``, and None is ``C=np.inf``.
-    C : float
-        The inverse strength of the penalty. ``np.inf`` is no penalty.
-    alpha : float
+    penalty : {"auto", "l2", "l1", "elasticnet"} or None, default="auto"
+        "auto" and "elasticnet" follow ``l1_ratio``, and "l1" and "l2" override it. None is no
+        penalty.
+    C : float, default=1.0
+        How much the loss counts against the penalty. A smaller value regularises more, and
+        ``np.inf`` is no penalty.
+    alpha : float, default=1.0
         The strength of the penalty, 1 / C. 0 is no penalty. Set ``C`` or ``alpha``, and leave the
         other at 1.
-    l1_ratio : float
-        0 is the L2 penalty, 1 is L1, and a value between is the elastic net.
-    tol : float
-        The largest relative duality gap. With no penalty, the Newton decrement over the
-        objective at zero.
-    solver : {"auto", "cd", "newton"}
-        Coordinate descent or Newton's method. scikit-learn's names mean "auto".
-    dual, intercept_scaling, random_state
-        Accepted for scikit-learn's sake. They have no effect.
-    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    l1_ratio : float or None, default=0.0
+        0 or None is the L2 penalty. 1 is L1, which sets some coefficients to zero. A value between
+        is the elastic net.
+    {dual/unused}
+    tol : float, default=1e-9
+        The fit stops once it has proved that (primal - dual) / primal, the relative duality gap, is
+        at most this. With no penalty there is no dual, and it bounds the Newton decrement (an
+        estimate of how far the objective can still fall) over the current objective.
+    {fit_intercept, intercept_scaling/unused, class_weight, random_state/unused}
+    solver : str, default="auto"
+        "newton" asks for Newton's method, and "cd" for coordinate descent. "auto" chooses by the
+        shape of the data, and scikit-learn's names, such as "lbfgs", mean "auto".
+    {max_iter, max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
-    coef_ : array of shape (1 or classes, features)
-    intercept_ : array of shape (1 or classes,)
-    classes_, n_iter_, report_
+    {classes_, coef_, intercept_}
+    n_iter_ : ndarray of shape (1,)
+        The number of Newton steps, or of rounds of coordinate descent.
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import LogisticRegression
+    >>> model = LogisticRegression().fit([[0], [1], [3], [4]], ["no", "no", "yes", "yes"])
+    >>> model.predict([[0.5], [3.5]]).tolist()
+    ['no', 'yes']
+    >>> model.predict_proba([[2]]).round(2).tolist()
+    [[0.5, 0.5]]
     """
 
     _rules: ClassVar = COMMON_RULES | {
@@ -127,6 +144,11 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X, which may be dense, sparse or, without an L1 penalty, on Dask."""
+        """Fit the model, and return it. Without an L1 penalty, the input may be on Dask.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+        """
         self.n_iter_ = np.array(self._fit(X, y, sample_weight), dtype=np.int32)
         return self

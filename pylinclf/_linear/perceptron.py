@@ -30,33 +30,33 @@ from .base import LinearClassifier, require_model_memory
 
 
 class Perceptron(LinearClassifier):
-    """The mistake-driven rule, one-vs-rest for more than two classes.
+    """Rosenblatt's perceptron, one-vs-rest for more than two classes.
 
     For each row in turn, if y (w . x + b) <= 0, it adds eta0 * weight * y * (x, 1) to (w, b). It
     converges on a pass with no mistake. Otherwise it reports that it stalled, with no warning.
 
     Parameters
     ----------
-    tol : float or None
-        It stalls after ``n_iter_no_change`` passes whose mean loss is not ``tol`` under the best
-        so far. None turns that rule off, so that separable data ends separated.
-    n_iter_no_change : int
-    shuffle : bool
-        Whether each pass takes the rows in a new order, drawn from ``random_state``.
-    eta0 : float
-        The learning rate.
-    average : bool
-        Whether the model is the mean of the weights over all steps, which is steadier.
-    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    {fit_intercept, max_iter, tol/perceptron, shuffle, verbose}
+    eta0 : float, default=1.0
+        The learning rate: the factor on each update.
+    {n_jobs, random_state/shuffle, n_iter_no_change, class_weight, warm_start, average, max_time}
 
     Attributes
     ----------
-    coef_ : array of shape (1 or classes, features)
-    intercept_ : array of shape (1 or classes,)
+    {classes_, coef_, intercept_, n_iter_/perceptron}
     t_ : float
         One more than the number of rows visited.
-    classes_, n_iter_, report_
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import Perceptron
+    >>> X, y = [[-2], [-1], [1], [2]], [0, 0, 1, 1]
+    >>> Perceptron().fit(X, y).predict([[-3], [3]]).tolist()
+    [0, 1]
+    >>> Perceptron().partial_fit(X, y, classes=[0, 1]).n_iter_
+    1
     """
 
     _rules: ClassVar = PERCEPTRON_RULES
@@ -94,7 +94,16 @@ class Perceptron(LinearClassifier):
         coef_init: Any = None,
         intercept_init: Any = None,
     ) -> Self:
-        """Fit to X, from zero or from the given model."""
+        """Fit the model, and return it.
+
+        Parameters
+        ----------
+        {X, y, sample_weight/perceptron}
+        coef_init : array-like of shape (1 or n_classes, n_features) or None, default=None
+            The coefficients to start from. None is zero, or ``coef_`` with ``warm_start``.
+        intercept_init : array-like of shape (1 or n_classes,) or None, default=None
+            The intercepts to start from. None is zero, or ``intercept_`` with ``warm_start``.
+        """
         with Run(self) as run:
             points = self._read_training_rows(X, run.untimed)
             targets = encode_targets(y, sample_weight, self.class_weight, len(points))
@@ -116,7 +125,15 @@ class Perceptron(LinearClassifier):
 
     @fits
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Make one pass over X. The first call needs all the ``classes`` that will ever come."""
+        """Make one pass over these rows, going on from the current model, and return the model.
+
+        Parameters
+        ----------
+        {X, y}
+        classes : array-like of shape (n_classes,) or None, default=None
+            Every label that will ever come. The first call needs it, and later ones may omit it.
+        {sample_weight/perceptron}
+        """
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all the labels at once. For partial_fit, pass the "

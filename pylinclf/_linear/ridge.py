@@ -48,30 +48,45 @@ def _rescaled(outcome: Outcome, scale: float) -> Outcome:
 
 
 class RidgeClassifier(ConvexClassifier):
-    """Regression on targets of +1 and -1, one for each class if there are more than two.
+    """Ridge regression on targets of +1 and -1, one-vs-rest for more than two classes.
 
     It minimises, with an unpenalised intercept,
 
         sum_i weight_i (y_i - w . x_i - b)^2 + alpha ||w||^2
 
+    by a Cholesky factorisation if there are few features or few rows, and otherwise iteratively.
+
     Parameters
     ----------
-    alpha : float or array of shape (1 or classes,)
-        The strength of the penalty, or each class's own. 0 is plain least squares, and X may be
-        rank-deficient.
-    tol : float
-        The largest relative duality gap. With no penalty, the Newton decrement over the
-        objective at zero.
-    copy_X, solver, random_state
-        Accepted for scikit-learn's sake. They have no effect.
-    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    alpha : float or array-like of shape (n_classes,), default=1.0
+        The strength of the penalty. With more than two classes, each may have its own. 0 is plain
+        least squares, for which X may be rank-deficient.
+    {fit_intercept, copy_X/unused, max_iter}
+    tol : float, default=1e-10
+        The fit stops once it has proved that (primal - dual) / primal, the relative duality gap, is
+        at most this. With ``alpha=0`` there is no dual, and it bounds the Newton decrement (how far
+        the objective can still fall) over the objective of the zero model.
+    {class_weight}
+    solver : str, default="auto"
+        Has no effect. scikit-learn's names are accepted, and the solver is chosen by its cost.
+    {random_state/unused, max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
-    coef_ : array of shape (features,) or (classes, features)
-    intercept_ : array of shape (1 or classes,), or 0.0 without ``fit_intercept``
-    classes_, n_iter_, report_
+    {classes_}
+    coef_ : ndarray of shape (n_features,) or (n_classes, n_features)
+        The coefficients w of each score. Two classes share one score, positive for ``classes_[1]``.
+    {intercept_/scalar}
+    n_iter_ : ndarray of shape (1,) or (n_classes,)
+        The number of the solver's steps for each score, at least 1.
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import RidgeClassifier
+    >>> model = RidgeClassifier(alpha=2).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> model.coef_.round(2).tolist(), model.predict([[1.5], [2.5]]).tolist()
+    ([0.5], [0, 1])
     """
 
     _rules: ClassVar = COMMON_RULES | {
@@ -181,7 +196,12 @@ class RidgeClassifier(ConvexClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X, which may be dense, sparse or, with one alpha, on Dask."""
+        """Fit the model, and return it. With one alpha, the input may be on Dask.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+        """
         if is_dask(X) and len(self._alphas()) > 1:
             raise ValueError("On Dask, alpha must be one number. Pass one, or X.compute().")
         self.n_iter_ = np.maximum(self._fit(X, y, sample_weight), 1)

@@ -20,26 +20,38 @@ class LinearSVC(ConvexClassifier):
 
         C sum_i weight_i loss(y_i (w . x_i + b)) + (||w||^2 / 2 or ||w||_1)
 
+    by dual coordinate descent or Newton's method, whichever suits the data. Newton's method takes
+    the hinge through an augmented Lagrangian, and the L1 penalty through proximal steps.
+
     Parameters
     ----------
-    penalty : {"l2", "l1"}
-        "l1" needs the squared hinge.
-    loss : {"squared_hinge", "hinge"}
-        With "hinge", two classes pose the problem of ``SVC(kernel="linear")``.
-    tol : float
-        The largest relative duality gap.
-    C : float
-        The inverse strength of the penalty.
-    dual, intercept_scaling, random_state
-        Accepted for scikit-learn's sake. They have no effect.
-    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    penalty : {"l2", "l1"}, default="l2"
+        The norm of w that is penalised. "l1" sets some coefficients to zero, and needs the squared
+        hinge.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        The hinge of a margin m is max(0, 1 - m). With "hinge", two classes pose the same problem as
+        in ``SVC(kernel="linear")``.
+    {dual/unused, tol/gap, C, fit_intercept, intercept_scaling/unused, class_weight, verbose}
+    {random_state/unused, max_iter, max_time, warm_start, n_jobs}
 
     Attributes
     ----------
-    coef_ : array of shape (1 or classes, features)
-    intercept_ : array of shape (1 or classes,), or 0.0 without ``fit_intercept``
-    classes_, margin_, n_iter_, report_
+    {classes_, coef_, intercept_/scalar}
+    margin_ : ndarray of shape (1,) or (n_classes,)
+        The width of the margin, 2 / ||w||, for each row of ``coef_``.
+    n_iter_ : int
+        The number of Newton steps or rounds of coordinate descent, for the class that took the
+        most.
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import LinearSVC
+    >>> model = LinearSVC(loss="hinge", C=10).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> model.predict([[1.5], [2.5]]).tolist()
+    [0, 1]
+    >>> model.margin_.round(2).tolist()
+    [2.0]
     """
 
     _rules: ClassVar = COMMON_RULES | {"penalty": one_of("l1", "l2"), "loss": one_of(*_LOSSES)}
@@ -72,7 +84,12 @@ class LinearSVC(ConvexClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X, which may be dense, sparse or, with the default loss and penalty, on Dask."""
+        """Fit the model, and return it. With the default loss and penalty, X may be on Dask.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+        """
         self.n_iter_ = max(self._fit(X, y, sample_weight))
         return self
 

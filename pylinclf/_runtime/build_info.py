@@ -16,6 +16,12 @@ def build_info() -> dict[str, Any]:
     dict
         ``version``, ``compiler``, ``instruction_set`` (the one in use),
         ``supported_instruction_sets`` (by this CPU) and ``threads`` (for ``n_jobs=None``).
+
+    Examples
+    --------
+    >>> import pylinclf
+    >>> sorted(pylinclf.build_info())
+    ['compiler', 'instruction_set', 'supported_instruction_sets', 'threads', 'version']
     """
     return {
         "version": __version__,

@@ -61,43 +61,77 @@ def _list_of(rule: Rule) -> Rule:
 
 
 class SVCCV(OnPartitions, Classifier):
-    """An ``SVC`` whose C, gamma and kernel are chosen by cross-validation.
+    """An ``SVC`` whose C, gamma and kernel are chosen by a cross-validated grid search.
 
-    It gives ``GridSearchCV``'s scores, to within ``tol``, in less time: each value of C goes on
-    from the last with the same kernel values, and folds share a costly Gram matrix.
+    It gives ``GridSearchCV``'s scores, to within ``tol``, in less time: each value of C starts from
+    the solution for the last, with the same cached kernel values, and folds share a costly Gram
+    matrix.
 
     Parameters
     ----------
-    Cs : list of float, int or None
-        The values, or how many to spread from 1/4 to 1024. None is 7.
-    gammas : list of float, int or None
-        The values, or how many to spread around the data's scale. None is 6. They apply to named
-        kernels and to single leaves. By default, several leaves of one kind keep their own.
-    kernels : list or None
-        Anything that ``SVC`` takes as ``kernel``. None is ``["rbf"]``.
-    preprocessor : transformer or None
-        Fitted anew on each fold's training rows, so that it cannot leak.
-    cv : int, splitter, iterable of splits or None
-        None is five stratified folds, or fewer if no class has five rows.
-    scoring : str, callable or None
-        As in ``GridSearchCV``. None is accuracy. A callable gets the fold's SVC, and arrays.
-    degree, coef0, probability, tol, cache_size, class_weight, max_iter, random_state
-        Passed to ``SVC``.
-    max_time : float or None
-        Seconds for the search, and as many for the final fit.
-    warm_start : bool
-        Whether the final fit starts from that of the last search.
-    verbose, n_jobs
-        See "Common parameters" in the API reference. An active joblib backend runs the folds.
+    Cs : list of float, int or None, default=None
+        The values of C to try, or how many to space geometrically from 1/4 to 1024. None is 7.
+    gammas : list of float, int or None, default=None
+        The values of gamma to try, or how many to space geometrically around the data's scale. None
+        is 6. They apply to named kernels, and to objects that have a ``gamma`` of their own. With
+        None, several objects of one class keep the gammas that they were given.
+    kernels : list or None, default=None
+        The kernels to try: names such as "rbf", "linear", "poly" or "precomputed", objects from
+        ``pylinclf.kernels``, or functions of two blocks of rows. None is ``["rbf"]``.
+    preprocessor : transformer or None, default=None
+        Applied to X ahead of the SVC. It is fitted anew on each fold's training rows, so that
+        nothing leaks from the test rows.
+    cv : int, splitter, iterable of splits or None, default=None
+        The number of stratified folds, a scikit-learn splitter, or pairs of training and test
+        indices. None is five folds, or fewer if no class has five rows.
+    scoring : str, callable or None, default=None
+        What to maximise: the name of a scikit-learn scorer, or a function ``f(model, X, y)`` that
+        gets a fold's SVC and its test rows as arrays. None is accuracy.
+    {degree, coef0, probability, tol/kkt}
+    cache_size : float, default=200
+        Megabytes for kernel values, divided among the folds that run at once. If a costly Gram
+        matrix fits in it, it is computed once for all folds.
+    {class_weight, max_iter}
+    max_time : float or None, default=None
+        A limit in seconds on the search. The final fit gets as many again.
+    {random_state/platt, verbose}
+    warm_start : bool, default=False
+        Whether the final fit starts from the final fit of the last search.
+    n_jobs : int or None, default=None
+        The number of threads, which the folds share. -1 is all cores, and -2 all but one. None is
+        the active joblib backend's workers if it has several, and otherwise the cores that the
+        process may use.
 
     Attributes
     ----------
     best_estimator_ : SVC, or a Pipeline of the preprocessor and an SVC
-        Fitted on all rows.
-    best_index_, best_params_, best_score_, cv_results_, n_splits_
-        As in ``GridSearchCV``.
-    classes_, n_iter_, report_
-        Of the final fit.
+        The best candidate, fitted on all rows. It makes the predictions.
+    best_params_ : dict
+        Its ``C``, its ``gamma`` if that was searched, and its ``kernel`` if ``kernels`` was given.
+    best_score_ : float
+        Its mean score over the folds.
+    best_index_ : int
+        Its position in the entries of ``cv_results_``.
+    cv_results_ : dict
+        Columns with an entry for each candidate: ``params``, ``param_C``, ``param_gamma``,
+        ``param_kernel``, ``split0_test_score`` and so on, ``rank_test_score``, and the ``mean_``
+        and ``std_`` of ``test_score``, ``fit_time`` and ``score_time``.
+    n_splits_ : int
+        The number of folds.
+    {classes_}
+    n_iter_ : ndarray of shape (n_pairs,)
+        The number of steps that the final fit took for each pair of classes.
+    report_ : FitReport
+        How the final fit ended.
+    {n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pylinclf import SVCCV
+    >>> search = SVCCV(Cs=[1, 10], gammas=[0.1, 100]).fit(*load_iris(return_X_y=True))
+    >>> search.best_params_["gamma"], search.best_score_ > 0.9
+    (0.1, True)
     """
 
     _rules: ClassVar = SVC._rules | {
@@ -139,7 +173,16 @@ class SVCCV(OnPartitions, Classifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Search, and fit the best candidate to all of X. ``groups`` goes to the splitter."""
+        """Score every candidate, fit the best one to all of X, and return the search.
+
+        Parameters
+        ----------
+        {X/kernel, y}
+        sample_weight : array-like of shape (n_samples,), float or None, default=None
+            Each row's weight, at least 0, both in the fits and in the folds' scores.
+        groups : array-like of shape (n_samples,) or None, default=None
+            Each row's group, for a splitter such as ``GroupKFold``.
+        """
         refuse_dask(X, "X")
         preprocessor, prepared = clone(self.preprocessor, safe=False), X
         if preprocessor is not None:
@@ -191,28 +234,53 @@ class SVCCV(OnPartitions, Classifier):
 
     @by_rows
     def decision_function(self, X: Any) -> Array:
-        """That of ``best_estimator_``."""
+        """Return the scores of ``best_estimator_``: one for two classes, else one for each class.
+
+        Parameters
+        ----------
+        {X/new}
+        """
         return np.asarray(self.best_estimator_.decision_function(X))
 
     @by_rows
     def predict(self, X: Any) -> Array:
-        """That of ``best_estimator_``."""
+        """Return the class that ``best_estimator_`` predicts for each row.
+
+        Parameters
+        ----------
+        {X/new}
+        """
         return np.asarray(self.best_estimator_.predict(X))
 
     @only_if(has_probability)
     @by_rows
     def predict_proba(self, X: Any) -> Array:
-        """That of ``best_estimator_``."""
+        """Return the probabilities of ``best_estimator_``, in the order of ``classes_``.
+
+        Parameters
+        ----------
+        {X/new}
+        """
         return np.asarray(self.best_estimator_.predict_proba(X))
 
     @only_if(has_probability)
     @by_rows
     def predict_log_proba(self, X: Any) -> Array:
-        """That of ``best_estimator_``."""
+        """Return the logarithm of ``predict_proba``, which is always finite.
+
+        Parameters
+        ----------
+        {X/new}
+        """
         return np.asarray(self.best_estimator_.predict_log_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Score by ``scoring``, as ``GridSearchCV`` does."""
+        """Return the score that ``scoring`` names, or the accuracy if that is None.
+
+        Parameters
+        ----------
+        {X/new, y, sample_weight/metric}
+        """
         if self.scoring is None:
             return super().score(X, y, sample_weight)
         if any(map(is_dask, (X, y, sample_weight))):

@@ -45,39 +45,65 @@ class SVC(OnPartitions, KernelEstimator, Classifier):
 
         ||w||^2 / 2 + C sum_i weight_i max(0, 1 - y_i (w . phi(x_i) + b))
 
+    where phi is the kernel's feature map. It solves the dual by sequential minimal optimisation
+    (SMO) with second-order selection of pairs, on one working set of rows at a time.
+
     Parameters
     ----------
-    C : float
-        The price of a margin violation. ``np.inf`` asks for a hard margin, and raises a
-        ``ValueError`` if there is none.
-    kernel : str, Kernel or callable
-        A name, "precomputed", an object from ``pylinclf.kernels``, or a function of two blocks.
-    degree, gamma, coef0
-        The parameters of a named kernel. "scale" is 1 / (features * variance of X), and "auto" is
-        1 / features.
-    shrinking : bool
-        Whether to set aside variables that seem settled. It changes only the time.
-    probability : bool
-        Whether to fit ``predict_proba``, on five folds drawn from ``random_state``. It does not
-        change ``predict``.
-    tol : float
-        The largest KKT violation, as in LIBSVM.
-    cache_size : float
-        Megabytes for kernel values.
-    decision_function_shape : {"ovr", "ovo"}
-        One score for each class, or one for each pair.
-    break_ties : bool
-        Whether tied votes go to the higher "ovr" score, and not to the first class.
-    class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    C : float, default=1.0
+        The price of a margin violation. A smaller value regularises more. ``np.inf`` asks for a
+        hard margin, and raises a ``ValueError`` if there is none.
+    {kernel, degree, gamma, coef0}
+    shrinking : bool, default=True
+        Whether to set aside dual variables that seem settled at a bound, which usually saves time.
+        The result meets ``tol`` either way.
+    {probability, tol/kkt, cache_size, class_weight, verbose, max_iter}
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether ``decision_function`` gives a score for each class, or one for each pair of classes.
+        Two classes always have one score.
+    break_ties : bool, default=False
+        Whether a tied vote goes to the class with the higher "ovr" score, and not to the first. It
+        needs ``decision_function_shape="ovr"``.
+    {random_state/platt, max_time, warm_start, n_jobs}
 
     Attributes
     ----------
-    support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_
-        As in scikit-learn. ``dual_coef_`` and ``coef_`` are always dense.
-    margin_ : array of shape (pairs,)
-        2 / ||w|| in feature space.
-    classes_, class_weight_, fit_status_, kernel_, n_iter_, probA_, probB_, report_, shape_fit_
+    {classes_}
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor on C that ``class_weight`` gave each class.
+    {support_, support_vectors_}
+    n_support_ : ndarray of shape (n_classes,)
+        The number of support vectors of each class. They are stored class by class.
+    dual_coef_ : ndarray of shape (n_classes - 1, n_support)
+        Each support vector's y_i alpha_i, in its problem against each of the other classes in their
+        order. It is dense, also for sparse X.
+    intercept_ : ndarray of shape (n_pairs,)
+        The intercept b of each pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ...
+    coef_ : ndarray of shape (n_pairs, n_features)
+        The coefficients w of each pair, always dense. Only the linear kernel has them.
+    margin_ : ndarray of shape (n_pairs,)
+        The width of each pair's margin in feature space, 2 / ||w||.
+    probA_, probB_ : ndarray of shape (n_pairs,)
+        The slope and offset of each pair's sigmoid in Platt scaling. They are empty without
+        ``probability``.
+    {kernel_}
+    n_iter_ : ndarray of shape (n_pairs,)
+        The number of steps for each pair of classes. A step of SMO moves two dual variables.
+    fit_status_ : int
+        0 if the fit converged, and otherwise 1.
+    shape_fit_ : tuple of int
+        The shape of X in ``fit``.
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import SVC
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], ["same", "same", "differ", "differ"]
+    >>> model = SVC(C=10).fit(X, y)
+    >>> model.predict([[0.9, 0.9], [0.1, 0.9]]).tolist()
+    ['same', 'differ']
+    >>> model.n_support_.tolist(), model.kernel_
+    ([2, 2], RBF(gamma=2.0))
     """
 
     _rules: ClassVar = KERNEL_RULES | {
@@ -119,7 +145,12 @@ class SVC(OnPartitions, KernelEstimator, Classifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X: a table, a square kernel matrix if precomputed, or what the kernel takes."""
+        """Fit the model, and return it.
+
+        Parameters
+        ----------
+        {X/kernel, y, sample_weight}
+        """
         self._require_tie_scores()
         with Run(self) as run:
             points = self._read_kernel_rows(X, run.untimed)
@@ -135,7 +166,19 @@ class SVC(OnPartitions, KernelEstimator, Classifier):
 
     @by_rows
     def decision_function(self, X: Any) -> Array:
-        """Score each row: (rows,) for two classes, else by ``decision_function_shape``."""
+        """Return the scores of each row.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            For two classes, one score, positive for ``classes_[1]``. Otherwise "ovr" gives each
+            class's votes, plus a fraction that grows with its decision values. "ovo" gives each
+            pair's decision value, positive for its first class.
+        """
         if len(self.classes_) == 2:
             return self._map_decisions(X, np.ravel)
         if self.decision_function_shape == "ovo":
@@ -144,27 +187,57 @@ class SVC(OnPartitions, KernelEstimator, Classifier):
 
     @by_rows
     def predict(self, X: Any) -> Array:
-        """Return the class that wins the most pairs, for each row."""
+        """Return the class that wins the most pairs, for each row.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
         self._require_tie_scores()
         return self.classes_.take(self._map_decisions(X, self._winners))
 
     @only_if(has_probability)
     @by_rows
     def predict_proba(self, X: Any) -> Array:
-        """Return each class's probability. The likeliest class need not be ``predict``'s."""
+        """Return the probability of each class for each row. It needs ``probability=True``.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``. The likeliest class need not be that of ``predict``.
+        """
         return np.asarray(np.exp(self.predict_log_proba(X)))
 
     @only_if(has_probability)
     @by_rows
     def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithm of ``predict_proba``, which is always finite."""
+        """Return the logarithm of ``predict_proba``, which is always finite.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``.
+        """
         if not self.probA_.size:
             raise ValueError("This SVC was fitted with probability=False. Fit it again.")
         return self._map_decisions(X, self._log_probabilities)
 
     @property
     def coef_(self) -> Array:
-        """Each pair's weights, for the linear kernel only."""
+        """The coefficients w of each pair of classes, for the linear kernel only."""
         self._require_fitted()
         if type(self.kernel_) is not kernels.Linear:
             raise AttributeError("coef_ is only available when using a linear kernel.")

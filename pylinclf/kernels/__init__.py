@@ -1,5 +1,6 @@
 """Kernels, as values that add, multiply and compose.
 
+>>> from pylinclf.kernels import RBF, Polynomial
 >>> kernel = 2 * RBF(gamma=0.5).on([0, 1]) + Polynomial(degree=2, coef0=1)
 
 Pass one to any kernel estimator, or call it: ``kernel(X, Y)`` is the Gram matrix. The whole

@@ -14,17 +14,43 @@ from ._value import Value
 
 
 class Kernel(Value):
-    """The base of all kernels.
+    """The base class of all kernels. Use a subclass, or wrap a function in ``Function``.
 
-    ``c * k``, ``k + c``, ``k1 + k2``, ``k1 * k2`` and ``k ** p`` are kernels, as are the results
-    of the methods here. Each rule keeps a positive semi-definite kernel so.
+    ``c * k``, ``k + c``, ``k1 + k2``, ``k1 * k2`` and ``k ** p`` are kernels, as are the results of
+    the methods here. Each of these rules keeps a positive semi-definite kernel so. Calling a kernel
+    gives its Gram matrix.
+
+    Parameters
+    ----------
+    **params : object
+        A subclass's parameters. They become its attributes, by which it compares and prints.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Linear
+    >>> kernel = (Linear() + 1) ** 2
+    >>> kernel([[1], [2]]).round(2).tolist()
+    [[4.0, 9.0], [9.0, 25.0]]
     """
 
     __array_ufunc__ = None  # so that a numpy scalar times a kernel is a kernel
     _precedence: ClassVar[int] = 3  # of its repr: a sum has 0, a product 1 and a power 2
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
-        """Return the float64 matrix of k(x, y) for the rows of X and of Y, or of X and X."""
+        """Return the Gram matrix: k(x, y) for each row x of X and each row y of Y.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_rows_X, n_features)
+            The first points. A kernel function of your own may take any sequence.
+        Y : the same, of shape (n_rows_Y, n_features), or None, default=None
+            The second points, from which a gamma of "scale" is worked out. None is X.
+
+        Returns
+        -------
+        ndarray of shape (n_rows_X, n_rows_Y)
+            The kernel values, in float64.
+        """
         work = execution()
         takes_objects = self._takes_objects()
         left = right = as_points(
@@ -51,44 +77,74 @@ class Kernel(Value):
         return _require_no_overflow(matrix, work)
 
     def diag(self, X: Any) -> Array:
-        """Return k(x, x) for each row of X."""
+        """Return k(x, x) for each row, without forming the Gram matrix.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+            The points. A kernel function of your own may take any sequence.
+        """
         work = execution()
         points = as_points(X, work, self._takes_objects())
         values = self._resolve(points, None, work)._bind(points, points, work).diagonal(work)
         return _require_no_overflow(values[None], work).ravel()
 
     def polynomial(self, coefs: Sequence[float]) -> "Kernel":
-        """coefs[0] + coefs[1] k + coefs[2] k^2 + ..., with no negative coefficient."""
+        """Return the kernel coefs[0] + coefs[1] k + coefs[2] k^2 + ...
+
+        Parameters
+        ----------
+        coefs : sequence of float
+            The coefficient of each power, from the constant up. Each is at least 0.
+        """
         from ._algebra import PolynomialOf
 
         return PolynomialOf(self, coefs)
 
     def exp(self) -> "Kernel":
-        """exp(k(x, z))."""
+        """Return the kernel exp(k(x, z))."""
         from ._algebra import Exp
 
         return Exp(self)
 
     def normalized(self) -> "Kernel":
-        """k(x, z) / sqrt(k(x, x) k(z, z)), and 0 for a point of length 0."""
+        """Return the kernel k(x, z) / sqrt(k(x, x) k(z, z)), which is 0 where k(x, x) is."""
         from ._algebra import Normalized
 
         return Normalized(self)
 
     def scaled_by(self, f: Callable[[Any], Any]) -> "Kernel":
-        """f(x) k(x, z) f(z). ``f`` takes a block of rows, and returns a number for each."""
+        """Return the kernel f(x) k(x, z) f(z).
+
+        Parameters
+        ----------
+        f : callable
+            Takes a block of rows, and returns a number for each.
+        """
         from ._inputs import ScaledBy
 
         return ScaledBy(self, f)
 
     def warped(self, phi: Callable[[Any], Any]) -> "Kernel":
-        """k(phi(x), phi(z)). ``phi`` takes a block of rows, and returns a row for each."""
+        """Return the kernel k(phi(x), phi(z)).
+
+        Parameters
+        ----------
+        phi : callable
+            Takes a block of rows, and returns a row for each, of any width.
+        """
         from ._inputs import Warped
 
         return Warped(self, phi)
 
     def on(self, columns: Any) -> "Kernel":
-        """The kernel on some columns: positions, a slice, a boolean mask or DataFrame names."""
+        """Return this kernel applied to some columns only.
+
+        Parameters
+        ----------
+        columns : int, str, slice or sequence
+            The columns' positions, a boolean mask, or their names in a DataFrame.
+        """
         from ._inputs import OnColumns
 
         return OnColumns(self, columns)

@@ -16,7 +16,27 @@ from ._leaves import RBF, Bilinear, Constant, Linear, Polynomial
 
 
 def feature_dimension(kernel: Kernel, d: int, *, order: int | None = None) -> int:
-    """Count the features that ``feature_map`` gives for rows of ``d`` columns."""
+    """Count the features that ``feature_map`` would give, without computing them.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        A kernel that ``feature_map`` takes. A ``warped`` one is refused, since its width depends on
+        data.
+    d : int
+        The number of columns of X.
+    {order}
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Polynomial, feature_dimension
+    >>> feature_dimension(Polynomial(degree=2, coef0=1), 100)
+    5151
+    """
     _check_arguments(kernel, order, "feature_dimension")
     COUNT.check("d", d, "feature_dimension")
     return _dimension(kernel, Points(np.broadcast_to(0.0, (0, int(d)))), order)
@@ -25,8 +45,25 @@ def feature_dimension(kernel: Kernel, d: int, *, order: int | None = None) -> in
 def feature_map(kernel: Kernel, X: Any, *, order: int | None = None) -> Array:
     """Return explicit features of the rows of X, whose dot products are the kernel.
 
-    They are exact for linear, bilinear and polynomial kernels, and for expressions of those.
-    ``RBF`` and ``exp()`` have infinitely many, and are cut to their Taylor series of ``order``.
+    Parameters
+    ----------
+    kernel : Kernel
+        The features are exact for linear, bilinear, constant and polynomial kernels, and for
+        expressions of those. ``RBF`` and ``exp()`` have infinitely many, and need ``order``.
+    X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+        The rows to map.
+    {order}
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_mapped_features)
+        Dense, in float64. ``feature_dimension`` tells its width in advance.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Polynomial, feature_map
+    >>> feature_map(Polynomial(degree=2), [[1, 2]]).round(2).tolist()
+    [[1.0, 2.83, 4.0]]
     """
     _check_arguments(kernel, order, "feature_map")
     work = execution()

@@ -1,4 +1,4 @@
-"""The basic kernels. Each is a way to compare two rows, and a formula of the result."""
+"""The leaves: basic kernels, from which expressions are built."""
 
 import math
 from typing import Any, ClassVar, Self
@@ -22,7 +22,12 @@ FACTOR = number(
 
 
 class Leaf(Kernel):
-    """formula(s), where s sums ``_overlap`` over the features, or is the distance from it."""
+    """A kernel of the form formula(s), where s is a sum over the features of two rows.
+
+    ``_overlap`` is the term for one feature: the product, minimum or harmonic mean of its two
+    values. With ``_is_distance``, s is the distance s(x, x) + s(z, z) - 2 s(x, z) instead. For
+    these terms that is the squared Euclidean, the L1 and the chi-square distance.
+    """
 
     _rules: ClassVar = {"gamma": GAMMA, "degree": DEGREE, "coef0": FINITE}
     _overlap: ClassVar[Overlap] = Overlap.PRODUCT
@@ -75,11 +80,34 @@ class Leaf(Kernel):
 
 
 class Linear(Leaf):
-    """x . z"""
+    """The dot product of two rows: k(x, z) = x . z.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Linear
+    >>> Linear()([[1, 2]], [[3, 4]]).tolist()
+    [[11.0]]
+    """
 
 
 class Polynomial(Leaf):
-    """(gamma x . z + coef0) ^ degree. With a negative ``coef0`` it is not a Mercer kernel."""
+    """A power of the scaled and shifted dot product: k(x, z) = (gamma x . z + coef0) ^ degree.
+
+    Parameters
+    ----------
+    degree : int, default=3
+        The power, at least 0.
+    {gamma/leaf}
+    coef0 : float, default=0.0
+        The shift. A positive one brings in the lower powers too. With a negative one the kernel is
+        not positive semi-definite.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Polynomial
+    >>> Polynomial(degree=2, coef0=1)([[1, 2]], [[3, 4]]).round(2).tolist()
+    [[144.0]]
+    """
 
     degree: int
     coef0: float
@@ -95,7 +123,22 @@ class Polynomial(Leaf):
 
 
 class Sigmoid(Leaf):
-    """tanh(gamma x . z + coef0). It is not a Mercer kernel."""
+    """The hyperbolic tangent of the dot product: k(x, z) = tanh(gamma x . z + coef0).
+
+    It is not positive semi-definite, so a fit with it reports no duality gap.
+
+    Parameters
+    ----------
+    {gamma/leaf}
+    coef0 : float, default=0.0
+        The constant that is added to gamma x . z.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Sigmoid
+    >>> Sigmoid(gamma=0.1)([[1, 2]], [[3, 4]]).round(2).tolist()
+    [[0.8]]
+    """
 
     coef0: float
 
@@ -110,21 +153,37 @@ class Sigmoid(Leaf):
 
 
 class Intersection(Leaf):
-    """The sum over features of min(u, v), for histograms."""
+    """The overlap of two histograms: k(x, z) = sum_j min(x_j, z_j). No entry may be negative.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Intersection
+    >>> Intersection()([[1, 4]], [[3, 2]]).tolist()
+    [[3.0]]
+    """
 
     _overlap = Overlap.MINIMUM
     _is_for_histograms = True
 
 
 class ChiSquare(Leaf):
-    """The sum over features of 2 u v / (u + v), for histograms. A term 0 / 0 counts as 0."""
+    """The additive chi-square kernel of histograms: k(x, z) = sum_j 2 x_j z_j / (x_j + z_j).
+
+    Each term is the harmonic mean of two entries, and 0 / 0 counts as 0. No entry may be negative.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import ChiSquare
+    >>> ChiSquare()([[1, 0]], [[3, 0]]).round(2).tolist()
+    [[1.5]]
+    """
 
     _overlap = Overlap.HARMONIC
     _is_for_histograms = True
 
 
 class Decay(Leaf):
-    """exp(-gamma distance)"""
+    """The base of leaves of the form exp(-gamma * distance)."""
 
     _is_distance = True
 
@@ -136,33 +195,90 @@ class Decay(Leaf):
 
 
 class RBF(Decay):
-    """exp(-gamma ||x - z||^2). ``gamma`` may be "scale" or "auto", as in ``SVC``."""
+    """The Gaussian kernel, which falls with squared distance: k(x, z) = exp(-gamma ||x - z||^2).
+
+    Parameters
+    ----------
+    {gamma/leaf}
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import RBF
+    >>> RBF(gamma=0.5)([[0, 0]], [[0, 0], [1, 1]]).round(2).tolist()
+    [[1.0, 0.37]]
+    >>> RBF.from_sigma(2)
+    RBF(gamma=0.125)
+    """
 
     @classmethod
     def from_sigma(cls, sigma: float) -> Self:
-        """The Gaussian of width ``sigma``: gamma = 1 / (2 sigma^2)."""
+        """Return the Gaussian kernel of a given width, which has gamma = 1 / (2 sigma^2).
+
+        Parameters
+        ----------
+        sigma : float
+            The Gaussian's standard deviation, above 0.
+        """
         POSITIVE.check("sigma", sigma, "RBF.from_sigma")
         return cls(gamma=0.5 / sigma / sigma)
 
 
 class Laplacian(Decay):
-    """exp(-gamma ||x - z||_1)"""
+    """A kernel that falls with the L1 distance: k(x, z) = exp(-gamma sum_j |x_j - z_j|).
+
+    Parameters
+    ----------
+    {gamma/leaf}
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Laplacian
+    >>> Laplacian(gamma=0.5)([[0, 0]], [[1, 3]]).round(3).tolist()
+    [[0.135]]
+    """
 
     _overlap = Overlap.MINIMUM
 
 
 class ExpChiSquare(Decay):
-    """exp(-gamma sum of (u - v)^2 / (u + v)), for histograms: scikit-learn's "chi2"."""
+    """A kernel that falls with the chi-square distance of two histograms.
+
+    k(x, z) = exp(-gamma sum_j (x_j - z_j)^2 / (x_j + z_j)), where 0 / 0 counts as 0. No entry may
+    be negative. Estimators know it by the name "chi2".
+
+    Parameters
+    ----------
+    {gamma/leaf}
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import ExpChiSquare
+    >>> ExpChiSquare()([[1, 0]], [[3, 0]]).round(2).tolist()
+    [[0.37]]
+    """
 
     _overlap = Overlap.HARMONIC
     _is_for_histograms = True
 
 
 class ExpDistance(Decay):
-    """exp(-gamma d(x, z)). It is not a Mercer kernel for every metric: see ``check_mercer``.
+    """A kernel that falls with a distance of your choice: k(x, z) = exp(-gamma d(x, z)).
 
-    ``metric`` is "euclidean", which runs natively, a name that SciPy's ``cdist`` knows, or a
-    function of two points.
+    Not every distance makes it positive semi-definite. ``check_mercer`` tests that.
+
+    Parameters
+    ----------
+    metric : str or callable, default="euclidean"
+        The distance d: a name that SciPy's ``cdist`` knows, or a function of two points.
+        "euclidean", "sqeuclidean", "cityblock" and "manhattan" run in C++. "seuclidean" and
+        "mahalanobis" are refused, since they would change with each block of rows.
+    {gamma/leaf}
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import ExpDistance
+    >>> ExpDistance(gamma=0.2)([[0, 0]], [[3, 4]]).round(2).tolist()
+    [[0.37]]
     """
 
     _rules: ClassVar = {
@@ -212,7 +328,21 @@ class ExpDistance(Decay):
 
 
 class Constant(Kernel):
-    """The same ``value`` for every pair."""
+    """The same value for every pair of points: k(x, z) = value.
+
+    A number in a sum or a product of kernels becomes one of these.
+
+    Parameters
+    ----------
+    value : float, default=1.0
+        The kernel's value, at least 0.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Constant
+    >>> Constant(2)([[0]], [[1], [5]]).tolist()
+    [[2.0, 2.0]]
+    """
 
     _rules: ClassVar = {"value": FACTOR}
     value: float
@@ -228,7 +358,19 @@ class Constant(Kernel):
 
 
 class Bilinear(Kernel):
-    """x' A z, for a symmetric positive semi-definite matrix A."""
+    """The dot product under a matrix: k(x, z) = x' A z.
+
+    Parameters
+    ----------
+    A : array-like or sparse matrix of shape (n_features, n_features)
+        A symmetric positive semi-definite matrix. The kernel keeps a dense copy.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Bilinear
+    >>> Bilinear([[2, 0], [0, 1]])([[1, 2]], [[3, 4]]).round(2).tolist()
+    [[14.0]]
+    """
 
     A: Any
 

@@ -22,10 +22,18 @@ class MercerReport:
     is_mercer : bool
         Whether the Gram matrix K is symmetric and has no negative eigenvalue.
     is_symmetric : bool
+        Whether K equals its transpose, up to rounding.
     min_eigenvalue : float
         The least eigenvalue of (K + K') / 2.
     witness : array or None
-        If that is negative, a unit vector v with v' K v = ``min_eigenvalue``.
+        If that is negative beyond rounding, a unit vector v with v' K v = ``min_eigenvalue``.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import check_mercer
+    >>> report = check_mercer(lambda X, Z: abs(X - Z.T), [[0.0], [1.0]])
+    >>> bool(report), report.is_symmetric, round(report.min_eigenvalue, 2)
+    (False, True, -1.0)
     """
 
     is_mercer: bool
@@ -38,14 +46,30 @@ class MercerReport:
 
 
 def check_mercer(kernel: Any, X: Any, *, tol: float = 1e-10) -> MercerReport:
-    """Test a kernel on the points X. A failure is a proof; a pass holds for these points only.
+    """Test whether a kernel is symmetric and positive semi-definite on some points.
+
+    A failure proves that it is no Mercer kernel. A pass holds for these points only.
 
     Parameters
     ----------
-    kernel : Kernel, or a function of two blocks of points
-    X : points that the kernel takes
-    tol : float
-        Faults under this share of the Gram matrix's norm count as rounding.
+    kernel : Kernel or callable
+        The kernel, or a function ``f(X, Z)`` that returns the matrix of two blocks of points.
+    X : array-like, DataFrame, sparse matrix or sequence
+        The points, in a form that the kernel takes. Their whole Gram matrix is formed.
+    tol : float, default=1e-10
+        Faults under this share of the Gram matrix's Frobenius norm count as rounding.
+
+    Returns
+    -------
+    MercerReport
+        It is true if the kernel passed.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import RBF, Sigmoid, check_mercer
+    >>> X = [[1], [2], [3]]
+    >>> bool(check_mercer(RBF(), X)), bool(check_mercer(Sigmoid(), X))
+    (True, False)
     """
     CALLABLE.check("kernel", kernel, "check_mercer")
     NON_NEGATIVE.check("tol", tol, "check_mercer")

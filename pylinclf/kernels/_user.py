@@ -39,11 +39,25 @@ def each_pair(function: Callable[[Any, Any], Any], X: Any, Z: Any) -> Array:
 
 
 class Function(Kernel):
-    """A Python function ``f(X, Z)`` that returns the kernel's block for two sets of points.
+    """A kernel whose values come from a Python function of two blocks of points.
 
-    It gets float64 rows, dense or sparse as X is, or int64 rows if X is an array of signed
-    integers. NaN is passed on, and integers that float64 would round stay integers. If X is no
-    table of numbers, such as a list of strings, it gets arrays of X's items.
+    The function gets float64 rows, dense or sparse as X is, or int64 rows if X is an array of
+    signed integers. NaN is passed on, and integers that float64 would round stay integers. If X is
+    no table of numbers, such as a list of strings, it gets arrays of X's items.
+
+    Parameters
+    ----------
+    f : callable
+        ``f(X, Z)`` returns the matrix of k(x, z), with a row for each point of X and a column for
+        each point of Z. It must be symmetric, and is assumed to be positive semi-definite.
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Function
+    >>> def shared_letters(X, Z):
+    ...     return [[len(set(x) & set(z)) for z in Z] for x in X]
+    >>> Function(shared_letters)(["cat", "cart"]).tolist()
+    [[3.0, 3.0], [3.0, 4.0]]
     """
 
     _rules: ClassVar = {"f": CALLABLE}
@@ -86,8 +100,17 @@ class Compiled(Kernel):
     name : str
         A ``cdef api`` function in it, of the type ``block_kernel`` in
         ``pylinclf/kernels/compiled.pxd``.
-    params : sequence of float
-        Passed to each call.
+    params : sequence of float, default=()
+        The kernel's own parameters, which are passed to each call.
+
+    Examples
+    --------
+    The module is not imported until the kernel is evaluated.
+
+    >>> from pylinclf.kernels import RBF, Compiled
+    >>> kernel = Compiled("my_kernels", "cauchy", params=[2.0]) + RBF()
+    >>> kernel.get_params()["k0__params"]
+    [2.0]
     """
 
     _rules: ClassVar = {

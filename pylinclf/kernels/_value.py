@@ -46,7 +46,13 @@ class Value(Saved):
         return changed
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters and, if ``deep``, those of the parts, as ``part__name``."""
+        """Return the parameters, as a dict by name.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to add those of the kernels inside this one, as ``part__name``.
+        """
         params = dict(vars(self))
         for name, part in vars(self).items():
             if deep and isinstance(part, Value):
@@ -54,7 +60,13 @@ class Value(Saved):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters by the names that ``get_params`` gives. A bad one changes nothing."""
+        """Set parameters in place, and return the kernel. If one is invalid, none is changed.
+
+        Parameters
+        ----------
+        **params : object
+            The new values, under the names that ``get_params`` gives.
+        """
         changed = self._with()
         nested: dict[str, dict[str, Any]] = {}
         for key, value in params.items():

@@ -5,6 +5,7 @@ says otherwise. A curve or an area that is undefined is NaN, with a warning. Wei
 not negative and not all zero.
 """
 
+from .._estimator.saving import publish as _publish
 from ._areas import average_precision_score, roc_auc_score
 from ._counts import accuracy_score, confusion_matrix
 from ._curves import precision_recall_curve, roc_curve
@@ -25,3 +26,5 @@ __all__ = [
     "roc_auc_score",
     "roc_curve",
 ]
+
+_publish(globals())

@@ -43,29 +43,30 @@ def roc_auc_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
-        True labels, or a multilabel matrix of 0 and 1.
+    {y_true}
     y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
         The positive class's scores, or a column per class. Multiclass scores are probabilities.
-    average : {"micro", "macro", "weighted", "samples"} or None, default="macro"
-        How to combine classes: pool all entries, take the mean, weight it by each class's
-        size, average over rows (multilabel only), or return one area per class.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
-    max_fpr : float in (0, 1], optional
+    {average/area, sample_weight/metric}
+    max_fpr : float in (0, 1] or None, default=None
         Give the area up to this false positive rate, rescaled so that chance is 0.5 and a perfect
         ranking is 1. Not for multiclass problems.
     multi_class : {"raise", "ovr", "ovo"}, default="raise"
-        Compare each class with the rest, or each pair of classes. A multiclass problem must choose.
-    labels : array-like of shape (n_classes,), optional
-        The class of each column of a multiclass ``y_score``. By default, the sorted labels.
-    pos_label : label, optional
-        The positive class when ``y_score`` is a vector. By default, the greater label.
+        "ovr" compares each class with the rest, and "ovo" each pair of classes, which needs a
+        "macro" or "weighted" average. With "raise", a multiclass problem is an error.
+    labels : array-like of shape (n_classes,) or None, default=None
+        The class of each column of a multiclass ``y_score``. None is the sorted labels.
+    {pos_label}
 
     Returns
     -------
     float, or ndarray of shape (n_classes,)
         NaN, with a warning, where positives or negatives are absent.
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import roc_auc_score
+    >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
+    0.75
     """
     check_option("average", average, _AVERAGES)
     check_option("multi_class", multi_class, ("raise", "ovr", "ovo"))
@@ -106,21 +107,21 @@ def average_precision_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
-        True labels, or a multilabel matrix of 0 and 1.
+    {y_true}
     y_score : array-like of shape (n_samples,) or (n_samples, n_classes)
         The positive class's scores, or a column per class, in sorted order.
-    average : {"micro", "macro", "weighted", "samples"} or None, default="macro"
-        How to combine classes, as in `roc_auc_score`.
-    pos_label : label, optional
-        The positive class when ``y_score`` is a vector. By default, the greater label.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
+    {average/area, pos_label, sample_weight/metric}
 
     Returns
     -------
     float, or ndarray of shape (n_classes,)
         NaN, with a warning, where there are no positives.
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import average_precision_score
+    >>> round(average_precision_score([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9]), 2)
+    0.83
     """
     check_option("average", average, _AVERAGES)
     truth, scores = as_target(y_true, "y_true"), as_numbers(y_score, "y_score")

@@ -24,18 +24,23 @@ def confusion_matrix(
     Parameters
     ----------
     y_true, y_pred : array-like of shape (n_samples,)
-        True and predicted labels.
-    labels : array-like of shape (n_classes,), optional
-        The classes to count, in order. By default, all that occur, sorted.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
-    normalize : {"true", "pred", "all"}, optional
+        The true and the predicted labels.
+    labels : array-like of shape (n_classes,) or None, default=None
+        The classes to count, in order. None is all that occur, sorted.
+    {sample_weight/metric}
+    normalize : {"true", "pred", "all"} or None, default=None
         Divide by the total of each row, of each column, or of the matrix. An empty one stays 0.
 
     Returns
     -------
     ndarray of shape (n_classes, n_classes)
         Integers, unless it is normalised or the weights are floats.
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import confusion_matrix
+    >>> confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"]).tolist()
+    [[1, 1], [0, 1]]
     """
     check_option("normalize", normalize, ("true", "pred", "all", None))
     truth, predicted = as_target_pair(y_true, y_pred)
@@ -68,18 +73,24 @@ def accuracy_score(
 ) -> float:
     """Compute the share of rows that are predicted correctly.
 
+    A multilabel row must match in full.
+
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
-        True and predicted labels, or multilabel matrices, where a whole row must match.
+    {y_true, y_pred}
     normalize : bool, default=True
         If false, give the number or weight of correct rows.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
+    {sample_weight/metric}
 
     Returns
     -------
     float
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import accuracy_score
+    >>> accuracy_score([0, 1, 1, 2], [0, 1, 2, 2])
+    0.75
     """
     truth, predicted = as_target_pair(y_true, y_pred)
     weights = as_weights(sample_weight, truth.shape[0])

@@ -20,14 +20,7 @@ def roc_curve(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        True labels. More than two classes need ``pos_label``.
-    y_score : array-like of shape (n_samples,)
-        Probabilities or decision values, greater for the positive class.
-    pos_label : label, optional
-        The positive class. By default, the greater label.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
+    {y_true/binary, y_score, pos_label, sample_weight/metric}
     drop_intermediate : bool, default=True
         Leave out points midway between their neighbours. The curve keeps its shape.
 
@@ -38,6 +31,13 @@ def roc_curve(
         NaN, with a warning.
     thresholds : ndarray of shape (n_thresholds,)
         Decreasing, from infinity.
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import roc_curve
+    >>> fpr, tpr, thresholds = roc_curve([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
+    >>> fpr.tolist(), tpr.tolist()
+    ([0.0, 0.0, 0.5, 0.5, 1.0], [0.0, 0.5, 0.5, 1.0, 1.0])
     """
     sweep = sweep_binary(y_true, y_score, pos_label, sample_weight)
     if drop_intermediate:
@@ -65,14 +65,7 @@ def precision_recall_curve(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        True labels. More than two classes need ``pos_label``.
-    y_score : array-like of shape (n_samples,)
-        Probabilities or decision values, greater for the positive class.
-    pos_label : label, optional
-        The positive class. By default, the greater label.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
+    {y_true/binary, y_score, pos_label, sample_weight/metric}
     drop_intermediate : bool, default=False
         Leave out points whose recall equals that of both neighbours.
 
@@ -83,6 +76,13 @@ def precision_recall_curve(
         recall is NaN, with a warning.
     thresholds : ndarray of shape (n_thresholds,)
         Increasing.
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import precision_recall_curve
+    >>> precision, recall, thresholds = precision_recall_curve([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
+    >>> precision.round(2).tolist(), recall.tolist()
+    ([0.5, 0.67, 0.5, 1.0, 1.0], [1.0, 1.0, 0.5, 0.5, 0.0])
     """
     sweep = sweep_binary(y_true, y_score, pos_label, sample_weight)
     if drop_intermediate:

@@ -24,15 +24,11 @@ def roc_auc_interval(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        True labels. More than two classes need ``pos_label``.
-    y_score : array-like of shape (n_samples,)
-        Probabilities or decision values, greater for the positive class.
+    {y_true/binary, y_score}
     confidence : float in (0, 1), default=0.95
         The interval's intended coverage.
-    pos_label : label, optional
-        The positive class. By default, the greater label.
-    sample_weight : array-like of shape (n_samples,), optional
+    {pos_label}
+    sample_weight : array-like of shape (n_samples,) or None, default=None
         How often each row was observed. The width depends on the sample size, so these must be
         whole numbers.
 
@@ -46,6 +42,13 @@ def roc_auc_interval(
     -----
     The normal approximation is too narrow when a class is small and the AUC is near 0 or 1. For
     perfectly separated classes it has no width at all.
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import roc_auc_interval
+    >>> low, high = roc_auc_interval([0, 1, 0, 1] * 25, [0.2, 0.3, 0.6, 0.9] * 25)
+    >>> round(low, 2), round(high, 2)
+    (0.65, 0.85)
     """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")

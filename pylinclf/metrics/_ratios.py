@@ -38,24 +38,17 @@ def precision_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
-        True and predicted labels, or multilabel matrices of 0 and 1.
-    labels : array-like, optional
-        The classes (or multilabel columns) to score, in order. By default, all that occur, sorted.
-        Unused when ``average="binary"``.
-    pos_label : label, optional
-        The class that ``average="binary"`` scores. By default, the greater label.
-    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
-        Score the positive class, pool the counts of all classes, take their mean, weight it by
-        each class's size, average over rows (multilabel only), or return one score per class.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
-    zero_division : {"warn", 0, 1, nan}, default="warn"
-        The value of 0 / 0. "warn" gives 0 with a warning, and averages leave NaN out.
+    {y_true, y_pred, labels/ratio, pos_label, average/ratio, sample_weight/metric, zero_division}
 
     Returns
     -------
     float, or ndarray of shape (n_classes,) if ``average`` is None
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import precision_score
+    >>> precision_score([0, 0, 0, 1], [0, 0, 1, 1])
+    0.5
     """
     tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
     cause = "Precision is undefined where nothing is predicted positive"
@@ -76,14 +69,17 @@ def recall_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
-        True and predicted labels, or multilabel matrices of 0 and 1.
-    labels, pos_label, average, sample_weight, zero_division
-        As in `precision_score`.
+    {y_true, y_pred, labels/ratio, pos_label, average/ratio, sample_weight/metric, zero_division}
 
     Returns
     -------
     float, or ndarray of shape (n_classes,) if ``average`` is None
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import recall_score
+    >>> recall_score(["a", "a", "b", "c"], ["a", "b", "b", "b"], average=None).tolist()
+    [0.5, 1.0, 0.0]
     """
     tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
     cause = "Recall is undefined where there are no positive samples"
@@ -104,14 +100,17 @@ def f1_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
-        True and predicted labels, or multilabel matrices of 0 and 1.
-    labels, pos_label, average, sample_weight, zero_division
-        As in `precision_score`.
+    {y_true, y_pred, labels/ratio, pos_label, average/ratio, sample_weight/metric, zero_division}
 
     Returns
     -------
     float, or ndarray of shape (n_classes,) if ``average`` is None
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import f1_score
+    >>> round(f1_score([0, 0, 0, 1], [0, 0, 1, 1]), 2)
+    0.67
     """
     tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
     cause = "F1 is undefined where there are no true or predicted positives"

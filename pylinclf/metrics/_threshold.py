@@ -25,21 +25,15 @@ def best_threshold(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        True labels. More than two classes need ``pos_label``.
-    y_score : array-like of shape (n_samples,)
-        Probabilities or decision values, greater for the positive class.
-    min_precision : float in [0, 1], optional
+    {y_true/binary, y_score}
+    min_precision : float in [0, 1] or None, default=None
         Maximise recall among the thresholds with at least this precision.
-    min_recall : float in [0, 1], optional
+    min_recall : float in [0, 1] or None, default=None
         Maximise precision among the thresholds with at least this recall. Together with
         ``min_precision``, maximise F1 among those that meet both.
-    false_positive_cost, false_negative_cost : float, optional
+    false_positive_cost, false_negative_cost : float or None, default=None
         Minimise the total cost of mistakes. Give both, and neither of the minimums.
-    pos_label : label, optional
-        The positive class. By default, the greater label.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
+    {pos_label, sample_weight/metric}
 
     Returns
     -------
@@ -52,6 +46,13 @@ def best_threshold(
     ------
     ValueError
         If no threshold meets the minimums.
+
+    Examples
+    --------
+    >>> from pylinclf.metrics import best_threshold
+    >>> y, scores = [0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9]
+    >>> best_threshold(y, scores), best_threshold(y, scores, min_precision=0.9)
+    (0.3, 0.9)
     """
     for name, minimum in (("min_precision", min_precision), ("min_recall", min_recall)):
         if minimum is not None and not 0 <= minimum <= 1:

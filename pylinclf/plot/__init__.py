@@ -4,9 +4,12 @@ Each function draws on ``ax``, or on a new figure, and returns the axes. matplot
 first use.
 """
 
+from .._estimator.saving import publish as _publish
 from ._boundary import decision_boundary
 from ._convergence import convergence
 from ._curves import precision_recall, roc
 from ._search import search_surface
 
 __all__ = ["convergence", "decision_boundary", "precision_recall", "roc", "search_surface"]
+
+_publish(globals())

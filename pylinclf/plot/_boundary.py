@@ -41,16 +41,22 @@ def decision_boundary(
         A fitted classifier, or a pipeline or search that ends in one.
     X : array-like or DataFrame of shape (n_samples, 2)
         The points to draw, as ``estimator`` takes them. They set the plot's extent.
-    y : array-like of shape (n_samples,), optional
-        Their labels. By default, the predicted ones.
+    y : array-like of shape (n_samples,) or None, default=None
+        Their labels. None is the predicted ones.
     resolution : int, default=300
         The number of grid points along each axis.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
+    {ax}
 
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from pylinclf import SVC, plot
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    >>> plot.decision_boundary(SVC().fit(X, y), X, y).get_xlabel()
+    'Feature 0'
     """
     check_is_fitted(estimator)
     transformers, classifier = unwrap(estimator)

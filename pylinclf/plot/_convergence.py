@@ -25,12 +25,18 @@ def convergence(estimator: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     estimator : estimator or FitReport
         A fitted estimator with ``report_``, a pipeline or search that ends in one, or the report.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
+    {ax}
 
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from pylinclf import LogisticRegression, plot
+    >>> model = LogisticRegression().fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> plot.convergence(model).get_title()
+    'Converged'
     """
     _, model = unwrap(estimator)
     report = _report_of(model)

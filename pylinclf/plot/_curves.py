@@ -29,22 +29,21 @@ def roc(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        True labels. More than two classes need ``pos_label``.
-    y_score : array-like of shape (n_samples,)
-        Probabilities or decision values, greater for the positive class.
-    pos_label : label, optional
-        The positive class. By default, the greater label.
-    sample_weight : array-like of shape (n_samples,), optional
-        Non-negative weights.
-    label : str, optional
-        The curve's name in the legend, shown literally.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. Pass the same axes again to compare models.
+    {y_true/binary, y_score, pos_label, sample_weight/metric, label, ax}
 
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    Pass the same axes again to compare models.
+
+    >>> from pylinclf import plot
+    >>> ax = plot.roc([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9], label="old")
+    >>> ax = plot.roc([0, 1, 0, 1], [0.2, 0.7, 0.6, 0.9], label="new", ax=ax)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['Chance', 'old (AUC 0.750)', 'new (AUC 1.000)']
     """
     fpr, tpr, _ = metrics.roc_curve(
         y_true, y_score, pos_label=pos_label, sample_weight=sample_weight
@@ -76,12 +75,18 @@ def precision_recall(
 
     Parameters
     ----------
-    y_true, y_score, pos_label, sample_weight, label, ax
-        As in `roc`.
+    {y_true/binary, y_score, pos_label, sample_weight/metric, label, ax}
 
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from pylinclf import plot
+    >>> ax = plot.precision_recall([0, 1, 0, 1], [0.2, 0.3, 0.6, 0.9])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['Chance', 'AP 0.833']
     """
     precision, recall, _ = metrics.precision_recall_curve(
         y_true, y_score, pos_label=pos_label, sample_weight=sample_weight, drop_intermediate=True

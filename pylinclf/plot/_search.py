@@ -31,12 +31,20 @@ def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     search : SVCCV or GridSearchCV
         A fitted search over C, or a pipeline that ends in one.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
+    {ax}
 
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pylinclf import SVCCV, plot
+    >>> search = SVCCV(Cs=3, gammas=2).fit(*load_iris(return_X_y=True))
+    >>> ax = plot.search_surface(search)
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('C', 'gamma')
     """
     while isinstance(search, Pipeline):
         search = search[-1]

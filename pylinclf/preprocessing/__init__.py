@@ -43,6 +43,7 @@ def make_table_encoder(*, sparse_output: bool | Literal["auto"] = "auto") -> "Ta
     Examples
     --------
     >>> import pandas as pd
+    >>> from pylinclf.preprocessing import make_table_encoder
     >>> table = pd.DataFrame({"age": [20, 40, None], "job": ["cook", "pilot", "cook"]})
     >>> make_table_encoder().fit(table).get_feature_names_out().tolist()
     ['age', 'age_missing', 'job_cook', 'job_pilot']
@@ -77,7 +78,15 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         self.sparse_output = sparse_output
 
     def fit(self, X: Any, y: object = None) -> Self:
-        """Learn each column's scale or categories from the table ``X``. ``y`` is unused."""
+        """Learn each column's scale or categories, and return the encoder.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_columns)
+            The table, of numbers, text, booleans and categoricals. Values may be missing.
+        y : object, default=None
+            Not used. A pipeline passes it to every step.
+        """
         if self.sparse_output not in (True, False, "auto"):
             raise ValueError(
                 f"sparse_output must be True, False or 'auto', not {self.sparse_output!r}."
@@ -103,7 +112,14 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Encode the table ``X`` as float64, with a column for each output feature."""
+        """Encode a table as float64, with a column for each output feature.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_columns)
+            A table with the columns seen in ``fit``: by name in a frame, and by position in an
+            array.
+        """
         check_is_fitted(self)
         table = Table(X)
         positions, widths = table.locate(self.columns_), self._widths()
@@ -131,7 +147,10 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Name the output features: ``age``, ``age_missing``, ``job_cook``.
 
-        ``input_features`` supplies column names to an encoder that was fitted without them.
+        Parameters
+        ----------
+        input_features : array-like of str or None, default=None
+            Names for the input columns, for an encoder that was fitted without them.
         """
         check_is_fitted(self)
         columns = self.columns_ if input_features is None else np.asarray(input_features).tolist()

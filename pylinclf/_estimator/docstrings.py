@@ -1,0 +1,222 @@
+"""The numpydoc entries that public docstrings share, and the code that copies them in.
+
+A docstring line that holds only ``{fit_intercept, max_iter, kernel/pairwise}`` is a placeholder.
+``publish`` replaces it with those entries, in that order. A suffix after "/" chooses a variant, and
+is not shown. Entries state no default, because it is read from each signature.
+
+Parameters of estimators
+------------------------
+C : float
+    How much the loss counts against the penalty. A smaller value regularises more.
+fit_intercept : bool
+    Whether the model has an intercept b. It is never penalised.
+class_weight : dict, "balanced" or None
+    A factor on the weights of each class's rows. A dict maps labels to factors, and a label that it
+    lacks has 1. "balanced" gives every class the same total weight.
+tol/gap : float
+    The fit stops once it has proved that (primal - dual) / primal, the relative duality gap, is at
+    most this. The coefficients are then accurate to about its square root.
+max_iter : int or None
+    A limit on the solver's steps in each subproblem, as ``n_iter_`` counts them. A fit that reaches
+    it warns. None or -1 is no limit.
+max_time : float or None
+    A limit on the fit, in seconds. A fit that reaches it keeps the model so far, and warns. A
+    single LAPACK call or the last product with the kernel matrix may overrun it.
+verbose : int or bool
+    Whether to show a progress bar.
+warm_start : bool
+    Whether ``fit`` starts from the model in the fitted attributes, if that suits the new data.
+    Other parameters may have changed since. A direct solve has no use for a start.
+n_jobs : int or None
+    The number of threads. None is the cores that the process may use, within ``OMP_NUM_THREADS``
+    and ``threadpool_limits``. -1 is all cores, and -2 all but one.
+dual/unused : bool or "auto"
+    Has no effect. The solver is chosen from the shape of the data.
+intercept_scaling/unused : float
+    Has no effect, since the intercept is not penalised.
+random_state/unused : int, RandomState or None
+    Has no effect. The same input always gives the same model.
+copy_X/unused : bool
+    Has no effect. X is never written to.
+
+Parameters of kernel estimators
+-------------------------------
+kernel : str, Kernel or callable
+    One of "linear", "poly" (or "polynomial"), "rbf", "sigmoid", "laplacian", "chi2" and "cosine";
+    an object from ``pylinclf.kernels``; or a function ``f(X, Z)`` that returns the kernel matrix of
+    two blocks of rows. With "precomputed", X is itself the kernel matrix between its rows and the
+    training rows.
+kernel/pairwise : str, Kernel or callable
+    One of "linear", "poly" (or "polynomial"), "rbf", "sigmoid", "laplacian", "chi2" and "cosine";
+    an object from ``pylinclf.kernels``; or a function ``f(x, z)`` of one pair of rows. Wrap a
+    function of two blocks in ``kernels.Function``. With "precomputed", X is itself the kernel
+    matrix between its rows and the training rows.
+gamma : float, "scale", "auto" or None
+    The factor on the dot product or distance in a kernel that is given by name, other than "linear"
+    and "cosine". "scale" is 1 / (n_features * the variance of X's entries), and "auto" is 1 /
+    n_features. None is "auto", or 1 for "chi2".
+degree : int
+    The power in the kernel named "poly": (gamma x . z + coef0) ^ degree.
+coef0 : float
+    The constant that the kernels named "poly" and "sigmoid" add to gamma x . z.
+kernel_params : dict or None
+    Keyword arguments for ``kernel``, if it is a function.
+cache_size : float
+    Megabytes for keeping kernel values. It changes the time that a fit takes, and not the model.
+cache_size/ridge : float
+    Megabytes for the kernel matrix. One that fits is stored and factored. A larger one is computed
+    again in each step of an iterative solve, and the memory goes to its preconditioner.
+order : int or None
+    The highest power that is kept of the Taylor series of ``RBF`` and ``exp()``. Other kernels do
+    not need it.
+gamma/leaf : float, "scale" or "auto"
+    The factor gamma in the formula, at least 0. "scale" is 1 / (n_features * the variance of X's
+    entries), and "auto" is 1 / n_features. Both are worked out from the training rows.
+
+Parameters of support vector classifiers
+----------------------------------------
+tol/kkt : float
+    The fit stops once it has proved that no pair of dual variables violates the optimality (KKT)
+    conditions by more than this.
+probability : bool
+    Whether to fit ``predict_proba``, by Platt scaling on five folds. That takes five more fits, and
+    does not change ``predict``.
+random_state/platt : int, RandomState or None
+    Draws the folds for ``probability=True``. Nothing else is random.
+
+Parameters of perceptrons
+-------------------------
+tol/perceptron : float or None
+    A pass makes progress if its mean loss is at least this far under the best so far. None turns
+    the test off, so that separable data ends separated.
+n_iter_no_change : int
+    After this many passes in a row without progress, the fit ends as "stalled", with no warning.
+shuffle : bool
+    Whether each pass takes the rows in a new random order.
+random_state/shuffle : int, RandomState or None
+    Draws the order of the rows, if ``shuffle`` is true.
+average : bool
+    Whether the model is the mean of the coefficients over all steps, and not the last ones. The
+    mean is steadier on data that cannot be separated.
+
+Parameters of methods
+---------------------
+X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+    The training rows, as finite numbers.
+X/kernel : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+    The training rows. With ``kernel="precomputed"``, their square kernel matrix. A kernel function
+    of your own may take any sequence, such as a list of strings.
+X/new : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+    Rows in the form that ``fit`` took, or a Dask collection of them, which is evaluated block by
+    block. With a precomputed kernel, the kernel values between these rows and the training rows.
+y : array-like of shape (n_samples,)
+    Each row's class: strings, bytes, integers, booleans or whole floats.
+y/regression : array-like of shape (n_samples,) or (n_samples, n_targets)
+    Each row's target, or several of them.
+y/unused : object
+    Not used. A pipeline passes it to every step.
+sample_weight : array-like of shape (n_samples,), float or None
+    Each row's weight, at least 0. An integer weight equals that many copies of the row, and 0 drops
+    it. None gives every row 1.
+sample_weight/perceptron : array-like of shape (n_samples,), float or None
+    A factor of at least 0 on each row's updates. None gives every row 1.
+
+Fitted attributes
+-----------------
+classes_ : ndarray of shape (n_classes,)
+    The distinct labels, sorted.
+coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    The coefficients w of each score. Two classes share one score, positive for ``classes_[1]``.
+intercept_ : ndarray of shape (1,) or (n_classes,)
+    The intercept b of each score.
+intercept_/scalar : ndarray of shape (1,) or (n_classes,), or float
+    The intercept b of each score. Without ``fit_intercept`` it is the number 0.0.
+support_ : ndarray of shape (n_support,)
+    The positions in X of the training rows that the model sums over: those with a nonzero dual
+    coefficient.
+support_vectors_ : ndarray or sparse matrix of shape (n_support, n_features)
+    A copy of those rows. It is empty if the kernel is precomputed.
+dual_coef_ : ndarray of shape (1, n_support) or (n_classes, n_support)
+    The factor on each support vector's kernel value, in each score. Two classes share one score,
+    positive for ``classes_[1]``.
+X_fit_ : ndarray or sparse matrix of shape (n_samples, n_features)
+    A copy of the training rows. It is empty if the kernel is precomputed.
+kernel_ : Kernel or "precomputed"
+    The kernel that was used, as an object, with a number in place of "scale" or "auto".
+n_iter_/perceptron : int
+    The number of passes over the rows, for the class that took the most.
+n_iter_/ridge : int
+    The number of steps of conjugate gradients. A direct solve is usually one.
+report_ : FitReport
+    How the fit ended: whether it converged, its objective, and how far that may be from the
+    optimum.
+n_features_in_ : int
+    The number of columns of X in ``fit``. It is absent if X was a sequence of other objects.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    The names of those columns. It is present only if they were all strings.
+
+Parameters of metrics and plots
+-------------------------------
+y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+    The true labels, or a multilabel matrix of 0 and 1.
+y_true/binary : array-like of shape (n_samples,)
+    The true labels. More than two classes need ``pos_label``.
+y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
+    The predicted labels, in the same form as ``y_true``.
+y_score : array-like of shape (n_samples,)
+    Probabilities or decision values, greater for the positive class.
+pos_label : label or None
+    The positive class, where one class is scored against the rest. None is the greater of two
+    labels.
+sample_weight/metric : array-like of shape (n_samples,) or None
+    How much each row counts, at least 0. None counts each row once.
+labels/ratio : array-like or None
+    The classes (or multilabel columns) to score, in order. None is all that occur, sorted. It is
+    not used with ``average="binary"``.
+average/ratio : {"binary", "micro", "macro", "weighted", "samples"} or None
+    "binary" scores only ``pos_label``. "micro" pools the counts of all classes. "macro" is the mean
+    of the classes' scores, and "weighted" their mean by class size. "samples" is the mean over the
+    rows of multilabel input. None returns each class's score.
+average/area : {"micro", "macro", "weighted", "samples"} or None
+    How to combine several classes. "micro" pools all entries of ``y_score``. "macro" is the mean of
+    the classes' areas, and "weighted" their mean by class size. "samples" is the mean over the rows
+    of multilabel input. None returns each class's area.
+zero_division : {"warn", 0, 1, nan}
+    The value of 0 / 0. "warn" gives 0 with a warning, and averages leave NaN out.
+label : str or None
+    The curve's name in the legend, shown literally.
+ax : matplotlib.axes.Axes or None
+    Where to draw. None makes a new figure.
+"""
+
+import inspect
+import re
+import textwrap
+from typing import Any
+
+# There are no docstrings under ``python -OO``, and so nothing to expand.
+_TEXT = inspect.cleandoc(__doc__ or "")
+_ENTRIES = {
+    key: (kind, description)
+    for key, kind, description in re.findall(r"^([\w/]+) : (.+)((?:\n    .+)+)", _TEXT, re.M)
+}
+_PLACEHOLDER = re.compile(r"^( *)\{([\w/, ]+)\}$", re.M)
+
+
+def expand_docstring(owner: Any) -> None:
+    """Replace the placeholders in the docstring of a class or function, and of what it wraps."""
+
+    def entry(key: str) -> str:
+        name, (kind, description) = key.partition("/")[0], _ENTRIES[key]
+        if name in parameters and parameters[name].default is not inspect.Parameter.empty:
+            kind += f", default={parameters[name].default!r}".replace("'", '"')
+        return f"{name} : {kind}{description}"
+
+    if _PLACEHOLDER.search(owner.__doc__ or ""):
+        parameters = inspect.signature(inspect.unwrap(owner)).parameters
+        owner.__doc__ = _PLACEHOLDER.sub(
+            lambda line: textwrap.indent("\n".join(map(entry, line[2].split(", "))), line[1]),
+            owner.__doc__,
+        )
+    if hasattr(owner, "__wrapped__"):
+        expand_docstring(owner.__wrapped__)
