@@ -28,7 +28,10 @@ class Origin:
 
 
 def origin_of(data: Any) -> Origin:
-    """A result of ``map_rows`` remembers its source, to be evaluated along with the labels."""
+    """The collection that a result of ``map_rows`` came from, or else the data itself.
+
+    Predictions can then be rebuilt on the same evaluation of it as the labels.
+    """
     # Assigning to an array's entries changes its name, and makes the record void.
     if isinstance(data, da.Array) and getattr(data, "_pylinclf_name", None) == data.name:
         origin: Origin = data._pylinclf_origin

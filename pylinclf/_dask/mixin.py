@@ -4,8 +4,11 @@ from typing import Any
 
 
 class OnPartitions:
-    """The model supplies ``_empty_result(method, dtype)``, which is the method's result for no rows
-    of that dtype, and ``_single_threaded()``, which is the copy of it that tasks use.
+    """A mixin that runs a fitted model's methods on each block of a Dask collection.
+
+    The model supplies two methods. ``_empty_result(method, dtype)`` is the method's result for no
+    rows of that dtype, which tells Dask the shape and type. ``_single_threaded()`` is the copy of
+    the model that tasks use.
     """
 
     def _map_partitions(self, method: str, X: Any) -> Any:

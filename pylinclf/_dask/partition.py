@@ -86,7 +86,10 @@ def block_sum(
     problem: BlockProblem,
     request: tuple[int, Array, str, tuple[Array, ...]],
 ) -> Array:
-    """``request`` is the positive class, the model, the sum's name and its arguments."""
+    """One block's term in a sum that Newton's method needs, such as the gradient.
+
+    ``request`` is the positive class, the model, the sum's name and its arguments.
+    """
     positive, model, name, arguments = request
     # The model's layout depends on the storage, so all blocks must have the same.
     points = unchecked_table(sp.csr_array(X) if problem.is_sparse and not sp.issparse(X) else X)

@@ -17,13 +17,13 @@ from .blocks import Blocks
 from .lazy import CHANGING_ROWS, as_row_blocks, is_frame
 from .partition import BlockProblem, BlockSummary, block_sum, summarise_block
 
-# In dense multiply-adds, as the core counts time: scheduling a task, sending a value, and
-# touching an entry of a dense or a sparse row.
+# Costs, in dense multiply-adds, by which the core chooses between forming the Hessian and using
+# Hessian-vector products: of scheduling a task, sending a value, and reading an entry of X.
 _TASK_COST = 5e7
 _SENDING_COST = 500
 _ENTRY_COST = 12
-# Of a checksum's norm. Recomputing float32 features moves it by about 1e-7, and replacing one of
-# n rows by about 1 / sqrt(n).
+# The change that a checksum may have, as a share of its norm. Recomputing float32 features moves it
+# by about 1e-7, and replacing one of n rows by about 1 / sqrt(n).
 _CHECKSUM_TOLERANCE = 1e-5
 
 
@@ -44,7 +44,7 @@ class _Checksums:
 
 
 def _pass_costs(summaries: list[BlockSummary], features: int, outputs: int) -> tuple[float, float]:
-    """Of a Hessian product, and of the Hessian."""
+    """The cost of one pass for a Hessian-vector product, and of one for the whole Hessian."""
     size = (features + 1) * outputs
     product = hessian = 0.0
     for each in summaries:
@@ -91,7 +91,7 @@ class PartitionedRows:
     def train(
         self, problem: BlockProblem, l2: float, table: Array, rule: _core.StopRule, run: Run
     ) -> list[Outcome]:
-        """``table`` is the start, and becomes the solution."""
+        """Minimise the objective, starting from the coefficient table and overwriting it."""
         summaries, checksums = self._summaries, _Checksums()
         is_sparse = any(each.is_sparse for each in summaries)
         problem = replace(problem, is_sparse=is_sparse, has_checksum=not self._is_persisted)

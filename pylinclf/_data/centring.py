@@ -1,4 +1,8 @@
-"""A point near the middle of the rows. With a free intercept, moving there changes no model."""
+"""Centring X for a linear model.
+
+With an unpenalised intercept, subtracting a point from every row changes only the intercept. A
+point near the middle of the rows makes the problem better conditioned.
+"""
 
 import numpy as np
 
@@ -18,7 +22,7 @@ def sample_rows(weights: Array, count: int = _SAMPLE_ROWS) -> Array:
 
 
 def _full_columns(points: Points, sample: Array) -> Array:
-    """The columns that every sparse row stores: only they can move and stay sparse."""
+    """The columns that every sparse row stores. Only they can be centred without fill-in."""
     X = points.data
     columns, counts = np.unique(X[sample[::8]].indices, return_counts=True)
     columns = columns[counts == sample[::8].size]
@@ -77,5 +81,5 @@ def centred_copy(points: Points, centre: Array) -> Points:
 
 
 def shift_of(coef: Array, centre: Array) -> Array:
-    """What centring has added to the intercepts of a model with these weights."""
+    """What centring has added to the intercepts of a model with these coefficients."""
     return np.asarray(coef @ centre) if centre.size else np.zeros(len(coef))

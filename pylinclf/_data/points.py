@@ -23,9 +23,11 @@ _ROUNDS_INTEGERS = 2.0**53
 
 
 class Points:
-    """The rows of X. A table is a float array or a canonical CSR matrix.
+    """The rows of X, checked and converted.
 
-    Anything else is for a user's function: objects, or numbers that no table holds as they are.
+    Usually they are a table: a float array, or a CSR matrix with sorted indices and no duplicates.
+    Otherwise they are for a user's kernel function, and may be objects, or numbers that a table
+    would refuse or round, such as NaN and very large integers.
     """
 
     def __init__(
@@ -85,7 +87,7 @@ class Points:
         return picked.astype(np.float64, copy=False) if self.is_table else picked
 
     def as_given(self, rows: Array) -> Any:
-        """The same for a user's function, to which integers may be indices or codes."""
+        """A copy of these rows for a user's function. Integers, which may be codes, stay so."""
         return self.data[rows].astype(np.int64) if self.is_integer else self.exact(rows)
 
     def dense(self, rows: Array | slice = slice(None)) -> Array:

@@ -1,4 +1,8 @@
-"""Labels and weights, checked and encoded."""
+"""Labels and weights, checked and encoded.
+
+A class is "live" if its rows have some weight. Solvers see only the live classes, and
+``to_all_classes`` adds the others back. An "output" is one score of a model.
+"""
 
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass
@@ -13,7 +17,8 @@ from sklearn.utils import column_or_1d
 from .labels import as_array, comparable, require_same_kind, unboxed
 from .points import Array, is_number, refuse_dask
 
-# The logarithm of zero, kept finite. Format 1 has it as the intercept of a class with no weight.
+# A finite stand-in for log(0). In models saved in format 1, it is also the intercept of a class
+# with no weight.
 NEVER = -1e30
 # How far a class with no weight scores under the mean of the others. It is moderate, because
 # ensembles average scores. As log-odds, it is a probability under 1e-13.
@@ -158,14 +163,14 @@ class Targets:
 
     @cached_property
     def live_labels(self) -> Array:
-        """Positions in ``live``. Rows of the other classes have no weight, and get any."""
+        """Each row's class as a position in ``live``. It is arbitrary for other classes' rows."""
         if len(self.live) == len(self.classes):
             return self.labels
         return np.minimum(np.searchsorted(self.live, self.labels), len(self.live) - 1)
 
     @property
     def outputs(self) -> int:
-        """The scores of a model of the live classes."""
+        """The number of scores in a model of the live classes."""
         return score_count(self.live)
 
     def signs(self, outputs: slice = slice(None)) -> Array:

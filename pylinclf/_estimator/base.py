@@ -47,9 +47,10 @@ def fits(method: Method) -> Method:
 
 
 def by_rows(method: Method) -> Method:
-    """For a fitted estimator's method that treats each row alone.
+    """Decorate a fitted estimator's method whose result for a row depends on that row alone.
 
-    It is lazy on Dask input, through the ``OnPartitions`` mixin and ``_empty_result``.
+    The method then requires a fit, and explains a failed allocation. On Dask input it returns a
+    lazy array, for which the class needs the ``OnPartitions`` mixin and ``_empty_result``.
     """
 
     @functools.wraps(method)
@@ -93,7 +94,10 @@ class Estimator(Saved, BaseEstimator):
                 setattr(self, name, value)
 
     def _single_threaded(self) -> Self:
-        """A copy that later fits do not reach, for a scheduler that has a task on each core."""
+        """A one-thread copy for Dask tasks, since Dask already runs a task on each core.
+
+        It is a copy so that a later fit does not change a lazy result.
+        """
         model = copy.copy(self)
         model.n_jobs = 1
         return model

@@ -24,7 +24,7 @@ class Classifier(ClassifierMixin, Estimator):
     _is_softmax: ClassVar[bool] = False  # whether the scores are log-odds
 
     def _scores(self, X: Any) -> Array:
-        """(rows, 1 or classes). X may be ``Points``, which ``_read_new_rows`` passes through."""
+        """The scores, of shape (rows, 1 or classes). X may be ``Points`` that were read already."""
         raise NotImplementedError
 
     def _checked_scores(self, X: Any) -> Array:

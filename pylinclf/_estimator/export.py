@@ -21,7 +21,10 @@ def _like(default: Any, value: Any) -> Any:
 
 
 def counterpart(model: Any, kind: type, parameters: str, attributes: str) -> Any:
-    """An instance of ``kind`` with these of the model's values, named with spaces between."""
+    """Make an instance of ``kind``, and copy some of the model's values to it.
+
+    ``parameters`` and ``attributes`` list their names, separated by spaces.
+    """
     other = kind()
     for name in parameters.split():
         setattr(other, name, _like(getattr(other, name), getattr(model, name)))

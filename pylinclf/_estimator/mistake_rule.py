@@ -1,4 +1,4 @@
-"""What the primal and the dual perceptron share."""
+"""The options and the report that the primal and the dual perceptron share."""
 
 import math
 from collections.abc import Sequence

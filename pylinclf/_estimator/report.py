@@ -12,7 +12,7 @@ from .._data.points import Array
 from .._runtime.warning import warn
 from .saving import Saved
 
-HISTORY_LENGTH = 128  # of one subproblem, as in the core
+HISTORY_LENGTH = 128  # the most points that are kept for one subproblem, as in the core
 _SUBPROBLEMS_IN_HISTORY = 64
 # From the best outcome to the worst, each with its cause and remedy.
 _ADVICE = {
@@ -93,6 +93,8 @@ class Outcome(Protocol):
 
 @dataclass(frozen=True)
 class PythonOutcome:
+    """An ``Outcome`` from a solver in Python. Those in C++ return a ``_core.Report``."""
+
     stop_reason: str
     iterations: int
     objective: float
@@ -106,7 +108,7 @@ CONSTANT_MODEL = PythonOutcome("converged", 0, 0.0, np.zeros((1, 3)), 0.0, 0.0)
 
 
 def summarise(outcomes: Sequence[Outcome], *, scale: float = 1, has_dual: bool = True) -> FitReport:
-    """``scale`` converts the solver's objective to the estimator's."""
+    """Merge the subproblems' outcomes. ``scale`` converts the solver's objective to the user's."""
     reason = max({outcome.stop_reason for outcome in outcomes}, key=list(_ADVICE).index)
     gap = scale * sum(outcome.duality_gap for outcome in outcomes)
     violation = scale * max(outcome.kkt_violation for outcome in outcomes)

@@ -1,8 +1,12 @@
-"""Keeping a linear kernel's coefficients true to the public arrays that they stand for.
+"""Notice when a user edits the arrays that a linear kernel's private coefficients came from.
 
-The coefficients predict faster than the sum over training rows, and keep digits that it loses. They
-serve only while the arrays are as they were fitted. An array cannot change before someone has read
-or assigned the attribute, so its checksum is taken then, and until then it costs nothing.
+With the linear kernel, a model also keeps w = sum_i dual_coef_i x_i. That predicts faster than the
+sum over training rows, and without its cancellation. But the public attributes are the model, so w
+may be used only while they are as the fit left them.
+
+An array cannot change before someone has read or assigned its attribute. Its checksum is therefore
+taken at the first access and compared at each prediction, and a model that nobody inspects pays
+nothing.
 """
 
 import zlib
@@ -26,9 +30,10 @@ def _checksum(value: Any) -> int:
 
 
 class Watched:
-    """A fitted attribute that the owner's ``LinearCoef`` stands for, stored under its own name.
+    """A descriptor for a fitted array that ``LinearCoef`` depends on. Access takes its checksum.
 
-    The owner reads it by ``vars`` where it needs only a look, which does not start the watch.
+    The value is stored under its own name, so code that only reads it can use ``vars(model)`` and
+    avoid the checksum.
     """
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -59,9 +64,10 @@ class Watched:
 
 
 class LinearCoef:
-    """The attribute ``_linear_coef``, which reads as None while a ``Watched`` array is changed.
+    """The descriptor of ``_linear_coef``, which reads as None while a ``Watched`` array differs.
 
-    Assign it after those arrays, and keep no other reference to them. Read it once for each call.
+    Assign it after those arrays, and keep no other reference to them, or an edit could go unseen.
+    Each read computes the checksums again, so read it once in a call.
     """
 
     @overload

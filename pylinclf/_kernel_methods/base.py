@@ -43,7 +43,7 @@ class KernelClassifier(OnPartitions, KernelEstimator, Classifier):
         return self._bind(points, targets.sample_weights, work, has_intercept=may_shift), targets
 
     def _start(self, gram: TrainingGram, targets: Targets) -> tuple[Array, Array]:
-        """Coefficients (rows, outputs) and intercepts: the last fit's, if they can serve."""
+        """Dual coefficients (rows, outputs) and intercepts: the last fit's if warm, else zero."""
         outputs = targets.outputs
         coef, intercepts = np.zeros((len(gram.points), outputs)), np.zeros(outputs)
         if (
@@ -67,9 +67,10 @@ class KernelClassifier(OnPartitions, KernelEstimator, Classifier):
         work: _core.Execution,
         linear_coef: Array | None = None,
     ) -> None:
-        """Keep a model of the live classes, whose ``coef`` is (rows, outputs).
+        """Set the fitted attributes from a model of the live classes (those that have weight).
 
-        ``linear_coef`` are the linear kernel's, if the solver has them.
+        ``coef`` holds the dual coefficients, of shape (rows, outputs). ``linear_coef`` is the
+        linear kernel's w, if the solver has it.
         """
 
         def widen(model: Array) -> tuple[Array, Array]:

@@ -21,6 +21,7 @@ from ..kernels._training import FittedKernel
 
 
 def _rank_in_even_units(points: Points, rows: Array) -> int:
+    """The rank of these rows once each column is standardised, so that none hides another."""
     if points.features > len(rows):
         return 0  # too wide for the landmarks to span in any case
     X = points.dense(rows)

@@ -148,8 +148,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions,
             self.X_fit_ = self._kept_rows(points, np.arange(len(points)))
             self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
             inverse_reason = self._fit_inverse(points, run)
-            # Each column of the projection sums to zero, so centring a new point is just an offset.
-            # ``_offsets`` go with ``_linear_coef``. Otherwise they follow from ``_means``.
+            # Each column of the projection sums to zero, so centring a new row's kernel values only
+            # adds a constant to each component. ``_offsets`` holds those constants for use with
+            # ``_linear_coef``. Otherwise ``transform`` derives them from ``_means``.
             projection = self._projection()
             self._offsets = -means @ projection
             self._means = means + gram.centred.data @ gram.centre if gram.centre.size else means
@@ -243,17 +244,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions,
         self.eigenvectors_ = vectors * np.sign(vectors[leaders, np.arange(len(values))])
 
     def _components(self) -> Array:
-        """Those of the training rows."""
+        """The components of the training rows."""
         return np.asarray(vars(self)["eigenvectors_"] * np.sqrt(vars(self)["eigenvalues_"]))
 
     def _projection(self) -> Array:
+        """The matrix that takes a row's kernel values to its components, apart from an offset."""
         values, vectors = vars(self)["eigenvalues_"], vars(self)["eigenvectors_"]
         scaled = vectors / np.sqrt(np.where(values, values, np.inf))
         scaled -= np.einsum("ij->j", scaled) / len(scaled)  # several times as fast as mean()
         return np.asarray(scaled)
 
     def _fit_inverse(self, points: Points, run: Run) -> str:
-        """Returns the reason that its ridge regression stopped for."""
+        """Fit the ridge regression from components back to X, and return its stop reason."""
         self._forget("dual_coef_", "X_transformed_fit_")
         if not self.fit_inverse_transform:
             return "converged"

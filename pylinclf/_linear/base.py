@@ -16,7 +16,7 @@ from .._runtime.memory import require_memory
 from .._runtime.run import execution
 from .export import linear_to_sklearn
 
-_VALUES_PER_REPORT = 100  # of one subproblem, with a short history
+_VALUES_PER_REPORT = 100  # the size of a subproblem's report, in float64 numbers
 
 
 def require_model_memory(points: Points, classes: int, values: int) -> None:
@@ -59,7 +59,10 @@ class LinearClassifier(OnPartitions, Classifier):
         return coef, intercepts if intercepts.ndim else np.full(len(coef), intercepts)
 
     def _table(self, classes: Array, features: int) -> Array | None:
-        """What the attributes say, in the order of ``classes``, if it is a model of that shape."""
+        """The coefficient table in the fitted attributes, with rows in the order of ``classes``.
+
+        It is None if they hold no model of these classes and this many features.
+        """
         if not hasattr(self, "coef_"):
             return None
         coef, intercepts = self._coefficients()

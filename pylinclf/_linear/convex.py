@@ -29,7 +29,12 @@ from .base import LinearClassifier, require_model_memory
 
 @dataclass(frozen=True)
 class Formulation:
-    """scale * (C * sum of weight * loss + l1 ||w||_1 + l2 ||w||^2 / 2)"""
+    """The problem to solve, and the method to solve it by:
+
+    minimise  scale * (C sum_i weight_i loss_i + l1 ||w||_1 + l2 ||w||^2 / 2)
+
+    ``scale`` does not move the optimum. It puts the report in the estimator's own units.
+    """
 
     loss: _core.Loss
     C: float
@@ -52,7 +57,7 @@ class Formulation:
 
 
 class ConvexClassifier(LinearClassifier):
-    """Subclasses state a Formulation."""
+    """A linear classifier whose subclass states its problem, by ``_formulation``."""
 
     def _formulation(self) -> Formulation:
         raise NotImplementedError
@@ -121,7 +126,7 @@ class ConvexClassifier(LinearClassifier):
         model = (points.features + 1) * targets.outputs
         solver = (points.features + 1) * together * (6 if is_newton else 2 if formulation.l1 else 1)
         by_rows = len(points) * together * (8 if formulation.l1 and together > 1 else 4)
-        # The table lives beside the solver's arrays, and then beside coef_.
+        # The coefficient table is held first with the solver's arrays, and then with coef_.
         return model + max(solver + by_rows, model)
 
     def _solve(
@@ -152,6 +157,7 @@ class ConvexClassifier(LinearClassifier):
         return table, outcomes
 
     def _start(self, classes: Array, live: Array, centre: Array) -> Array | None:
+        """The coefficient table for a warm start, for the live classes and the centred rows."""
         table = self._table(classes, self.n_features_in_) if self.warm_start else None
         if table is None or np.abs(table[:, -1]).max() >= -NEVER:
             return None
@@ -168,6 +174,7 @@ class ConvexClassifier(LinearClassifier):
         return [CONSTANT_MODEL]
 
     def _adopt(self, table: Array, centre: Array, classes: Array, live: Array) -> None:
+        """Set the fitted attributes from a coefficient table that was solved on centred rows."""
         coef = table[:, :-1].copy()
         intercepts = table[:, -1] - shift_of(coef, centre)
         if self._is_softmax and len(live) > 2:

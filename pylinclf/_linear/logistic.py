@@ -64,7 +64,8 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
     {fit_intercept, intercept_scaling/unused, class_weight, random_state/unused}
     solver : str, default="auto"
         "newton" asks for Newton's method, and "cd" for coordinate descent. "auto" chooses by the
-        shape of the data, and scikit-learn's names, such as "lbfgs", mean "auto".
+        shape of the data, and scikit-learn's names, such as "lbfgs", mean "auto". With no penalty
+        it is always Newton's method.
     {max_iter, max_time, verbose, warm_start, n_jobs}
 
     Attributes

@@ -60,7 +60,9 @@ class Perceptron(LinearClassifier):
     """
 
     _rules: ClassVar = PERCEPTRON_RULES
-    # The mean of the models over all visits so far is models - lags / visits.
+    # The training state, with a row for each score. `_models` is the latest coefficient table, and
+    # `_visits` counts the rows seen. `_lags` sums each update times the visits before it, so that
+    # the averaged perceptron is models - lags / visits. Without averaging it has no columns.
     _models: Array
     _lags: Array
     _visits: Array
@@ -171,7 +173,10 @@ class Perceptron(LinearClassifier):
         return self
 
     def _begin(self, points: Points, classes: Array, start: Array | None) -> None:
-        """Go on from the table ``start``, or from zero. Only an unedited model keeps its mean."""
+        """Set the training state from the coefficient table ``start``, or to zero.
+
+        The running average goes on only if ``start`` is the model that training left.
+        """
         shape = (score_count(classes), points.features + 1)
         require_model_memory(points, len(classes), (4 if self.average else 2) * math.prod(shape))
         self.classes_ = classes
@@ -180,7 +185,7 @@ class Perceptron(LinearClassifier):
             return self._restart(np.zeros(shape))
         if hasattr(self, "_models") and self._models.shape == shape:
             current = self._current_table()
-            # Format 1 hid a class with no weight behind this intercept.
+            # Models saved in format 1 have the intercept NEVER for a class with no weight.
             start[:, -1] = np.where(start[:, -1] == NEVER, current[:, -1], start[:, -1])
             if np.array_equal(start, current):
                 return None

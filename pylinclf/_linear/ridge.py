@@ -17,7 +17,8 @@ from .._solvers.least_squares import LeastSquares
 from .convex import ConvexClassifier, Formulation
 
 _SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-# A direct solve takes the outputs in groups. Each costs a pass over X, so none is tiny.
+# A direct solve takes the outputs in groups, to bound its memory. Each group costs a pass over X,
+# so it has at least this many.
 _LEAST_GROUP = 16
 _TARGET_ARRAYS = 4  # the targets, their weighted copy, the scores and the errors
 _ALPHAS = Rule(
@@ -116,7 +117,7 @@ class RidgeClassifier(ConvexClassifier):
         return np.ravel(np.asarray(self.alpha, dtype=np.float64))
 
     def _formulation(self) -> Formulation:
-        """With an alpha for each class, that of the least, whose units the report is summed in."""
+        """With an alpha for each class, the problem of the smallest sets the report's units."""
         return _formulation_for(float(self._alphas().min()))
 
     def _solve(
@@ -162,7 +163,7 @@ class RidgeClassifier(ConvexClassifier):
     ) -> tuple[Array, Sequence[Outcome]]:
         table, outcomes = self._solve_directly(alpha, points, centre, targets, run)
         if table is not None and alpha == 0:
-            return table, outcomes  # Newton steps would only drift from the shortest solution
+            return table, outcomes  # Newton steps would drift from the minimum-norm solution
         # The iterative solver certifies a direct solution, and repairs it if rounding has hurt it.
         start = start if table is None else table
         return super()._solve(_formulation_for(alpha), points, centre, targets, start, run, share)
@@ -170,7 +171,10 @@ class RidgeClassifier(ConvexClassifier):
     def _solve_directly(
         self, alpha: float, points: Points, centre: Array, targets: Targets, run: Run
     ) -> tuple[Array | None, list[Outcome]]:
-        """The table, unless an iterative solver is better, and for alpha = 0 its verdicts."""
+        """The coefficient table, or None if an iterative solver should find it.
+
+        For alpha = 0 it also returns the outcomes, since no iterative solver runs afterwards.
+        """
         problem = LeastSquares(
             points, centre, np.empty(0), targets.weights, alpha, self.fit_intercept, run.untimed
         )
@@ -178,7 +182,8 @@ class RidgeClassifier(ConvexClassifier):
             return None, []
         table = np.empty((targets.outputs, points.features + 1))
         outcomes: list[Outcome] = []
-        # An SVD is not shared between groups, and it holds more than their weights anyway.
+        # With alpha = 0 each group repeats the SVD, so groups are made larger. The SVD takes more
+        # memory than their coefficients anyway.
         length = len(points) if alpha == 0 else max(points.data.shape)
         size = max(batch_rows(_TARGET_ARRAYS * length), _LEAST_GROUP)
         for first in range(0, len(table), size):

@@ -11,7 +11,7 @@ from typing import NoReturn
 from .cgroups import spare_bytes
 
 MEGABYTE = 2**20
-# Asking the system takes longer than a small fit.
+# Jobs up to this size are not checked: reading the system's limits takes longer than a small fit.
 _ALWAYS_AVAILABLE = 32 * MEGABYTE
 _BATCH_BYTES = 16 * MEGABYTE
 
@@ -61,12 +61,15 @@ def refuse_after_failure(error: MemoryError, job: str, alternative: str) -> NoRe
 
 
 def cache_budget(cache_size: float, rows: int) -> int:
-    """The bytes of ``cache_size`` that ``rows`` can use. A method may be chosen by this."""
+    """``cache_size`` in bytes, capped at what a problem of ``rows`` rows can use.
+
+    It ignores free memory, so an algorithm chosen by it is the same in every run.
+    """
     return int(min(float(cache_size) * MEGABYTE, 16 * (rows + 16) ** 2))
 
 
 def cache_bytes(cache_size: float, rows: int) -> int:
-    """The part of the budget that the machine can spare: for a cache that changes no result."""
+    """``cache_budget``, capped at half the free memory. Only for caches that change no result."""
     wanted = cache_budget(cache_size, rows)
     return wanted if wanted <= _ALWAYS_AVAILABLE else min(wanted, available_bytes() // 2)
 

@@ -21,7 +21,10 @@ def progress_bar(title: str, total: float) -> Any:
 
 
 class Run:
-    """A context that hands out an Execution for each stage of a fit.
+    """A context that hands out an ``Execution`` for each stage of a fit.
+
+    An ``Execution`` tells a call into the core its threads, its time limit and where to report
+    progress. ``untimed`` is one with no limit, for work that must finish.
 
     ``heartbeat`` is called now and then during the work, and may cancel it by raising.
     """
@@ -55,7 +58,7 @@ class Run:
             self._bar.update(max(min(progress, 1) - self._bar.n, 0))
 
     def stage(self, share: float = 1) -> _core.Execution:
-        """For the next ``share`` of the whole fit."""
+        """An ``Execution`` with the time that is left, for the next ``share`` of the fit."""
         start = self._assigned
         self._assigned += share
         if self._bar is None and self._heartbeat is None:

@@ -39,9 +39,10 @@ _locks_guard = threading.Lock()
 
 @dataclass(frozen=True)
 class PointsShell:
-    """A ``Points`` without its arrays.
+    """A ``Points`` without its arrays, for sending to a task.
 
-    Those go to a task as arguments of their own, which joblib sends to each Dask worker once.
+    The arrays are passed as separate arguments, because joblib then sends each to a Dask worker
+    only once. The task puts them back with ``filled``.
     """
 
     attributes: dict[str, Any]

@@ -19,14 +19,14 @@ _GAMMA_RANGE, _GAMMA_COUNT = (-6, 4), 6
 
 @dataclass(frozen=True)
 class Column:
-    """A kernel with one gamma. All values of C are tried on it, in one path."""
+    """One column of the grid: a kernel with one gamma, on which all values of C are tried."""
 
     position: int  # of the kernel in the user's list
     kernel: Any
     gamma: Any  # None if it is not searched
 
     def params(self) -> dict[str, Any]:
-        """For ``SVC``."""
+        """The parameters that give an ``SVC`` this kernel."""
         if self.gamma is None:
             return {"kernel": self.kernel}
         kernel = (

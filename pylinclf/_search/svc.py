@@ -45,7 +45,7 @@ _DEFAULT_FOLDS = 5
 _PASSED_ON = ("degree", "coef0", "probability", "tol", "cache_size", "class_weight", "max_iter")
 _SIZE = Rule("a number of values", lambda x: isinstance(x, (int, np.integer)) and COUNT.accepts(x))
 
-# A task's model by number, its folds' numbers, X, y, weights and those folds.
+# What one task needs: its model's index, its folds' indices, X, y, the weights and the folds.
 _TaskData = tuple[int, slice, Points, Array, Array | None, list[Fold]]
 
 

@@ -1,4 +1,9 @@
-"""A blocked, left-looking Cholesky factorisation, in steps."""
+"""The Cholesky factorisation A = L L' of a symmetric positive definite matrix.
+
+It is the blocked, left-looking method: a panel (a band of columns) is updated by the finished
+columns to its left, and then factored. One call to LAPACK could not be interrupted, so the work is
+cut into ``Steps``.
+"""
 
 from functools import partial
 

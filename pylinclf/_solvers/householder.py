@@ -1,7 +1,8 @@
-"""All eigenvalues of a symmetric matrix, in steps.
+"""All eigenvalues of a symmetric matrix, by Householder tridiagonalisation.
 
-It is LAPACK's method: Householder reflections make the matrix tridiagonal, a panel of columns at a
-time, and then turn that matrix's eigenvectors back. Only the tridiagonal problem is one long call.
+It is LAPACK's method, cut into ``Steps`` so that it can be interrupted. Reflections make the matrix
+tridiagonal, one panel (a band of columns) at a time, and are then applied to the tridiagonal
+matrix's eigenvectors. Only the tridiagonal problem is one long call.
 """
 
 from functools import partial
@@ -16,7 +17,7 @@ from .steps import Steps, bands
 _LARGEST_IN_ONE_STEP = 900
 _PANEL_WIDTH = 48
 _STEP_COLUMNS = 256
-# Panels are joined for the way back, where wider products are faster.
+# Panels are merged when they are applied to the eigenvectors, since wider products are faster.
 _PANELS_AT_ONCE = 4
 
 

@@ -1,9 +1,10 @@
 """Logistic and softmax regression in a kernel's feature space:
 
-    minimise  sum_i cost_i log_loss(y_i, f(x_i) + b) + ||f||^2 / 2,  where f = K a.
+    minimise  sum_i cost_i log_loss(y_i, f(x_i) + b) + ||f||^2 / 2,  where f = K a
 
-Newton's method runs in C++. This file prepares its start and its preconditioner, both from a
-Nystroem approximation of K on a few landmark rows.
+and cost_i is C times row i's weight. The method is Newton's, with preconditioned conjugate
+gradients for each step, and runs in C++. This file prepares its start and its preconditioner, both
+from a Nystroem approximation of K on a few sampled rows, the landmarks.
 """
 
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ from .steps import OutOfTimeError, Steps
 _MOST_UNKNOWNS = 2000
 _ROWS_PER_LANDMARK = 10
 _FEWEST_LANDMARKS = 64
-_STIFF_COST = 1000  # above it, weak directions of the kernel matter too
+_STIFF_COST = 1000  # above this cost, small eigenvalues of K matter, so use more landmarks
 _EXTRA_ACCURACY = 1e-3
 _START_TOL = 1e-3
 _START_SHARE = 0.2  # of the progress bar
@@ -51,7 +52,7 @@ class KernelLogisticProblem:
     run: Run
 
     def solve(self, dual_coef: Array, intercepts: Array) -> tuple[KernelSolution, bool]:
-        """Start from these. Also returns whether the kernel allows a duality gap."""
+        """Solve from this start. Also returns whether the kernel allows a duality gap."""
         if self.gram.is_linear:
             rule = stop_rule(self.limits.tol, self.limits.max_iter)
             table, duals, report = self._solve_on(self.gram.centred.matrix, rule, self.run.stage())
@@ -63,7 +64,7 @@ class KernelLogisticProblem:
     def _solve_on(
         self, features: _core.Matrix, rule: _core.StopRule, work: _core.Execution
     ) -> tuple[Array, Array, _core.Report]:
-        """The same problem on explicit features: [weights, intercept], duals and the outcome."""
+        """Solve on explicit features. Returns the coefficient table, the duals and the outcome."""
         table, slopes, (outcome,) = _core.train_linear(
             design=_core.Design(features, NO_CENTRE),
             loss=_core.Loss.SOFTMAX if len(self.targets.live) > 2 else _core.Loss.LOGISTIC,
@@ -100,7 +101,7 @@ class KernelLogisticProblem:
         return landmarks
 
     def _solve_on_landmarks(self, landmarks: Landmarks) -> tuple[Array, Array, Outcome]:
-        """The best model in their span. The outcome is that of a fit which has to end there."""
+        """The best model in the landmarks' span, and the outcome to report if time ends there."""
         features = landmarks.features
         if self.run.seconds_left > 0:
             tol = self.limits.tol * _EXTRA_ACCURACY if landmarks.has_low_rank else _START_TOL
@@ -112,7 +113,8 @@ class KernelLogisticProblem:
         table, _, start = self._solve_on(_core.Matrix(features), rule, work)
         coef = np.zeros((len(features), len(table)))
         coef[landmarks.rows] = landmarks.basis[:, : features.shape[1]] @ table[:, :-1].T
-        # Its gap bounds only this smaller problem. That of the whole is at most the objective.
+        # The linear solver's gap holds only in the landmarks' span. The full problem's optimum is
+        # not negative, so the objective itself bounds its gap.
         objective = start.objective
         outcome = PythonOutcome("max_time", 0, objective, np.array([[0, objective, 1]]), objective)
         return coef, table[:, -1], outcome

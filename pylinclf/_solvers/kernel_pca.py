@@ -1,4 +1,10 @@
-"""Kernel principal components: the largest eigenpairs of H K H, where H subtracts the mean."""
+"""Kernel principal component analysis:
+
+    maximise  trace(V' H K H V)  subject to  V'V = I,  where H = I - 1 1' / n subtracts the mean.
+
+The solution is the leading eigenvectors of H K H. A few come from a block Krylov method
+(krylov.py), and many from Householder tridiagonalisation (householder.py).
+"""
 
 import numpy as np
 
@@ -93,7 +99,11 @@ def _solve_by_blocks(
 def _solve_quickly(
     gram: TrainingGram, count: int, least: int, span: Array | None, run: Run
 ) -> Spectrum:
-    """Rayleigh-Ritz estimates from one Gram product, on the last fit or on a few landmarks."""
+    """Rough components, for a fit that is out of time, at the cost of one Gram product.
+
+    They are the Rayleigh-Ritz estimates in ``span``, which holds the last fit's eigenvectors, or
+    else in the span of a few landmarks.
+    """
     rows, steps = len(gram.points), Steps.of(run).untimed
     if span is None:
         features = quick_landmarks(gram, np.ones(rows), steps).features

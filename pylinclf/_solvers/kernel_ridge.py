@@ -3,11 +3,12 @@
     minimise  sum_i weight_i (y_i - f(x_i) - b)^2 + alpha ||f||^2,  where f = K a.
 
 With S = diag(sqrt(weights)) and a = S u, the optimum solves (S K S + alpha I) u = S (y - b), and a
-free b adds sum(a) = 0. The squared residual of that system is the duality gap.
+free b adds the constraint sum(a) = 0. The squared residual of that system is the duality gap.
 
-Conjugate gradients solve it for all targets at once. If K fits in ``cache_size``, their
-preconditioner is its Cholesky factor, and they take one step. If not, it comes from landmarks, and
-each step is one Gram product.
+The method is preconditioned conjugate gradients, for all targets at once, projected onto the
+constraint. If K fits in ``cache_size``, the preconditioner is the system's Cholesky factor, and one
+step is enough. If not, it is a Nystroem approximation (landmarks.py), and each step costs one
+product with K.
 """
 
 import math
@@ -36,7 +37,7 @@ from .steps import OutOfTimeError, Steps
 Operator = Callable[[Array], Array]
 
 _ROWS_PER_LANDMARK = 8
-# Steps that may pass without halving the gap, and restarts that may fail to.
+# The fit has stalled after this many steps, and then this many restarts, that do not halve the gap.
 _IDLE_STEPS = 300
 _IDLE_RESTARTS = 2
 _INVERSE_ITERATIONS = 4
@@ -58,7 +59,8 @@ def solve_kernel_ridge(
         # Measured from one row, a constant target has exactly its value for a mean.
         first = targets[weights.argmax()]
         offsets = first + np.average(targets - first, axis=0, weights=weights)
-    # The verdict compares squares, which must not underflow. Powers of two change no digit.
+    # The stopping rule compares squares, which must not underflow. So small targets are scaled up,
+    # each by a power of two (its "unit"), which is exact.
     sizes = np.abs(np.sqrt(weights)[:, None] * (targets - offsets)).max(axis=0)
     units = np.ldexp(1.0, np.minimum(np.frexp(sizes)[1], 0))
     targets = np.where(weights[:, None] > 0, targets - offsets, 0) / units
@@ -81,7 +83,7 @@ def solve_kernel_ridge(
 
 
 def _worst_ratio(errors: Array, scales: Array) -> float:
-    """What ``tol`` bounds: the largest over the outputs."""
+    """The largest of the outputs' relative errors, which is what ``tol`` bounds."""
     if not (np.isfinite(errors).all() and np.isfinite(scales).all()):
         raise ValueError("The objective overflows: the magnitude of X or y is too large.")
     with np.errstate(over="ignore"):
@@ -98,13 +100,16 @@ def _solve_by_features(
     alpha: float,
     run: Run,
 ) -> KernelSolution:
-    """The linear kernel's matrix is larger than X, and loses a small column beside a large one."""
+    """Solve the linear kernel's problem as least squares on X, which has few features.
+
+    X X' would be larger than X, and would round away a small column beside a large one.
+    """
     require_moderate(gram.points.magnitude)
     work = run.untimed
     problem = LeastSquares(gram.centred, NO_CENTRE, targets, weights, alpha, has_intercept, work)
     table = problem.solve_tall()
     w, errors = table[:, :-1].copy(), problem.errors(table)
-    # The dual point needs errors that sum to zero, so the intercepts move until they do.
+    # A feasible dual point needs errors that sum to zero, so shift the intercepts until they do.
     shifts = np.average(errors, axis=0, weights=weights) * has_intercept
     errors -= shifts
     objectives = weights @ np.square(errors) + alpha * np.square(w).sum(axis=1)
@@ -135,7 +140,11 @@ def _solve_by_features(
 
 
 class KernelRidgeSystem:
-    """The targets are centred if there is an intercept, and each is measured in its ``units``."""
+    """The system (S K S + alpha I) u = S (y - b), and its solution by conjugate gradients.
+
+    The targets are centred if there is an intercept, and each is divided by its entry of ``units``.
+    ``sides`` are the right-hand sides S y, with a column for each target.
+    """
 
     def __init__(
         self,
@@ -191,7 +200,8 @@ class KernelRidgeSystem:
             best = min(best, criterion)
             if reason := self._stop_reason(criterion, idle_restarts >= _IDLE_RESTARTS):
                 break
-            # The running residual drifts, so each verdict rests on a fresh one.
+            # The residual that conjugate gradients update drifts by rounding, so it is recomputed
+            # before each test of convergence.
             if (better := self._conjugate_gradients(u, sides, residual)) is not u:
                 u, leftover = better, self._leftover(better, sides)
         if reason == "stalled":  # rounding may have led the last steps astray
@@ -205,7 +215,7 @@ class KernelRidgeSystem:
         return KernelSolution(self.roots * u, intercepts, outcome)
 
     def _leftover(self, u: Array, sides: Array) -> Array:
-        """The residual before an intercept takes its share. The report needs it, late or not."""
+        """The residual with b = 0. It ignores the deadline, because the report needs it."""
         return sides - self.multiply(u, self.steps.untimed) if u.any() else sides
 
     def _quick_solution(self, targets: Array) -> Array:
@@ -232,7 +242,10 @@ class KernelRidgeSystem:
         return "stalled" if is_idle else None
 
     def _look_for_negative_curvature(self, vectors: Array, images: Array) -> None:
-        """``images`` are the system's matrix times ``vectors``."""
+        """Give up the duality gap if some v'Kv is negative, which shows that K is indefinite.
+
+        ``images`` are the system's matrix times ``vectors``.
+        """
         if self.is_definite and not self.gram.is_mercer:
             curvatures = (vectors * (images - self.alpha * vectors)).sum(axis=0)
             lengths = self.weights @ np.square(vectors)
@@ -285,7 +298,7 @@ class KernelRidgeSystem:
                 return self._project(u)
 
     def _project(self, vectors: Array) -> Array:
-        """Onto the coefficients that sum to zero, if there is an intercept."""
+        """Project onto the constraint sum(a) = 0, if there is an intercept."""
         return vectors - self.ones @ (self.ones.T @ vectors) if self.has_intercept else vectors
 
     def _precondition(self, residual: Array) -> Array:
@@ -326,6 +339,7 @@ class KernelRidgeSystem:
         return cholesky.solve
 
     def _landmark_inverse(self) -> Operator | None:
+        """The Nystroem preconditioner, by the Woodbury identity. None if K is indefinite."""
         rows, steps = len(self.weights), self.steps
         count = min(rows // _ROWS_PER_LANDMARK, affordable_landmarks(self.cache_size, rows))
         landmarks = choose_landmarks(self.gram, self.weights, count, steps)
@@ -346,8 +360,8 @@ class KernelRidgeSystem:
             cholesky.factor()  # which the shift assures
             return cholesky.solve
 
-        # The directions that the landmarks miss are about as strong as the weakest they have.
-        # Inverse iteration finds that one.
+        # The approximation's smallest eigenvalue stands in for the part of K that it misses, and is
+        # added to the diagonal. Inverse iteration estimates it.
         floor = max(self.alpha, 1e-10 * square.trace(), 1e-300)
         core, weakest = inverse_with(floor), np.random.default_rng(0).normal(size=(len(square), 1))
         for _ in range(_INVERSE_ITERATIONS):
@@ -362,7 +376,7 @@ class KernelRidgeSystem:
         return inverse
 
     def _pseudo_inverse(self) -> Operator:
-        """For a singular or an indefinite system."""
+        """The pseudo-inverse by a full eigendecomposition, for a singular or indefinite system."""
         rows = len(self.weights)
         require_memory(
             32 * rows**2,

@@ -1,7 +1,9 @@
-"""The largest eigenpairs of a symmetric matrix that is known by its products.
+"""The largest eigenpairs, A v = lambda v, of a symmetric matrix that is known by its products.
 
-A block Krylov method with thick restarts. A Gram product costs about the same for one vector as
-for dozens, so blocks take far less time than ARPACK's single vectors.
+It is a block Krylov method with Rayleigh-Ritz extraction and thick restarts: each step adds the
+residuals to the basis, and a full basis is cut back to its leading Ritz vectors. A Gram product
+costs about the same for one vector as for dozens, so blocks take far less time than ARPACK's single
+vectors.
 """
 
 import math
@@ -18,7 +20,8 @@ from .steps import OutOfTimeError, Steps
 
 _BLOCKS_BEFORE_RESTART = 8
 _IDLE_STEPS = 60
-# A small eigenvalue's residual is measured against this multiple of it, as far as rounding allows.
+# A residual is measured against this multiple of its own eigenvalue, so that small components are
+# accurate too. That scale is kept between _LEAST_SCALE times the matrix's norm and the norm.
 _SMALL_VALUE_SLACK = 1e4
 _LEAST_SCALE = 3e-4
 # The noise in each entry of a warm start, as a multiple of tol.
@@ -26,7 +29,7 @@ _WARM_NOISE = 1e3
 
 
 def block_size(count: int) -> int:
-    """Spare vectors widen the gap in the spectrum that sets the pace."""
+    """More vectors than are wanted: convergence depends on the gap to the first one left out."""
     return count + max(count // 4, 14)
 
 
@@ -65,7 +68,7 @@ def largest_eigenpairs(
     """
     steps, size = Steps.of(run), start.shape[1]
     basis = images = np.empty((len(start), 0))
-    projected = np.empty((0, 0))  # basis' images
+    projected = np.empty((0, 0))  # basis' A basis, where images = A basis
     block, reason = start, None
     history: list[tuple[int, float, float]] = []
     best, best_step = math.inf, 0

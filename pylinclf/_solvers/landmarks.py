@@ -1,4 +1,8 @@
-"""A low-rank picture of a Gram matrix, from a sample of its rows. It makes preconditioners."""
+"""The Nystroem approximation of a Gram matrix, from which the solvers make preconditioners.
+
+The landmarks L are a random sample of the rows, and K is about K[:, L] K[L, L]^-1 K[L, :]. A
+pivoted Cholesky factorisation of K[L, L] drops those that the others already span.
+"""
 
 from dataclasses import dataclass
 
@@ -12,7 +16,7 @@ from ..kernels._training import TrainingGram
 from .spectrum import CLEARLY_NEGATIVE, require_no_overflow
 from .steps import Steps, bands
 
-# Each factorisation of so many is one LAPACK call, of about a tenth of a second.
+# Factoring this many is one LAPACK call that cannot be interrupted, of about a tenth of a second.
 MOST_LANDMARKS = 2000
 _FEWEST_LANDMARKS = 8
 # Pivots under this share of the largest would have a basis made of rounding errors.
@@ -32,11 +36,14 @@ class Landmarks:
     rows: Array
     basis: Array
     features: Array
-    has_low_rank: bool  # the rows span others of the sample too
+    has_low_rank: bool  # some sampled rows were dropped, as spanned by the others
     is_indefinite: bool  # on the sample, and far beyond rounding
 
     def refutes_mercer(self, gram: TrainingGram) -> bool:
-        """Whether some row's projection on the landmarks is longer than the row itself."""
+        """Whether the approximation shows that the kernel is not positive semi-definite.
+
+        It does if a row's projection on the landmarks is longer than the row, in feature space.
+        """
         if gram.is_mercer:
             return False
         rows = gram.live_rows
@@ -48,7 +55,7 @@ class Landmarks:
 
 
 def affordable_landmarks(cache_size: float, rows: int) -> int:
-    """As many as fit in ``cache_size``. Free memory has no say, since the count sets the bits."""
+    """As many as fit in ``cache_size``. Free memory is ignored, so that results repeat exactly."""
     count = min(float(cache_size) * MEGABYTE / (10 * rows), MOST_LANDMARKS)
     return max(int(count), _FEWEST_LANDMARKS)
 

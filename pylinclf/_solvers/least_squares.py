@@ -1,6 +1,11 @@
-"""Direct solvers for few features or few rows:
+"""Direct solvers of ridge regression, for few features or few rows:
 
-minimise  sum_i weight_i (y_i - w . x_i - b)^2 + alpha ||w||^2
+    minimise  sum_i weight_i (y_i - w . x_i - b)^2 + alpha ||w||^2
+
+A tall problem (no more features than rows) takes a Cholesky factorisation of the normal equations,
+or QR if they are ill-conditioned. A wide one takes a Cholesky factorisation of the dual system in X
+X', or for alpha = 0 an SVD. Each returns a coefficient table: the row [coef, intercept] for each
+target.
 """
 
 import functools
@@ -57,20 +62,21 @@ class LeastSquares:
         return bool(side <= LARGEST_CAREFUL_SIDE)
 
     def solve_directly(self) -> Array | None:
-        """The table of [weights, intercept], or None if rounding has made the system singular."""
+        """The coefficient table, or None if rounding has made the system singular."""
         if len(self.points) < self.points.features:
             return self._by_rows() if self.alpha > 0 else self._by_svd()
         return self.solve_tall() if self.alpha == 0 else self._by_normal_equations(0)
 
     def solve_tall(self) -> Array:
-        """The table for no more features than rows, accurate whatever their condition."""
+        """The coefficient table of a tall problem, accurate even if it is ill-conditioned."""
         table = self._by_normal_equations(_LEAST_RECIPROCAL_CONDITION)
         return self._by_qr() if table is None else table
 
     def judge_unpenalised(self, table: Array, tol: float) -> list[PythonOutcome]:
-        """For alpha = 0, which has no dual: whether the objective can still fall.
+        """Test convergence for alpha = 0, where there is no duality gap.
 
-        As in Newton's method, ``tol`` bounds that fall over the objective at zero.
+        ``tol`` bounds the Newton decrement (how far the objective can still fall) over the
+        objective of the zero model.
         """
         errors = self.errors(table)
         objectives, scale = self.weights @ np.square(errors), self.weights @ np.square(self.targets)
@@ -97,7 +103,8 @@ class LeastSquares:
         gains = np.asarray(self.weights @ np.square(change))
         if is_tall and self._feature_factor[2] >= _LEAST_RECIPROCAL_CONDITION:
             return gains
-        # An SVD drops directions that look like rounding. No column may be lost among them.
+        # An SVD drops directions that look like rounding errors, and a small column could be among
+        # them. So also take the decrease that an exact step along each single column gives.
         mean = self._means()[0]
         slopes, curvatures = np.zeros((errors.shape[1], self.points.features)), 0
         for rows in batches(len(self.points), self.points.features):
@@ -120,9 +127,10 @@ class LeastSquares:
 
     @cached_property
     def _feature_factor(self) -> tuple[Array, Array, float]:
-        """Of the scaled normal equations: the factor, the scales and the reciprocal condition.
+        """Factor the normal equations, scaled to a unit diagonal.
 
-        The last is negative if there is no factor.
+        Returns the Cholesky factor, the scales, and the reciprocal condition number, which is
+        negative if the factorisation failed.
         """
         features = self.points.features
         size = features + self.has_intercept
@@ -182,7 +190,7 @@ class LeastSquares:
         return self._with_intercepts(self.design.weighted_sums(dual, self.work)[:, :-1])
 
     def _means(self) -> tuple[Array | float, Array | float]:
-        """Of the centred features and of the targets, which an intercept takes away."""
+        """The weighted means of the centred features and of the targets, or 0 with no intercept."""
         if not self.has_intercept:
             return 0, 0
         shares = self.weights[:, None] / self.weights.sum()
@@ -196,7 +204,7 @@ class LeastSquares:
         return block
 
     def _by_svd(self) -> Array:
-        """The shortest solution of a wide problem."""
+        """The minimum-norm solution of a wide problem."""
         rows, features = self.points.data.shape
         require_memory(
             16 * rows * features,
@@ -221,7 +229,7 @@ class LeastSquares:
         return evened if self.squared_errors(evened).sum() < error - negligible else shortest
 
     def _column_sizes(self, centred: Array, mean: Array | float) -> Array:
-        """The size that each column came in, which sets its rounding errors."""
+        """Each column's norm before centring, to which its rounding errors are proportional."""
         offset = mean + (self.centre if self.centre.size else 0)
         sizes = np.hypot(np.linalg.norm(centred, axis=0), np.sqrt(self.weights.sum()) * offset)
         return np.where(sizes > 0, sizes, 1)
@@ -230,7 +238,7 @@ class LeastSquares:
         return float(10 * np.sqrt(max(self.points.data.shape)) * np.finfo(float).eps)
 
     def _by_qr(self) -> Array:
-        """The shortest solution of a tall problem that is singular, or nearly so."""
+        """The minimum-norm solution of a tall problem that is singular, or nearly so."""
         features, (mean, target_mean) = self.points.features, self._means()
         triangle = np.sqrt(self.alpha) * np.eye(features, features + self.targets.shape[1])
         for rows in batches(len(self.points), triangle.shape[1]):

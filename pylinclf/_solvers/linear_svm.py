@@ -1,4 +1,10 @@
-"""The linear kernel's one-vs-one problems, by LinearSVC's solvers."""
+"""The linear kernel's one-vs-one problems, by the solvers of ``LinearSVC``. For each pair:
+
+    minimise  ||w||^2 / 2 + sum_i bound_i max(0, 1 - y_i (w . x_i + b))
+
+where bound_i is C times row i's weight. The core uses dual coordinate descent, or an augmented
+Lagrangian method where that is slow. SMO then starts from the dual coefficients.
+"""
 
 import itertools
 from dataclasses import dataclass
@@ -15,7 +21,8 @@ from .pairs import pair_count
 # A relative duality gap of this share of SMO's `tol` leaves SMO few steps to take.
 _GAP_PER_TOL = 1e-4
 _SMALLEST_GAP = 1e-10
-# Wider tables than this are not kept, and are of well-conditioned problems anyway.
+# The pairs' own coefficients are a fallback for when SMO stalls. They are not kept beyond this many
+# values: problems so wide are well conditioned anyway.
 _MOST_KEPT_VALUES = 2**22
 
 

@@ -1,4 +1,11 @@
-"""Solving the one-vs-one problems of an SVC, for one C or a path of them."""
+"""The one-vs-one problems of an SVC, for one C or a path of them. Each pair's dual is
+
+    maximise  y'beta - beta' K beta / 2
+    subject to  sum(beta) = 0  and  0 <= y_i beta_i <= bound_i
+
+where beta_i = y_i alpha_i, and bound_i is C times row i's weight. The core solves it by sequential
+minimal optimisation (SMO) with second-order selection of pairs.
+"""
 
 import math
 from collections.abc import Sequence
@@ -35,14 +42,14 @@ class NoMarginError(ValueError):
 
 @dataclass(frozen=True)
 class Solution:
-    """In the layout of ``pairs``, and for the Gram's centred points."""
+    """A model of all pairs, for the Gram's centred points, in the layout of pairs.py."""
 
     coef: Array
     intercepts: Array
     margins: Array
     outcomes: Sequence[_core.Report]
     iterations: Array
-    linear_coef: Array | None = None  # of the linear kernel, unless they outweigh the rows
+    linear_coef: Array | None = None  # the linear kernel's w, unless it is much larger than X
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ class SvmTraining:
         return bool(squared_norm >= -self.gram.noise * np.square(solution.coef).sum())
 
     def uncentre(self, solution: Solution) -> tuple[Any, Array]:
-        """The linear kernel's weights, if they are worth keeping, and the intercepts for X."""
+        """The linear kernel's w, if it is worth keeping, and the intercepts for uncentred X."""
         centre = self.gram.centre
         if solution.linear_coef is not None:
             return solution.linear_coef, solution.intercepts - shift_of(
@@ -93,7 +100,8 @@ class SvmTraining:
             )
         if not centre.size:
             return None, solution.intercepts
-        # Dense weights would outweigh the data. Even sparse ones hold each row once for each pair.
+        # A dense w for each pair would be larger than X, and even a sparse one repeats each row for
+        # each of its pairs. Keep it only if the sum over uncentred support vectors would cancel.
         rows, labels, coef = self._support(solution)
         intercepts = solution.intercepts - sum_by_pair(rows @ centre, labels, coef)
         largest_sum = sum_by_pair(np.ones(len(coef)), labels, np.abs(coef)).max()
@@ -137,7 +145,7 @@ class SvmTraining:
         ]
 
     def _solve_linear(self, bounds: Array, start: Array | None, run: Run, share: float) -> Solution:
-        """A linear solver does the work. SMO then meets its own ``tol``, usually at once."""
+        """Solve by a linear solver, and then by SMO, which usually only has to confirm ``tol``."""
         points = self.gram.centred
         model_size = pair_count(self.classes) * points.features
         keeps_coef = model_size <= 4 * points.data.size + 2**20

@@ -1,4 +1,8 @@
-"""Probabilities from one-vs-one decisions: a sigmoid for each pair, and their coupling."""
+"""Probabilities from one-vs-one decision values, in two stages.
+
+Platt scaling fits a sigmoid to each pair's held-out decision values. Pairwise coupling, by the
+second method of Wu, Lin and Weng, then turns the pairs' probabilities into the classes'.
+"""
 
 import numpy as np
 from scipy.special import expit
@@ -14,7 +18,7 @@ from .pairs import pair_count, pairs_of_classes
 
 FOLDS = 5
 _MOST_NEWTON_STEPS = 100
-# As in LIBSVM. Coupling needs every pair to leave some doubt.
+# Coupling needs each pair's probability strictly between 0 and 1. The limit is LIBSVM's.
 _LEAST_PAIR_PROBABILITY = 1e-7
 
 
@@ -57,12 +61,13 @@ def held_out_decisions(
 def fit_sigmoids(decisions: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
     """A and B of each pair, with P(first class) = 1 / (1 + exp(A decision + B)).
 
-    Minimises the cross-entropy to Platt's smoothed targets, for all pairs at once.
+    Minimises the cross-entropy to Platt's smoothed targets, for all pairs at once, by Newton's
+    method with a backtracking line search.
     """
     classes = decisions.shape[1] + 1
     pair = pairs_of_classes(classes)[labels].ravel()
     is_first = (np.arange(classes - 1) >= labels[:, None]).ravel()
-    # The targets are smoothed by counts, and a row is at least one observation on average.
+    # Platt's smoothing treats weights as counts, so scale them up to a mean of at least 1.
     weight = np.repeat(weights / min(weights[weights > 0].mean(), 1), classes - 1)
 
     def total(terms: Array | float) -> Array:
@@ -105,7 +110,8 @@ def couple(log_odds: Array, classes: int) -> Array:
     wins = expit(log_odds).clip(_LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
     r = np.zeros((len(log_odds), classes, classes))
     r[:, first, second], r[:, second, first] = wins, 1 - wins
-    # On the constraint, adding 1 to every entry adds a constant, and it makes the matrix regular.
+    # Adding 1 to every entry of Q changes the objective by a constant where sum(p) = 1, and makes Q
+    # invertible.
     Q = 1 - r * r.transpose(0, 2, 1)
     Q[:, range(classes), range(classes)] += np.square(r).sum(axis=1)
     p = np.linalg.solve(Q, np.ones((len(Q), classes, 1)))[:, :, 0].clip(np.finfo(float).eps)

@@ -9,11 +9,11 @@ from .steps import Steps
 
 # Eigenvalues, as shares of the largest.
 NEGLIGIBLE = 1e-12  # below this is zero
-CLEARLY_NEGATIVE = -1e-5  # below this is no rounding error
+CLEARLY_NEGATIVE = -1e-5  # below this is too negative to be a rounding error
 
 
 def fits_in_cache(cache_size: float, rows: int) -> bool:
-    """Whether to store the matrix. Free memory has no say, since the method sets the bits."""
+    """Whether to store the matrix. Free memory is ignored, so that results repeat exactly."""
     return 8 * rows**2 <= float(cache_size) * MEGABYTE
 
 

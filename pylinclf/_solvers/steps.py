@@ -1,7 +1,8 @@
 """Dense linear algebra cut into short steps, so that a deadline or Ctrl-C can stop it.
 
-BLAS rounds differently on each number of threads. It is therefore held to one, and our threads
-share out steps whose sizes follow from the shapes alone.
+BLAS rounds differently on each number of threads. It is therefore held to one thread, and our own
+threads share out the steps. Their sizes depend only on the shapes, so any number of threads gives
+the same result.
 """
 
 import contextlib
@@ -41,7 +42,7 @@ _limits: list[Any] = []  # one for each fit under way. The first knows the count
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the process's, so among concurrent fits the last to end lifts it."""
+    """Hold BLAS to one thread. The limit is process-wide, so the last fit to end lifts it."""
     blas = _blas()
     with _lock:
         _limits.append(blas.limit(limits=1))
@@ -53,12 +54,16 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def bands(stop: int, size: int, start: int = 0) -> list[slice]:
+    """Cut the range from ``start`` to ``stop`` into slices of at most ``size``."""
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
 @dataclass(frozen=True)
 class Steps:
-    """For use inside ``one_blas_thread``. With no ``run`` there is no deadline."""
+    """Runs steps on threads, and checks the deadline of ``run``, if any, between them.
+
+    Use it inside ``one_blas_thread``.
+    """
 
     threads: int
     run: Run | None = None

@@ -49,16 +49,17 @@ def svc_to_sklearn(model: Any) -> Any:
         other.dual_coef_ = _fully_stored(other.dual_coef_)
     elif not isinstance(kernel, str):
         other.support_vectors_ = np.ascontiguousarray(other.support_vectors_)
-    # It keeps LIBSVM's own signs beside the public ones.
+    # scikit-learn predicts from private copies, which have LIBSVM's signs.
     other._dual_coef_ = model._sign() * other.dual_coef_
     other._intercept_ = model._sign() * other.intercept_
     return other
 
 
 def _sum_gives_coef(model: Any) -> bool:
-    """Whether the linear kernel's sum over support vectors is as good as the model's own w.
+    """Whether scikit-learn can recover the linear kernel's w by summing over support vectors.
 
-    It cancels far from zero. A fit that ends early may also have better linear_coef than duals.
+    That sum loses its digits to cancellation if the rows are far from the origin. After a fit that
+    did not converge, w may also be nearer the optimum than the dual coefficients are.
     """
     if not model.report_.converged:
         return False

@@ -14,7 +14,10 @@ from .svc import SVC
 
 
 class SvcPath:
-    """The kernel is bound at the first ``solve``. A weight of zero leaves a row out of a fit."""
+    """Fits of one SVC on the same rows, which share the kernel that the first ``solve`` sets up.
+
+    A fold leaves rows out by giving them a weight of zero.
+    """
 
     def __init__(self, model: SVC, points: Points, run: Run, *, stores_gram: bool) -> None:
         self._model, self._points, self._run = copy.copy(model), points, run
@@ -23,7 +26,7 @@ class SvcPath:
         self._gram: TrainingGram | None = None
 
     def solve(self, targets: Targets, Cs: Sequence[float]) -> list[Solution]:
-        """Each of the rising ``Cs`` starts from the solution before it."""
+        """Solve for each of ``Cs``, which must increase. SMO starts each from the one before."""
         training = self._model._training(self._bound(targets), targets)
         return training.solve(targets.weights, Cs, None, self._run)
 

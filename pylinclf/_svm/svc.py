@@ -275,19 +275,20 @@ class SVC(OnPartitions, KernelEstimator, Classifier):
         return np.repeat(np.arange(len(self.classes_)), self.n_support_)
 
     def _start(self, targets: Targets) -> Array | None:
-        """The last fit's coefficients, if they can belong to these rows."""
+        """The last fit's dual coefficients as a warm start, if they can belong to these rows."""
         rows = len(targets.labels)
         if not self._can_warm_start(targets.classes) or self.support_.max(initial=0) >= rows:
             return None
         if not np.array_equal(targets.labels[self.support_], self._support_labels()):
             return None
         start = np.zeros((rows, len(self.classes_) - 1))
-        # Most alphas sit at C, and stay there as it changes.
+        # Most nonzero alphas are at their bound C, and stay there as it changes, so scale them.
         growth = self.C / self._fitted_C if np.isfinite(self.C + self._fitted_C) else 1
         start[self.support_] = self._sign() * growth * self.dual_coef_.T
         return start
 
     def _adopt(self, training: SvmTraining, targets: Targets, solution: Solution, run: Run) -> None:
+        """Set the fitted attributes from a solution, and fit probabilities if they are wanted."""
         gram, labels = training.gram, targets.labels
         support = np.flatnonzero(solution.coef.any(axis=1) & (targets.weights > 0))
         support = support[np.argsort(labels[support], kind="stable")]

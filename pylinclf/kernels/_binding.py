@@ -1,4 +1,4 @@
-"""A core expression under construction."""
+"""Binding a kernel to data: building the C++ expression that evaluates it on two sets of rows."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -14,11 +14,14 @@ T = TypeVar("T")
 
 
 def for_both(function: Callable[[Points], T], left: Points, right: Points) -> tuple[T, T]:
+    """Apply the function to the left and the right points, only once if they are the same."""
     result = function(right)
     return (result if left is right else function(left)), result
 
 
 class Binding:
+    """An expression under construction. Each kernel adds its nodes, and gets their numbers."""
+
     def __init__(self, rows: int, cols: int, work: _core.Execution) -> None:
         self.expression = _core.Expression(rows, cols)
         self.work = work

@@ -54,8 +54,8 @@ class KernelEstimator(Estimator):
     _rules: ClassVar = KERNEL_RULES
     _has_kernel_params: ClassVar[bool] = False
     kernel_: FittedKernel
-    # With the linear kernel: its coefficients, which predict faster than the sum over rows.
-    # A subclass declares as Watched the attributes that it stands for.
+    # With the linear kernel, the coefficients w, which predict faster than the sum over rows. A
+    # subclass declares the attributes that w is derived from as Watched.
     _linear_coef = LinearCoef()
 
     def _upgrade(self, version: int) -> None:
@@ -106,7 +106,8 @@ class KernelEstimator(Estimator):
         if type(X) is Points:  # rows that have been read
             return X
         if self._reads_tables and is_plain_table(X):
-            # Floats need nothing more unless they are refused, and walking the kernel takes time.
+            # Asking whether the kernel takes objects walks its whole expression, which would slow a
+            # one-row prediction. For an array of floats it matters only if that is refused.
             try:
                 return super()._read_new_rows(X, execution)
             except ValueError:
@@ -174,7 +175,7 @@ class KernelEstimator(Estimator):
     def _bind_new_rows(
         self, points: Points, kept_rows: Any, indices: Array, work: _core.Execution
     ) -> tuple[_core.Expression, Array]:
-        """The kernel between new points and kept rows, and the columns that the latter are."""
+        """The kernel between new points and the model's rows, and those rows' columns in it."""
         if isinstance(self.kernel_, str):
             return stored_expression(points), np.asarray(indices).astype(np.int64, casting="safe")
         kept = self._kept_points(kept_rows)
@@ -185,7 +186,7 @@ class KernelEstimator(Estimator):
     def _expansion(
         self, points: Points, kept_rows: Any, indices: Array, coef: Array, work: _core.Execution
     ) -> Array:
-        """K(points, kept rows) @ coef"""
+        """The kernel expansion K(points, kept rows) @ coef, without forming K."""
         coef = np.asarray(coef, dtype=np.float64)
         if type(self.kernel_) is Linear and len(coef):
             design = _core.Design(self._kept_points(kept_rows).matrix, NO_CENTRE)

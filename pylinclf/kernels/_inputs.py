@@ -1,4 +1,4 @@
-"""Kernels that prepare their input. Python does that once, ahead of the tiles."""
+"""Kernels that transform or select their input. Python does that once, before C++ evaluates."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -40,7 +40,7 @@ class ScaledBy(Derived):
 
 
 class Reshaped(Derived):
-    """A kernel on other points than those it is given."""
+    """A kernel that is evaluated on transformed points, which ``_prepare`` makes."""
 
     def _prepare(self, points: Points, work: _core.Execution) -> Points:
         raise NotImplementedError

@@ -14,7 +14,8 @@ from .._runtime.memory import batches, require_memory
 from ._base import Kernel
 from ._leaves import Linear
 
-# Matrices that were computed in float32 are about this far from symmetric and definite.
+# A user's matrix or function may have been computed in float32. It is then asymmetric or indefinite
+# by about this share of its size, which is not held against it.
 _OUTSIDE_NOISE = 1e-5
 _PROBE_ROWS = 256
 _FOR_MATRIX = "pass (K + K.T) / 2"
@@ -24,7 +25,7 @@ FittedKernel = Kernel | Literal["precomputed"]
 
 
 def stored_expression(points: Points) -> _core.Expression:
-    """The points are the kernel matrix itself."""
+    """An expression for a precomputed kernel, whose "points" are the rows of its matrix."""
     if points.is_sparse:
         rows, cols = points.data.shape
         require_memory(16 * rows * cols, "A precomputed kernel, made dense,", "Pass a kernel.")
@@ -57,7 +58,10 @@ def _require_gram_matrix(points: Points) -> None:
 
 @dataclass(frozen=True)
 class TrainingGram:
-    """``expression`` is the kernel among the points, less ``centre`` if there is one."""
+    """The Gram matrix of the training rows, computed on demand by ``expression``.
+
+    That is the kernel among ``centred``: the points, less ``centre`` if there is one.
+    """
 
     kernel: FittedKernel
     points: Points

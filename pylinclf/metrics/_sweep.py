@@ -1,4 +1,4 @@
-"""The one sorted sweep behind every curve, area and threshold."""
+"""The sweep behind every curve, area and threshold: cumulative counts down the sorted scores."""
 
 from dataclasses import dataclass
 
