@@ -17,7 +17,8 @@ from .._solvers.least_squares import LeastSquares
 from .convex import ConvexClassifier, Formulation
 
 _SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-# A direct solve takes the outputs in groups. Each costs a pass over X, so none is tiny.
+# A direct solve takes the outputs in groups, to bound its memory. Each group costs a pass over X,
+# so it has at least this many.
 _LEAST_GROUP = 16
 _TARGET_ARRAYS = 4  # the targets, their weighted copy, the scores and the errors
 _ALPHAS = Rule(
@@ -48,30 +49,45 @@ def _rescaled(outcome: Outcome, scale: float) -> Outcome:
 
 
 class RidgeClassifier(ConvexClassifier):
-    """Regression on targets of +1 and -1, one for each class if there are more than two.
+    """Ridge regression on targets of +1 and -1, one-vs-rest for more than two classes.
 
     It minimises, with an unpenalised intercept,
 
         sum_i weight_i (y_i - w . x_i - b)^2 + alpha ||w||^2
 
+    by a Cholesky factorisation if there are few features or few rows, and otherwise iteratively.
+
     Parameters
     ----------
-    alpha : float or array of shape (1 or classes,)
-        The strength of the penalty, or each class's own. 0 is plain least squares, and X may be
-        rank-deficient.
-    tol : float
-        The largest relative duality gap. With no penalty, the Newton decrement over the
-        objective at zero.
-    copy_X, solver, random_state
-        Accepted for scikit-learn's sake. They have no effect.
-    fit_intercept, class_weight, max_iter, max_time, verbose, warm_start, n_jobs
-        See "Common parameters" in the API reference.
+    alpha : float or array-like of shape (n_classes,), default=1.0
+        The strength of the penalty. With more than two classes, each may have its own. 0 is plain
+        least squares, for which X may be rank-deficient.
+    {fit_intercept, copy_X/unused, max_iter}
+    tol : float, default=1e-10
+        The fit stops once it has proved that (primal - dual) / primal, the relative duality gap, is
+        at most this. With ``alpha=0`` there is no dual, and it bounds the Newton decrement (how far
+        the objective can still fall) over the objective of the zero model.
+    {class_weight}
+    solver : str, default="auto"
+        Has no effect. scikit-learn's names are accepted, and the solver is chosen by its cost.
+    {random_state/unused, max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
-    coef_ : array of shape (features,) or (classes, features)
-    intercept_ : array of shape (1 or classes,), or 0.0 without ``fit_intercept``
-    classes_, n_iter_, report_
+    {classes_}
+    coef_ : ndarray of shape (n_features,) or (n_classes, n_features)
+        The coefficients w of each score. Two classes share one score, positive for ``classes_[1]``.
+    {intercept_/scalar}
+    n_iter_ : ndarray of shape (1,) or (n_classes,)
+        The number of the solver's steps for each score, at least 1.
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import RidgeClassifier
+    >>> model = RidgeClassifier(alpha=2).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> model.coef_.round(2).tolist(), model.predict([[1.5], [2.5]]).tolist()
+    ([0.5], [0, 1])
     """
 
     _rules: ClassVar = COMMON_RULES | {
@@ -101,7 +117,7 @@ class RidgeClassifier(ConvexClassifier):
         return np.ravel(np.asarray(self.alpha, dtype=np.float64))
 
     def _formulation(self) -> Formulation:
-        """With an alpha for each class, that of the least, whose units the report is summed in."""
+        """With an alpha for each class, the problem of the smallest sets the report's units."""
         return _formulation_for(float(self._alphas().min()))
 
     def _solve(
@@ -147,7 +163,7 @@ class RidgeClassifier(ConvexClassifier):
     ) -> tuple[Array, Sequence[Outcome]]:
         table, outcomes = self._solve_directly(alpha, points, centre, targets, run)
         if table is not None and alpha == 0:
-            return table, outcomes  # Newton steps would only drift from the shortest solution
+            return table, outcomes  # Newton steps would drift from the minimum-norm solution
         # The iterative solver certifies a direct solution, and repairs it if rounding has hurt it.
         start = start if table is None else table
         return super()._solve(_formulation_for(alpha), points, centre, targets, start, run, share)
@@ -155,7 +171,10 @@ class RidgeClassifier(ConvexClassifier):
     def _solve_directly(
         self, alpha: float, points: Points, centre: Array, targets: Targets, run: Run
     ) -> tuple[Array | None, list[Outcome]]:
-        """The table, unless an iterative solver is better, and for alpha = 0 its verdicts."""
+        """The coefficient table, or None if an iterative solver should find it.
+
+        For alpha = 0 it also returns the outcomes, since no iterative solver runs afterwards.
+        """
         problem = LeastSquares(
             points, centre, np.empty(0), targets.weights, alpha, self.fit_intercept, run.untimed
         )
@@ -163,7 +182,8 @@ class RidgeClassifier(ConvexClassifier):
             return None, []
         table = np.empty((targets.outputs, points.features + 1))
         outcomes: list[Outcome] = []
-        # An SVD is not shared between groups, and it holds more than their weights anyway.
+        # With alpha = 0 each group repeats the SVD, so groups are made larger. The SVD takes more
+        # memory than their coefficients anyway.
         length = len(points) if alpha == 0 else max(points.data.shape)
         size = max(batch_rows(_TARGET_ARRAYS * length), _LEAST_GROUP)
         for first in range(0, len(table), size):
@@ -181,7 +201,12 @@ class RidgeClassifier(ConvexClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X, which may be dense, sparse or, with one alpha, on Dask."""
+        """Fit the model, and return it. With one alpha, the input may be on Dask.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+        """
         if is_dask(X) and len(self._alphas()) > 1:
             raise ValueError("On Dask, alpha must be one number. Pass one, or X.compute().")
         self.n_iter_ = np.maximum(self._fit(X, y, sample_weight), 1)
