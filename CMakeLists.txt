@@ -31,6 +31,15 @@ add_library(portable OBJECT ${sources} csrc/simd/dispatch.cpp)
 target_link_libraries(portable PRIVATE Threads::Threads)
 set(core_objects $<TARGET_OBJECTS:portable>)
 
+# Parsing the standard headers takes longer than compiling most of our files, so each folder is one
+# translation unit. File-local names must therefore differ within a folder.
+set_target_properties(portable PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 # Only these objects get instruction-set flags, so the rest runs on any CPU.
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT csrc/simd/table.cpp)

@@ -24,7 +24,7 @@ inline constexpr Index kCacheLine = 64;
 constexpr Index ceil_div(Index count, Index size) { return (count + size - 1) / size; }
 constexpr Index round_up(Index count, Index size) { return ceil_div(count, size) * size; }
 
-// Python sees the failure as a ValueError.
+// Throws std::invalid_argument, which Python sees as a ValueError.
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }

@@ -27,7 +27,7 @@ class Control {
     if (step % kStepsPerPoll == kStepsPerPoll - 1) poll();
   }
 
-  // The same check, for a thread that must not unwind yet.
+  // As poll(), but returns true instead of throwing, for a thread that must not unwind yet.
   bool failed() noexcept;
 
   // Cancels the call. The first error is the one that the calling thread rethrows.

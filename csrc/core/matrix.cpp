@@ -12,7 +12,8 @@ bool inspect(std::span<const I> indices, std::span<const I> indptr, Index values
       !indptr.empty() && indptr[0] == 0 && std::ranges::is_sorted(indptr) &&
           indptr.back() <= std::min(values, static_cast<Index>(indices.size())),
       "the sparse matrix is malformed: indptr must rise from 0 to at most the number of entries");
-  // Two flat passes vectorise, where one by rows would not. Indices may fall only between rows.
+  // Two passes over all entries vectorise, where a pass row by row would not. The second counts the
+  // places where the index does not rise. That is allowed only at the start of a row.
   const Index entries = indptr.back();
   I lowest = 0, highest = -1, falls = 0;
   for (Index k = 0; k < entries; ++k) {

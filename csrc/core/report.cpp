@@ -25,7 +25,7 @@ void Monitor::record(double objective, double criterion) {
     record_spacing_ *= 2;
   }
 
-  // Solvers gain digits at a roughly even pace, so the bar counts digits.
+  // The criterion falls about geometrically, so progress is measured on a logarithmic scale.
   if (!std::isfinite(first_criterion_)) first_criterion_ = criterion;
   if (rule_.tol > 0 && criterion > rule_.tol && criterion < first_criterion_) {
     show_progress(std::log(first_criterion_ / criterion) / std::log(first_criterion_ / rule_.tol));

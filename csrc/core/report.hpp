@@ -30,8 +30,9 @@ struct Report {
   std::vector<Checkpoint> history;
 };
 
-// Follows one subproblem: counts iterations, keeps a bounded history, moves the progress bar and
-// applies the user's limits. Solvers that take over from each other share one.
+// Follows one subproblem, such as one pair of classes. It counts iterations, keeps a bounded
+// history, reports progress and applies the user's limits. Solvers that take over from each other
+// share one Monitor.
 class Monitor {
  public:
   Monitor(StopRule rule, Control& control) : rule_(rule), control_(control) {}

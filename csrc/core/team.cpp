@@ -7,8 +7,8 @@
 namespace pylinclf {
 namespace {
 
-// Waking a sleeping thread takes longer than many parallel steps, so an idle one first spins
-// through a typical serial stretch.
+// Waking a sleeping thread takes longer than many parallel loops do. So an idle thread first spins
+// for about as long as the serial code between two loops takes.
 constexpr std::chrono::microseconds kSpinTime{2000};
 constexpr std::chrono::milliseconds kNapTime{20};
 constexpr Index kHeadroomBytes = 48 * kMegabyte;  // reserved, and never touched
@@ -60,7 +60,7 @@ void Team::start_workers() {
       workers_.emplace_back([this] { help_until(0, [this] { return closing_.load(); }); });
     }
   } catch (const std::exception&) {
-    // The system has no more threads to give. Tasks are claimed, so any number will do.
+    // The system has no more threads to give. Those that did start take all the tasks.
   }
 }
 
@@ -78,7 +78,8 @@ void Team::work_on(Job& job) noexcept {
   loop_depth = outer_depth;
 }
 
-// A waiting thread takes only deeper jobs: an outer task could keep it away for minutes.
+// A thread that waits for its own loop to end helps only with more deeply nested loops. A task of
+// an outer loop could keep it busy for minutes.
 bool Team::help_deeper_than(int depth) noexcept {
   std::unique_lock lock(mutex_);
   const auto found = std::ranges::find_if(

@@ -18,7 +18,8 @@
 
 namespace pylinclf {
 
-// Work is counted in a tile loop's multiply-adds. Other loops take, per item, about this many.
+// Work and cost are rough times, in units of one vectorised multiply-add of the kernel's inner
+// loop. Other loops take about this many units per item.
 inline constexpr double kStreamingCost = 10;  // reading or writing memory in order
 inline constexpr double kGatherCost = 30;     // reading or writing it by an index
 inline constexpr double kScalarCost = 100;    // a logarithm, or a step that branches
@@ -32,7 +33,7 @@ class Team {
   Control& control() const { return control_; }
 
   // Calls task(i) for each i in [0, count). `work` is the rough total in multiply-adds: a job
-  // that is too small to repay a hand-over runs on this thread alone.
+  // that is too small to be worth waking a thread runs on this thread alone.
   template <class Task>
   void run(Index count, double work, Task&& task) {
     if (size_ > 1 && count > 1 && work >= (started_ ? kWorkToShare : kWorkToStartThreads)) {

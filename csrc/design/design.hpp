@@ -35,7 +35,7 @@ struct ModelShape {
 void table_to_model(ModelShape shape, Values table, std::span<double> model);
 void model_to_table(ModelShape shape, Values model, std::span<double> table);
 
-// The most copies of their sums that the tasks of a pass keep, and the most memory for them.
+// In a pass over X, each task keeps its own partial sums. These limit their number and memory.
 inline constexpr Index kMostTasks = 64;
 inline constexpr Index kPartialSumBytes = 16 * kMegabyte;
 

@@ -17,8 +17,8 @@ void add_block(RowBlock rows, ModelShape shape, const double* coef, std::span<do
 void compute_scores(const Design& design, ModelShape shape, Values model, std::span<double> scores,
                     Team& team);
 
-// The same for weights as Python holds them, [outputs][features], so that a few sparse rows need
-// not wait for a wide model to be transposed.
+// The same for weights in the caller's layout, [outputs][features]. Transposing a wide model would
+// take longer than predicting a few sparse rows.
 void predict_scores(const Design& design, Values weights, Values intercepts,
                     std::span<double> scores, Team& team);
 

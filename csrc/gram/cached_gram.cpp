@@ -7,20 +7,23 @@ namespace {
 
 // Storing a value and reading it back takes about as long as this many multiply-adds.
 constexpr double kCostWorthCaching = 100;
-// Room for the columns that are computed in passing.
+// Room for passing columns: those that are computed for one product and not cached.
 constexpr Index kPassingBytes = 32 * kMegabyte;
 constexpr Index kFewestPassing = 16;
 // On top of the cache, packed points may take this fraction of its size.
 constexpr Index kCacheToStrips = 4;
-// Whole columns come so much faster from kept strips that this share of their rows is enough.
+// Whole columns are much faster to compute from strips that stay packed. They are used if a product
+// needs at least this share of their rows.
 constexpr double kWholeColumnShare = 0.7;
-// A product over fewer rows than this share would wait too long for whole columns.
+// A product over a smaller share of the rows caches nothing: whole columns would cost too much.
 constexpr double kLeastShareToStore = 0.05;
 // A task reads whole pages of each column, and takes some microseconds.
 constexpr Index kRowsPerTask = 1024, kColumnsPerTask = 32;
-// Rows that are at most this far apart, on average, are cheaper to sum through than to pick out.
+// If the wanted rows are at most this far apart on average, it is cheaper to sum over the gaps too
+// than to gather the rows.
 constexpr Index kWidestSpacing = 4;
-// A round that is longer than this many times the cache gains little from it.
+// A column may be evicted once it has gone unused for a round, in which SMO visits its active rows.
+// A round counts as at most this many times the capacity, in column requests.
 constexpr Index kRoundInCapacities = 4;
 
 template <class T>
@@ -117,8 +120,9 @@ class CachedGram : public GramWrapper {
     return slot_of_[col] == kAbsent ? nullptr : columns_ + slot_of_[col] * stride_;
   }
 
-  // The line of each point that is not stored begins with its values among such points. This moves
-  // those to their places, and fills the gaps from the lines of the stored points.
+  // Completes a square block. The line of an uncached point starts out with only its values against
+  // the other uncached points, side by side. This spreads them to their places, and fills the gaps
+  // by symmetry from the lines of the cached points.
   void mirror_stored_lines(Indices points, std::span<T* const> lines) {
     std::vector<Index> stored, missing;
     for (Index k = 0; k < std::ssize(points); ++k)
@@ -135,8 +139,8 @@ class CachedGram : public GramWrapper {
     });
   }
 
-  // Fills free slots, and then those that have fallen out of use. SMO goes round its free
-  // variables, so evicting a column that is merely the oldest would lose each just before its turn.
+  // Fills free slots, and then those whose columns have fallen out of use. SMO cycles through its
+  // free variables, so plain LRU eviction would drop each column just before it is needed.
   void store_missing(Indices cols, Index active_rows) {
     // With few rows left, a whole column costs far more than it can save.
     const bool may_evict = 2 * active_rows >= std::ssize(all_rows_);
@@ -197,7 +201,7 @@ class CachedGram : public GramWrapper {
         for (Index o = 0; o < outputs; ++o)
           totals[o * width + place(k)] = sums[(begin + k) * outputs + o];
       }
-      // Column j, with each of my rows in its place. That may take a copy.
+      // Column j, laid out like this task's totals. That may take a copy.
       const auto arrange = [&](Index j, T* copy) -> const T* {
         const auto [values, is_whole] = columns[j];
         if (is_whole && sums_through) return values + first;

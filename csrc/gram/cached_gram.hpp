@@ -1,7 +1,7 @@
-// Keeps whole columns of a symmetric Gram whose values are costly.
+// The kernel cache: keeps whole columns of a symmetric Gram whose values are costly.
 //
-// A column goes through the same arithmetic whether it was found, stored or computed in passing,
-// so the size of the cache changes the time and never the result.
+// A column goes through the same arithmetic whether it is cached or not, so the size of the cache
+// changes the time and never the result. Only one call may run at a time.
 #pragma once
 
 #include <memory>

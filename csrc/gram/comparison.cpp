@@ -12,7 +12,8 @@ using simd::Overlap;
 constexpr Index kSampleRows = 128;
 // A sparse tile loads an operand for every multiply-add, so it wins only well below half full.
 constexpr double kSparseDensity = 0.3;
-// A panel slot costs a vector operation per sixteen columns, a posting a scalar one per entry.
+// A feature is frequent if this share of the rows has it. In a panel it costs one vector operation
+// per sixteen columns, and in the inverted index one scalar operation per entry.
 constexpr double kFrequentShare = 0.1;
 // This many features fit in the second-level cache as panels, however rare they are.
 constexpr Index kPanelFeatures = 512;

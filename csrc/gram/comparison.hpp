@@ -1,5 +1,6 @@
-// Two sets of rows, how a pair of them is compared, and the layout in which that runs fastest.
-// Leaves that differ only in their profile share one Comparison, and so one packed copy.
+// Two sets of rows, the overlap or distance by which a pair of them is compared (see simd/ops.hpp),
+// and the layout in which that runs fastest. Leaves that differ only in their profile share one
+// Comparison, and so one packed copy.
 #pragma once
 
 #include "../core/matrix.hpp"
@@ -23,8 +24,8 @@ class Comparison {
   double cost() const;
   bool has_rare_features() const { return depth < right.cols; }
 
-  // What is subtracted from dense rows, or null. float32 needs all its digits, while float64 can
-  // spare one to read the caller's rows in place.
+  // The centre that is subtracted from dense rows to limit cancellation, or null. float32 always
+  // uses it. float64 does so only for data far from zero, and otherwise reads the rows in place.
   template <class T>
   const double* origin() const {
     return !centre_.empty() && (sizeof(T) == 4 || is_far_from_zero_) ? centre_.data() : nullptr;

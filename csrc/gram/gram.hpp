@@ -1,4 +1,18 @@
-// The Gram seam: all that a kernel solver knows about its kernel.
+// The Gram seam: all that a kernel solver knows about its kernel matrix K.
+//
+// The rule on threads:
+//
+//   - Call a Gram only from the thread that made its team's Control, or from a task of that team.
+//     A call may itself run on all of the team's threads, and has finished when it returns.
+//   - Several tasks may call a TiledGram at once, if their outputs do not overlap. The same holds
+//     for its RowFillers, and for wrappers that do not change once built: SubsetGram,
+//     KnownDiagonalGram and LinearGram. One-vs-one relies on this to train its pairs side by side.
+//   - A cached Gram takes one call at a time, since calls share its cache and scratch memory.
+//     Each problem that runs concurrently gets its own, on top of the shared Gram.
+//   - TiledGram::try_single_precision() must not overlap with any other call.
+//   - An expression whose root has `calls_python` needs a team of one thread.
+//
+// TiledGram checks its arguments. The wrappers are for solvers, and trust theirs.
 #pragma once
 
 #include "../core/team.hpp"
@@ -6,10 +20,10 @@
 
 namespace pylinclf {
 
-// float32 kernel values take half the time. The solver that asks for them answers for their error.
+// float32 kernel values take half the time. A solver that asks for them must allow for their error.
 enum class Precision { kSingle, kDouble };
 
-// Where a block goes: one array for each of its rows, or for each of its columns.
+// Where a block is written. A line is one contiguous array: a row of the block, or a column.
 template <class T>
 struct Lines {
   std::span<T* const> lines;
@@ -24,7 +38,8 @@ std::vector<T*> line_starts(T* first, Index count, Index stride) {
   return starts;
 }
 
-// Writes the float32 K[rows, cols] into one line for each row. Its `cols` are always the same.
+// Writes the float32 K[rows, cols] into one line for each row, for the `cols` that were given to
+// keep_columns(). It must not outlive its Gram.
 using RowFiller = std::function<void(Indices rows, std::span<float* const> lines)>;
 
 class Gram {
@@ -40,8 +55,9 @@ class Gram {
   // The cheapest precision that may be asked for.
   virtual Precision fastest_precision() const = 0;
 
-  // These two bound the errors of float32 work, where that is on offer. A value has the same error
-  // each time that it is computed, and a product adds at most `product_rounding` of each term.
+  // These two bound the errors of float32 work, and apply only if that is the fastest precision. A
+  // kernel value has the same error each time that it is computed. A product adds a relative error
+  // of at most `product_rounding` to each of its terms.
   virtual std::vector<RoundingBound> rounding_bounds(Indices rows) const = 0;
   virtual double product_rounding() const = 0;
 

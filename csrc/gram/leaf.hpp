@@ -1,4 +1,4 @@
-// A native kernel: an elementwise profile of an overlap or of a distance.
+// A leaf of a kernel expression: a profile, such as exp(scale v), of an overlap or a distance v.
 #pragma once
 
 #include <cmath>
@@ -52,7 +52,7 @@ class Leaf : public NodeOf<Leaf> {
     if (comparison_.is_distance) {
       return profile == simd::kExpProfile ? bound_of_decay(summaries[id_], -scale) : kNoBound;
     }
-    // A negative offset cancels digits, and would leave most rows in doubt.
+    // A negative offset cancels digits, and the bound would be too loose to be of use.
     if (profile != simd::kPowerProfile || offset < 0) return kNoBound;
     return bound_of_power(bound_of_overlap(summaries[id_]), scale, offset, degree);
   }
@@ -60,14 +60,14 @@ class Leaf : public NodeOf<Leaf> {
  private:
   // An exponential, in multiply-adds.
   static constexpr double kProfileCost = 12;
-  // Deeper panels outgrow the first-level cache, and need more rows to pay for each fetch.
+  // Panels with more features outgrow the first-level cache, so each load must serve more rows.
   static constexpr Index kShallowPanel = 128, kDeepTileRows = 96;
   // A narrow strip of them is still in the second-level cache when it has been packed.
   static constexpr Index kDeepTileCols = 32;
   // A look-up in the inverted index misses the cache, and pays only if it finds a long list.
   static constexpr Index kIndexedTileCols = 4096;
-  // A distance from the identity is off by a few roundings of the two norms. That may cost three
-  // digits of a kernel value, and no more.
+  // A distance computed as s(x, x) + s(z, z) - 2 s(x, z) is off by a few roundings of the two
+  // norms. Where that could cost a kernel value over three digits, it is recomputed directly.
   static constexpr double kTolerableLoss = 1e3;
 
   bool may_cancel(double norms) const {

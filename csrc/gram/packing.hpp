@@ -1,4 +1,5 @@
-// Rows in the form that the tile loops read: a tile's rows one by one, its columns as a Strip.
+// Packing copies points into the layout that the SIMD loops read. The points of a tile's rows
+// become PackedRows, and those of its columns a Strip of panels (see simd/ops.hpp).
 #pragma once
 
 #include "../core/buffer.hpp"
@@ -13,7 +14,7 @@ class PackedRows {
   // Converts rows of one side of the comparison. Rows that need no change are not copied.
   void pack(const Comparison& comparison, const Matrix& side, Indices rows);
 
-  // Refers to rows that are already packed, on shelves of 2^shelf_bits rows each.
+  // Points to rows that are already packed, in shelves: chunks of 2^shelf_bits rows each.
   void borrow(std::span<const PackedRows> shelves, int shelf_bits, Indices rows);
 
   // s(x, x) of the i-th row.

@@ -12,18 +12,19 @@ constexpr Index kTileBytes = 12 * 1024;
 constexpr Index kTaskRows = 96;
 // Kept columns per task: a thread that stays with a few strips finds them in its own cache.
 constexpr Index kBandWidth = 1024;
-// Rows of the float32 copy that one task packs.
+// The float32 copy of X is stored in shelves: chunks of this many rows, each packed by one task.
 constexpr int kShelfBits = 11;
 constexpr Index kShelfRows = 1 << kShelfBits;
-// Rows are packed again for each batch of strips, so it is as large as the shared cache allows.
-// Even huge strips come a few at a time, for this many threads to pack.
+// Strips are packed a batch at a time. The rows must be packed again for each batch, so a batch is
+// as large as the shared cache allows. Even if strips are huge, it has one for each of up to
+// kPackers threads.
 constexpr Index kBatchBytes = 4 * kMegabyte;
 constexpr int kPackers = 4;
 // Packing a point takes about as long as this many of its kernel values.
 constexpr double kPackingCost = 30;
 // A float32 fit is of little use if a kernel value may keep only two digits.
 constexpr double kMostRounding = 4e-3;
-// Storing a value in its mirror image's place takes nearly as long as this many multiply-adds.
+// Copying K[i, j] to K[j, i] takes nearly as long as this many multiply-adds.
 constexpr double kCostWorthMirroring = 60;
 // Columns that a symmetric product takes at a time. Each task has its own sums for them.
 constexpr Index kSymmetricBand = 1024;
@@ -104,8 +105,9 @@ void TiledGram::try_single_precision() {
   }
 }
 
-// A coefficient is converted and multiplied, summed along its strip in one lane, and then the
-// lanes, 16 at most, are joined in four steps. The strips are added up in float64.
+// Counts the roundings of one term: its coefficient is converted and multiplied, it is summed along
+// its strip in one vector lane, and the lanes, 16 at most, are joined in four steps. The strips are
+// added up in float64.
 double TiledGram::product_rounding() const {
   return relative_error(2 + strip_width<float>() / simd::tile_ops<float>().lanes + 4);
 }
@@ -202,7 +204,7 @@ void TiledGram::sweep_strip(const Packed<T>& rows, Indices cols, const Strip<T>*
   }
 }
 
-// A row meets its tiles from left to right, one at a time.
+// One task handles all of a row's tiles, from left to right, which fixes the order of its sums.
 template <class T, class Consumer>
 void TiledGram::share_rows(Indices rows, Indices cols, const Strip<T>* strips, Consumer consume,
                            Index first_diagonal_row) {
@@ -252,7 +254,7 @@ void TiledGram::share_strips(Indices rows, Indices cols, Consumer consume) {
   });
 }
 
-// A strip's own square block is computed whole, and so is not mirrored.
+// Where a strip crosses the diagonal, its square block is computed whole and is not mirrored.
 template <class T, class Consumer>
 void TiledGram::share_upper_band(Indices points, Index start, Index band, Consumer consume) {
   const Index width = strip_width<T>();

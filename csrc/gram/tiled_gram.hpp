@@ -1,5 +1,9 @@
-// The Gram of an expression. Columns are packed into strips, and rows run past them tile by tile.
-// The team shares out the rows if they are many, and otherwise the strips.
+// The Gram of an expression, computed one tile at a time. A tile is a block of kernel values that
+// is small enough to stay in cache.
+//
+// The points of the columns are packed into strips: groups as wide as one tile, laid out for the
+// SIMD loops. Each strip is then used for many rows. Threads split the rows if there are many, and
+// the strips otherwise. A band is a run of neighbouring strips.
 #pragma once
 
 #include <tuple>

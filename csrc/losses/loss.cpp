@@ -209,7 +209,8 @@ double Loss::scale_to_dual(Index first, Index count, Values factors, double* slo
   return total;
 }
 
-// Grassmann, Taksar and Heyman's elimination, which never subtracts.
+// The elimination of Grassmann, Taksar and Heyman (1985), which is accurate because it never
+// subtracts.
 Vector balancing_factors(Vector flows, Index classes) {
   for (Index last = classes - 1; last > 0; --last) {
     const Values leaving = Values(flows).subspan(last * classes, last);

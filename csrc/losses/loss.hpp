@@ -10,7 +10,7 @@ namespace pylinclf {
 
 enum class LossKind { kLogistic, kSoftmax, kHinge, kSquaredHinge, kSquared };
 
-// A function of the step length, and its first two derivatives.
+// One point of a line search: the value at a step length, and its first two derivatives.
 struct LinePoint {
   double value = 0, slope = 0, curvature = 0;
 
@@ -24,8 +24,9 @@ struct LinePoint {
   }
 };
 
-// Arrays are [row][output], for `count` rows from `first` on. A row's Hessian is diag(h), for its
-// curvatures h, less h h' / cost if the outputs are coupled.
+// Arrays are [row][output], for `count` rows from `first` on. A slope is the derivative of a row's
+// loss by one of its scores. The row's Hessian is diag(h), where h are its curvatures. For softmax
+// it is diag(h) - h h' / cost.
 class Loss {
  public:
   Loss(Targets given, Index output_count) : targets(given), outputs(output_count) {}
@@ -51,7 +52,8 @@ class Loss {
   // The total loss at scores + length * direction. With no direction, just its value.
   LinePoint along(Values scores, Values direction, double length, Team& team) const;
 
-  // flows[c][o] is the pull of class c's rows away from class o. See balancing_factors().
+  // flows[c][o] is the total slope of class c's rows on the score of another class o. See
+  // balancing_factors().
   Vector class_flows(Values slopes) const;
 
   // Multiplies each row's slopes by its class's factor, and returns the total of dual().

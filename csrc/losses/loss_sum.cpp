@@ -16,7 +16,7 @@ RowLossSum::RowLossSum(const Design& rows, const Loss& row_loss, bool has_interc
 
 PassCosts RowLossSum::costs() const {
   const double blocks = shape.outputs * (shape.outputs + 1) / 2;
-  constexpr double kThereAndBack = 1.5;  // the way back finds its rows in the cache
+  constexpr double kThereAndBack = 1.5;  // the product with X' finds its rows in the cache
   return {kThereAndBack * design.product_cost(shape.outputs), blocks * design.gram_cost()};
 }
 

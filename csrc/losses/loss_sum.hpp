@@ -30,6 +30,7 @@ class LossSum {
   // Adds to the upper triangle of a square matrix.
   virtual void add_hessian(std::span<double> upper) = 0;
 
+  // A line search: aim() sets the direction, and along() evaluates at a step length.
   virtual void aim(Values direction) = 0;
   virtual LinePoint along(double length) = 0;
 

@@ -1,10 +1,13 @@
-// Losses of the margin m = y * score, as small policies. With a row's cost c, each gives
+// Losses of the margin m = y * score. Each is a struct of four functions, where c is the row's cost
+// and a is its dual variable:
 //
-//   at(m, c)         the loss, its pull -loss'(m), and loss''(m);
-//   dual(a, c)       -conjugate(-a), the row's share of the dual objective at the dual variable a;
-//   step(a, m, q, c) the a' that maximises dual(a') - m (a' - a) - q (a' - a)^2 / 2, which is one
-//                    step of dual coordinate descent;
-//   is_pinned(...)   whether a sits at a bound that the margin, less `slack`, presses it against.
+//   at(m, c)          the loss, -loss'(m) (its "pull"), and loss''(m).
+//   dual(a, c)        -conjugate(-a), which is the row's term in the dual objective.
+//   step(a, m, q, c)  the a' that maximises dual(a') - m (a' - a) - q (a' - a)^2 / 2. This is one
+//                     step of dual coordinate descent, for a row of squared length q.
+//   is_pinned(a, m, c, slack)
+//                     whether a is at a bound and would stay there if m changed by `slack`.
+//                     Such a row can be shrunk away.
 #pragma once
 
 #include <algorithm>

@@ -24,8 +24,8 @@ struct Penalty {
 // The dual objective at a feasible point near the data's current slopes: a true lower bound.
 double dual_bound(LossSum& data, Penalty penalty);
 
-// The dual bound can exceed the primal only by rounding, and then shows how large that is. Counting
-// such a gap as zero would certify whatever the rounding has hidden.
+// The dual can exceed the primal only by rounding, and the excess then measures that rounding.
+// Counting such a gap as zero would claim more accuracy than float64 has.
 inline double gap_between(double primal, double dual) { return std::abs(primal - dual); }
 
 // About what primal - dual_bound() would be, from the loss and its gradient, with no pass over X.

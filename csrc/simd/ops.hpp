@@ -6,9 +6,9 @@
 
 namespace pylinclf::simd {
 
-// How two rows are compared: s(x, z) is the sum over features of a term that vanishes when either
-// value is zero, which is what lets sparse rows skip their zeros. Each overlap also has a
-// distance, s(x, x) + s(z, z) - 2 s(x, z).
+// An overlap s(x, z) is how two rows are compared: a sum over features, of a term in their values u
+// and v. The term vanishes when either is zero, which lets sparse rows skip their zeros. Each
+// overlap also has a distance, s(x, x) + s(z, z) - 2 s(x, z).
 enum class Overlap {
   kProduct,   // u v; its distance is the squared Euclidean one
   kMinimum,   // min(|u|, |v|) where the signs agree; its distance is L1
@@ -27,8 +27,8 @@ struct Formula {
   int degree = 1;
 };
 
-// A small block of kernel values that stays in cache. `width` is a whole number of vectors, and
-// there is room for a whole number of kTileRowStep rows.
+// A tile is a small block of kernel values that stays in cache. `width` is a whole number of
+// vectors, and there is room for a whole multiple of kTileRowStep rows.
 template <class T>
 struct Tile {
   T* values;
@@ -37,21 +37,24 @@ struct Tile {
 };
 
 constexpr Index kTileRowStep = 6;
-// A dense float32 overlap is summed in runs of this many features, and then run by run. A term of
-// a long row then meets far fewer roundings, which the solver must allow for in full.
+// A dense float32 overlap is summed in runs of this many features, and the runs are then added up.
+// Each term of a long row then goes through far fewer roundings, which tightens the error bound.
 constexpr Index kFeaturesPerRun = 64;
-// Lines that add_lines() reads side by side, so that their fetches from memory overlap.
+// A line is one contiguous row or column of kernel values. add_lines() reads this many side by
+// side, so that their fetches from memory overlap.
 constexpr Index kLinesAtOnce = 8;
 
-// The rows that index a tile's columns, transposed so that each feature is contiguous: panel after
-// panel of [depth][panel width] values, the last one narrower.
+// A panel holds a few of the points that index a tile's columns, transposed to [feature][point] so
+// that one load gets a feature of several points. `depth` is the number of features. Panels follow
+// each other in memory, and the last may be narrower.
 template <class T>
 struct Panels {
   const T* values;
   Index depth;
 };
 
-// Rare features of the same rows: entries starts[f] to starts[f + 1] say who has feature f.
+// An inverted index of the same points' rare features. The postings of feature f, entries starts[f]
+// to starts[f + 1], list the points that have it.
 template <class T>
 struct Postings {
   struct Entry {
@@ -62,7 +65,8 @@ struct Postings {
   const Entry* entries;
 };
 
-// The working set of SMO. Arrays are padded to a whole number of vectors.
+// The working set of SMO. A riser is a variable that may increase, and a faller one that may
+// decrease: see solvers/svm/box_qp.hpp. Arrays are padded to a whole number of vectors.
 template <class T>
 struct PairSearch {
   Index width;
@@ -110,7 +114,7 @@ struct TileOps {
   // gradient -= step * (riser_row - faller_row)
   Extremes<T> (*update_gradient)(const PairSearch<T>&, T step, const T* riser_row,
                                  const T* faller_row);
-  // The faller that gains most with `riser`, by the second-order rule.
+  // The faller whose step with `riser` improves the objective most, by second-order selection.
   Index (*best_faller)(const PairSearch<T>&, Index riser, const T* riser_row, T min_curvature);
 };
 

@@ -1,4 +1,4 @@
-// The pairwise half of a kernel: packing rows, and one tile loop for each storage layout.
+// The loops that pack rows and compute their overlaps (see ops.hpp), for dense and sparse rows.
 #pragma once
 
 #include "math.hpp"
@@ -45,7 +45,8 @@ PYLINCLF_INLINE void with_term(Overlap overlap, Body&& body) {
   }
 }
 
-// A sparse row has no neighbours to share its loads with, so its tile is one row and twice as wide.
+// Sparse rows read different parts of a panel, and so cannot share loads. Their register tile is
+// one row of this many vectors.
 constexpr int kSparseTileVectors = 8;
 
 template <class Term, class T, int Rows, int Vectors>

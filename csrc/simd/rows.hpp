@@ -57,7 +57,7 @@ void dense_scores(const Row<double>* rows, Index count, const double* weights, I
   constexpr int kRows = kRegisters == 16 ? 3 : 4;
   constexpr int kOutputs = kRegisters == 16 ? 4 : 5;
   const auto score_rows = [&]<int Rows>(Index i) {
-    // Each group of outputs fetches one of the next rows, so that memory works while we multiply.
+    // Each group of outputs prefetches one of the next rows, to overlap loads with arithmetic.
     for (Index o = 0, next = i + Rows; o < outputs; o += kOutputs, ++next) {
       with_count<kOutputs>(outputs - o, [&]<int Outputs>() __attribute__((always_inline)) {
         dense_score_tile<Rows, Outputs>(rows + i, weights + o * rows[0].size, outputs,

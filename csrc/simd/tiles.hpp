@@ -1,4 +1,4 @@
-// The elementwise half of a kernel: everything that happens to a tile while it is in cache.
+// Elementwise operations and sums on a tile of kernel values, while it is in cache.
 #pragma once
 
 #include "profiles.hpp"
@@ -20,8 +20,8 @@ PYLINCLF_INLINE void with_formula(const Formula& formula, bool of_distance, Body
   Profiles::visit(formula.profile, with_profile);
 }
 
-// Replaces each vector of a run by next(its offset). An exp is one long dependency chain, so
-// several are kept in flight.
+// Replaces each vector of an array by next(its offset). An exp is one long dependency chain, so
+// several are computed side by side.
 template <class T, class Next>
 PYLINCLF_INLINE void transform(T* values, Index size, Next next) {
   Index j = 0;
@@ -84,7 +84,8 @@ void accumulate(Tile<T> tile, const T* coef, Index outputs, double* sums) {
   }
 }
 
-// Whole vectors even at the end, so that an entry's rounding does not depend on its position.
+// The last few entries go through vector arithmetic too, so that an entry's rounding does not
+// depend on its position.
 template <class T>
 void add_lines(const double* factors, const T* const* lines, Index count, Index size,
                double* sums) {

@@ -1,5 +1,7 @@
 // The widest vector of the instruction set being compiled, by GCC's and Clang's vector extensions.
 //
+// A lane is one element of a vector.
+//
 // Only table.cpp includes this and the files built on it. Everything sits in an anonymous
 // namespace and uses no standard templates, so no code is shared between instruction sets.
 #pragma once
@@ -30,11 +32,12 @@ constexpr int kVectorBytes = 16;
 constexpr int kRegisters = 16;
 #endif
 
-// A register tile is kTileRowStep by this many vectors, which leaves a quarter of the registers
-// for operands.
+// A register tile is the block of sums that an inner loop keeps in registers: kTileRowStep rows of
+// this many vectors. That leaves a quarter of the registers for operands.
 constexpr int kTileVectors = kRegisters / 8;
 
-// Independent sums or exponentials in flight: as many as a multiply-add takes cycles.
+// A chain is a sequence of operations that each wait for the last. Running this many side by side
+// hides the latency of a multiply-add.
 constexpr int kChains = 4;
 
 template <class T, int Bytes = kVectorBytes>

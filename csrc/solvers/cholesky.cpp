@@ -64,7 +64,7 @@ void Cholesky::solve(std::span<double> x) const {
   }
 }
 
-// Without the column, the rows below it stick out by one; Givens rotations fold them back.
+// Deleting a column of U leaves one subdiagonal in the rows below. Givens rotations remove it.
 void Cholesky::remove(Index index) {
   --size_;
   for (Index i = 0; i <= index; ++i) {

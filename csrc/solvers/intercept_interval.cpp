@@ -5,8 +5,9 @@
 
 namespace pylinclf {
 
-// A bisection over the ranks of the kinks, in linear time. At b, positive rows above it pull it up,
-// and negative rows below it pull it down. Neither sum cancels, so each is exact but for rounding.
+// A bisection over the ranks of the kinks, in linear time. The slope at b is `down` - `up`: `up`
+// sums the costs of positive rows with kinks above b, and `down` those of negative rows with kinks
+// below. Both are sums of positive terms, so they can be compared to within rounding.
 std::optional<Interval> flat_interval(std::vector<Kink> kinks) {
   const double rounding = kEpsilon * (kinks.size() + 2);
   double settled_up = 0, settled_down = 0;  // by the kinks outside [first, last)

@@ -2,7 +2,7 @@
 //
 //   sum_i c_i max(0, y_i (kink_i - b)),  where kink_i = y_i - w . x_i.
 //
-// If the two classes pull equally hard between two kinks, every b there is optimal. LIBSVM then
+// If the slopes of the two classes cancel between two kinks, every b there is optimal. LIBSVM then
 // takes the midpoint, and so do we: an end can put a whole class on the wrong side.
 #pragma once
 

@@ -46,8 +46,9 @@ Report run_passes(Targets targets, const PerceptronOptions& options, double row_
   std::erase_if(order, [&](Index row) { return targets.costs[row] == 0; });
   const double rows = std::max<size_t>(order.size(), 1);
 
-  // With no rule and no limit, inseparable data must still end. A thin margin can take many passes
-  // to show, so passes without a new fewest number of mistakes get about a second's work.
+  // With no `tol` and no `max_iter`, a fit on inseparable data must still end. Data with a thin
+  // margin can need many passes, so we allow about a second's work after the last pass that set a
+  // new low in mistakes.
   constexpr double kIdleWork = 1e10, kLeastIdlePasses = 200;
   const bool is_open_ended = std::isnan(options.rule.tol) && options.rule.max_iter < 0;
   const double patience =

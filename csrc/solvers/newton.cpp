@@ -8,10 +8,10 @@
 namespace pylinclf {
 namespace {
 
-// A line search ends when the slope has fallen to this share.
+// A line search ends when the slope has fallen to this share of its size at length zero.
 constexpr double kFlatEnough = 0.05;
 constexpr int kMostLinePoints = 60;
-// Or when its bracket is this tight, as at a kink.
+// It also ends when the ends of its bracket have this ratio, as happens at a kink.
 constexpr double kTightBracket = 0.99;
 // With no bracket yet, the length grows by at most this factor.
 constexpr double kGrowth = 10;
@@ -20,8 +20,8 @@ constexpr int kBisectionPeriod = 4;
 // A value that is higher by a few roundings does not count as higher.
 constexpr double kRoundings = 8 * kEpsilon;
 
-// Steps that may pass without halving the criterion: while the value is lost in rounding, and
-// while it still falls.
+// How many steps may go by without halving the criterion: idle ones, in which the value changes
+// only by rounding, and slow ones, in which it still falls.
 constexpr Index kIdlePatience = 4;
 constexpr Index kSlowPatience = 150;
 
@@ -82,7 +82,7 @@ void Newton::conjugate_gradients(double accuracy, Index max_products) {
     objective_.hessian_product(search, scratch);
     const double curvature = simd::dot(search, scratch);
     if (!(curvature > 0)) {
-      if (last_products_ == 0) direction_ = search;  // flat: the line search says how far
+      if (last_products_ == 0) direction_ = search;  // the line search will scale it
       return;
     }
     ++last_products_;
@@ -96,8 +96,8 @@ void Newton::conjugate_gradients(double accuracy, Index max_products) {
   }
 }
 
-// A root of the slope, by Newton's method in a bracket. Slopes stay accurate long after the
-// differences between values have been lost in rounding.
+// The line search: finds a zero of the directional derivative by Newton's method, safeguarded by a
+// bracket. Derivatives stay accurate long after differences of values are lost in rounding.
 double Newton::best_length(double longest) {
   double low = 0, high = kInfinity, length = 1;
   for (int attempt = 0; attempt < kMostLinePoints; ++attempt) {
@@ -151,11 +151,12 @@ Report minimise(Objective& objective, std::span<double> point, Monitor& monitor)
 
 namespace {
 
-// Where the loss falls for ever, long steps would only run into underflow.
+// Limits the step length. If the loss has no minimum, longer steps would only cause underflow.
 constexpr double kLongestStep = 4;
 
-// One far row looks like a separable part of the data for as long as its curvature hides the other
-// rows' slope. This follows the fall, and returns whether the gain revives. If not, it goes back.
+// An outlier can make a loss look as if it had no minimum: its curvature dominates the Hessian, and
+// keeps the gain small until its own loss has vanished. This takes more steps, and returns whether
+// the loss then falls by over `small_gain`. If not, it restores the point.
 bool gain_revives(Newton& newton, std::span<double> point, double small_gain, Monitor& monitor) {
   constexpr int kMostSteps = 50;  // enough for the largest entry that a linear model takes
   const Vector start(point.begin(), point.end());
@@ -174,13 +175,15 @@ bool gain_revives(Newton& newton, std::span<double> point, double small_gain, Mo
 
 Report minimise_unpenalised(Objective& objective, std::span<double> point, bool may_be_unbounded,
                             Monitor& monitor) {
-  // Near a minimum, the loss is far higher this many steps on.
+  // To test for a minimum, the loss is probed at this step length. If there is one, it is far
+  // higher.
   constexpr double kProbeLength = 20;
-  // An exponential tail holds twice the gain of a Newton step. This leaves room for several.
+  // With no minimum the loss decays exponentially, and can still fall by twice the gain. A fall of
+  // this many times the gain must have another cause.
   constexpr double kFallsWithin = 100;
-  // A rough direction understates the gain, so a precise one has the last word.
+  // A rough solve understates the gain, so convergence is confirmed with this relative residual.
   constexpr double kPrecise = 1e-4;
-  // Well above the value's rounding.
+  // A relative gain above this is not rounding noise.
   constexpr double kClearGain = 100 * kEpsilon;
 
   Vector scratch(point.size());
@@ -201,7 +204,7 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
       // One heavy row can make `scale` far too lenient. A loss that may be unbounded is positive at
       // any minimum, so its own value can be the measure.
       const bool is_settled = !may_be_unbounded || gain <= monitor.tol() * value;
-      // Wholly separable data has next to no loss left, and so nothing that could revive.
+      // On wholly separable data almost no loss is left, so there is no need to look further.
       if (falls_for_ever && value > kFallsWithin * gain &&
           gain_revives(newton, point, kFallsWithin * gain, monitor)) {
         is_close = false;

@@ -1,7 +1,10 @@
-// Newton's method for a smooth convex Objective:  minimise f(x).
+// Newton's method with a line search, for a smooth convex Objective:  minimise f(x).
 //
-// Each step solves H d = -g, directly or by preconditioned conjugate gradients, and then finds the
-// minimum along d.
+// Each step solves H d = -g, by a Cholesky factor or roughly by preconditioned conjugate gradients
+// (truncated Newton, or Newton-CG). A line search then finds the minimum along d.
+//
+// The gain of a step is the decrease that the quadratic model predicts, -g' d / 2. That is half the
+// squared Newton decrement.
 #pragma once
 
 #include "../core/report.hpp"
@@ -14,9 +17,9 @@ inline constexpr double kValueNoise = 1e-13;
 
 class Newton {
  public:
-  // A closer solve of a model that is itself approximate saves too few steps.
+  // The usual relative residual of conjugate gradients. A more exact solve saves too few steps.
   static constexpr double kRoughly = 0.1;
-  // As good as no limit, and yet no overflow.
+  // In effect no limit on the step length, but small enough not to overflow.
   static constexpr double kAnyLength = 1e12;
 
   Newton(Objective& objective, std::span<double> point, const Control& control);
@@ -24,7 +27,7 @@ class Newton {
   // Call this when the objective or the point has changed.
   void evaluate();
 
-  // Finds the direction, to this relative residual. Returns what a full step should gain.
+  // Finds the Newton direction, to this relative residual, and returns its gain.
   double aim(double accuracy = kRoughly);
   void step(double longest = kAnyLength);
 
@@ -47,9 +50,9 @@ class Newton {
 // Stops when the duality gap is at most `tol` times the value.
 Report minimise(Objective& objective, std::span<double> point, Monitor& monitor);
 
-// For a loss with no penalty, and so no dual. Stops when a Newton step would gain at most `tol`
-// times the value at zero, or when the loss turns out to have no minimum. A loss that may have
-// none must also come within `tol` of its own value.
+// For a loss with no penalty, and so no duality gap. Stops when the gain is at most `tol` times the
+// value at zero, or when the loss turns out to have no minimum, as on separable data. If
+// `may_be_unbounded`, the gain must also be at most `tol` times the current value.
 Report minimise_unpenalised(Objective& objective, std::span<double> point, bool may_be_unbounded,
                             Monitor& monitor);
 

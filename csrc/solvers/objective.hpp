@@ -14,16 +14,18 @@ class Objective {
 
   virtual void hessian_product(Values vector, std::span<double> out) = 0;
 
-  // Renews the preconditioner, given how many products the last one took. Returns how many this
-  // one should get at most: zero if it is the inverse of the Hessian itself.
+  // Updates the preconditioner, given how many Hessian-vector products the last solve took. Returns
+  // the most that the next solve should take, or zero if the preconditioner is the exact inverse of
+  // the Hessian.
   virtual Index prepare_preconditioner(Index last_products) = 0;
   virtual void precondition(Values residual, std::span<double> out) = 0;
 
+  // A line search: aim() sets the direction, and along() evaluates at a step length.
   virtual void aim(Values direction) = 0;
   virtual LinePoint along(double length) = 0;
 
-  // An upper bound on value - minimum, or NaN if there is no dual. Where it would exceed
-  // `of_interest`, a cheaper estimate that does too may stand in.
+  // An upper bound on value - minimum, or NaN if there is no dual. If a cheap estimate of the gap
+  // exceeds `of_interest`, that estimate may be returned instead.
   virtual double duality_gap(double of_interest) = 0;
 };
 

@@ -6,8 +6,9 @@
 namespace pylinclf {
 namespace {
 
-// The rule is sequential, but a Gram is fast only on blocks. So rows are judged in batches, from
-// the batch's own square block, and the other rows hear of the mistakes when enough have gathered.
+// The perceptron rule is sequential, but a Gram is fast only on blocks. So rows are visited in
+// batches, whose scores are kept current from the batch's own square block. The scores of all other
+// rows are updated once enough mistakes are pending.
 constexpr Index kBatchRows = 32;
 constexpr Index kPendingMistakes = 64;
 // To estimate a visit's time: its fixed part, in multiply-adds, and how often it is a mistake.

@@ -1,4 +1,4 @@
-// The perceptron in feature space. For each row i in turn, if y_i f(x_i) <= 0:  alpha_i += c_i,
+// The kernel perceptron. For each row i in turn, if y_i f(x_i) <= 0:  alpha_i += c_i,
 // where f(x) = sum_j alpha_j y_j (k(x_j, x) + 1), and the 1 is there only with an intercept.
 #pragma once
 

@@ -77,7 +77,7 @@ void KernelObjective::precondition(Values residual, std::span<double> out) {
   std::ranges::copy(intercepts_of(residual), out.begin() + 2 * cells_);
   if (!is_factored_) return;
 
-  // In the landmarks' span, trade the identity for the inverse Hessian.
+  // Within the landmarks' span, replace the identity by the inverse Hessian.
   const ModelShape shape = span_.features.shape(outputs, false);
   Vector within(shape.size());
   sum_rows(span_.features, shape, pull, within, team_);
@@ -108,7 +108,8 @@ LinePoint KernelObjective::along(double length) {
          penalty_line_.at(length);
 }
 
-// Both objectives come from a fresh product, so the bound does not rest on the running f.
+// The primal and the dual both come from a new product with K, because the f that the steps update
+// has drifted from K a by rounding.
 double KernelObjective::duality_gap(double) {
   const Index outputs = loss_.outputs;
   const Vector factors = projected_.shape.has_intercept

@@ -6,8 +6,8 @@
 // is then the inner product of feature space, so Newton's method runs there unchanged, K is never
 // inverted, and only the preconditioner multiplies by it.
 //
-// The preconditioner is the exact Hessian on the span of a few landmark rows, and the identity on
-// the rest of feature space.
+// The preconditioner is of the Nystrom kind: the exact Hessian on the span of a few chosen rows,
+// the landmarks, and the identity on the rest of feature space.
 #pragma once
 
 #include "../../gram/gram.hpp"

@@ -9,8 +9,8 @@
 namespace pylinclf {
 namespace {
 
-// The hinge is rounded over a margin of 1 / sharpness. Sharper converges in fewer rounds, but
-// makes each harder, and magnifies the margins' rounding errors in alpha.
+// The hinge's corner is smoothed over a width of 1 / sharpness. A sharper one needs fewer rounds,
+// but makes each harder, and magnifies the margins' rounding errors in alpha.
 constexpr double kFirstSharpness = 0.5;
 constexpr double kSharpening = 4;
 constexpr double kGreatestSharpness = 1e6;

@@ -1,10 +1,10 @@
-// The linear SVM by second-order steps:
+// The linear SVM by the augmented Lagrangian method, with semismooth Newton steps inside:
 //
 //   minimise  ||w||^2 / 2 + sum_i c_i max(0, 1 - y_i (w . x_i + b))
 //
-// Each round minimises a smoothed hinge by Newton's method, takes its slopes for the new
-// multipliers, and sharpens it. The multipliers are the dual variables alpha. Unlike coordinate
-// descent and SMO, it minds neither the scale of the features nor a huge C.
+// Each round minimises a smoothed hinge by Newton's method, takes its slopes as the new
+// multipliers, and then smooths less. The multipliers are the dual variables alpha. Unlike
+// coordinate descent and SMO, it is not slowed by badly scaled features or by a huge C.
 #pragma once
 
 #include "../../core/report.hpp"

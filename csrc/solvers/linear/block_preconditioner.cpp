@@ -19,7 +19,8 @@ double sample_size(ModelShape shape) {
   return std::max(kRowsPerFeature * shape.features, kFewestRows);
 }
 
-// Keeps each row with a chance in proportion to its weight, and raises the weight to make up.
+// Importance sampling: keeps about `count` rows, each with a chance in proportion to its weight,
+// and raises the kept weights so that sums stay unbiased.
 void thin_out(Vector& weights, double count, Random random) {
   // Rows above the threshold are all kept, which frees places for the rest.
   double threshold = std::accumulate(weights.begin(), weights.end(), 0.0) / count;

@@ -1,6 +1,6 @@
-// A preconditioner for softmax, whose whole Hessian is too large to factor: one block for each
-// class, from a sample of the rows. It captures how the features correlate, which is what makes
-// conjugate gradients slow, and ignores how the classes do.
+// A block Jacobi preconditioner for softmax, for when the whole Hessian is too large to factor. It
+// has one block for each class, estimated from a sample of the rows. It captures correlations
+// between features, which are what slows conjugate gradients, and ignores those between classes.
 #pragma once
 
 #include "../../losses/loss_sum.hpp"

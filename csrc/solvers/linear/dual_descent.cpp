@@ -11,10 +11,11 @@ namespace {
 
 // The intercept acts as a feature whose square is this share of the mean squared row.
 constexpr double kInterceptShare = 0.1;
-// The gap costs a pass or two, so a round aims to cut it by this much before it is checked.
+// Computing the duality gap costs a pass or two, so a round of sweeps aims to cut it by this factor
+// before it is computed again.
 constexpr double kRoundReduction = 1e-3;
 constexpr Index kPrefetchDistance = 4;
-// The first round has no rate to go by, so it is short.
+// The first round is short, because no rate of convergence is known yet.
 constexpr double kFirstPasses = 4;
 // The rate is trusted once this share of the passes is spent.
 constexpr double kTrialShare = 0.125;
@@ -64,7 +65,10 @@ struct SoftmaxStepper {
       simd::add_scaled(-shift, damping, move);
       const double longest = simd::max_magnitude(move);
       if (longest < kShortMove) break;
-      if (attempt == kMostMoves) return void(std::copy_n(old, classes, next));
+      if (attempt == kMostMoves) {
+        std::copy_n(old, classes, next);
+        return;
+      }
       simd::add_scaled(std::min(1.0, kLongestMove / longest), move, logits);
     }
     for (Index o = 0; o < classes; ++o) next[o] = cost * p[o] * (1 + move[o]);
@@ -183,7 +187,7 @@ class DualDescent {
     }
     active_.resize(kept);
     for (Index o = 0; o < outputs; ++o) intercepts[o] -= intercept_norm_ * slope_sums_[o];
-    // No margin is likely to move further than a row's own did in its step.
+    // For shrinking: no row's margin is likely to move further than the largest move of this sweep.
     slack_ = std::sqrt(largest_shift);
     passes_ += (count + kSweepOverhead) / data_.design.rows();
     return movement;

@@ -8,12 +8,13 @@
 namespace pylinclf {
 namespace {
 
-// A step by conjugate gradients takes about this many products, and gains less than a direct one.
+// A Newton step by conjugate gradients takes about this many Hessian-vector products, and achieves
+// less than a direct solve.
 constexpr double kProductsPerStep = 12;
 // Factoring this small a matrix is never worth avoiding.
 constexpr double kNegligibleWork = 2e7;
-// An intercept has no penalty, and so no curvature where no row has any. This share of its slope
-// is the least that it gets, which keeps its step finite and vanishes at the optimum.
+// An intercept has no penalty, so its curvature can be zero. It is raised to at least this share of
+// the intercept's gradient. That keeps the step finite, and vanishes at the optimum.
 constexpr double kInterceptDamping = 1e-3;
 constexpr Index kMostProducts = 10'000;
 
@@ -28,7 +29,7 @@ Vector take_out_shift(ModelShape shape, std::span<double> vector) {
   return shift;
 }
 
-// Softmax does not see a shift that all intercepts share, so a solve can give it any size.
+// Softmax is unchanged if all intercepts shift together, so a solve can return any such shift.
 void centre_intercepts(ModelShape shape, std::span<double> vector) {
   if (shape.outputs == 1) return;
   const std::span<double> intercepts = vector.subspan(shape.weight_count());
@@ -78,9 +79,10 @@ void L2Objective::hessian_product(Values vector, std::span<double> out) {
   simd::add_scaled(product_damping_, vector.subspan(weights), out.subspan(weights));
 }
 
-// Starts with the diagonal, and factors the Hessian whenever products have cost as much as that
-// would; softmax has its blocks as a step between. Meanwhile the last factor serves. This is never
-// twice as slow as the better choice.
+// Starts with the diagonal as the preconditioner. Whenever Hessian-vector products have cost as
+// much as a factorisation would, it factors the Hessian, and keeps that factor until the next time.
+// So it takes at most about twice as long as the better of the two. For softmax, the block
+// preconditioner is a stage in between.
 Index L2Objective::prepare_preconditioner(Index last_products) {
   product_damping_ = 0;
   products_since_factoring_ += last_products;
@@ -106,7 +108,7 @@ Index L2Objective::prepare_preconditioner(Index last_products) {
       has_blocks_ = blocks_.factor(data_, l2_, diagonal_, team_);
     }
   }
-  // Each restart forgets what the products have learnt, so a hard problem gets longer runs.
+  // Restarting conjugate gradients loses their Krylov space, so a hard problem gets longer runs.
   if (last_products >= product_limit_) product_limit_ = std::min(2 * product_limit_, kMostProducts);
   const double next_renewal = has_blocks_ || is_factored_
                                   ? products_per_factorisation_
@@ -120,7 +122,7 @@ void L2Objective::precondition(Values residual, std::span<double> out) {
     cholesky_.solve(out);
     return centre_intercepts(data_.shape, out);
   }
-  // Softmax does not see a shift that all classes share. There the Hessian is just the penalty's.
+  // Softmax is unchanged if all classes shift together. In that direction, only the penalty curves.
   const Vector shift = take_out_shift(data_.shape, out);
   if (has_blocks_) {
     blocks_.solve(data_.shape, out, team_);

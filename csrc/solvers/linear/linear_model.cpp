@@ -14,14 +14,15 @@
 namespace pylinclf {
 namespace {
 
-// Dual descent needs passes in proportion to the mean of c ||x||^2, and Newton's method to its
-// square root at worst.
+// A problem's stiffness is the mean of c ||x||^2. Dual descent needs passes in proportion to it,
+// and Newton's method in proportion to its square root at worst.
 constexpr double kStiffestForDescent = 500;
 // The logistic loss lets no row be shrunk away, so descent's advantage ends sooner.
 constexpr double kStiffestLogistic = 10;
 // Rows for each feature, from which dense data counts as tall.
 constexpr Index kTallness = 4;
-// What Newton's method takes on a problem where descent is slow, and the user's insistence.
+// The passes over X that dual descent may use before Newton's method takes over: about what
+// Newton's method itself needs, or many more if the user asked for descent.
 constexpr double kPassesBeforeNewton = 200;
 constexpr double kPassesIfAskedFor = 5000;
 // Sweeps over the columns that a dense Hessian saves a proximal Newton step.
@@ -62,7 +63,8 @@ class LinearTrainer {
            at_zero;
   }
 
-  // Returns how far the objective falls. It does not rise, so the gap still holds.
+  // Moves the intercept to the middle of its optimal interval, and returns how far the objective
+  // falls. It cannot rise, so the duality gap still holds.
   double centre_intercept(RowLossSum& data, std::span<double> model) const {
     compute_scores(design_, data.shape, model, data.scores, team_);
     const Targets targets = data.loss.targets;
@@ -169,17 +171,19 @@ std::vector<Report> train_subproblems(const Design& design, const LinearProblem&
   const Index slope_count = std::ssize(slopes) / count;
   team.control().expect_subproblems(count);
 
-  // Problems in flight each have their own Hessian, and copies of it for their threads.
+  // Each problem that is running has its own Hessian, and copies of it for its threads. That limits
+  // how many run at once.
   const Index side = size <= kLargestHessian ? size : 1;
   const Index hessian_bytes = side * side * sizeof(double);
-  const Index lane_bytes = hessian_bytes + std::min(kMostTasks * hessian_bytes, kPartialSumBytes);
-  const Index lanes =
-      std::clamp<Index>(kHessianBudget / lane_bytes, 1, std::min<Index>(count, team.size()));
+  const Index problem_bytes =
+      hessian_bytes + std::min(kMostTasks * hessian_bytes, kPartialSumBytes);
+  const Index at_once =
+      std::clamp<Index>(kHessianBudget / problem_bytes, 1, std::min<Index>(count, team.size()));
 
   LinearTrainer trainer(design, problem, team);
   std::vector<Report> reports(count);
   std::atomic<Index> next = 0;
-  team.run(lanes, kTypicalPasses * count * design.product_cost(1), [&](Index) {
+  team.run(at_once, kTypicalPasses * count * design.product_cost(1), [&](Index) {
     for (Index k; (k = next++) < count;) {
       reports[k] = trainer.train(k, models.subspan(k * size, size),
                                  slopes.subspan(k * slope_count, slope_count));

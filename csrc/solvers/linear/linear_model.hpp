@@ -28,7 +28,7 @@ struct LinearProblem {
 std::vector<Report> train_linear(const Design& design, const LinearProblem& problem,
                                  std::span<double> table, std::span<double> slopes, Team& team);
 
-// The smooth, L2 or unpenalised case, for rows that may be anywhere.
+// Newton's method for a smooth loss with an L2 penalty or none. The rows may be on a cluster.
 // `least_cost` is the smallest positive cost of a row.
 Report train_by_newton(LossSum& data, LossKind loss, double l2, double least_cost,
                        std::span<double> model, Monitor& monitor, Team& team);

@@ -7,7 +7,7 @@ namespace pylinclf {
 namespace {
 
 // To judge whether a fit is worth threads.
-constexpr double kTypicalPasses = 5;
+constexpr double kTypicalEpochs = 5;
 
 Report train_one(const Design& design, Targets targets, const PerceptronOptions& options,
                  std::span<double> model, std::span<double> lag, Index& total_visits,
@@ -53,7 +53,7 @@ std::vector<Report> train_perceptron(const Design& design, LabelledRows rows,
 
   std::vector<Report> reports(count);
   team.control().expect_subproblems(count);
-  team.run(count, kTypicalPasses * count * design.product_cost(1), [&](Index k) {
+  team.run(count, kTypicalEpochs * count * design.product_cost(1), [&](Index k) {
     reports[k] =
         train_one(design, rows.targets(k), options, state.models.subspan(k * size, size),
                   state.lags.subspan(k * lag_size, lag_size), state.visits[k], team.control());

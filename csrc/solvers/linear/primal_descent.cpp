@@ -10,8 +10,9 @@ namespace {
 
 // Relative to the diagonal, so that a singular Hessian still has a minimum.
 constexpr double kRidge = 1e-12;
-// Confident rows have no curvature, until a long step makes them wrong. So each coordinate is
-// damped until its own step would move no score further than this. At the optimum that vanishes.
+// Rows far from the boundary add no curvature, yet a long step can misclassify them. So each
+// coordinate is damped until its step would move no score further than this. The damping vanishes
+// at the optimum.
 constexpr double kTrustedScoreChange = 2;
 // Sweeps count as slow when this many of them fail to halve the violation.
 constexpr Index kSweepsPerCheck = 4;
@@ -93,7 +94,8 @@ Vector PrimalDescent::solve(double reduction, Random& random) {
   return values;
 }
 
-// (H + l2 I) vector on the support. It leaves the model in a state of its own.
+// The Hessian-vector product (H + l2 I) vector, on the support. It overwrites the step that the
+// quadratic model tracks, so the caller must restore that.
 Vector PrimalDescent::product(Indices support, Values vector) {
   control_.poll();
   model_.clear();

@@ -21,8 +21,8 @@ class QuadraticModel {
   virtual double cost(Index coordinate) const = 0;
 };
 
-// X by columns, with a last column of ones. It only shapes the steps, and the gradient comes from
-// X itself, so float32 costs no accuracy and halves the memory.
+// X by columns, with a last column of ones. It is used only for the Hessian. The gradient comes
+// from X itself, so float32 halves the memory and does not change the optimum.
 class Columns {
  public:
   Columns(const Design& design, Team& team);

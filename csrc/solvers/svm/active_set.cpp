@@ -3,7 +3,8 @@
 namespace pylinclf {
 namespace {
 
-// Each departure stores the variables that stay, so they must dwindle geometrically.
+// A departure is one group of variables being set aside. Each stores the variables that stay, so it
+// must remove about this share of them to keep the total memory linear.
 constexpr double kSmallestDeparture = 0.1;
 
 // Enough rows to tell whether that many would leave.

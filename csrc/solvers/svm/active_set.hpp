@@ -1,7 +1,7 @@
-// The variables of a BoxQp that SMO still looks at, and the gradient's upkeep for them.
+// Shrinking: the variables of a BoxQp that SMO still works on, and the updates of their gradient.
 //
-// Shrinking sets aside variables that sit at a bound and are far from wanting to leave it. Their
-// gradient goes stale, and is brought up to date from the change in beta since they left.
+// Variables at a bound that cannot be part of a violating pair are set aside, and their gradient is
+// no longer updated. When they return, it is corrected for the change in beta since they left.
 #pragma once
 
 #include "../../gram/gram.hpp"

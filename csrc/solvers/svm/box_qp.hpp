@@ -3,9 +3,11 @@
 //   maximise    linear' beta - beta' K beta / 2
 //   subject to  lower <= beta <= upper,  sum(beta) stays what it was at the start.
 //
-// For classification beta = y alpha and linear = y. The gradient is g = linear - K beta. A variable
-// below its upper bound may rise, one above its lower bound may fall, and beta is optimal when no
-// riser has a greater gradient than a faller. The excess is LIBSVM's KKT violation.
+// For classification beta = y alpha and linear = y. The gradient is g = linear - K beta.
+//
+// A riser is a variable below its upper bound, and a faller is one above its lower bound. These are
+// LIBSVM's sets I_up and I_low, and a free variable is in both. beta is optimal when no riser has a
+// greater gradient than a faller. The largest such excess is the KKT violation.
 #pragma once
 
 #include <algorithm>

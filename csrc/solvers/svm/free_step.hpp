@@ -1,8 +1,9 @@
-// Newton steps on the free variables of a BoxQp, for when SMO's pairs zigzag.
+// An active-set Newton method on the free variables of a BoxQp, for when SMO converges slowly.
 //
-// With the other variables fixed, the optimum solves K d = g - b, sum(d) = 0. We walk towards it,
-// drop each variable that meets its bound on the way, and aim again. Where K is singular, d points
-// along a flat direction and the walk acts as a simplex pivot, so a huge C costs no more steps.
+// With the other variables fixed, the step d to the optimum solves K d = g - b and sum(d) = 0. We
+// move along d until a variable reaches its bound, drop that variable, and solve again. If K is
+// singular, d has no curvature and the move acts as a simplex pivot, so a huge C needs no more
+// steps.
 #pragma once
 
 #include "../../core/team.hpp"

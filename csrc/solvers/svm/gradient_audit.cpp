@@ -108,8 +108,9 @@ Violation GradientAudit::violation_within(double share_of_errors) const {
   return worst;
 }
 
-// No pair violates by more than the width of a window if no riser is above it and no faller
-// below. A recomputed row can move the window, so this repeats until no row is in doubt.
+// Take an interval of width `tol`. If no riser's gradient is above it and no faller's below it, the
+// fit has converged. A row is in doubt if its error could put it outside. Recomputing rows can move
+// the interval, so this repeats until no row is in doubt.
 void GradientAudit::settle_doubts(double tol, double tolerable_error) {
   bool wants_support = objective_error() > tolerable_error;
   for (;; wants_support = false) {

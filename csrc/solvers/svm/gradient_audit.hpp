@@ -1,15 +1,17 @@
-// Proves how far SMO's running gradient can be from one computed afresh in float64, and recomputes
-// the rows for which that leaves the outcome open.
+// Bounds how far SMO's running gradient can be from one computed afresh in float64, and recomputes
+// the rows whose error could change whether the fit has converged.
 //
-// Between two audits the gradient takes updates g -= K d, and the steps d add up to D. Row i's
-// error then grows by at most the sum of three terms, with s and r as in gram/rounding.hpp:
+// Between two audits the gradient takes updates g -= K d, and the steps d add up to D. With s and r
+// as in gram/rounding.hpp, the error of row i then grows by at most the sum of three terms.
 //
-//   float32 kernel values   sum_j |D_j| s_i s_j (exp(r_i + r_j) - 1). A value has the same error
-//                           each time, so steps that undo each other leave none.
-//   float32 products        product_rounding s_i exp(r_i) sum over steps and j of |d_j| s_j
-//   exp(r_j) float64 sums            2^-53 times: the terms of all products, times the most
-//   additions that
-//                           a term meets; and the size of g_i, times the number of updates.
+// From float32 kernel values. Each always has the same error, so opposite steps cancel:
+//   sum_j |D_j| s_i s_j (exp(r_i + r_j) - 1)
+//
+// From float32 products:
+//   product_rounding s_i exp(r_i) (sum over steps and j of |d_j| s_j exp(r_j))
+//
+// From float64 sums:
+//   2^-53 (magnitude of all products' terms * most additions of one term + |g_i| * updates)
 #pragma once
 
 #include "../../gram/gram.hpp"
@@ -47,7 +49,7 @@ class GradientAudit {
   void settle_doubts(double tol, double tolerable_error);
 
   // Recomputes the rows that could be part of a violating pair, if a sample of them has errors
-  // above `harmless_error`. That steers the work, and proves nothing.
+  // above `harmless_error`. This only saves rounds: the test of convergence does not rely on it.
   void recompute_margin(double harmless_error);
 
  private:

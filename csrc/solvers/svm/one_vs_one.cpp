@@ -18,7 +18,7 @@ constexpr Index kCentreSample = 64;
 // A start that is this close to a bound has missed it by rounding.
 constexpr double kNearBound = 4 * kEpsilon;
 // Rows whose decisions one task updates: they stay in its cache.
-constexpr Index kTaskRows = 96;
+constexpr Index kDecisionRows = 96;
 
 struct ClassPair {
   Index first, second, number;
@@ -54,7 +54,7 @@ void make_feasible(BoxQp& qp) {
   }
   double excess = positive - negative;
   const double rounding = kEpsilon * (positive + negative);
-  // Free variables give way first, so that a solution's bounded ones stay on their bounds.
+  // Free variables are trimmed first, so that those on a bound stay there if they can.
   for (const bool free_only : {true, false}) {
     for (Index i = 0; i < qp.size(); ++i) {
       if (std::abs(excess) <= rounding) return;
@@ -66,8 +66,9 @@ void make_feasible(BoxQp& qp) {
   }
 }
 
-// At the optimum the free variables share one gradient, which is the intercept. But a variable
-// that has all but reached its bound looks free too, so the primal objective is asked first.
+// At the optimum the free variables share one gradient, which is the intercept. But a variable just
+// short of its bound also counts as free. So if the primal objective is flat over an interval of
+// intercepts, the middle of that is used instead.
 double find_intercept(const BoxQp& qp, double violation) {
   std::vector<Kink> kinks(qp.size());
   Violation extremes;
@@ -102,7 +103,7 @@ double duality_gap(const BoxQp& qp, const GradientAudit& audit, double intercept
       gap += std::max((bound - alpha) * most, alpha * (audit.error(i) - shortfall));
     }
   }
-  // A hard margin is met by stretching w.
+  // With a hard margin, w is scaled up until the primal point is feasible.
   if (worst_shortfall >= 1) return kInfinity;
   return std::max(gap + squared_norm * (1 / std::pow(1 - worst_shortfall, 2) - 1) / 2, 0.0);
 }
@@ -253,15 +254,16 @@ void train_one_vs_one(Gram& gram, const SvmProblem& problem, SvmSolution solutio
                            [&](ClassPair pair) { return trainer.size(pair); });
   team.control().expect_subproblems(pairs.size() * problem.scales.size());
 
-  // Pairs in flight share the cache. Beyond the first two, their working sets come out of it too.
+  // The pairs that run at once split the cache. Beyond two pairs, their working sets count against
+  // it too.
   const Index largest = trainer.size(pairs[0]);
   const Index block_bytes = std::max<Index>(Smo::block_bytes(largest), 1);
-  const Index lanes = std::min(
+  const Index at_once = std::min(
       {Index{team.size()}, std::ssize(pairs), 2 + problem.cache_bytes / (2 * block_bytes)});
   const Index cache_bytes =
-      (problem.cache_bytes - std::max<Index>(lanes - 2, 0) * block_bytes) / lanes;
+      (problem.cache_bytes - std::max<Index>(at_once - 2, 0) * block_bytes) / at_once;
   std::atomic<Index> next = 0;
-  team.run(lanes, (gram.cost() + kScalarCost) * largest * largest * pairs.size(), [&](Index) {
+  team.run(at_once, (gram.cost() + kScalarCost) * largest * largest * pairs.size(), [&](Index) {
     PairScratch scratch;
     for (Index k; (k = next++) < std::ssize(pairs);) trainer.train(pairs[k], cache_bytes, scratch);
   });
@@ -289,7 +291,7 @@ void add_pair_decisions(TiledGram& gram, Indices rows, Indices support, Indices 
                  coef.subspan(begin * others, class_sizes[own] * others), others,
                  Precision::kDouble, sums);
     team.run_ranges(
-        std::ssize(rows), kTaskRows, kGatherCost * sums.size(), [&](Index first, Index last) {
+        std::ssize(rows), kDecisionRows, kGatherCost * sums.size(), [&](Index first, Index last) {
           for (Index i = first; i < last; ++i) {
             for (Index k = 0; k < others; ++k) {
               const Index pair = k < own ? pair_number(k, own) : pair_number(own, k + 1);

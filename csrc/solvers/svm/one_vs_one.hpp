@@ -15,10 +15,10 @@ struct SvmProblem {
   Indices labels;
   Index classes;
   Values bounds;  // C_i. Zero drops a row; infinity asks for a hard margin.
-  Values scales;  // solves for each of these multiples of the bounds, each from the last
+  Values scales;  // a path: the bounds times each of these, each warm-started from the last
   StopRule rule;
-  Index cache_bytes;
-  bool shrinking;
+  Index cache_bytes = 200 * kMegabyte;
+  bool shrinking = true;
 };
 
 // Arrays with one slice for each scale.

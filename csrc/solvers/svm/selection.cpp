@@ -26,7 +26,7 @@ constexpr Index kManyFree = 2 * kLocalSet;
 // One round in this many stays global, to move weight between neighbourhoods.
 constexpr Index kGlobalPeriod = 3;
 
-// Less of a set's work is undone the less it depends on the variables outside.
+// The values of reduction(). The less a set depends on other variables, the better it is solved.
 constexpr double kGlobalReduction = 0.2, kLocalReduction = 0.05, kWholeReduction = 1e-3;
 
 }  // namespace
@@ -46,8 +46,9 @@ double Selection::reduction() const {
 
 void Selection::drop_departed() {
   std::erase_if(members_, [&](Index row) {
-    return !std::ranges::binary_search(survey_.rows(), row) &&
-           std::exchange(is_member_[row], false);
+    if (std::ranges::binary_search(survey_.rows(), row)) return false;
+    is_member_[row] = false;
+    return true;
   });
 }
 
@@ -79,7 +80,7 @@ void Selection::adapt_size() {
   }
 }
 
-// Free variables stay first, and of those the newest, so that no one stays for ever.
+// Keeps `count` members: free ones first, and of those the newest, so that none stays for ever.
 void Selection::keep_newest_free(Index count) {
   if (std::ssize(members_) <= count) return;
   std::ranges::nth_element(members_, members_.begin() + count, std::greater{}, [&](Index i) {

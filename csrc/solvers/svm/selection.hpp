@@ -1,8 +1,9 @@
-// Chooses SMO's working sets.
+// Chooses the working set for each round of the SVM solver.
 //
-// The usual set has the worst violators and the useful part of the last set. That does badly once
-// thousands of variables are free: most are pulled back by close neighbours outside the set. So
-// most rounds then take one neighbourhood of the feature space, and settle it as a whole.
+// A global set has the worst KKT violators, and the free variables that most recently joined. That
+// converges slowly once thousands of variables are free, because close neighbours outside the set
+// undo most of its progress. Most rounds then use a local set instead: one violator and its nearest
+// neighbours in feature space.
 #pragma once
 
 #include "../../gram/gram.hpp"
@@ -25,7 +26,7 @@ class Selection {
 
   // In ascending order.
   Indices members() const { return members_; }
-  // The share of the violation that is worth leaving, since the next sets would undo more.
+  // A round should cut the violation to this share. Later rounds would undo any further progress.
   double reduction() const;
   Index rounds() const { return round_; }
 

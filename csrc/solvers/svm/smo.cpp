@@ -8,7 +8,7 @@
 namespace pylinclf {
 namespace {
 
-// A working set that takes more is crawling, and gives way to the next.
+// After this many pair steps per variable, a round ends and a new working set is chosen.
 constexpr Index kInnerStepsPerVariable = 100;
 
 // Between these, the squares and quotients of a pair search stay inside the range of float32.
@@ -17,14 +17,15 @@ constexpr double kSmallestSingleDiagonal = 1e-9, kLargestSingleDiagonal = 1e12;
 constexpr double kSingleHeadroom = 0.9;
 // Shrinking errs most at the start, so all rows return once, when the violation is this many `tol`.
 constexpr double kFirstRestore = 10;
-// After this many rounds, the last digits are slow too, and must not be spent on a wrong gradient.
+// A fit that has taken this many rounds will also be slow to finish. Its float32 errors are then
+// repaired early, so that the last rounds do not converge to the wrong point.
 constexpr Index kManyRounds = 40;
 // Errors of this share of `tol` cost fewer rounds at the end than repairing them early would.
 constexpr double kHarmlessError = 0.25;
 // The bound on the objective's relative error may reach this times `tol`.
 constexpr double kObjectiveErrorPerTol = 0.01;
-// A failed certificate has repaired the gradient, so the few steps after it are nearly exact. If
-// that happens again, float32 is too coarse; and if it goes on happening, so is float64.
+// A failed certify() has recomputed the gradient, so the few steps after it are nearly exact.
+// Repeated failures mean that float32 is too coarse, and very many that float64 is too.
 constexpr Index kFailuresInSingle = 2, kMostFailures = 30;
 
 // Counts work, in pair steps, since the violation last halved.

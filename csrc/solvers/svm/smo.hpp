@@ -1,8 +1,10 @@
-// Two-level sequential minimal optimisation of a BoxQp (see box_qp.hpp for the problem).
+// Sequential minimal optimisation (SMO; Platt, 1998) inside a decomposition method, for the problem
+// in box_qp.hpp.
 //
-// Each round selects a working set, solves for it on its square block of K, and then updates the
-// gradient with one Gram product. Kernel values are float32 for as long as that is accurate enough;
-// beta and the gradient are float64. The verdict rests on the bounds in gradient_audit.hpp.
+// Each round selects a working set of up to a few thousand variables, runs SMO on its square block
+// of K, and then updates the gradient with one Gram product. Kernel values are float32 for as long
+// as that is accurate enough, while beta and the gradient are float64. Convergence is declared only
+// if it holds within the error bounds of gradient_audit.hpp.
 #pragma once
 
 #include "../../core/report.hpp"

@@ -10,7 +10,7 @@ namespace {
 // Some microseconds of work.
 constexpr Index kTaskRows = 2048;
 
-// Added to a gradient, these rule a variable out without a branch that the labels would confuse.
+// Adding these to a gradient excludes a variable. A branch would often be mispredicted.
 constexpr double kUnlessRiser[] = {-kInfinity, 0};
 constexpr double kUnlessFaller[] = {kInfinity, 0};
 

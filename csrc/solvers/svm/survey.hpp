@@ -1,4 +1,5 @@
-// Where the variables of a BoxQp stand. One threaded pass gathers all that a round of SMO asks.
+// A survey is one threaded pass over the gradient of a BoxQp. It finds the KKT violation, and what
+// shrinking and working set selection need to know.
 #pragma once
 
 #include "../../core/team.hpp"

@@ -62,7 +62,7 @@ void WorkingSet<T>::load_variables(const BoxQp& whole) {
   std::fill_n(rise_mask_.reserve(width_), width_, -kInfinity);
   std::fill_n(fall_mask_.reserve(width_), width_, kInfinity);
 
-  // Only differences of gradients matter. Measured from the top, they keep their digits in float32.
+  // Only differences of gradients matter. Subtracting the highest keeps them accurate in float32.
   double top = -kInfinity;
   for (const Index i : members_) top = std::max(top, whole.may_rise(i) ? whole.gradient[i] : top);
   for (Index k = 0; k < qp_.size(); ++k) {
@@ -108,7 +108,8 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
     extremes = ops.update_gradient(search, step, kernel_row(riser), kernel_row(faller));
 
     if (++effort.steps % kStepsBetweenPolls == 0) team.control().poll();
-    if (curvature < min_curvature_ && room == kInfinity) break;  // the caller judges a flat ray
+    // With no curvature and no bound, the problem may be unbounded. Smo checks for that.
+    if (curvature < min_curvature_ && room == kInfinity) break;
     if (effort.steps % patience == 0) {
       if (const Index work = take_newton_steps(effort.steps - last_newton, team)) {
         effort.extra_work += work;
@@ -121,8 +122,8 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
   return effort;
 }
 
-// Spends about as long as `budget` pair steps took, if that buys a factorisation, so that it can
-// at worst double the time. Returns what it spent.
+// Takes Newton steps for about as long as `budget` pair steps took, so they at worst double the
+// time. It does nothing if that is too little for a factorisation. Returns the work it spent.
 template <class T>
 Index WorkingSet<T>::take_newton_steps(Index budget, Team& team) {
   std::vector<Index> free = index_range(0, qp_.size());
@@ -138,7 +139,7 @@ Index WorkingSet<T>::take_newton_steps(Index budget, Team& team) {
     part.gradient.push_back(gradient_[i]);
     for (const Index j : free) kernel.push_back(kernel_row(i)[j]);
   }
-  // A few variables are cheap at any rate, and a singular problem needs all their pivots.
+  // Allow some drops whatever the budget: they are cheap, and a singular problem needs them.
   constexpr double kMinDrops = 32;
   step_free_variables(part, kernel, std::numeric_limits<T>::epsilon(),
                       std::max(cycles / dropping_cost(count), kMinDrops), team);

@@ -1,7 +1,9 @@
-// The inner level of SMO: a BoxQp on a few variables, with their square block of K in memory.
+// The inner level of the SVM solver: SMO on a few variables of a BoxQp, with their square block of
+// K in memory.
 //
-// Each step takes the riser with the highest gradient and the faller that gains most with it by
-// the second-order rule (Fan, Chen and Lin, 2005), and solves for that pair exactly.
+// Each pair step takes the riser with the highest gradient and the faller that improves the
+// objective most with it, and solves for those two exactly. This is the second-order working set
+// selection of Fan, Chen and Lin (2005).
 #pragma once
 
 #include "../../core/buffer.hpp"
