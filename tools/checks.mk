@@ -1,12 +1,13 @@
 # Other builds of the same code. docs/extending.md says what each needs installed.
-.PHONY: asan tsan clang arm64 wide no-avx oldest newest package
+.PHONY: native cpp-example asan tsan clang arm64 wide no-avx oldest newest package
 
 CMAKE := PATH="$(BIN):$$PATH" $(BIN)/cmake
 CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DPYLINCLF_WERROR=ON
 WITH_PYTHON = -DPython_EXECUTABLE=$(BIN)/python -Dpybind11_DIR=$$($(BIN)/python -m pybind11 --cmakedir)
 RELEASE := -DCMAKE_BUILD_TYPE=Release
-NATIVE := -DPYLINCLF_PYTHON=OFF
+NATIVE := -DPYLINCLF_PYTHON=OFF -DPYLINCLF_TESTS=ON
 JOBS := -j $(shell getconf _NPROCESSORS_ONLN)
+CTEST := $(BIN)/ctest $(JOBS) --output-on-failure --no-tests=error --test-dir
 # Tests of the package's own code, without those that start clusters, compilers or capped processes.
 CORE_TESTS := -q -m "not external"
 
@@ -25,9 +26,28 @@ SITE_PACKAGES = $$($(BIN)/python -c "import site; print(site.getsitepackages()[0
 IN_COPY = cd build/$(1)/site && PYTHONPATH=.:$(SITE_PACKAGES)
 TEST_COPY = $(CURDIR)/build/$@/bare/bin/python -m pytest -n 2 $(CORE_TESTS)
 
+# The C++ tests, without Python.
+native: $(VENV)/tools
+	$(CONFIGURE) -B build/native $(NATIVE) $(RELEASE)
+	$(CMAKE) --build build/native $(JOBS)
+	$(CTEST) build/native
+
+# Installs pylinclf::core, and builds and runs the example against that copy alone.
+cpp-example: $(VENV)/tools
+	$(CONFIGURE) -B build/native $(NATIVE) $(RELEASE)
+	$(CMAKE) --build build/native $(JOBS) --target core
+	rm -rf build/installed build/cpp-example
+	$(CMAKE) --install build/native --component core --prefix build/installed > /dev/null
+	$(CMAKE) -S docs/examples/cpp -B build/cpp-example -G Ninja --log-level=WARNING \
+	  -DCMAKE_PREFIX_PATH="$(CURDIR)/build/installed"
+	$(CMAKE) --build build/cpp-example
+	build/cpp-example/train_svm
+
 # AddressSanitizer and UBSan. Python itself leaks at exit, and has not loaded libstdc++ yet.
 asan: $(VENV)/peers
-	$(call build_package,asan,-DPYLINCLF_SANITIZE=address$(COMMA)undefined -DCMAKE_CXX_FLAGS=-O1)
+	$(call build_package,asan,-DPYLINCLF_SANITIZE=address$(COMMA)undefined -DCMAKE_CXX_FLAGS=-O1 \
+	  -DPYLINCLF_TESTS=ON)
+	$(CTEST) build/asan
 	$(call IN_COPY,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	  LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	  $(TEST_COPY) --capture=sys
@@ -37,7 +57,7 @@ COMMA := ,
 tsan: $(VENV)/tools
 	$(CONFIGURE) -B build/tsan $(NATIVE) -DPYLINCLF_SANITIZE=thread -DCMAKE_CXX_FLAGS=-O1
 	$(CMAKE) --build build/tsan $(JOBS)
-	$$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/self_check
+	$$(setarch -R true 2>/dev/null && echo setarch -R) $(CTEST) build/tsan
 
 clang: $(VENV)/peers
 	$(call build_package,clang,$(RELEASE) -DCMAKE_CXX_COMPILER=clang++)
@@ -50,9 +70,10 @@ wide: $(VENV)/peers
 
 arm64: $(VENV)/tools
 	$(CONFIGURE) -B build/arm64 $(NATIVE) $(RELEASE) -DCMAKE_SYSTEM_NAME=Linux \
-	  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+	  -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
+	  '-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu'
 	$(CMAKE) --build build/arm64 $(JOBS)
-	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm64/self_check
+	$(CTEST) build/arm64
 
 no-avx: $(VENV)/built $(VENV)/peers
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c \
