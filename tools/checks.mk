@@ -79,7 +79,7 @@ no-avx: $(VENV)/built $(VENV)/peers
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -c \
 	  "import pylinclf; assert pylinclf.build_info()['instruction_set'] == 'baseline'"
 	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(CORE_TESTS) \
-	  tests/test_kernels.py tests/test_svc.py tests/test_linear.py -k "leaves or libsvms or liblinear"
+	  tests/kernels/test_kernels.py tests/svm tests/linear -k "leaves or libsvms or liblinear"
 
 # `make test` in build/$(1), with a virtual environment and a build of its own.
 TEST_IN = $(MAKE) test VENV=build/$(1)/venv BUILD=build/$(1)/editable

@@ -52,6 +52,8 @@ def convergence(estimator: Any, *, ax: Axes | None = None) -> Axes:
     if np.isfinite(history["criterion"]).any():
         tol = getattr(model, "tol", None)
         _draw_subproblems(ax, history, "criterion")
+        # A perceptron's tol is a fall in its loss, and so has no place on this axis.
+        tol = None if is_kind_of(model, "Perceptron", "KernelPerceptron") else tol
         if tol:
             ax.axhline(tol, label=f"tol = {tol:g}", **GUIDE)
         _use_log_scale(ax, np.append(history["criterion"], tol or np.nan))
