@@ -14,8 +14,8 @@ import joblib
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file, make_blobs
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import minmax_scale, scale
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.preprocessing import MultiLabelBinarizer, minmax_scale, normalize, scale
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pylinclf"
 DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
@@ -48,8 +48,9 @@ def letter():
     return _dense(*_libsvm("letter.scale", n_features=16))
 
 
-def usps():
-    return _dense(*_libsvm("usps", n_features=256))
+def usps(n_rows=None):
+    X, y = _libsvm("usps", n_features=256)
+    return _dense(X[:n_rows], y[:n_rows])
 
 
 def usps_nonnegative():
@@ -94,12 +95,41 @@ def covtype_sample(n_rows):
 
 @cached
 def news():
-    import pandas as pd
+    texts, y = _posts()
+    return _canonical_csr(TfidfVectorizer().fit_transform(texts)), y
 
-    with _open("20news_train.csv") as file:
-        posts = pd.read_csv(file, keep_default_na=False)
-    _, y = np.unique(posts["label"].to_numpy(str), return_inverse=True)
-    return _canonical_csr(TfidfVectorizer().fit_transform(posts["text"])), y
+
+@cached
+def news_bigrams():
+    """With the unsorted indices that the vectoriser leaves."""
+    texts, y = _posts()
+    return TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(texts), y
+
+
+@cached
+def news_hashed():
+    """300 posts in 2^20 hashed columns, and a last column of ones."""
+    texts, y = _posts()
+    rows = np.random.RandomState(0).permutation(len(y))[:300]
+    words = HashingVectorizer().transform(texts[rows])
+    return sparse.hstack([words, np.ones((len(rows), 1))], format="csr"), y[rows]
+
+
+@cached
+def omniglot():
+    """Centred, with rows of length one."""
+    with _open("omniglot_small.csv") as file:
+        table = np.loadtxt(file, delimiter=",", dtype=str)
+    X = table[:, :-1].astype(float)
+    return normalize(X - X.mean(axis=0)), np.unique(table[:, -1], return_inverse=True)[1]
+
+
+@cached
+def stackex_cooking():
+    """Rows of length one, and an indicator matrix of 400 labels."""
+    with _open("stackex_cooking") as file:
+        X, tags = load_svmlight_file(file, multilabel=True)
+    return _canonical_csr(normalize(X)), MultiLabelBinarizer(sparse_output=True).fit_transform(tags)
 
 
 def news_binary():
@@ -115,6 +145,14 @@ def fashion(n_rows):
 
 def hundred_blobs():
     return make_blobs(10_000, n_features=20, centers=100, center_box=(-2, 2), random_state=0)
+
+
+def _posts():
+    import pandas as pd
+
+    with _open("20news_train.csv") as file:
+        posts = pd.read_csv(file, keep_default_na=False)
+    return posts["text"].to_numpy(), np.unique(posts["label"].to_numpy(str), return_inverse=True)[1]
 
 
 @cached
