@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BUILD := build/editable
 BIN := $(abspath $(VENV))/bin
-SOURCES := CMakeLists.txt pyproject.toml $(shell find csrc -type f)
+SOURCES := CMakeLists.txt pyproject.toml $(shell find cmake csrc -type f)
 CXX_FILES := $(shell find benchmarks csrc docs tests -name '*.[ch]pp')
 
 .PHONY: demo test lint bench format clean

@@ -69,6 +69,9 @@ struct OwnedMatrix {
   py::object owner;
 };
 
+Matrix csr_view(const py::array& data, const py::array& indices, const py::array& indptr,
+                Index cols, IndexOrder order);
+
 // How a call may use the machine.
 struct Execution {
   int threads;

@@ -53,11 +53,13 @@ void bind_nodes(py::class_<OwnedExpression>& expression) {
              const char* name = "the scaling function's result";
              return self.scaled(child, view(row_factors, name), view(col_factors, name));
            })
-      .def("stored",
-           [](Self& self, const OwnedMatrix& values) {
-             self.owners.push_back(values.owner);
-             return self.stored(values.view);
-           })
+      .def(
+          "stored",
+          [](Self& self, const OwnedMatrix& values, bool is_symmetric) {
+            self.owners.push_back(values.owner);
+            return self.stored(values.view, is_symmetric);
+          },
+          "values"_a, "is_symmetric"_a = false)
       .def("function", add_function)
       .def("compiled", add_compiled);
 }
@@ -75,7 +77,7 @@ Doubles symmetric(const OwnedExpression& self, const Execution& execution) {
   self.require_square();
   Doubles out({self.rows(), self.rows()});
   const std::span values(out.mutable_data(), out.size());
-  run_on_gram(self, execution, [&](Gram& gram, Team& team) { fill_symmetric(gram, values, team); });
+  run_on_gram(self, execution, [&](TiledGram& gram, Team&) { gram.fill_symmetric(values); });
   return out;
 }
 

@@ -1,3 +1,4 @@
+#include "../design/sorted_rows.hpp"
 #include "../design/statistics.hpp"
 #include "common.hpp"
 
@@ -49,12 +50,8 @@ OwnedMatrix from_dense(const py::array& array) {
 
 OwnedMatrix from_csr(const py::array& data, const py::array& indices, const py::array& indptr,
                      Index cols) {
-  const Matrix matrix = with_values<float, double>(data, "data", [&](auto values) {
-    return with_structure(indices, indptr, [&](auto columns, auto starts) {
-      return csr_matrix(values, columns, starts, cols);
-    });
-  });
-  return {matrix, py::make_tuple(data, indices, indptr)};
+  return {csr_view(data, indices, indptr, cols, IndexOrder::kCanonical),
+          py::make_tuple(data, indices, indptr)};
 }
 
 bool call_is_canonical(const py::array& indices, const py::array& indptr, Index values,
@@ -64,7 +61,29 @@ bool call_is_canonical(const py::array& indices, const py::array& indptr, Index 
   });
 }
 
+// The data and indices of a CSR matrix, with each row sorted.
+py::tuple call_sorted_rows(const py::array& data, const py::array& indices, const py::array& indptr,
+                           Index cols, const Execution& execution) {
+  const Matrix matrix = csr_view(data, indices, indptr, cols, IndexOrder::kAny);
+  return with_values<float, double>(data, "data", [&]<class T>(std::span<const T>) -> py::tuple {
+    const Output<T> values({stored_entries(matrix)});
+    const Output<Column> columns({stored_entries(matrix)});
+    run(execution,
+        [&](Team& team) { copy_sorted_rows(matrix, values.values, columns.values, team); });
+    return py::make_tuple(values.array, columns.array);
+  });
+}
+
 }  // namespace
+
+Matrix csr_view(const py::array& data, const py::array& indices, const py::array& indptr,
+                Index cols, IndexOrder order) {
+  return with_values<float, double>(data, "data", [&](auto values) {
+    return with_structure(indices, indptr, [&](auto columns, auto starts) {
+      return csr_matrix(values, columns, starts, cols, order);
+    });
+  });
+}
 
 void bind_matrix(py::module_& module) {
   py::class_<OwnedMatrix>(module, "Matrix")
@@ -85,6 +104,8 @@ void bind_matrix(py::module_& module) {
           },
           "weights"_a, "execution"_a);
   module.def("is_canonical", call_is_canonical, "indices"_a, "indptr"_a, "values"_a, "cols"_a);
+  module.def("sorted_rows", call_sorted_rows, "data"_a, "indices"_a, "indptr"_a, "cols"_a,
+             "execution"_a);
 }
 
 }  // namespace pylinclf::bindings

@@ -41,12 +41,20 @@ bool is_canonical(std::span<const int32_t> indices, std::span<const int32_t> ind
 bool is_canonical(std::span<const int64_t> indices, std::span<const int64_t> indptr, Index values,
                   Index cols);
 
+// Only predict_scores() takes rows whose indices are unsorted or repeated.
+enum class IndexOrder { kCanonical, kAny };
+void require_csr(std::span<const int32_t> indices, std::span<const int32_t> indptr, Index values,
+                 Index cols);
+void require_csr(std::span<const int64_t> indices, std::span<const int64_t> indptr, Index values,
+                 Index cols);
+
 // Compressed sparse rows, as in SciPy. I is int32_t or int64_t.
 template <Real T, class I>
 Matrix csr_matrix(std::span<const T> values, std::span<const I> indices, std::span<const I> indptr,
-                  Index cols) {
+                  Index cols, IndexOrder order = IndexOrder::kCanonical) {
   require_column_count(cols);
-  require(is_canonical(indices, indptr, std::ssize(values), cols),
+  if (order == IndexOrder::kAny) require_csr(indices, indptr, std::ssize(values), cols);
+  require(order == IndexOrder::kAny || is_canonical(indices, indptr, std::ssize(values), cols),
           "each row's indices must be sorted and distinct");
   return {.rows = std::ssize(indptr) - 1,
           .cols = cols,

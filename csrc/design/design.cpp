@@ -19,6 +19,16 @@ constexpr double kSparseOutputCost = 3, kScoreCost = 50;
 // Starting a row of an outer product, in entries.
 constexpr double kOuterOverhead = 8;
 
+constexpr Index kLargestCopyBytes = 512 * kMegabyte, kCopyTaskRows = 96;
+
+template <class RowAt>
+bool is_run(Index count, RowAt row_at) {
+  for (Index i = 1; i < count; ++i) {
+    if (row_at(i) != row_at(0) + i) return false;
+  }
+  return true;
+}
+
 Index choose_block_rows(const Matrix& matrix) {
   const Index fitting = kBlockEntries * matrix.rows / (stored_entries(matrix) + 1);
   return std::clamp(fitting / kRowStep * kRowStep, kFewestRows, kMostRows);
@@ -84,8 +94,10 @@ RowBlock Design::load_rows(Index count, RowAt row_at, Stage& stage) const {
     const auto load_row = simd::ops().float64.load_row;
     const bool copies = !in_place || matrix_.col_stride != 1;
     double* out = stage.values_.reserve(copies ? count * features() : 0);
+    const bool is_range = copies && count > 1 && is_run(count, row_at);
+    if (is_range) copy_rows(row_at(0), count, out, features());
     for (Index i = 0; i < count; ++i) {
-      if (copies) load_row(matrix_, row_at(i), centre_, out + i * features());
+      if (copies && !is_range) load_row(matrix_, row_at(i), centre_, out + i * features());
       stage.rows_[i] = {copies ? out + i * features() : source + row_at(i) * matrix_.row_stride,
                         nullptr, features()};
     }
@@ -107,10 +119,16 @@ RowBlock Design::load_rows(Index count, RowAt row_at, Stage& stage) const {
   double* values = stage.values_.reserve(capacity);
   Column* columns = stage.columns_.reserve(capacity);
   for (Index i = 0; i < count; ++i) {
-    stage.rows_[i] = {values, columns, entries_in_row(matrix_, row_at(i))};
-    for_each_entry(matrix_, row_at(i), [&](Index col, double value) {
-      *values++ = centre_ ? value - centre_[col] : value;
-      *columns++ = col;
+    with_entries(matrix_, row_at(i), [&](const auto entries) {
+      // Separate loops vectorise.
+      const Index size = entries.size;
+      for (Index k = 0; k < size; ++k) columns[k] = entries.column(k);
+      for (Index k = 0; !in_place && k < size; ++k) values[k] = entries.value(k);
+      for (Index k = 0; centre_ && k < size; ++k) values[k] -= centre_[columns[k]];
+      stage.rows_[i] = {in_place ? source + entries_before(matrix_, row_at(i)) : values, columns,
+                        size};
+      values += size;
+      columns += size;
     });
   }
   return stage.rows_;
@@ -124,6 +142,35 @@ RowBlock Design::load(Indices rows, Stage& stage) const {
   return load_rows(std::ssize(rows), [=](Index i) { return rows[i]; }, stage);
 }
 
+template <class T>
+void Design::copy_rows(Index first, Index count, T* out, Index stride) const {
+  const auto& ops = simd::tile_ops<T>();
+  if (is_by_columns()) return ops.load_columns(matrix_, first, count, centre_, out, stride);
+  for (Index i = 0; i < count; ++i) ops.load_row(matrix_, first + i, centre_, out + i * stride);
+}
+
+template void Design::copy_rows(Index, Index, float*, Index) const;
+template void Design::copy_rows(Index, Index, double*, Index) const;
+
+const Design& Design::for_random_access(Team& team) const {
+  const Index bytes = entries() * (matrix_.single ? sizeof(float) : sizeof(double));
+  if (!is_by_columns() || bytes > kLargestCopyBytes) return *this;
+  const std::lock_guard lock(copy_mutex_);
+  if (copy_) return *copy_;
+  const auto transpose = [&]<class T>(T* out) {
+    team.run_ranges(rows(), kCopyTaskRows, kGatherCost * entries(), [&](Index begin, Index end) {
+      simd::tile_ops<T>().load_columns(matrix_, begin, end - begin, nullptr,
+                                       out + begin * features(), features());
+    });
+    return dense_matrix(static_cast<const T*>(out), rows(), features(), features(), 1);
+  };
+  std::byte* memory = copied_values_.reserve(bytes);
+  const Matrix copied = matrix_.single ? transpose(reinterpret_cast<float*>(memory))
+                                       : transpose(reinterpret_cast<double*>(memory));
+  copy_ = std::make_unique<Design>(copied, Values(centre_, centre_ ? features() : 0));
+  return *copy_;
+}
+
 void Design::prefetch(Index row) const {
   // The hardware takes over after the first few lines.
   constexpr Index kMostBytes = 16 * kCacheLine;
@@ -131,8 +178,10 @@ void Design::prefetch(Index row) const {
   const auto request = [&](const void* array, Index item_bytes) {
     const char* start = static_cast<const char*>(array) + first * item_bytes;
     const Index bytes = std::min(entries_in_row(matrix_, row) * item_bytes, kMostBytes);
-    for (Index offset = 0; offset <= bytes; offset += kCacheLine)
+    for (Index offset = 0; offset <= bytes; offset += kCacheLine) {
       __builtin_prefetch(start + offset);
+      asm volatile("");  // or GCC finds the loop free of effects, and deletes it
+    }
   };
   request(matrix_.values, matrix_.single ? 4 : 8);
   if (is_sparse()) request(matrix_.indices, matrix_.wide ? 8 : 4);

@@ -59,6 +59,8 @@ class Design {
   Index features() const { return matrix_.cols; }
   Index entries() const { return stored_entries(matrix_); }
   bool is_sparse() const { return matrix_.sparse; }
+  const Matrix& matrix() const { return matrix_; }
+  const double* centre() const { return centre_; }  // null if there is none
   ModelShape shape(Index outputs, bool has_intercept) const {
     return {features(), outputs, is_sparse(), has_intercept};
   }
@@ -74,6 +76,14 @@ class Design {
   RowBlock load(Indices rows, Stage& stage) const;
   RowBlock load(Index row, Stage& stage) const { return load(row, row + 1, stage); }
   void prefetch(Index row) const;
+
+  // Writes dense rows, centred, `stride` apart.
+  template <class T>
+  void copy_rows(Index first, Index count, T* out, Index stride) const;
+
+  // The same rows, for a solver that visits them in random order. In a column-major X, each entry
+  // of a row would miss the cache, so that is copied once, unless it is huge.
+  const Design& for_random_access(Team& team) const;
 
   // Calls visit(rows, first row, task) for each block of rows. A task's blocks come in order, on
   // one thread.
@@ -94,6 +104,9 @@ class Design {
   Index task_count(Index sums, double work) const;
 
  private:
+  bool is_by_columns() const {
+    return !is_sparse() && matrix_.row_stride == 1 && matrix_.col_stride != 1;
+  }
   template <class RowAt>
   RowBlock load_rows(Index count, RowAt row_at, Stage& stage) const;
 
@@ -101,6 +114,9 @@ class Design {
   const double* const centre_;
   const Index block_rows_;
   mutable Pool<Stage> stages_;
+  mutable std::mutex copy_mutex_;
+  mutable Buffer<std::byte> copied_values_;
+  mutable std::unique_ptr<Design> copy_;
 };
 
 // Calls visit(feature, value) for each entry of a row.

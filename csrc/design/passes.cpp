@@ -1,10 +1,13 @@
 #include "passes.hpp"
 
 #include <cmath>
+#include <cstring>
+#include <optional>
 #include <utility>
 
 #include "../core/checks.hpp"
 #include "../simd/dispatch.hpp"
+#include "blocked_pass.hpp"
 
 namespace pylinclf {
 namespace {
@@ -51,6 +54,36 @@ void add_squared_block(RowBlock rows, ModelShape shape, const double* coef,
   add_block(squared, shape, coef, model);
 }
 
+bool suits_blocks(const Design& design, ModelShape shape) {
+  return !design.is_sparse() && shape.outputs > kFewOutputs;
+}
+
+// sum_transformed() as matrix products. `sums` may be empty too.
+double run_blocks(const Design& design, ModelShape shape, Values model,
+                  const ScoreTransform& transform, std::span<double> sums, Team& team) {
+  std::optional<WideModel<double>> wide, wide_sums;
+  if (!model.empty()) wide.emplace(shape, model);
+  if (wide && !shape.has_intercept) std::fill_n(wide->row(shape.features), shape.outputs, 0);
+  if (!sums.empty()) wide_sums.emplace(shape.features, shape.outputs);
+  double total = 0;
+  BlockedPass<double>(design, shape.outputs, team)
+      .run({wide ? &*wide : nullptr, wide_sums ? &*wide_sums : nullptr, nullptr, {&total, 1}},
+           [&](const auto& block) {
+             const auto [values, rows, width] = block.scores;
+             const Index outputs = shape.outputs;
+             for (Index i = 1; i < rows; ++i)
+               std::memmove(values + i * outputs, values + i * width, outputs * sizeof(double));
+             block.totals[0] += transform(block.first, rows, values);
+             // The padding is left with stale values, whose sums nobody reads.
+             for (Index i = rows - 1; i > 0; --i)
+               std::memmove(values + i * width, values + i * outputs, outputs * sizeof(double));
+           });
+  if (!wide_sums) return total;
+  if (!shape.has_intercept) std::fill_n(wide_sums->row(shape.features), shape.outputs, 0);
+  wide_sums->copy_to(shape, sums);
+  return total;
+}
+
 }  // namespace
 
 void block_scores(RowBlock rows, ModelShape shape, Values model, double* scores) {
@@ -74,6 +107,13 @@ void add_block(RowBlock rows, ModelShape shape, const double* coef, std::span<do
 
 void compute_scores(const Design& design, ModelShape shape, Values model, std::span<double> scores,
                     Team& team) {
+  if (suits_blocks(design, shape)) {
+    const auto keep = [&](Index first, Index count, double* values) {
+      std::copy_n(values, count * shape.outputs, &scores[first * shape.outputs]);
+      return 0.0;
+    };
+    return void(run_blocks(design, shape, model, keep, {}, team));
+  }
   const double work = design.product_cost(shape.outputs);
   design.for_each_block(design.task_count(0, work), work, team,
                         [&](RowBlock rows, Index first, Index) {
@@ -81,25 +121,14 @@ void compute_scores(const Design& design, ModelShape shape, Values model, std::s
                         });
 }
 
-void predict_scores(const Design& design, Values weights, Values intercepts,
-                    std::span<double> scores, Team& team) {
-  const Index outputs = std::ssize(intercepts), group = design.is_sparse() ? 1 : outputs;
-  require(outputs > 0, "coef_ has the wrong shape");
-  require_size(weights, outputs * design.features(), "coef_");
-  require_size(scores, design.rows() * outputs, "the output");
-  const double work = design.product_cost(group) * outputs / group;
-  const Index tasks = design.task_count(0, work);
-  Vector scratch(tasks * design.block_rows() * group);
-  for (Index o = 0; o < outputs; o += group) {
-    design.for_each_block(tasks, work, team, [&](RowBlock rows, Index first, Index task) {
-      double* sums = &scratch[task * design.block_rows() * group];
-      simd::ops().rows.scores(rows.data(), rows.size(), weights.data() + o * design.features(),
-                              group, sums);
-      for (Index row = first; row < first + std::ssize(rows); ++row) {
-        for (Index k = o; k < o + group; ++k) scores[row * outputs + k] = *sums++ + intercepts[k];
-      }
-    });
-  }
+double sum_transformed(const Design& design, ModelShape shape, Values model,
+                       const ScoreTransform& transform, std::span<double> sums, Team& team) {
+  if (suits_blocks(design, shape)) return run_blocks(design, shape, model, transform, sums, team);
+  const auto fill = [&](RowBlock rows, Index first, double* coef) {
+    if (!model.empty()) block_scores(rows, shape, model, coef);
+    return transform(first, rows.size(), coef);
+  };
+  return sum_rows(design, shape, fill, sums, team);
 }
 
 double sum_rows(const Design& design, ModelShape shape, const CoefficientSource& fill,
@@ -125,11 +154,11 @@ double sum_rows(const Design& design, ModelShape shape, const CoefficientSource&
 
 void sum_rows(const Design& design, ModelShape shape, Values coef, std::span<double> sums,
               Team& team) {
-  const auto copy = [&](RowBlock rows, Index first, double* out) {
-    std::copy_n(&coef[first * shape.outputs], rows.size() * shape.outputs, out);
+  const auto copy = [&](Index first, Index count, double* out) {
+    std::copy_n(&coef[first * shape.outputs], count * shape.outputs, out);
     return 0.0;
   };
-  sum_rows(design, shape, copy, sums, team);
+  sum_transformed(design, shape, {}, copy, sums, team);
 }
 
 void add_weighted_gram(const Design& design, Values weights, std::span<double> upper, Team& team) {
@@ -181,6 +210,63 @@ void add_weighted_gram(const Design& design, Values weights, std::span<double> u
   partial.add_up();
 }
 
+// Tasks take ranges of columns, each into its own copy of the square, and share out its rows.
+void row_products(const Design& design, std::span<double> upper, Team& team) {
+  constexpr Index kColumns = 256, kBandRows = 24, kEnoughTasks = 8;
+  const Index side = design.rows(), chunks = ceil_div(design.features(), kColumns);
+  require(!design.is_sparse(), "row products need dense rows");
+  require_size(upper, side * side, "the output");
+  const Index fitting = kPartialSumBytes / sizeof(double) / std::max<Index>(side * side, 1);
+  const Index parts = std::clamp<Index>(std::min(fitting, chunks), 1, kEnoughTasks);
+  const double work = design.entries() * (kStreamingCost + side / 2.0);
+  PartialSums partial(upper, parts);
+  team.run(parts, work, [&](Index part) {
+    const Buffer<double> stage(side * kColumns);
+    std::vector<Row<double>> rows(side);
+    for (Index chunk = chunks * part / parts; chunk < chunks * (part + 1) / parts; ++chunk) {
+      team.control().poll();
+      Matrix columns = design.matrix();
+      const Index first = chunk * kColumns;
+      columns.cols = std::min(kColumns, design.features() - first);
+      columns.values = static_cast<const char*>(columns.values) +
+                       first * columns.col_stride * (columns.single ? 4 : 8);
+      const Values centre =
+          design.centre() ? Values(design.centre() + first, columns.cols) : Values{};
+      Design(columns, centre).copy_rows(0, side, stage.data(), columns.cols);
+      for (Index i = 0; i < side; ++i) rows[i] = {&stage[i * columns.cols], nullptr, columns.cols};
+      team.run_ranges(side, kBandRows, parts < kEnoughTasks ? work / chunks : 0,
+                      [&](Index top, Index bottom) {
+                        // The band is the one that stays in cache, while the rows below it stream
+                        // past.
+                        const Index height = bottom - top;
+                        const Buffer<double> products((side - top) * height);
+                        simd::ops().rows.scores(&rows[top], side - top, rows[top].values, height,
+                                                products.data());
+                        for (Index i = top; i < bottom; ++i) {
+                          double* sums = &partial.of(part)[i * side];
+                          for (Index j = i; j < side; ++j)
+                            sums[j] += products[(j - top) * height + i - top];
+                        }
+                      });
+    }
+  });
+  partial.add_up();
+}
+
+void thin_out(Vector& weights, double count, Random random) {
+  constexpr int kThresholdRounds = 3;  // the sample's size need only be about right
+  // Rows above the threshold are all kept, which frees places for the rest.
+  double threshold = std::accumulate(weights.begin(), weights.end(), 0.0) / count;
+  for (int round = 0; round < kThresholdRounds && threshold > 0; ++round) {
+    double expected = 0;
+    for (const double weight : weights) expected += std::min(weight / threshold, 1.0);
+    threshold *= expected / count;
+  }
+  for (double& weight : weights) {
+    if (weight < threshold) weight = random.uniform() * threshold < weight ? threshold : 0;
+  }
+}
+
 Vector squared_row_norms(const Design& design, Team& team) {
   Vector norms(design.rows());
   const double work = design.product_cost(1);
@@ -202,6 +288,26 @@ void weighted_sums(const Design& design, Values coef, Index outputs, std::span<d
   Vector sums(shape.size());
   sum_rows(design, shape, coef, sums, team);
   model_to_table(shape, sums, table);
+}
+
+void group_sums(const Design& design, Values weights, Indices starts, Indices rows,
+                std::span<double> table, Team& team) {
+  const ModelShape shape = design.shape(1, true);
+  const Index groups = std::ssize(starts) - 1;
+  require_size(weights, design.rows(), "weights");
+  require_size(table, groups * shape.size(), "the output");
+  require_indices(rows, design.rows(), "rows");
+  require_indices(starts, std::ssize(rows) + 1, "starts");
+  require(std::ranges::is_sorted(starts), "starts must rise");
+  team.run(groups, design.product_cost(1) * rows.size() / (design.rows() + 1), [&](Index k) {
+    const Indices members = rows.subspan(starts[k], starts[k + 1] - starts[k]);
+    Design::Stage stage;
+    for (Index first = 0; first < std::ssize(members); first += design.block_rows()) {
+      const Indices batch = slice(members, first, design.block_rows());
+      add_block(design.load(batch, stage), shape, gather(weights, batch).data(),
+                table.subspan(k * shape.size(), shape.size()));
+    }
+  });
 }
 
 void weighted_gram(const Design& design, Values weights, std::span<double> upper, Team& team) {

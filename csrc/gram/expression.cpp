@@ -58,9 +58,9 @@ Index Expression::scaled(Index child, Values row_factors, Values col_factors) {
   return add(std::make_unique<Scaled>(node(child), copy_of(row_factors), copy_of(col_factors)));
 }
 
-Index Expression::stored(const Matrix& values) {
+Index Expression::stored(const Matrix& values, bool is_symmetric) {
   require_shape(values.rows, values.cols);
-  return add(make_stored_source(values));
+  return add(make_stored_source(values, is_symmetric));
 }
 
 Index Expression::function(BlockFunction block) {

@@ -30,7 +30,8 @@ class Expression {
   Index polynomial(Index child, Values coef);
   Index scaled(Index child, Values row_factors, Values col_factors);
   // Values from outside: see sources.hpp.
-  Index stored(const Matrix& values);
+  // `is_symmetric` is a promise, to the last bit.
+  Index stored(const Matrix& values, bool is_symmetric = false);
   Index function(BlockFunction block);
   Index compiled(CompiledKernel kernel, const Matrix& left, const Matrix& right, Values params);
 

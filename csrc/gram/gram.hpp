@@ -52,6 +52,11 @@ class Gram {
   // Rough multiply-adds for one kernel value.
   virtual double cost() const = 0;
 
+  // Whether one row costs as little for each value as a block does, as when K is stored.
+  virtual bool has_cheap_rows() const = 0;
+  // To the last bit, which values from outside need not be.
+  virtual bool is_symmetric() const = 0;
+
   // The cheapest precision that may be asked for.
   virtual Precision fastest_precision() const = 0;
 
@@ -88,6 +93,8 @@ class GramWrapper : public Gram {
 
   Index size() const override { return inner_.size(); }
   double cost() const override { return inner_.cost(); }
+  bool has_cheap_rows() const override { return inner_.has_cheap_rows(); }
+  bool is_symmetric() const override { return inner_.is_symmetric(); }
   Precision fastest_precision() const override { return inner_.fastest_precision(); }
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
     return inner_.rounding_bounds(rows);

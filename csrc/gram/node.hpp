@@ -31,6 +31,7 @@ struct NodeTraits {
   Index tile_cols = 0;
   Index height = 0;
   bool calls_python = false;
+  bool is_stored = false;
   bool is_symmetric = true;  // to the last bit, which values from outside need not be
 
   void include(const NodeTraits& child) {

@@ -12,8 +12,8 @@ namespace {
 constexpr double kUnknownCost = 500;
 // Enough rows to pay for a call, and for converting its columns.
 constexpr Index kTileRows = 96;
-// Tiles of a megabyte hide the cost of a call to Python, and still answer Ctrl-C soon.
-constexpr Index kPythonTileSide = 384, kPythonDiagonalStep = 32;
+// Tiles of a few megabytes hide the cost of a call to Python, and still answer Ctrl-C soon.
+constexpr Index kPythonTileSide = 768, kPythonDiagonalStep = 32;
 
 class Source : public Node {
  public:
@@ -21,7 +21,6 @@ class Source : public Node {
   Source(BlockFunction function, NodeTraits needs, Index diagonal_step)
       : function_(std::move(function)), diagonal_step_(diagonal_step) {
     traits = needs;
-    traits.is_symmetric = false;
   }
 
   void evaluate(const TileRequest<double>& request, simd::Tile<double> out) const override {
@@ -81,11 +80,15 @@ Vector dense_rows(const Matrix& matrix, Indices rows) {
 
 }  // namespace
 
-std::unique_ptr<Node> make_stored_source(const Matrix& values) {
+std::unique_ptr<Node> make_stored_source(const Matrix& values, bool is_symmetric) {
   require(!values.sparse, "a precomputed kernel matrix must be dense");
   return std::make_unique<Source>(
       std::bind_front(values.single ? copy_block<float> : copy_block<double>, values),
-      NodeTraits{.cost = kGatherCost, .tile_rows = kTileRows}, 1);
+      NodeTraits{.cost = kGatherCost,
+                 .tile_rows = kTileRows,
+                 .is_stored = true,
+                 .is_symmetric = is_symmetric},
+      1);
 }
 
 std::unique_ptr<Node> make_python_source(BlockFunction function) {
@@ -93,7 +96,8 @@ std::unique_ptr<Node> make_python_source(BlockFunction function) {
                                   NodeTraits{.cost = kUnknownCost,
                                              .tile_rows = kPythonTileSide,
                                              .tile_cols = kPythonTileSide,
-                                             .calls_python = true},
+                                             .calls_python = true,
+                                             .is_symmetric = false},
                                   kPythonDiagonalStep);
 }
 
@@ -114,8 +118,8 @@ std::unique_ptr<Node> make_compiled_source(CompiledKernel kernel, const Matrix& 
       std::copy_n(&block[i * cols.size()], cols.size(), out + i * stride);
     }
   };
-  return std::make_unique<Source>(function,
-                                  NodeTraits{.cost = kUnknownCost, .tile_rows = kTileRows}, 1);
+  return std::make_unique<Source>(
+      function, NodeTraits{.cost = kUnknownCost, .tile_rows = kTileRows, .is_symmetric = false}, 1);
 }
 
 }  // namespace pylinclf

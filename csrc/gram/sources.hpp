@@ -15,7 +15,7 @@ using CompiledKernel = int (*)(const double* x, ptrdiff_t x_rows, const double* 
                                ptrdiff_t features, const double* params, ptrdiff_t param_count,
                                double* out);
 
-std::unique_ptr<Node> make_stored_source(const Matrix& values);
+std::unique_ptr<Node> make_stored_source(const Matrix& values, bool is_symmetric);
 std::unique_ptr<Node> make_python_source(BlockFunction function);
 std::unique_ptr<Node> make_compiled_source(CompiledKernel kernel, const Matrix& left,
                                            const Matrix& right, Vector params);

@@ -283,13 +283,19 @@ void TiledGram::fill(Indices rows, Indices cols, Lines<T> out) {
   if (sizeof(T) != 4 || cost() < kCostWorthMirroring || !std::ranges::equal(rows, cols)) {
     return share_rows_in_batches<T>(rows, cols, store);
   }
+  fill_mirrored(rows, out.lines);
+}
+
+template <class T>
+void TiledGram::fill_mirrored(Indices points, std::span<T* const> lines) {
+  const Index size = std::ssize(points);
   const auto store_twice = [&](simd::Tile<T> tile, Index row, Index col, Index mirrored_rows) {
-    store_tile<T>({out.lines}, size, tile, row, col);
-    store_tile<T>({out.lines, true}, size, {tile.values, mirrored_rows, tile.width}, row, col);
+    store_tile<T>({lines}, size, tile, row, col);
+    store_tile<T>({lines, true}, size, {tile.values, mirrored_rows, tile.width}, row, col);
   };
   const Index band = strips_per_batch<T>() * strip_width<T>();
   for (Index start = 0; start < size; start += band) {
-    share_upper_band<T>(rows, start, band, store_twice);
+    share_upper_band<T>(points, start, band, store_twice);
   }
 }
 
@@ -416,28 +422,20 @@ Vector TiledGram::diagonal(Indices rows) {
 template void TiledGram::fill(Indices, Indices, Lines<float>);
 template void TiledGram::fill(Indices, Indices, Lines<double>);
 
-void fill_symmetric(Gram& gram, std::span<double> matrix, Team& team) {
-  const Index size = gram.size();
-  require_size(matrix, size * size, "the output");
-  double* const out = matrix.data();
-  constexpr Index kBand = 4 * kTaskRows;  // enough rows to pay for packing all the columns
-  constexpr Index kMirrorBlock = 32;      // a square and its mirror image fit the first-level cache
-  const std::vector<Index> all = index_range(0, size);
-  const Vector diagonal = gram.diagonal(all);
-  const double work = gram.cost() * size * size / 2;
-  team.run_ranges(size, kBand, work, [&](Index top, Index bottom) {
-    const std::vector<double*> lines = line_starts(out + top * (size + 1), bottom - top, size);
-    gram.block(Indices(all).subspan(top, bottom - top), Indices(all).subspan(top), {lines});
-    for (Index i = top; i < bottom; ++i) out[i * (size + 1)] = diagonal[i];
-  });
-  team.run_ranges(size, kMirrorBlock, kStreamingCost * size * size, [&](Index top, Index bottom) {
-    for (Index left = 0; left < bottom; left += kMirrorBlock) {
-      for (Index i = top; i < bottom; ++i) {
-        const Index right = std::min(left + kMirrorBlock, i);
-        for (Index j = left; j < right; ++j) out[i * size + j] = out[j * size + i];
-      }
+void TiledGram::fill_symmetric(std::span<double> matrix) {
+  const Index side = size(), width = strip_width<double>();
+  require_size(matrix, side * side, "the output");
+  const std::vector<Index> all = index_range(0, side);
+  const std::vector<double*> lines = line_starts(matrix.data(), side, side);
+  fill_mirrored<double>(all, lines);
+  if (!is_symmetric()) {
+    for (Index i = 0; i < side; ++i) {
+      for (Index j = i / width * width; j < i; ++j) lines[i][j] = lines[j][i];
     }
-  });
+  }
+  if (root_.traits.calls_python) return;
+  const Vector exact = diagonal(all);
+  for (Index i = 0; i < side; ++i) lines[i][i] = exact[i];
 }
 
 }  // namespace pylinclf

@@ -27,6 +27,8 @@ class TiledGram : public Gram {
     return expression_.rows();
   }
   double cost() const override { return root_.traits.cost; }
+  bool has_cheap_rows() const override { return root_.traits.is_stored; }
+  bool is_symmetric() const override { return root_.traits.is_symmetric; }
   Precision fastest_precision() const override;
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override;
   double product_rounding() const override;
@@ -40,6 +42,10 @@ class TiledGram : public Gram {
 
   // sums += K[:, cols] @ coef in float64, for coefficients that come from outside the library.
   void predict(Indices cols, Values coef, Index outputs, std::span<double> sums);
+
+  // All of K, from its upper triangle, so that it is exactly symmetric. A tile rounds the distance
+  // from a point to itself, so the diagonal is computed apart, unless that would call Python.
+  void fill_symmetric(std::span<double> matrix);
 
  private:
   template <class T>
@@ -68,6 +74,8 @@ class TiledGram : public Gram {
 
   template <class T>
   void fill(Indices rows, Indices cols, Lines<T> out);
+  template <class T>
+  void fill_mirrored(Indices points, std::span<T* const> lines);
   template <class T>
   void multiply(Indices rows, Indices cols, Values coef, Index outputs, std::span<double> sums);
 
@@ -115,8 +123,5 @@ class TiledGram : public Gram {
   std::tuple<Pools<float>, Pools<double>> pools_;
   Pool<Strips<float>> kept_strips_;
 };
-
-// Fills a square matrix from its upper triangle, so that it is exactly symmetric.
-void fill_symmetric(Gram& gram, std::span<double> matrix, Team& team);
 
 }  // namespace pylinclf

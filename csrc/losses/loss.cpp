@@ -36,6 +36,11 @@ class MarginLoss : public Loss {
     return policy_.dual(-targets.sign(row) * slopes[0], targets.costs[row]);
   }
 
+  simd::MarginKind vector_form() const override {
+    if (std::is_same_v<Policy, SquaredHinge>) return simd::MarginKind::kSquaredHinge;
+    return std::is_same_v<Policy, Squared> ? simd::MarginKind::kSquared : simd::MarginKind::kNone;
+  }
+
  private:
   const Policy policy_;
 };
@@ -81,6 +86,8 @@ class LogisticLoss : public Loss {
   double dual(Index row, const double* slopes) const override {
     return Logistic::dual(std::abs(slopes[0]), targets.costs[row]);
   }
+
+  simd::MarginKind vector_form() const override { return simd::MarginKind::kLogistic; }
 };
 
 class SoftmaxLoss : public Loss {

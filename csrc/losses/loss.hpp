@@ -39,6 +39,9 @@ class Loss {
   // -conjugate(slopes) of one row with a positive cost.
   virtual double dual(Index row, const double* slopes) const = 0;
 
+  // The float32 form of evaluate(), if there is one. It only speeds up the first steps of a fit.
+  virtual simd::MarginKind vector_form() const { return simd::MarginKind::kNone; }
+
   Index rows() const { return std::ssize(targets.labels); }
   Index classes() const { return class_count(outputs); }
   Index class_of(Index row) const {

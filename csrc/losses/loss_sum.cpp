@@ -21,14 +21,14 @@ PassCosts RowLossSum::costs() const {
 }
 
 double RowLossSum::evaluate(Values model, std::span<double> gradient) {
-  const auto fill = [&](RowBlock rows, Index first, double* coef) {
+  const auto to_slopes = [&](Index first, Index count, double* values) {
     const Index at = first * shape.outputs;
-    block_scores(rows, shape, model, &scores[at]);
-    const double value = loss.evaluate(first, rows.size(), &scores[at], coef, &curvatures[at]);
-    std::copy_n(coef, rows.size() * shape.outputs, &slopes[at]);
+    std::copy_n(values, count * shape.outputs, &scores[at]);
+    const double value = loss.evaluate(first, count, &scores[at], values, &curvatures[at]);
+    std::copy_n(values, count * shape.outputs, &slopes[at]);
     return value;
   };
-  return sum_rows(design, shape, fill, gradient, team_);
+  return sum_transformed(design, shape, model, to_slopes, gradient, team_);
 }
 
 void RowLossSum::move_to(Values model) {
@@ -37,12 +37,11 @@ void RowLossSum::move_to(Values model) {
 }
 
 void RowLossSum::hessian_product(Values vector, std::span<double> out) {
-  const auto fill = [&](RowBlock rows, Index first, double* coef) {
-    block_scores(rows, shape, vector, coef);
-    loss.apply_hessians(first, rows.size(), &curvatures[first * shape.outputs], coef);
+  const auto apply = [&](Index first, Index count, double* values) {
+    loss.apply_hessians(first, count, &curvatures[first * shape.outputs], values);
     return 0.0;
   };
-  sum_rows(design, shape, fill, out, team_);
+  sum_transformed(design, shape, vector, apply, out, team_);
 }
 
 void RowLossSum::hessian_diagonal(std::span<double> out) {
@@ -91,11 +90,11 @@ LinePoint RowLossSum::along(double length) {
 }
 
 double RowLossSum::dual_sums(Values factors, std::span<double> correlation) {
-  const auto fill = [&](RowBlock rows, Index first, double* coef) {
-    std::copy_n(&slopes[first * shape.outputs], rows.size() * shape.outputs, coef);
-    return loss.scale_to_dual(first, rows.size(), factors, coef);
+  const auto fill = [&](Index first, Index count, double* coef) {
+    std::copy_n(&slopes[first * shape.outputs], count * shape.outputs, coef);
+    return loss.scale_to_dual(first, count, factors, coef);
   };
-  return sum_rows(design, shape, fill, correlation, team_);
+  return sum_transformed(design, shape, {}, fill, correlation, team_);
 }
 
 }  // namespace pylinclf

@@ -46,4 +46,21 @@ struct LabelledRows {
   }
 };
 
+// Several labels for each row: a binary problem for each label.
+struct LabelSets {
+  // Label k is on rows[starts[k]] to rows[starts[k + 1] - 1], as in a CSC matrix.
+  Indices starts, rows;
+  Values class_factors;  // [label][2]: on the costs of the rows without it, and with it
+
+  // Holds one label's targets.
+  struct Arrays {
+    std::vector<Index> labels;
+    Vector costs;
+  };
+
+  Index count() const { return std::max<Index>(std::ssize(starts) - 1, 0); }
+  void check(Index row_count) const;
+  Targets targets(Index label, Values costs, Arrays& arrays) const;
+};
+
 }  // namespace pylinclf

@@ -31,7 +31,7 @@ void softplus(const double* arguments, Index size, double* value, double* slope,
     const Vec<double> odds = exp2_of_negative<double>(abs(t) * -kLog2E);
     const Vec<double> likelier = 1 / (1 + odds);
     const Vec<double> rarer = odds * likelier;
-    write(value, max(Vec<double>{}, t) + log1p_of_fraction(odds));
+    write(value, max(Vec<double>{}, t) + log1p_of_fraction<double>(odds));
     write(slope, t > 0 ? likelier : rarer);
     write(curvature, likelier * rarer);
   });

@@ -94,13 +94,16 @@ PYLINCLF_INLINE Vec<T> power(Vec<T> base, int degree) {
 }
 
 // log(1 + x) for x in [0, 1], as 2 atanh(s) with |s| < 0.172.
-PYLINCLF_INLINE Vec<double> log1p_of_fraction(Vec<double> x) {
-  const auto halved = x > 0.41421356;
-  const Vec<double> s = (halved ? x - 1 : x) / (halved ? x + 3 : x + 2);
-  const Vec<double> square = s * s;
-  Vec<double> series{};
-  PYLINCLF_UNROLL for (int k = 10; k >= 0; --k) series = series * square + 2.0 / (2 * k + 1);
-  return s * series + (halved ? splat(kLn2) : Vec<double>{});
+template <class T>
+PYLINCLF_INLINE Vec<T> log1p_of_fraction(Vec<T> x) {
+  constexpr int kLastTerm = sizeof(T) == 4 ? 4 : 10;
+  const auto halved = x > T(0.41421356);
+  const Vec<T> s = (halved ? x - 1 : x) / (halved ? x + 3 : x + 2);
+  const Vec<T> square = s * s;
+  Vec<T> series{};
+  PYLINCLF_UNROLL for (int k = kLastTerm; k >= 0; --k) series =
+      series * square + T(2.0 / (2 * k + 1));
+  return s * series + (halved ? splat<T>(kLn2) : Vec<T>{});
 }
 
 // 1 / x within an eighth, by negating the exponent. That is enough to rank candidates.

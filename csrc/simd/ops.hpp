@@ -36,6 +36,20 @@ struct Tile {
   Index width;
 };
 
+// Entry (i, j) is values[i * down + j * across].
+template <class T>
+struct Strided {
+  const T* values;
+  Index down, across;
+};
+
+// Part of a row-major matrix, whose rows are `stride` apart.
+template <class T>
+struct Block {
+  T* values;
+  Index rows, width, stride;
+};
+
 constexpr Index kTileRowStep = 6;
 // A dense float32 overlap is summed in runs of this many features, and the runs are then added up.
 // Each term of a long row then goes through far fewer roundings, which tightens the error bound.
@@ -91,6 +105,9 @@ struct TileOps {
 
   // out = a row of a dense matrix, minus `origin` unless that is null
   void (*load_row)(const Matrix&, Index row, const double* origin, T* out);
+  // The same for `count` rows of a column-major matrix, into rows that are `stride` apart.
+  void (*load_columns)(const Matrix&, Index first, Index count, const double* origin, T* out,
+                       Index stride);
   T (*self_overlap)(Overlap, const T* values, Index size);
   // panel[k][j] = rows[j][k] for one vector's worth of dense rows
   void (*transpose)(const Row<T>* rows, T* panel, Index panel_width);
@@ -110,6 +127,17 @@ struct TileOps {
   // sums += factors[j] * lines[j], for each j in turn
   void (*add_lines)(const double* factors, const T* const* lines, Index count, Index size,
                     double* sums);
+
+  // out = left right, or out += that. `right` is [depth][out.stride]. The width is a whole number
+  // of vectors; or it is 1, and then `left` must be contiguous one way, and the others entirely.
+  void (*matrix_product)(Strided<T> left, const T* right, Index depth, Block<T> out, bool adds);
+  // out += rows model, and sums += rows' terms, for sparse rows. The others are [feature][width].
+  void (*sparse_product)(const Row<double>* rows, const T* model, Tile<T> out);
+  void (*add_sparse_sums)(const Row<double>* rows, Tile<T> terms, T* sums);
+  // Replaces scores by the slopes of cost * softmax loss, and returns the sum of those losses.
+  // `curvatures`, unless null, gets the diagonal of each row's Hessian.
+  double (*softmax_slopes)(Tile<T>, Index classes, const Index* labels, const double* costs,
+                           T* curvatures);
 
   // gradient -= step * (riser_row - faller_row)
   Extremes<T> (*update_gradient)(const PairSearch<T>&, T step, const T* riser_row,
@@ -150,6 +178,23 @@ struct RowOps {
   uint64_t (*nonzero_bits)(const void* values, bool single, Index size);
 };
 
+// The margin losses that have a vector form. See losses/margin_losses.hpp for their formulas.
+enum class MarginKind { kNone, kLogistic, kSquaredHinge, kSquared };
+
+// On tiles with a column for each output. Their width may also be 1.
+struct ColumnOps {
+  // dots[j] = a[:, j] . b[:, j]
+  void (*dots)(const float* a, Tile<float> b, float* dots);
+  // sums[:, j] += factors[j] * terms[:, j]
+  void (*add_scaled)(const float* factors, const float* terms, Tile<float> sums);
+  // Replaces scores by slopes, and sets totals[j] to column j's loss. `signed_costs` holds y c for
+  // each entry. `curvatures` may be null. The width is not 1.
+  void (*margin_slopes)(MarginKind, Tile<float>, const float* signed_costs, float* curvatures,
+                        float* totals);
+  // Each row's highest column, if all others are more than its `lead` behind, and otherwise -1.
+  void (*clear_winners)(Tile<float>, Index outputs, const float* leads, Index* winners);
+};
+
 constexpr Index kOuterBand = kTileRowStep;
 
 struct Ops {
@@ -159,6 +204,7 @@ struct Ops {
   TileOps<float> float32;
   TileOps<double> float64;
   RowOps rows;
+  ColumnOps columns;
 };
 
 }  // namespace pylinclf::simd

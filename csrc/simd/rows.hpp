@@ -146,6 +146,12 @@ PYLINCLF_INLINE double sparse_dot(const Row<T>& row, const double* weights) {
 }
 
 void sparse_scores(const Row<double>& row, const double* weights, Index outputs, double* scores) {
+  // A wide model is not in cache, and the sums below would wait for one line after another.
+  for (Index k = 0; k < row.size; ++k) {
+    const double* weights_of_feature = weights + row.columns[k] * outputs;
+    for (Index o = 0; o < outputs + 7; o += 8)
+      __builtin_prefetch(weights_of_feature + min(o, outputs - 1));
+  }
   for_output_groups(0, outputs, [&]<int Lanes, int Vectors>(Index first) {
     using Group = VectorOf<double, Lanes * sizeof(double)>;
     typename Group::Type sums[Vectors] = {};

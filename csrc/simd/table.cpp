@@ -2,6 +2,7 @@
 #include "arrays.hpp"
 #include "overlaps.hpp"
 #include "pair_search.hpp"
+#include "products.hpp"
 #include "rows.hpp"
 #include "tiles.hpp"
 
@@ -14,6 +15,7 @@ constexpr TileOps<T> kTileOps = {
     .dense_panel_width = kTileVectors * kLanes<T>,
     .sparse_panel_width = kSparseTileVectors * kLanes<T>,
     .load_row = load_row<T>,
+    .load_columns = load_columns<T>,
     .self_overlap = self_overlap<T>,
     .transpose = transpose<T>,
     .dense_overlap = dense_overlap<T>,
@@ -25,6 +27,10 @@ constexpr TileOps<T> kTileOps = {
     .store_columns = store_columns<T>,
     .accumulate = accumulate<T>,
     .add_lines = add_lines<T>,
+    .matrix_product = matrix_product<T>,
+    .sparse_product = sparse_product<T>,
+    .add_sparse_sums = add_sparse_sums<T>,
+    .softmax_slopes = softmax_slopes<T>,
     .update_gradient = update_gradient<T>,
     .best_faller = best_faller<T>,
 };
@@ -49,6 +55,7 @@ constinit const Ops PYLINCLF_ISA_TABLE = {
              .softplus = softplus,
              .max_magnitude = max_magnitude,
              .nonzero_bits = nonzero_bits},
+    .columns = {column_dots, add_scaled_columns, margin_slopes, clear_winners},
 };
 
 }  // namespace pylinclf::simd

@@ -53,12 +53,15 @@ bool Cholesky::factor(double smallest_pivot, Team& team) {
   return true;
 }
 
-void Cholesky::solve(std::span<double> x) const {
-  const simd::Ops& ops = simd::ops();
+void Cholesky::solve_transposed_factor(std::span<double> x) const {
   for (Index i = 0; i < size_; ++i) {
     x[i] /= row(i)[i];
-    simd::add_scaled(-x[i], {row(i) + i + 1, row(i) + size_}, x.subspan(i + 1));
+    simd::add_scaled(-x[i], {row(i) + i + 1, row(i) + size_}, x.subspan(i + 1, size_ - i - 1));
   }
+}
+
+void Cholesky::solve_factor(std::span<double> x) const {
+  const simd::Ops& ops = simd::ops();
   for (Index i = size_ - 1; i >= 0; --i) {
     x[i] = (x[i] - ops.rows.dot(row(i) + i + 1, x.data() + i + 1, size_ - i - 1)) / row(i)[i];
   }

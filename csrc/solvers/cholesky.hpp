@@ -19,16 +19,22 @@ class Cholesky {
   bool factor(double smallest_pivot, Team& team);
 
   // x = inverse(A) x
-  void solve(std::span<double> x) const;
+  void solve(std::span<double> x) const {
+    solve_transposed_factor(x);
+    solve_factor(x);
+  }
+  void solve_transposed_factor(std::span<double> x) const;  // x = inverse(U') x
+  void solve_factor(std::span<double> x) const;             // x = inverse(U) x
 
   // Deletes a row and its column from A, in quadratic time.
   void remove(Index index);
 
   Index size() const { return size_; }
+  // Of U. Entries left of the diagonal may have any value.
+  const double* row(Index i) const { return &upper_[i * stride_]; }
 
  private:
   double* row(Index i) { return &upper_[i * stride_]; }
-  const double* row(Index i) const { return &upper_[i * stride_]; }
 
   Vector upper_;
   Index size_ = 0;

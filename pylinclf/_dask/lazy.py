@@ -67,7 +67,8 @@ def readable(block: Any) -> Any:
 def _apply(block: Any, model: Any, method: str, empty: Array) -> Array:
     if block.shape[0] == 0:
         return empty
-    return np.asarray(getattr(model, method)(readable(block)), dtype=empty.dtype)
+    result = getattr(model, method)(readable(block))
+    return np.asarray(result.toarray() if sp.issparse(result) else result, dtype=empty.dtype)
 
 
 def map_rows(model: Any, method: str, X: Any) -> Any:

@@ -4,6 +4,8 @@ With an unpenalised intercept, subtracting a point from every row changes only t
 point near the middle of the rows makes the problem better conditioned.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .._runtime.memory import batches
@@ -11,6 +13,8 @@ from .points import Array, Points
 
 NO_CENTRE = np.empty(0)
 _SAMPLE_ROWS = 128
+# Wide rows get a smaller sample, which would otherwise take longer than the fit.
+_SAMPLE_ENTRIES, _FEWEST_ROWS = 2**17, 16
 # Subtracting a mean this many times an entry's size would round six of its digits away.
 _SWAMPING_RATIO = 1e6
 
@@ -33,7 +37,8 @@ def _full_columns(points: Points, sample: Array) -> Array:
 
 def is_off_centre(mean: Array, variance: Array) -> bool:
     """Whether centring repays its cost, in conditioning overall or in one column's digits."""
-    return bool(mean @ mean > variance.sum() / 4 or np.any(mean**2 > 100 * variance + 1))
+    squares = np.square(mean)
+    return bool(squares.sum() > variance.sum() / 4 or np.any(squares > 100 * variance + 1))
 
 
 def middle_and_variance(values: Array) -> tuple[Array, Array]:
@@ -48,9 +53,14 @@ def middle_and_variance(values: Array) -> tuple[Array, Array]:
         return middle, offsets.var(axis=0)
 
 
+def _mean_square(rows: Any) -> float:
+    return float(np.square(rows.data, dtype=np.float64).sum() / rows.shape[0])
+
+
 def find_centre(points: Points, weights: Array) -> Array:
     """A centre, or an empty array if the rows are near enough to zero as they are."""
-    sample = sample_rows(weights)
+    affordable = _SAMPLE_ENTRIES * len(points) // (points.data.size + 1)
+    sample = sample_rows(weights, min(max(affordable, _FEWEST_ROWS), _SAMPLE_ROWS))
     if points.is_sparse:
         columns = _full_columns(points, sample)
         if not columns.size:
@@ -63,7 +73,9 @@ def find_centre(points: Points, weights: Array) -> Array:
         values = stored[:, part].toarray() if points.is_sparse else points.data[sample, part]
         middle[part], variance[part] = middle_and_variance(values)
     with np.errstate(over="ignore"):
-        if not is_off_centre(middle, variance):
+        # The other columns of sparse rows cannot move, and count as spread.
+        others = _mean_square(points.data[sample]) - _mean_square(stored) if points.is_sparse else 0
+        if not is_off_centre(np.append(middle, 0), np.append(variance, max(others, 0))):
             return NO_CENTRE
     centre = np.zeros(points.features)
     centre[columns] = middle
@@ -82,4 +94,4 @@ def centred_copy(points: Points, centre: Array) -> Points:
 
 def shift_of(coef: Array, centre: Array) -> Array:
     """What centring has added to the intercepts of a model with these coefficients."""
-    return np.asarray(coef @ centre) if centre.size else np.zeros(len(coef))
+    return np.einsum("ij,j", coef, centre) if centre.size else np.zeros(len(coef))

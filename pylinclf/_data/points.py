@@ -122,7 +122,9 @@ def is_plain_table(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size > 0
 
 
-def unchecked_table(X: Any, name: str = "X", *, may_be_empty: bool = False) -> Points:
+def unchecked_table(
+    X: Any, name: str = "X", work: _core.Execution | None = None, *, may_be_empty: bool = False
+) -> Points:
     """Convert X, if it needs that. Its values are not looked at."""
     names, is_integer = None, False
     if not is_plain_table(X):
@@ -142,14 +144,14 @@ def unchecked_table(X: Any, name: str = "X", *, may_be_empty: bool = False) -> P
                 input_name=name,
             )
         if sp.issparse(X):
-            return Points(canonical_csr(X, may_be_empty=may_be_empty), names)
+            return Points(canonical_csr(X, work, may_be_empty=may_be_empty), names)
     points = Points(X if X.flags.aligned else X.copy(), names)
     points.is_integer = is_integer
     return points
 
 
 def _measured_table(X: Any, execution: _core.Execution, name: str) -> Points:
-    points = unchecked_table(X, name)
+    points = unchecked_table(X, name, execution)
     points.magnitude = points.matrix.max_magnitude(execution)
     if points.magnitude == 2.0**63 and not points.is_sparse:  # what NaT is converted to
         missing = (points.data == -(2.0**63)).any(axis=0)

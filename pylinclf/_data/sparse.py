@@ -9,6 +9,8 @@ from .. import _core
 
 # The core indexes every column of a sparse matrix, which is free up to this many.
 _NARROW = 2**18
+# A linear fit drops empty columns, unless there are too few columns or too many entries to gain.
+_FEWEST_TO_NARROW, _MOST_ENTRIES_PER_COLUMN = 2**12, 8
 
 
 def _native_parts(X: Any) -> tuple[Any, Any, Any]:
@@ -26,6 +28,11 @@ def _native_parts(X: Any) -> tuple[Any, Any, Any]:
     )
 
 
+def _are_own(parts: tuple[Any, Any, Any], X: Any) -> bool:
+    """Identity would miss the views that numpy makes of unpickled and memory-mapped arrays."""
+    return all(map(np.may_share_memory, parts, (X.data, X.indices, X.indptr)))
+
+
 def _compressed(X: Any) -> Any:
     """Other formats as CSR or CSC. SciPy's conversions trust the indices, so they are checked."""
     if X.format == "bsr":
@@ -37,7 +44,9 @@ def _compressed(X: Any) -> Any:
     return X if X.format in ("csr", "csc") else X.tocsr()
 
 
-def canonical_csr(X: Any, *, may_be_empty: bool = False) -> Any:
+def canonical_csr(
+    X: Any, work: _core.Execution | None = None, *, may_be_empty: bool = False
+) -> Any:
     """float32 or float64, with each row's indices sorted and duplicates summed."""
     if len(X.shape) != 2:
         raise ValueError(f"Expected 2D input, got sparse shape {X.shape}. Reshape your data.")
@@ -50,25 +59,52 @@ def canonical_csr(X: Any, *, may_be_empty: bool = False) -> Any:
     if indptr.shape != (major + 1,):
         raise ValueError("The sparse matrix is malformed: indptr does not match its shape.")
     is_canonical = _core.is_canonical(indices, indptr, data.size, minor)
-    is_native = data is X.data and indices is X.indices and indptr is X.indptr
-    if X.format == "csr" and is_canonical and is_native:
+    if X.format == "csr" and is_canonical and _are_own(parts, X):
         return X
-    X = type(X)(parts, shape=X.shape, copy=X.format == "csr" and not is_canonical).tocsr()
+    if X.format == "csr" and not is_canonical:
+        data, indices = _core.sorted_rows(data, indices, indptr, minor, work or _core.Execution(1))
+        index = np.int32 if max(*X.shape, data.size) < 2**31 else np.int64
+        parts = data, indices.astype(index, copy=False), indptr.astype(index)
+    X = type(X)(parts, shape=X.shape).tocsr()
     X.sum_duplicates()
     return X
 
 
+def is_native_csr(X: Any) -> bool:
+    """Whether the core can read X's arrays as they are. Its indices may be in any order."""
+    if not (sp.issparse(X) and X.format == "csr" and len(X.shape) == 2 and all(X.shape)):
+        return False
+    return _are_own(_native_parts(X), X) and len(X.indptr) == X.shape[0] + 1
+
+
+def used_columns(X: Any) -> Any:
+    """The columns in which a CSR matrix has entries, or None if most of them do."""
+    if X.shape[1] < _FEWEST_TO_NARROW or X.nnz > _MOST_ENTRIES_PER_COLUMN * X.shape[1]:
+        return None
+    is_used = np.zeros(X.shape[1], dtype=bool)
+    is_used[X.indices[: X.nnz]] = True
+    used = np.flatnonzero(is_used)
+    return used if 0 < 2 * len(used) < X.shape[1] else None
+
+
+def on_columns(X: Any, used: Any) -> Any:
+    """X[:, used], where no other column has an entry. The values are shared."""
+    positions = np.empty(X.shape[1], dtype=X.indices.dtype)
+    positions[used] = np.arange(len(used))
+    parts = X.data[: X.nnz], positions[X.indices[: X.nnz]], X.indptr
+    return sp.csr_array(parts, shape=(X.shape[0], len(used)))
+
+
 def without_unused_columns(*matrices: Any) -> tuple[Any, ...]:
     """Narrower matrices with the same products and distances, as hashed features need."""
-    entries = sum(X.nnz for X in matrices)
+    entries = matrices[0].nnz + matrices[-1].nnz
     if matrices[0].shape[1] <= max(_NARROW, 4 * entries):
         return matrices
-    used = np.unique(np.concatenate([X.indices[: X.nnz] for X in matrices]))
+    indices = [X.indices[: X.nnz] for X in matrices]
+    used, places = np.unique(np.concatenate(indices), return_inverse=True)
     width = max(4 * used.size, _NARROW // 16)  # still so wide that the core's layout is the same
+    parts = np.split(places, np.cumsum([len(own) for own in indices[:-1]], dtype=int))
     return tuple(
-        sp.csr_array(
-            (X.data[: X.nnz], np.searchsorted(used, X.indices[: X.nnz]), X.indptr.astype(np.int64)),
-            shape=(X.shape[0], width),
-        )
-        for X in matrices
+        sp.csr_array((X.data[: X.nnz], own, X.indptr.astype(np.int64)), shape=(X.shape[0], width))
+        for X, own in zip(matrices, parts, strict=True)
     )

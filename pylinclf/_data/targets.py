@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 
+from .distinct import distinct
 from .labels import as_array, comparable, require_same_kind, unboxed
 from .points import Array, is_number, refuse_dask
 
@@ -52,7 +53,8 @@ def as_labels(y: Any, rows: int) -> Array:
     if labels.ndim == 2 and labels.shape[1] > 1:
         raise ValueError(
             f"y should be a 1d array, got shape {labels.shape}. For several labels on each row, "
-            "wrap the estimator in scikit-learn's OneVsRestClassifier."
+            "use LinearSVC, LogisticRegression or RidgeClassifier in memory, or wrap the estimator "
+            "in scikit-learn's OneVsRestClassifier."
         )
     if labels.dtype.kind == "T" and labels.ndim != 1:
         labels = labels.astype(object)  # scikit-learn cannot read StringDType
@@ -79,7 +81,7 @@ def label_matches(predicted: Array, y: Any) -> Array:
 
 def distinct_labels(labels: Array) -> Array:
     is_boxed = labels.dtype == object
-    classes = np.array(sorted(set(labels)), dtype=object) if is_boxed else np.unique(labels)
+    classes = np.array(sorted(set(labels)), dtype=object) if is_boxed else distinct(labels)
     if classes.dtype.kind == "f":
         if not np.isfinite(classes).all():
             raise ValueError("Input y contains NaN or infinity.")
@@ -178,6 +180,22 @@ class Targets:
         positives = np.arange(len(self.live))[-self.outputs :]
         return np.where(self.live_labels[:, None] == positives[outputs], 1.0, -1.0)
 
+    shares_weights = True  # among the outputs
+
+    def positives(self) -> Any:
+        """CSC, with a column for each output that marks the rows where its y is +1."""
+        rows = len(self.labels)
+        marks = np.ones(rows, bool), self.live_labels, np.arange(rows + 1)
+        return sp.csr_array(marks, (rows, len(self.live))).tocsc()[:, -self.outputs :]
+
+    def only(self, label: int) -> "Targets":
+        """The problem of one class against the rest."""
+        both, is_own = np.arange(2), (self.labels == label).astype(np.int64)
+        return Targets(both, is_own, self.weights, np.ones(2), both)
+
+    def core_arguments(self, C: float) -> dict[str, Any]:
+        return {"labels": self.live_labels, "classes": len(self.live), "costs": self.costs(C)}
+
     def costs(self, C: float) -> Array:
         with np.errstate(over="ignore"):
             return C * self.weights
@@ -196,6 +214,10 @@ def encode_targets(y: Any, sample_weight: Any, class_weight: Any, rows: int) -> 
     return Targets(classes, codes, weights, factors, live_classes(classes, totals * factors))
 
 
+def score_handicap(is_softmax: bool) -> float:
+    return _LOG_ODDS_HANDICAP if is_softmax else _MARGIN_HANDICAP
+
+
 def to_all_classes(
     coef: Array, intercepts: Array, live: Array, classes: int, *, is_softmax: bool
 ) -> tuple[Array, Array]:
@@ -206,7 +228,7 @@ def to_all_classes(
     """
     if len(live) == classes:
         return coef, intercepts
-    handicap = _LOG_ODDS_HANDICAP if is_softmax else _MARGIN_HANDICAP
+    handicap = score_handicap(is_softmax)
     if len(live) == 1:
         signs = np.where(np.arange(classes) == live[0], 1.0, -1.0)
         scores = handicap * (signs[1:] if classes == 2 else signs / (2 if is_softmax else 1))

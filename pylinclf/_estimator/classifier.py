@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
-from .._data.points import Array, is_dask
+from .. import _core
+from .._data.points import Array, Points, is_dask, refuse_dask
 from .._data.targets import label_accuracy, score_count
 from .._runtime.memory import batch_rows, batches, require_memory
 from .._runtime.run import execution
@@ -22,6 +24,13 @@ class Classifier(ClassifierMixin, Estimator):
 
     classes_: Array
     _is_softmax: ClassVar[bool] = False  # whether the scores are log-odds
+    _label_format: str | None = None  # "dense" or "sparse" after a fit to a multilabel y
+
+    def _score_count(self, classes: Array) -> int:
+        return len(classes) if self._label_format else score_count(classes)
+
+    def _rows_to_score(self, X: Any, work: _core.Execution) -> Points:
+        return self._read_new_rows(X, work)
 
     def _scores(self, X: Any) -> Array:
         """The scores, of shape (rows, 1 or classes). X may be ``Points`` that were read already."""
@@ -29,7 +38,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _checked_scores(self, X: Any) -> Array:
         scores = self._scores(X)
-        if scores.shape[1] != (score_count(self.classes_)):
+        if scores.shape[1] != self._score_count(self.classes_):
             raise ValueError("The model's coefficients do not match its classes_.")
         return require_finite(scores)
 
@@ -37,7 +46,7 @@ class Classifier(ClassifierMixin, Estimator):
         """Apply ``reduce`` to the scores, a batch of rows at a time."""
         if getattr(X, "shape", ())[:1] == (1,):  # planning batches would slow a single row
             return reduce(self._checked_scores(X))
-        points = self._read_new_rows(X, execution(self.n_jobs))
+        points = self._rows_to_score(X, execution(self.n_jobs))
         width = _SCORE_ARRAYS * len(self.classes_)
         if len(points) <= batch_rows(width):
             return reduce(self._checked_scores(points))
@@ -51,10 +60,9 @@ class Classifier(ClassifierMixin, Estimator):
         return result
 
     def _empty_result(self, method: str, dtype: Any) -> Array:
-        if method == "predict":
-            return np.asarray(self.classes_)[:0]
-        if method == "decision_function":
-            return _decisions(np.empty((0, score_count(self.classes_))))
+        reduce = {"predict": self._best_classes, "decision_function": _decisions}.get(method)
+        if reduce:
+            return reduce(np.empty((0, self._score_count(self.classes_))))
         return np.empty((0, len(self.classes_)))
 
     def _can_warm_start(self, classes: Array) -> bool:
@@ -76,6 +84,9 @@ class Classifier(ClassifierMixin, Estimator):
         float
             From 0 to 1. On Dask, each block is scored on the worker that has it.
         """
+        if self._label_format:
+            refuse_dask(X, "X")
+            return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
         if any(map(is_dask, (X, y, sample_weight))):
             return float(self._accuracy_on_partitions(X, y, sample_weight))
         return label_accuracy(self.predict(X), y, sample_weight)
@@ -106,11 +117,17 @@ class Classifier(ClassifierMixin, Estimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            Labels from ``classes_``.
+            Labels from ``classes_``. After a fit to a multilabel y, it is a matrix of 0 and 1 that
+            marks the positive scores, and is sparse if y was.
         """
+        return self._predict(X)
+
+    def _predict(self, X: Any) -> Array:
         return self._map_scores(X, self._best_classes)
 
     def _best_classes(self, scores: Array) -> Array:
+        if self._label_format:
+            return (scores > 0).astype(np.int64)
         best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
         return np.asarray(self.classes_).take(best)
 
@@ -131,9 +148,10 @@ class LogisticClassifier(Classifier):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            The columns are in the order of ``classes_``, and each row sums to 1.
+            The columns are in the order of ``classes_``, and each row sums to 1. After a fit to a
+            multilabel y, each label has its own probability.
         """
-        return self._map_scores(X, _probabilities)
+        return self._map_scores(X, expit if self._label_format else _probabilities)
 
     @by_rows
     def predict_log_proba(self, X: Any) -> Array:
@@ -148,7 +166,7 @@ class LogisticClassifier(Classifier):
         ndarray of shape (n_samples, n_classes)
             The columns are in the order of ``classes_``.
         """
-        return self._map_scores(X, _log_probabilities)
+        return self._map_scores(X, log_expit if self._label_format else _log_probabilities)
 
 
 def _decisions(scores: Array) -> Array:

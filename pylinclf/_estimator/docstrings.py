@@ -111,6 +111,10 @@ X/new : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
     block. With a precomputed kernel, the kernel values between these rows and the training rows.
 y : array-like of shape (n_samples,)
     Each row's class: strings, bytes, integers, booleans or whole floats.
+y/multilabel : array-like of shape (n_samples,), or matrix of shape (n_samples, n_labels)
+    Each row's class: strings, bytes, integers, booleans or whole floats. Or a dense or sparse
+    matrix of 0 and 1 that marks each row's labels. Each column is then a binary problem of its own,
+    ``class_weight`` applies within each, and ``classes_`` numbers the columns.
 y/regression : array-like of shape (n_samples,) or (n_samples, n_targets)
     Each row's target, or several of them.
 y/unused : object

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._estimator.base import fits
 from .._estimator.classifier import LogisticClassifier
+from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run
 from .._solvers.kernel_logistic import KernelLogisticProblem
-from .._solvers.steps import one_blas_thread
 from .base import KernelClassifier
 
 

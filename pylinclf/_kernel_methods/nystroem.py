@@ -10,12 +10,13 @@ from .._dask.mixin import OnPartitions
 from .._data.points import Array, Points, is_dask
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.parameters import COUNT, DEGREE, FINITE, NONE
+from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches, require_memory
 from .._runtime.run import execution
 from .._runtime.warning import warn
 from .._solvers.householder import eigenpairs
 from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
-from .._solvers.steps import Steps, one_blas_thread
+from .._solvers.steps import Steps
 from ..kernels._estimator import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
 from ..kernels._training import FittedKernel
 

@@ -12,11 +12,11 @@ from .._data.points import Array, Points, as_table
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.parameters import COUNT, DEGREE, FLAG, NONE, one_of
 from .._estimator.watched import Watched
+from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
 from .._runtime.warning import warn
 from .._solvers.kernel_pca import solve_kernel_pca
 from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
-from .._solvers.steps import one_blas_thread
 from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
 from .ridge import KernelRidge
 

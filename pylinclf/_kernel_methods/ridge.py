@@ -8,14 +8,15 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_array
 
 from .._dask.mixin import OnPartitions
+from .._data.distinct import distinct
 from .._data.points import Array, is_dask
 from .._data.targets import as_weights, require_length, require_some_weight, require_target
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.parameters import NON_NEGATIVE, Rule
 from .._estimator.watched import Watched
+from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
 from .._solvers.kernel_ridge import solve_kernel_ridge
-from .._solvers.steps import one_blas_thread
 from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
 from .base import KernelClassifier, require_output_memory
 
@@ -115,7 +116,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimato
             coef = self.dual_coef_.reshape(targets.shape).copy() if is_warm else 0 * targets
             intercepts, outcomes = np.zeros(len(alphas)), []
             primal: dict[int, Array] = {}
-            for alpha in np.unique(alphas):
+            for alpha in distinct(alphas):
                 own = np.flatnonzero(alphas == alpha)
                 solution = solve_kernel_ridge(
                     self._limits(),

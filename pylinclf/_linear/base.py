@@ -4,19 +4,21 @@ import copy
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .. import _core
 from .._dask.mixin import OnPartitions
 from .._data.centring import NO_CENTRE
 from .._data.labels import positions_in
-from .._data.points import Array, Points
-from .._data.targets import score_count
+from .._data.points import Array, Points, is_plain_table
+from .._data.sparse import is_native_csr
 from .._estimator.classifier import Classifier
-from .._runtime.memory import require_memory
+from .._runtime.memory import batches, require_memory
 from .._runtime.run import execution
 from .export import linear_to_sklearn
 
 _VALUES_PER_REPORT = 100  # the size of a subproblem's report, in float64 numbers
+_ROWS_WORTH_FLOAT32 = 256
 
 
 def require_model_memory(points: Points, classes: int, values: int) -> None:
@@ -43,13 +45,65 @@ class LinearClassifier(OnPartitions, Classifier):
         state = vars(self)
         return "coef_" in state and "intercept_" in state and "classes_" in state
 
+    def _rows_to_score(self, X: Any, work: _core.Execution) -> Points:
+        """The usual forms are not scanned first: a NaN or an infinity shows in the scores."""
+        is_usual = (is_plain_table(X) and X.flags.aligned) or is_native_csr(X)
+        is_expected = is_usual and X.shape[1] == vars(self).get("n_features_in_")
+        if is_expected and "feature_names_in_" not in vars(self):
+            return Points(X)
+        return self._read_new_rows(X, work)
+
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)
-        points = self._read_new_rows(X, work)
+        points = self._rows_to_score(X, work)
+        coef, intercepts = self._coefficients_for(points)
+        if not points.is_sparse:
+            return _core.Design(points.matrix, NO_CENTRE).scores(coef, intercepts, work)
+        return _core.csr_scores(
+            data=points.data.data,
+            indices=points.data.indices,
+            indptr=points.data.indptr,
+            cols=points.features,
+            coef=coef,
+            intercepts=intercepts,
+            execution=work,
+        )
+
+    def _checked_scores(self, X: Any) -> Array:
+        try:
+            return super()._checked_scores(X)
+        except ValueError as error:
+            failure = error
+        # If X is to blame, this raises an error that says how.
+        self._read_new_rows(X.data if type(X) is Points else X, execution(self.n_jobs))
+        raise failure
+
+    def _predict(self, X: Any) -> Array:
+        if self._label_format == "sparse":
+            points = self._rows_to_score(X, execution(self.n_jobs))
+            parts = map(points.view, batches(len(points), len(self.classes_)))
+            marks = [sp.csr_array(self._checked_scores(part) > 0) for part in parts]
+            return sp.vstack(marks, format="csr", dtype=np.int64)  # type: ignore[no-any-return]
+        is_batch = getattr(X, "shape", (0,))[:1] >= (_ROWS_WORTH_FLOAT32,) and not sp.issparse(X)
+        if self._label_format or len(self.classes_) == 2 or not is_batch:
+            return super()._predict(X)
+        # float32 settles nearly all rows, under an error bound. The rest are scored in float64.
+        work = execution(self.n_jobs)
+        points = self._rows_to_score(X, work)
+        coef, intercepts = self._coefficients_for(points)
+        if len(coef) != len(self.classes_):
+            return super()._predict(points)
+        winners = _core.Design(points.matrix, NO_CENTRE).winners(coef, intercepts, work)
+        labels, doubtful = np.asarray(self.classes_).take(winners), np.flatnonzero(winners < 0)
+        for rows in map(doubtful.__getitem__, batches(len(doubtful), points.features)):
+            labels[rows] = super()._predict(points.take(rows))
+        return labels
+
+    def _coefficients_for(self, points: Points) -> tuple[Array, Array]:
         coef, intercepts = self._coefficients()
         if coef.shape[1] != points.data.shape[1]:
             raise ValueError(f"X has {points.features} features, but coef_ has {coef.shape[1]}.")
-        return _core.Design(points.matrix, NO_CENTRE).scores(coef, intercepts, work)
+        return coef, intercepts
 
     def _coefficients(self) -> tuple[Array, Array]:
         """``coef_`` and ``intercept_`` with one row and one entry for each score."""
@@ -66,7 +120,7 @@ class LinearClassifier(OnPartitions, Classifier):
         if not hasattr(self, "coef_"):
             return None
         coef, intercepts = self._coefficients()
-        outputs = score_count(classes)
+        outputs = self._score_count(classes)
         own = np.asarray(getattr(self, "classes_", classes))
         if coef.shape != (outputs, features) or set(own.tolist()) != set(classes.tolist()):
             return None
@@ -85,7 +139,8 @@ class LinearClassifier(OnPartitions, Classifier):
         Returns
         -------
         estimator
-            scikit-learn's class of the same name, fitted, with the same predictions.
+            scikit-learn's class of the same name, fitted, with the same predictions. A multilabel
+            ``LinearSVC`` or ``LogisticRegression`` becomes a ``OneVsRestClassifier`` of them.
         """
         self._require_fitted()
         return linear_to_sklearn(self._as_if_fitted())

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
 from .. import _core
 from .._data.centring import NO_CENTRE, find_centre, shift_of
+from .._data.label_sets import LabelSets, encode_label_sets, is_indicator_shaped, to_all_labels
 from .._data.magnitudes import column_magnitudes, require_moderate, require_resolvable
 from .._data.points import Array, Points, is_dask
+from .._data.sparse import on_columns, used_columns
 from .._data.targets import (
     NEVER,
     Targets,
@@ -18,7 +21,9 @@ from .._data.targets import (
     encode_targets,
     live_classes,
     require_some_weight,
+    require_target,
     score_count,
+    score_handicap,
     to_all_classes,
 )
 from .._estimator.parameters import stop_rule
@@ -56,8 +61,23 @@ class Formulation:
         return _core.Loss.SOFTMAX if is_softmax else self.loss
 
 
+def _centred(table: Array, centre: Array) -> Array:
+    table[:, -1] += shift_of(table[:, :-1], centre)
+    return table
+
+
+def _uncentred(table: Array, centre: Array, order: Literal["C", "F"]) -> tuple[Array, Array]:
+    """The coefficients and intercepts, for X itself, of a table that was solved on centred rows."""
+    return table[:, :-1].copy(order), table[:, -1] - shift_of(table[:, :-1], centre)
+
+
 class ConvexClassifier(LinearClassifier):
     """A linear classifier whose subclass states its problem, by ``_formulation``."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def _formulation(self) -> Formulation:
         raise NotImplementedError
@@ -65,6 +85,7 @@ class ConvexClassifier(LinearClassifier):
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[int]:
         """Returns the iterations of each subproblem."""
         formulation = self._formulation()
+        self._forget("_label_format")
         fit = self._fit_on_dask if is_dask(X) and formulation.is_smooth else self._fit_in_memory
         with Run(self) as run:
             outcomes = fit(formulation, X, y, sample_weight, run)
@@ -75,19 +96,50 @@ class ConvexClassifier(LinearClassifier):
         self, formulation: Formulation, X: Any, y: Any, sample_weight: Any, run: Run
     ) -> Sequence[Outcome]:
         points = self._read_training_rows(X, run.untimed)
-        targets = encode_targets(y, sample_weight, self.class_weight, len(points))
+        targets = self._encode(formulation, y, sample_weight, len(points))
         require_moderate(points.magnitude)
-        if len(targets.live) == 1:
+        if isinstance(targets, Targets) and len(targets.live) == 1:
             return self._adopt_constant(targets.classes, targets.live)
+        # An empty column's coefficients are zero, and hashed features leave most columns empty.
+        used = used_columns(points.data) if points.is_sparse else None
+        peak = self._peak_values(formulation, points, used, targets)
+        require_model_memory(points, len(targets.classes), peak)
         if not formulation.is_penalised:
             require_resolvable(column_magnitudes(points, targets.weights))
-        peak = self._peak_values(formulation, points, targets)
-        require_model_memory(points, len(targets.classes), peak)
+        start = self._start(targets.classes, targets.live)
+        if used is not None:
+            points = Points(on_columns(points.data, used))
+            start = None if start is None else start[:, np.append(used, -1)]
         centre = find_centre(points, targets.weights) if self.fit_intercept else NO_CENTRE
-        start = self._start(targets.classes, targets.live, centre)
-        table, outcomes = self._solve(formulation, points, centre, targets, start, run)
-        self._adopt(table, centre, targets.classes, targets.live)
+        outcomes: Sequence[Outcome] = [CONSTANT_MODEL]
+        table = np.zeros((0, points.features + 1))
+        if targets.outputs:
+            start = None if start is None else _centred(start, centre)
+            table, outcomes = self._solve(formulation, points, centre, targets, start, run)
+        # Sparse rows are scored fastest if each feature's coefficients lie together.
+        coef, intercepts = _uncentred(table, centre, "F" if points.is_sparse else "C")
+        if used is not None:
+            coef, narrow = np.zeros((len(coef), self.n_features_in_), order="F"), coef
+            coef[:, used] = narrow
+        if isinstance(targets, Targets):
+            self._adopt(coef, intercepts, targets.classes, targets.live)
+        else:
+            self.classes_, handicap = targets.classes, score_handicap(self._is_softmax)
+            self._set_coefficients(*to_all_labels(coef, intercepts, targets, handicap))
         return outcomes
+
+    def _encode(
+        self, formulation: Formulation, y: Any, sample_weight: Any, rows: int
+    ) -> Targets | LabelSets:
+        require_target(y)
+        if not is_indicator_shaped(y):
+            return encode_targets(y, sample_weight, self.class_weight, rows)
+        self._label_format = "sparse" if sp.issparse(y) else "dense"
+        # An intercept alone fits a label that is on all rows or none, or else runs off to infinity.
+        has_optimum = formulation.is_penalised and not self.fit_intercept
+        return encode_label_sets(
+            y, sample_weight, self.class_weight, rows, solves_one_sided=has_optimum
+        )
 
     def _fit_on_dask(
         self, formulation: Formulation, X: Any, y: Any, sample_weight: Any, run: Run
@@ -110,41 +162,47 @@ class ConvexClassifier(LinearClassifier):
         centre = rows.centre() if self.fit_intercept else NO_CENTRE
         loss, has_intercept = formulation.loss_for(len(live)), bool(self.fit_intercept)
         problem = BlockProblem(classes, formulation.C * factors, live, loss, centre, has_intercept)
-        if (table := self._start(classes, live, centre)) is None:
+        if (table := self._start(classes, live)) is None:
             table = np.zeros((score_count(live), self.n_features_in_ + 1))
+        table = _centred(table, centre)
         outcomes = rows.train(
             problem, formulation.l2, table, stop_rule(self.tol, self.max_iter), run
         )
-        self._adopt(table, centre, classes, live)
+        self._adopt(*_uncentred(table, centre, "C"), classes, live)
         return outcomes
 
-    def _peak_values(self, formulation: Formulation, points: Points, targets: Targets) -> int:
+    def _peak_values(
+        self,
+        formulation: Formulation,
+        points: Points,
+        used: Array | None,
+        targets: Targets | LabelSets,
+    ) -> int:
         """About how many float64 numbers the fit holds, with the leanest solver that it may use."""
-        # One-vs-rest solves for one output at a time, and softmax for all together.
-        together = targets.outputs if self._is_softmax else 1
+        # One-vs-rest can solve for one output at a time, and softmax only for all together.
+        together = targets.outputs if self._is_softmax and not self._label_format else 1
         is_newton = formulation.method == _core.Method.NEWTON or not formulation.is_penalised
-        model = (points.features + 1) * targets.outputs
-        solver = (points.features + 1) * together * (6 if is_newton else 2 if formulation.l1 else 1)
-        by_rows = len(points) * together * (8 if formulation.l1 and together > 1 else 4)
+        size = (points.features if used is None else len(used)) + 1
+        solver = size * together * (6 if is_newton else 2 if formulation.l1 else 1)
+        arrays = 8 if formulation.l1 and together > 1 else 4 if points.is_sparse or is_newton else 1
         # The coefficient table is held first with the solver's arrays, and then with coef_.
-        return model + max(solver + by_rows, model)
+        coef = (points.features + size * (used is not None)) * targets.outputs
+        return size * targets.outputs + max(solver + len(points) * together * arrays, coef)
 
     def _solve(
         self,
         formulation: Formulation,
         points: Points,
         centre: Array,
-        targets: Targets,
+        targets: Targets | LabelSets,
         start: Array | None,
         run: Run,
         share: float = 1,
     ) -> tuple[Array, Sequence[Outcome]]:
         table, _, outcomes = _core.train_linear(
             design=_core.Design(points.matrix, centre),
-            loss=formulation.loss_for(len(targets.live)),
-            labels=targets.live_labels,
-            classes=len(targets.live),
-            costs=targets.costs(formulation.C),
+            loss=formulation.loss_for(2 if self._label_format else len(targets.live)),
+            **targets.core_arguments(formulation.C),
             l1=formulation.l1,
             l2=formulation.l2,
             has_intercept=bool(self.fit_intercept),
@@ -156,27 +214,24 @@ class ConvexClassifier(LinearClassifier):
         )
         return table, outcomes
 
-    def _start(self, classes: Array, live: Array, centre: Array) -> Array | None:
-        """The coefficient table for a warm start, for the live classes and the centred rows."""
+    def _start(self, classes: Array, live: Array) -> Array | None:
+        """The coefficient table for a warm start, for the live classes."""
         table = self._table(classes, self.n_features_in_) if self.warm_start else None
         if table is None or np.abs(table[:, -1]).max() >= -NEVER:
             return None
         if len(live) < len(classes):
             table = table[live]
-            if len(live) == 2:
+            if len(live) == 2 and not self._label_format:
                 table = np.diff(table, axis=0) / (1 if self._is_softmax else 2)
-        table[:, -1] = (table[:, -1] + shift_of(table[:, :-1], centre)) * self.fit_intercept
+        table[:, -1] *= self.fit_intercept
         return table
 
     def _adopt_constant(self, classes: Array, live: Array) -> list[Outcome]:
         """The model when only one class has weight."""
-        self._adopt(np.zeros((1, self.n_features_in_ + 1)), NO_CENTRE, classes, live)
+        self._adopt(np.zeros((1, self.n_features_in_)), np.zeros(1), classes, live)
         return [CONSTANT_MODEL]
 
-    def _adopt(self, table: Array, centre: Array, classes: Array, live: Array) -> None:
-        """Set the fitted attributes from a coefficient table that was solved on centred rows."""
-        coef = table[:, :-1].copy()
-        intercepts = table[:, -1] - shift_of(coef, centre)
+    def _adopt(self, coef: Array, intercepts: Array, classes: Array, live: Array) -> None:
         if self._is_softmax and len(live) > 2:
             # Softmax does not see a shift that all classes share. Take the one that sums to zero.
             intercepts -= intercepts.mean()

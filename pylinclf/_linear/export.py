@@ -1,9 +1,12 @@
 """A linear model as scikit-learn's own."""
 
+import copy
 from typing import Any
 
 import numpy as np
-from sklearn import linear_model, svm
+import scipy.sparse as sp
+from sklearn import clone, linear_model, svm
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import LabelBinarizer
 
 from .._estimator.export import counterpart
@@ -31,8 +34,31 @@ def linear_to_sklearn(model: Any) -> Any:
     elif name == "Perceptron" and (model.max_iter or 0) > 0:
         other.max_iter = int(model.max_iter)
     elif name == "RidgeClassifier":
-        other._label_binarizer = LabelBinarizer(neg_label=-1).fit(model.classes_)
-    return other
+        other._label_binarizer = LabelBinarizer(neg_label=-1).fit(_example_y(model))
+    return (
+        _one_for_each_label(other, model)
+        if model._label_format and name != "RidgeClassifier"
+        else other
+    )
+
+
+def _example_y(model: Any) -> Any:
+    """A y of the form that the model was fitted to."""
+    if not model._label_format:
+        return model.classes_
+    marks = np.ones((2, len(model.classes_)), dtype=np.int64)
+    return sp.csr_array(marks) if model._label_format == "sparse" else marks
+
+
+def _one_for_each_label(whole: Any, model: Any) -> Any:
+    wrapper = OneVsRestClassifier(clone(whole))
+    wrapper.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(_example_y(model))
+    wrapper.classes_, wrapper.n_features_in_ = whole.classes_, whole.n_features_in_
+    wrapper.estimators_ = [copy.copy(whole) for _ in whole.classes_]
+    for single, coef, intercept in zip(wrapper.estimators_, *model._coefficients(), strict=True):
+        single.classes_ = np.arange(2)
+        single.coef_, single.intercept_ = np.array([coef]), np.array([intercept])
+    return wrapper
 
 
 def _logistic_penalty(model: Any, defaults: dict[str, Any]) -> dict[str, Any]:

@@ -149,7 +149,7 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
 
         Parameters
         ----------
-        {X, y, sample_weight}
+        {X, y/multilabel, sample_weight}
         """
         self.n_iter_ = np.array(self._fit(X, y, sample_weight), dtype=np.int32)
         return self

@@ -1,6 +1,8 @@
 """The perceptron."""
 
+import copy
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -11,6 +13,7 @@ from .._data.centring import NO_CENTRE
 from .._data.labels import positions_in
 from .._data.magnitudes import require_moderate
 from .._data.points import Array, Points
+from .._data.sparse import on_columns, used_columns
 from .._data.targets import (
     NEVER,
     as_labels,
@@ -27,6 +30,19 @@ from .._estimator.mistake_rule import PERCEPTRON_RULES, perceptron_options, perc
 from .._estimator.report import CONSTANT_MODEL, Outcome, summarise
 from .._runtime.run import Run
 from .base import LinearClassifier, require_model_memory
+
+
+def _is_shared(model: Any, name: str) -> bool:
+    """Whether changing this array in place could show anywhere but in the model."""
+    state = vars(model)
+    flags = getattr(state[name], "flags", None)
+    if not (flags and flags.owndata and flags.writeable and state[name].dtype == np.float64):
+        return True
+    del flags
+    # An array is held by the model, and by the copy of its state that ``fits`` may restore.
+    alone = {name: np.empty(0)}
+    restorable = dict(alone)
+    return sys.getrefcount(state[name]) > sys.getrefcount(restorable[name])
 
 
 class Perceptron(LinearClassifier):
@@ -151,26 +167,56 @@ class Perceptron(LinearClassifier):
                 classes = known
             elif classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            live = live_classes(classes, np.ones(len(classes)))
+            live_classes(classes, np.ones(len(classes)))  # refuses a single class
             is_first = not hasattr(self, "n_features_in_")
             points = (self._read_training_rows if is_first else self._read_new_rows)(X, run.untimed)
-            start = self._table(classes, points.features)
-            if start is None and hasattr(self, "coef_"):
-                raise ValueError(
-                    f"coef_ has shape {np.shape(self.coef_)}, which is not that of a model of "
-                    f"{len(classes)} classes and {points.features} features."
+            is_wide = points.is_sparse and not self.average and self._holds_model(classes, points)
+            if is_wide and (used := used_columns(points.data)) is not None:
+                self._fit_used_columns(
+                    Points(on_columns(points.data, used)), used, y, sample_weight, run
                 )
-            self._begin(points, classes, start)
-            labels = as_labels(y, len(points))
-            if unknown := set(labels.tolist()) - set(classes.tolist()):
-                raise ValueError(f"y has labels that are not among the classes: {unknown}.")
-            codes = positions_in(classes, labels)
-            factors = class_factors(self.class_weight, classes, np.ones(len(classes)))
-            weights = as_weights(sample_weight, len(points)) * factors[codes]
-            outcomes = self._train(points, codes, weights, 1, run)
-        self._publish(live, outcomes)
-        self.report_ = summarise(outcomes)
+            else:
+                self._fit_batch(points, classes, y, sample_weight, run)
         return self
+
+    def _holds_model(self, classes: Array, points: Points) -> bool:
+        """Whether the fitted attributes are a whole model of these classes and features."""
+        shape = np.shape(getattr(self, "coef_", ()))
+        return self.__sklearn_is_fitted__() and shape == (score_count(classes), points.features)
+
+    def _fit_used_columns(
+        self, points: Points, used: Array, y: Any, sample_weight: Any, run: Run
+    ) -> None:
+        """A sparse batch changes few of a wide model's coefficients, so only those are trained."""
+        narrow = copy.copy(self)
+        narrow.coef_ = np.asarray(self.coef_)[:, used]
+        narrow._fit_batch(points, np.asarray(self.classes_), y, sample_weight, run)
+        # The whole table would be stale. With no average, the fitted attributes hold all of it.
+        narrow._models = narrow._lags = np.zeros((len(narrow.coef_), 0))
+        is_shared = _is_shared(self, "coef_")
+        coef = np.array(self.coef_, dtype=np.float64) if is_shared else self.coef_
+        coef[:, used], narrow.coef_ = narrow.coef_, coef
+        self.__dict__ = dict(vars(narrow))
+
+    def _fit_batch(
+        self, points: Points, classes: Array, y: Any, sample_weight: Any, run: Run
+    ) -> None:
+        start = self._table(classes, points.features)
+        if start is None and hasattr(self, "coef_"):
+            raise ValueError(
+                f"coef_ has shape {np.shape(self.coef_)}, which is not that of a model of "
+                f"{len(classes)} classes and {points.features} features."
+            )
+        self._begin(points, classes, start)
+        labels = as_labels(y, len(points))
+        if unknown := set(labels.tolist()) - set(classes.tolist()):
+            raise ValueError(f"y has labels that are not among the classes: {unknown}.")
+        codes = positions_in(classes, labels)
+        factors = class_factors(self.class_weight, classes, np.ones(len(classes)))
+        weights = as_weights(sample_weight, len(points)) * factors[codes]
+        outcomes = self._train(points, codes, weights, 1, run)
+        self._publish(np.arange(len(classes)), outcomes)
+        self.report_ = summarise(outcomes)
 
     def _begin(self, points: Points, classes: Array, start: Array | None) -> None:
         """Set the training state from the coefficient table ``start``, or to zero.

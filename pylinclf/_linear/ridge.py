@@ -1,26 +1,27 @@
 """Least squares on targets of +1 and -1."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._core import Loss
+from .._data.label_sets import LabelSets
 from .._data.points import Array, Points, is_dask
 from .._data.targets import Targets
 from .._estimator.base import fits
 from .._estimator.parameters import COMMON_RULES, NON_NEGATIVE, Rule, one_of
 from .._estimator.report import Outcome, PythonOutcome
-from .._runtime.memory import batch_rows
+from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run
 from .._solvers.least_squares import LeastSquares
+from .._solvers.signs import solve_for_signs
 from .convex import ConvexClassifier, Formulation
 
 _SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-# A direct solve takes the outputs in groups, to bound its memory. Each group costs a pass over X,
-# so it has at least this many.
-_LEAST_GROUP = 16
-_TARGET_ARRAYS = 4  # the targets, their weighted copy, the scores and the errors
+# After a call, BLAS's threads spin for a while and slow ours. Only a large system repays that.
+_SIDE_FOR_ONE_THREAD = 1200
 _ALPHAS = Rule(
     "an array of them",
     lambda value: (
@@ -35,6 +36,10 @@ def _formulation_for(alpha: float) -> Formulation:
     if alpha == 0:
         return Formulation(Loss.SQUARED, 1, l2=0)
     return Formulation(Loss.SQUARED, 0.5 / alpha, scale=2 * alpha)
+
+
+def _has_converged(outcome: Outcome) -> bool:
+    return outcome.stop_reason == "converged"
 
 
 def _rescaled(outcome: Outcome, scale: float) -> Outcome:
@@ -125,7 +130,7 @@ class RidgeClassifier(ConvexClassifier):
         formulation: Formulation,
         points: Points,
         centre: Array,
-        targets: Targets,
+        targets: Targets | LabelSets,
         start: Array | None,
         run: Run,
         share: float = 1,
@@ -133,18 +138,20 @@ class RidgeClassifier(ConvexClassifier):
         alphas, classes = self._alphas(), len(targets.classes)
         if len(alphas) == 1:
             return self._solve_for(float(alphas[0]), points, centre, targets, start, run, share)
-        if len(alphas) != classes or classes == 2:
+        if len(alphas) != self._score_count(targets.classes):
             raise ValueError(
                 f"alpha has {len(alphas)} values, and a model of {classes} classes takes "
-                + ("one." if classes == 2 else "one, or one for each class.")
+                + (
+                    "one."
+                    if self._score_count(targets.classes) == 1
+                    else "one, or one for each class."
+                )
             )
         table = np.empty((len(targets.live), points.features + 1))
         outcomes = []
         for k, label in enumerate(targets.live):
-            alpha, both = float(alphas[label]), np.arange(2)
-            is_own = (targets.labels == label).astype(np.int64)
-            binary = Targets(both, is_own, targets.weights, np.ones(2), both)
-            own_start = start[k : k + 1] if start is not None and len(start) > 1 else None
+            alpha, binary = float(alphas[label]), targets.only(label)
+            own_start = start[k : k + 1] if start is not None and len(start) == len(table) else None
             table[k : k + 1], (outcome,) = self._solve_for(
                 alpha, points, centre, binary, own_start, run, share / len(table)
             )
@@ -156,45 +163,25 @@ class RidgeClassifier(ConvexClassifier):
         alpha: float,
         points: Points,
         centre: Array,
-        targets: Targets,
+        targets: Targets | LabelSets,
         start: Array | None,
         run: Run,
         share: float,
     ) -> tuple[Array, Sequence[Outcome]]:
-        table, outcomes = self._solve_directly(alpha, points, centre, targets, run)
-        if table is not None and alpha == 0:
-            return table, outcomes  # Newton steps would drift from the minimum-norm solution
-        # The iterative solver certifies a direct solution, and repairs it if rounding has hurt it.
-        start = start if table is None else table
-        return super()._solve(_formulation_for(alpha), points, centre, targets, start, run, share)
-
-    def _solve_directly(
-        self, alpha: float, points: Points, centre: Array, targets: Targets, run: Run
-    ) -> tuple[Array | None, list[Outcome]]:
-        """The coefficient table, or None if an iterative solver should find it.
-
-        For alpha = 0 it also returns the outcomes, since no iterative solver runs afterwards.
-        """
+        formulation, has_intercept = _formulation_for(alpha), bool(self.fit_intercept)
         problem = LeastSquares(
-            points, centre, np.empty(0), targets.weights, alpha, self.fit_intercept, run.untimed
+            points, centre, np.empty(0), targets.weights, alpha, has_intercept, run.untimed
         )
-        if not problem.is_direct(targets.outputs):
-            return None, []
-        table = np.empty((targets.outputs, points.features + 1))
-        outcomes: list[Outcome] = []
-        # With alpha = 0 each group repeats the SVD, so groups are made larger. The SVD takes more
-        # memory than their coefficients anyway.
-        length = len(points) if alpha == 0 else max(points.data.shape)
-        size = max(batch_rows(_TARGET_ARRAYS * length), _LEAST_GROUP)
-        for first in range(0, len(table), size):
-            group = slice(first, first + size)
-            problem.targets = targets.signs(group)
-            if (solution := problem.solve_directly()) is None:
-                return None, []
-            table[group] = solution
-            if alpha == 0:
-                outcomes += problem.judge_unpenalised(solution, self.tol)
-        return table, outcomes
+        if targets.shares_weights and problem.is_direct(targets.outputs):
+            is_small = min(points.data.shape) <= _SIDE_FOR_ONE_THREAD
+            with one_blas_thread() if is_small else contextlib.nullcontext():
+                table, outcomes = solve_for_signs(problem, targets.positives(), self.tol)
+            # For alpha = 0, Newton steps would drift from the minimum-norm solution.
+            if outcomes and (alpha == 0 or all(map(_has_converged, outcomes))):
+                return table, [_rescaled(outcome, 1 / formulation.scale) for outcome in outcomes]
+            # Rounding has hurt the direct solution, and the iterative solver repairs it.
+            start = table if outcomes and np.isfinite(table).all() else start
+        return super()._solve(formulation, points, centre, targets, start, run, share)
 
     def _set_coefficients(self, coef: Array, intercepts: Array) -> None:
         super()._set_coefficients(coef[0] if len(coef) == 1 else coef, intercepts)
@@ -205,7 +192,7 @@ class RidgeClassifier(ConvexClassifier):
 
         Parameters
         ----------
-        {X, y, sample_weight}
+        {X, y/multilabel, sample_weight}
         """
         if is_dask(X) and len(self._alphas()) > 1:
             raise ValueError("On Dask, alpha must be one number. Pass one, or X.compute().")

@@ -88,7 +88,7 @@ class LinearSVC(ConvexClassifier):
 
         Parameters
         ----------
-        {X, y, sample_weight}
+        {X, y/multilabel, sample_weight}
         """
         self.n_iter_ = max(self._fit(X, y, sample_weight))
         return self

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._data.distinct import distinct
 from .._data.points import Array, Points
 from .._data.sparse import canonical_csr
 from .._data.targets import Targets, encode_targets
@@ -123,7 +124,7 @@ def shares_gram(model: SVC, points: Points) -> bool:
     Stored values round differently, so the answer must not depend on threads or free memory.
     """
     kernel = model._chosen_kernel()
-    if isinstance(kernel, str) or kernel._depends_on_data() or model.kernel == "linear":
+    if isinstance(kernel, str) or kernel._depends_on_data():
         return False
     if gram_bytes(points) > max(float(model.cache_size) * MEGABYTE, _SMALL_GRAM_BYTES):
         return False
@@ -160,12 +161,12 @@ def _score_folds(
     path = SvcPath(model, points, Run(model, search.poll), stores_gram=len(folds) > 1)
     result = FoldScores(np.zeros((len(folds), len(search.Cs), 3)))
     result.measures[..., 0] = np.nan
-    needed_classes = min(len(np.unique(y if weights is None else y[weights > 0])), 2)
+    needed_classes = min(len(distinct(y if weights is None else y[weights > 0])), 2)
     for measures, (train, test) in zip(result.measures, folds, strict=True):
         started = time.perf_counter()
         # A fold is a choice of weights, so that all folds have the same rows and the same Gram.
         fold_weights = np.bincount(train, minlength=len(y)) * (1 if weights is None else weights)
-        if len(np.unique(y[fold_weights > 0])) < needed_classes:
+        if len(distinct(y[fold_weights > 0])) < needed_classes:
             continue
         targets = encode_targets(y, fold_weights, model.class_weight, len(y))
         solutions = _solve_path(path, targets, search.Cs, result.overflows)

@@ -15,6 +15,8 @@ from .._data.points import Array
 from .steps import Steps, bands
 
 _LARGEST_IN_ONE_STEP = 900
+# It pays to find only the wanted vectors if the matrix is this large, and this many times as large.
+_SMALLEST_FOR_FEW, _ROWS_PER_FEW = 80, 4
 _PANEL_WIDTH = 48
 _STEP_COLUMNS = 256
 # Panels are merged when they are applied to the eigenvectors, since wider products are faster.
@@ -23,20 +25,44 @@ _PANELS_AT_ONCE = 4
 
 def eigenpairs(matrix: Array, steps: Steps, count: int | None = None) -> tuple[Array, Array]:
     """All eigenvalues, falling, and the first ``count`` vectors. The matrix is overwritten."""
+    if _SMALLEST_FOR_FEW <= len(matrix) <= _LARGEST_IN_ONE_STEP and _is_few(count, len(matrix)):
+        return _few_pairs_in_one_step(matrix, count)
     if len(matrix) <= _LARGEST_IN_ONE_STEP:
         values, vectors = np.linalg.eigh(matrix)
         return values[::-1], np.ascontiguousarray(vectors[:, ::-1][:, :count])
     diagonal, beside, panels = _tridiagonalise(np.asfortranarray(matrix.T), steps)
     steps.check()
-    try:
-        values, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside)
-    except np.linalg.LinAlgError:  # MRRR, the default before SciPy 1.16, can fail on a cluster
-        values, vectors = scipy.linalg.eigh_tridiagonal(diagonal, beside, lapack_driver="stev")
-    vectors = np.asfortranarray(vectors[:, ::-1][:, :count])
+    values, vectors = _tridiagonal_pairs(diagonal, beside, count)
     for group in reversed(bands(len(panels), _PANELS_AT_ONCE)):
         reflect = partial(_reflect, vectors, *_as_one_reflector(panels[group]))
         steps.each(reflect, bands(vectors.shape[1], _STEP_COLUMNS))
-    return values[::-1], vectors
+    return values, vectors
+
+
+def _is_few(count: int | None, size: int) -> bool:
+    return count is not None and 0 < _ROWS_PER_FEW * count <= size
+
+
+def _tridiagonal_pairs(diagonal: Array, beside: Array, count: int | None) -> tuple[Array, Array]:
+    solve, size = partial(scipy.linalg.eigh_tridiagonal, diagonal, beside), len(diagonal)
+    try:
+        if count and _is_few(count, size):
+            values = solve(eigvals_only=True, lapack_driver="sterf")
+            wanted = size - count, size - 1
+            vectors = solve(select="i", select_range=wanted, lapack_driver="stemr")[1]
+        else:
+            values, vectors = solve()
+    except np.linalg.LinAlgError:  # MRRR (stemr) can fail on a cluster
+        values, vectors = solve(lapack_driver="stev")
+    return values[::-1], np.asfortranarray(vectors[:, ::-1][:, :count])
+
+
+def _few_pairs_in_one_step(matrix: Array, count: int | None) -> tuple[Array, Array]:
+    space = _PANEL_WIDTH * len(matrix)
+    reflections, diagonal, beside, taus, _ = lapack.dsytrd(matrix.T, lwork=space, lower=True)
+    values, vectors = _tridiagonal_pairs(diagonal, beside, count)
+    vectors[1:] = lapack.dormqr("L", "N", reflections[1:, :-1], taus, vectors[1:], space)[0]
+    return values, vectors
 
 
 def _tridiagonalise(rest: Array, steps: Steps) -> tuple[Array, Array, list[tuple[Array, Array]]]:

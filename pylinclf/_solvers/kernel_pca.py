@@ -2,11 +2,13 @@
 
     maximise  trace(V' H K H V)  subject to  V'V = I,  where H = I - 1 1' / n subtracts the mean.
 
-The solution is the leading eigenvectors of H K H. A few come from a block Krylov method
-(krylov.py), and many from Householder tridiagonalisation (householder.py).
+The solution is the leading eigenvectors of H K H. A few come from the Lanczos method if K is stored
+(lanczos.py) or else a block Krylov method (krylov.py), and many from Householder
+tridiagonalisation (householder.py).
 """
 
 import numpy as np
+import scipy.linalg
 
 from .._data.points import Array
 from .._estimator.base import require_finite
@@ -16,12 +18,14 @@ from .._runtime.memory import batches, require_memory
 from .._runtime.run import Run
 from ..kernels._training import TrainingGram
 from .householder import eigenpairs
-from .krylov import basis_size, largest_eigenpairs, starting_block
+from .krylov import basis_size, largest_eigenpairs, residual_scales, starting_block
+from .lanczos import lanczos_eigenpairs
 from .landmarks import quick_landmarks
-from .spectrum import fits_in_cache, stored_matrix
+from .spectrum import fits_in_cache, require_no_overflow, stored_matrix
 from .steps import OutOfTimeError, Steps
 
 _BEST_TOL = 1e-10
+_ROWS_PER_COMPONENT = 10  # with fewer, finding all eigenvalues is faster
 # A fit that runs out of time before it has any estimates finds only so many components.
 _QUICK_COMPONENTS = 16
 
@@ -33,11 +37,24 @@ def solve_kernel_pca(
     gram: TrainingGram, components: int | None, start: Array | None, limits: Limits, run: Run
 ) -> Spectrum:
     """``start`` holds the last fit's eigenvectors. None for ``components`` asks for all."""
-    count = int(min(components or len(gram.points), len(gram.points)))
+    rows = len(gram.points)
+    count = int(min(components or rows, rows))
     start = None if start is None else start[:, :count]
     try:
-        if 2 * basis_size(count) < len(gram.points):
-            return _solve_by_blocks(gram, count, start, limits, run)
+        # Lanczos steps are too many to count against max_iter, and have no use for a start.
+        is_free = start is None and iteration_limit(limits.max_iter) < 0
+        matrix = None
+        if (
+            is_free
+            and fits_in_cache(limits.cache_size, rows)
+            and rows > _ROWS_PER_COMPONENT * count + 100
+        ):
+            matrix = stored_matrix(gram.expression, Steps.of(run))
+            if found := _solve_by_lanczos(matrix, count, limits.tol or _BEST_TOL, run):
+                return found
+        if 2 * basis_size(count) < rows:
+            return _solve_by_blocks(gram, matrix, count, start, limits, run)
+        del matrix
         return _solve_all(gram, count, run)
     except OutOfTimeError:
         return _solve_quickly(gram, count, count if components else 1, start, run)
@@ -67,17 +84,43 @@ def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
     return values, vectors, means, outcome
 
 
+def _solve_by_lanczos(matrix: Array, count: int, tol: float, run: Run) -> Spectrum | None:
+    rows, steps = len(matrix), Steps.of(run)
+
+    def multiply(vector: Array) -> Array:
+        steps.check()
+        image = scipy.linalg.blas.dsymv(1, matrix.T, vector - vector.sum() / rows)
+        return np.asarray(image - image.sum() / rows)
+
+    means = scipy.linalg.blas.dsymv(1 / rows, matrix.T, np.ones(rows))
+    require_no_overflow(means)
+    if (found := lanczos_eigenpairs(multiply, rows, count, tol)) is None:
+        return None
+    values, vectors, products = found
+    images = steps.product(matrix, vectors - vectors.mean(axis=0))
+    residuals = images - images.mean(axis=0) - vectors * values[:count]
+    error = np.linalg.norm(residuals / residual_scales(values, count), axis=0).max()
+    total = values[:count].sum()
+    outcome = PythonOutcome("converged", products, total, np.array([[products, total, error]]))
+    return (values, vectors, means, outcome) if error <= tol else None
+
+
 def _solve_by_blocks(
-    gram: TrainingGram, count: int, start: Array | None, limits: Limits, run: Run
+    gram: TrainingGram,
+    matrix: Array | None,
+    count: int,
+    start: Array | None,
+    limits: Limits,
+    run: Run,
 ) -> Spectrum:
     rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
-    is_stored = fits_in_cache(limits.cache_size, rows) and not gram.is_linear
+    is_stored = matrix is None and fits_in_cache(limits.cache_size, rows) and not gram.is_linear
     require_memory(
         32 * rows * basis_size(count) + 8 * rows**2 * is_stored,
         f"KernelPCA with {count:,} components of {rows:,} rows",
         "Ask for fewer n_components, or lower cache_size.",
     )
-    matrix = stored_matrix(gram.expression, steps) if is_stored else None
+    matrix = stored_matrix(gram.expression, steps) if is_stored else matrix
 
     def multiply(block: Array) -> Array:
         if matrix is None:

@@ -1,9 +1,9 @@
 """The largest eigenpairs, A v = lambda v, of a symmetric matrix that is known by its products.
 
 It is a block Krylov method with Rayleigh-Ritz extraction and thick restarts: each step adds the
-residuals to the basis, and a full basis is cut back to its leading Ritz vectors. A Gram product
-costs about the same for one vector as for dozens, so blocks take far less time than ARPACK's single
-vectors.
+residuals to the basis, and a full basis is cut back to its leading Ritz vectors. A product
+that computes its kernel values costs about the same for one vector as for dozens, so there blocks
+take far less time than the single vectors of ARPACK or lanczos.py.
 """
 
 import math
@@ -47,6 +47,13 @@ def starting_block(rows: int, count: int, known: Array | None, tol: float) -> Ar
     return block
 
 
+def residual_scales(values: Array, count: int) -> Array:
+    norm = np.abs(values).max() or 1
+    return np.asarray(
+        np.clip(_SMALL_VALUE_SLACK * np.abs(values[:count]), _LEAST_SCALE * norm, norm)
+    )
+
+
 def _orthonormal_to(basis: Array, block: Array, steps: Steps) -> Array:
     for _ in range(2):  # once leaves rounding errors, which a dependent block magnifies
         block = np.linalg.qr(block - steps.product(basis, steps.product(basis.T, block)))[0]
@@ -84,9 +91,7 @@ def largest_eigenpairs(
             vectors = steps.product(basis, mixes[:, :size])
             block = steps.product(images, mixes[:, :size]) - vectors * estimates[:size]
             values, leading = estimates, vectors[:, :count]
-            norm = np.abs(values).max() or 1
-            scales = np.clip(_SMALL_VALUE_SLACK * np.abs(values[:count]), _LEAST_SCALE * norm, norm)
-            error = np.linalg.norm(block[:, :count] / scales, axis=0).max()
+            error = np.linalg.norm(block[:, :count] / residual_scales(values, count), axis=0).max()
             step = len(history) + 1
             history.append((step, values[:count].sum(), error))
             if error < best / 2:

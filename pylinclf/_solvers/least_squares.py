@@ -8,8 +8,6 @@ X', or for alpha = 0 an SVD. Each returns a coefficient table: the row [coef, in
 target.
 """
 
-import functools
-import operator
 from functools import cached_property
 
 import numpy as np
@@ -72,6 +70,37 @@ class LeastSquares:
         table = self._by_normal_equations(_LEAST_RECIPROCAL_CONDITION)
         return self._by_qr() if table is None else table
 
+    def judge(self, table: Array, tol: float) -> list[PythonOutcome]:
+        """Test convergence for alpha > 0, in two passes over X for all the targets."""
+        errors, coef = self.errors(table), table[:, :-1]
+        weighted = self.weights[:, None] * errors
+        residuals = self.design.weighted_sums(weighted, self.work)
+        residuals[:, :-1] -= self.alpha * coef
+        squares = np.einsum("ij,ij->j", weighted, errors)
+        return self.outcomes(
+            squares + self.alpha * np.einsum("ij,ij->i", coef, coef), residuals, tol
+        )
+
+    def outcomes(
+        self, objectives: Array, residuals: Array, tol: float, rounding: Array | float = 0
+    ) -> list[PythonOutcome]:
+        """The verdicts for alpha > 0, from the residuals [r, r_b] of the normal equations.
+
+        The best intercept gains r_b^2 / sum(weights), and leaves r less r_b times the mean row. The
+        curvature in w is at least alpha, so w can gain at most that vector's square over alpha.
+        """
+        slopes, of_intercepts = residuals[:, :-1], residuals[:, -1] * self.has_intercept
+        violations = 2 * np.maximum(np.abs(slopes).max(axis=1), np.abs(of_intercepts))
+        slopes = (slopes - of_intercepts[:, None] * self._mean_row) / np.sqrt(self.alpha)
+        gaps = np.einsum("ij,ij->i", slopes, slopes) + of_intercepts**2 / self.weights.sum()
+        gaps = np.minimum(gaps + rounding, objectives)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            histories = np.column_stack([np.ones(len(gaps)), objectives, gaps / objectives])
+        return [
+            PythonOutcome("converged" if row[2] <= tol else "stalled", 1, row[1], row[None], *rest)
+            for row, *rest in zip(histories, gaps, violations, strict=True)
+        ]
+
     def judge_unpenalised(self, table: Array, tol: float) -> list[PythonOutcome]:
         """Test convergence for alpha = 0, where there is no duality gap.
 
@@ -126,18 +155,27 @@ class LeastSquares:
         return np.column_stack([coef, intercepts * self.has_intercept])
 
     @cached_property
+    def normal_matrix(self) -> Array:
+        """[X, 1]' diag(weights) [X, 1], plus alpha on the features' diagonal."""
+        matrix = self.design.weighted_gram(self.weights, self.work)
+        matrix[-1] = matrix[:, -1]  # otherwise only the upper triangle is filled
+        matrix[np.diag_indices(self.points.features)] += self.alpha
+        return matrix
+
+    def times_normal_matrix(self, table: Array) -> Array:
+        return np.asarray(scipy.linalg.blas.dsymm(1, self.normal_matrix.T, table.T, lower=True).T)
+
+    @cached_property
     def _feature_factor(self) -> tuple[Array, Array, float]:
         """Factor the normal equations, scaled to a unit diagonal.
 
         Returns the Cholesky factor, the scales, and the reciprocal condition number, which is
         negative if the factorisation failed.
         """
-        features = self.points.features
-        size = features + self.has_intercept
-        gram = self.design.weighted_gram(self.weights, self.work)[:size, :size]
-        gram[np.diag_indices(features)] += self.alpha
+        size = self.points.features + self.has_intercept
+        gram = self.normal_matrix[:size, :size]
         scale = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-        gram *= scale
+        gram = gram * scale
         gram *= scale[:, None]
         factor, failure = scipy.linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
         if failure or not np.isfinite(scale).all():
@@ -145,28 +183,27 @@ class LeastSquares:
         return factor, scale, scipy.linalg.lapack.dpocon(factor, 1, uplo="L")[0]
 
     def _by_normal_equations(self, least_reciprocal_condition: float) -> Array | None:
+        sides = self.design.weighted_sums(self.weights[:, None] * self.targets, self.work)
+        return self.solve_normal_equations(sides, least_reciprocal_condition)
+
+    def solve_normal_equations(
+        self, sides: Array, least_reciprocal_condition: float
+    ) -> Array | None:
+        """``sides`` is the table y' diag(weights) [X, 1]."""
         factor, scale, reciprocal_condition = self._feature_factor
         if reciprocal_condition < least_reciprocal_condition:
             return None
-        table = self.design.weighted_sums(self.weights[:, None] * self.targets, self.work)
-        solution = scipy.linalg.cho_solve((factor, True), (table[:, : len(scale)] * scale).T)
-        table[:, : len(scale)], table[:, len(scale) :] = solution.T * scale, 0
+        solution = scipy.linalg.cho_solve((factor, True), (sides[:, : len(scale)] * scale).T)
+        table = np.zeros_like(sides)
+        table[:, : len(scale)] = solution.T * scale
         return table
 
     def _row_products(self) -> Array:
-        """X X' for the centred rows. Dense ones go by blocks of columns, so X is never copied."""
-
-        def products(points: Points, centre: Array) -> Array:
-            points = centred_copy(points, centre)
-            return kernels.Linear()._bind(points, points, self.work).symmetric(self.work)
-
-        if self.points.is_sparse:
-            return products(self.points, self.centre)
-        blocks = (
-            products(Points(self.points.data[:, columns]), self.centre[columns])
-            for columns in batches(self.points.features, len(self.points))
-        )
-        return functools.reduce(operator.iadd, blocks)
+        """The upper triangle of X X', for the centred rows."""
+        if not self.points.is_sparse:
+            return self.design.row_products(self.work)
+        points = centred_copy(self.points, self.centre)
+        return kernels.Linear()._bind(points, points, self.work).symmetric(self.work)
 
     @cached_property
     def _row_factor(self) -> Array | None:
@@ -191,10 +228,17 @@ class LeastSquares:
 
     def _means(self) -> tuple[Array | float, Array | float]:
         """The weighted means of the centred features and of the targets, or 0 with no intercept."""
+        target_mean = np.average(self.targets, 0, self.weights) if self.has_intercept else 0
+        return self._mean_row, target_mean
+
+    @cached_property
+    def _mean_row(self) -> Array | float:
         if not self.has_intercept:
-            return 0, 0
+            return 0
+        if "normal_matrix" in vars(self):
+            return np.asarray(self.normal_matrix[-1, :-1] / self.normal_matrix[-1, -1])
         shares = self.weights[:, None] / self.weights.sum()
-        return self.design.weighted_sums(shares, self.work)[0, :-1], shares[:, 0] @ self.targets
+        return np.asarray(self.design.weighted_sums(shares, self.work)[0, :-1])
 
     def _weighted_rows(self, rows: slice, mean: Array | float) -> Array:
         block = self.points.dense(rows)

@@ -38,17 +38,20 @@ def solve_primal(
     labels: Array,
     classes: int,
     bounds: Array,
+    is_wanted: Array,
     limits: Limits,
     run: Run,
     share: float,
 ) -> PrimalSolution:
+    """``is_wanted`` says which pairs to solve, or with one entry, whether to solve all."""
     pairs = pair_count(classes)
+    is_wanted = np.broadcast_to(is_wanted, pairs)
     solution = PrimalSolution(np.zeros((len(points), classes - 1)), {}, np.zeros(pairs, dtype=int))
     if pairs * points.features > _MOST_KEPT_VALUES + 100 * classes * points.data.size:
         return solution  # so wide that a model costs more than the kernel values
     members = [np.flatnonzero((labels == label) & (bounds > 0)) for label in range(classes)]
     for pair, (first, second) in enumerate(itertools.combinations(range(classes), 2)):
-        if not (members[first].size and members[second].size):
+        if not (is_wanted[pair] and members[first].size and members[second].size):
             continue
         rows = np.concatenate([members[first], members[second]])
         rows = np.arange(len(points)) if classes == 2 else np.sort(rows)

@@ -23,17 +23,16 @@ from .._runtime.memory import cache_bytes, require_memory
 from .._runtime.run import Run
 from ..kernels._training import TrainingGram
 from .linear_svm import solve_primal
-from .pairs import coef_by_pair, pair_count, sum_by_pair
+from .pairs import coef_by_pair, pair_count, pairs_of_classes, sum_by_pair
+from .svm_choice import prefers_stored_matrix, smo_trial_steps
 
 _BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python
-# Up to this many rows, SMO from an earlier solution beats a linear solver from nothing.
-_ROWS_FOR_WARM_SMO = 2000
 # The rounding error that a decision may have, if it is a sum over uncentred support vectors.
 _TOLERABLE_CANCELLATION = 1e-9
 
 
-def _sorted(weights: Any) -> Any:
-    return weights.sorted_indices() if sp.issparse(weights) else weights
+def _sorted(coef: Any) -> Any:
+    return coef.sorted_indices() if sp.issparse(coef) else coef
 
 
 class NoMarginError(ValueError):
@@ -71,17 +70,24 @@ class SvmTraining:
             "If y is a regression target, use KernelRidge. For this many classes, use "
             "LogisticRegression or LinearSVC.",
         )
-        if len(Cs) > 1 and self.gram.is_linear:
-            share /= len(Cs)
-            return [self.solve(weights, [C], start, run, share)[0] for C in Cs]
         with np.errstate(over="ignore", invalid="ignore"):
             bounds = np.where(weights > 0, Cs[0] * weights, 0)
         if math.isfinite(Cs[0]) and not np.isfinite(bounds).all():
             raise ValueError("C times the weights overflows: their magnitude is too large.")
-        if self.gram.is_linear:
-            return [self._solve_linear(bounds, start, run, share)]
         scales = np.array([1, *(C / Cs[0] for C in Cs[1:])])
-        return self._smo(bounds, scales, start, run.stage(share))
+        if not self.gram.is_linear or math.isinf(Cs[0]):
+            solutions = self._smo(
+                bounds, scales, start, run.stage(share), by_features=self.gram.is_linear
+            )
+            return list(map(self._with_linear_coef, solutions))
+        trials: Sequence[Solution | None] = [None] * len(Cs)
+        if steps := smo_trial_steps(self.gram.centred, self.labels, self.classes, bounds):
+            share /= 2
+            trials = self._smo(bounds, scales, start, run.stage(share), most_steps=steps)
+        return [
+            self._finish_linear(bounds * scale, trial, run, share / len(Cs))
+            for scale, trial in zip(scales, trials, strict=True)
+        ]
 
     def has_dual(self, solution: Solution) -> bool:
         """A duality gap needs a positive semi-definite kernel, which the solution may refute."""
@@ -114,19 +120,29 @@ class SvmTraining:
         return self.gram.centred.exact(support), self.labels[support], solution.coef[support]
 
     def _smo(
-        self, bounds: Array, scales: Array, start: Array | None, work: _core.Execution
+        self,
+        bounds: Array,
+        scales: Array,
+        start: Array | None,
+        work: _core.Execution,
+        *,
+        most_steps: int | None = None,
+        by_features: bool = False,
     ) -> list[Solution]:
+        """``by_features`` takes the linear kernel's products as X (X' coef)."""
+        limits = [n for n in (self.limits.max_iter, most_steps) if n is not None and n >= 0]
+        is_stored = not by_features and prefers_stored_matrix(self.gram, self.classes)
         coef, intercepts, margins, outcomes = _core.train_svm(
-            expression=self.gram.expression,
+            expression=self.gram.stored(work) if is_stored else self.gram.expression,
             labels=self.labels,
             classes=self.classes,
             bounds=bounds,
             scales=scales,
             start=start,
-            rule=stop_rule(self.limits.tol, self.limits.max_iter),
+            rule=stop_rule(self.limits.tol, min(limits, default=None)),
             cache_bytes=cache_bytes(self.limits.cache_size, len(bounds)),
             shrinking=self.shrinking,
-            linear_rows=self.gram.centred.matrix if self.gram.is_linear else None,
+            linear_rows=self.gram.centred.matrix if by_features else None,
             execution=work,
         )
         if any(outcome.stop_reason == "unbounded" for outcome in outcomes):
@@ -144,27 +160,47 @@ class SvmTraining:
             for k in range(len(scales))
         ]
 
-    def _solve_linear(self, bounds: Array, start: Array | None, run: Run, share: float) -> Solution:
-        """Solve by a linear solver, and then by SMO, which usually only has to confirm ``tol``."""
-        points = self.gram.centred
-        model_size = pair_count(self.classes) * points.features
-        keeps_coef = model_size <= 4 * points.data.size + 2**20
-        primal = None
-        if np.isfinite(bounds).all() and (start is None or len(points) > _ROWS_FOR_WARM_SMO):
-            primal = solve_primal(
-                points, self.labels, self.classes, bounds, self.limits, run, share / 2
+    def _finish_linear(
+        self, bounds: Array, trial: Solution | None, run: Run, share: float
+    ) -> Solution:
+        """A linear solver takes the pairs that SMO has not solved. SMO then confirms ``tol``."""
+        reasons = [outcome.stop_reason for outcome in trial.outcomes] if trial else ["max_iter"]
+        is_open = np.isin(reasons, ["max_iter", "stalled"])
+        if trial and not is_open.any():
+            return self._with_linear_coef(trial)
+        primal = solve_primal(
+            self.gram.centred,
+            self.labels,
+            self.classes,
+            bounds,
+            is_open,
+            self.limits,
+            run,
+            share / 2,
+        )
+        start, iterations = primal.coef, primal.iterations
+        if trial:
+            start = np.where(
+                is_open[pairs_of_classes(self.classes)][self.labels], start, trial.coef
             )
-            start = primal.coef
-        (solution,) = self._smo(bounds, np.ones(1), start, run.stage(share / 2))
-        if primal is not None:
-            solution = replace(solution, iterations=solution.iterations + primal.iterations)
-        if not keeps_coef:
-            return solution
-        linear_coef = coef_by_pair(*self._support(solution))
+            iterations = np.where(is_open, iterations, trial.iterations)
+        (solution,) = self._smo(bounds, np.ones(1), start, run.stage(share / 2), by_features=True)
+        solution = self._with_linear_coef(
+            replace(solution, iterations=solution.iterations + iterations)
+        )
         # SMO stalls when w is lost in the cancellation of huge alphas, and the clock can stop the
         # linear solver before its alphas have caught up with its w. That w is then the better one.
-        for pair, (table, gap) in primal.models.items() if primal is not None else ():
+        for pair, (table, gap) in primal.models.items():
             outcome = solution.outcomes[pair]
-            if outcome.stop_reason in ("stalled", "max_time") and gap < outcome.duality_gap:
-                linear_coef[pair], solution.intercepts[pair] = table[:-1], table[-1]
-        return replace(solution, linear_coef=linear_coef)
+            is_worse = outcome.stop_reason in ("stalled", "max_time") and gap < outcome.duality_gap
+            if is_worse and solution.linear_coef is not None:
+                solution.linear_coef[pair], solution.intercepts[pair] = table[:-1], table[-1]
+        return solution
+
+    def _with_linear_coef(self, solution: Solution) -> Solution:
+        if not self.gram.is_linear:
+            return solution
+        points = self.gram.centred
+        if pair_count(self.classes) * points.features > 4 * points.data.size + 2**20:
+            return solution
+        return replace(solution, linear_coef=coef_by_pair(*self._support(solution)))

@@ -5,18 +5,16 @@ threads share out the steps. Their sizes depend only on the shapes, so any numbe
 the same result.
 """
 
-import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import threadpoolctl
 
 from .. import _core
 from .._data.points import Array
+from .._runtime.blas import blas_libraries
 from .._runtime.run import Run
 
 # A step of a product has about this many multiply-adds: a few hundredths of a second.
@@ -29,28 +27,6 @@ _FEWEST_ROWS = 256
 
 class OutOfTimeError(Exception):
     """The deadline has passed. The solver catches this, and returns the best model that it has."""
-
-
-@functools.cache
-def _blas() -> Any:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
-_lock = threading.Lock()
-_limits: list[Any] = []  # one for each fit under way. The first knows the counts to restore.
-
-
-@contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The limit is process-wide, so the last fit to end lifts it."""
-    blas = _blas()
-    with _lock:
-        _limits.append(blas.limit(limits=1))
-    try:
-        yield
-    finally:
-        with _lock:
-            _limits.pop().restore_original_limits()
 
 
 def bands(stop: int, size: int, start: int = 0) -> list[slice]:
@@ -103,7 +79,9 @@ class Steps:
 
         def assist() -> None:
             try:
-                _blas().limit(limits=1)  # a BLAS built on OpenMP has a limit for each thread
+                blas_libraries().limit(
+                    limits=1
+                )  # a BLAS built on OpenMP has a limit for each thread
                 work()
             except BaseException as error:
                 errors.append(error)

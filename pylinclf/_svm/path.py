@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from .._data.points import Points
 from .._data.targets import Targets
-from .._runtime.memory import require_memory
 from .._runtime.run import Run
 from .._solvers.one_vs_one import Solution
-from ..kernels._training import TrainingGram, stored_expression
+from ..kernels._training import TrainingGram
 from .svc import SVC
 
 
@@ -41,9 +40,6 @@ class SvcPath:
             work = self._run.untimed
             gram = self._model._bind(self._points, targets.sample_weights, work, has_intercept=True)
             if self._stores_gram:
-                job = "The Gram matrix that folds share"
-                require_memory(8 * len(self._points) ** 2, job, "Lower cache_size.")
-                stored = stored_expression(Points(gram.expression.symmetric(work)))
-                gram = replace(gram, expression=stored)
+                gram = replace(gram, expression=gram.stored(work))
             self._gram = gram
         return self._gram

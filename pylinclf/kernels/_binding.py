@@ -32,9 +32,11 @@ class Binding:
         key = (left, right, overlap, distance)
         if key not in self._comparisons:
             if left.is_sparse and right.is_sparse:
-                narrow = without_unused_columns(left.table, right.table)
-                if narrow[1] is not right.table:
-                    left, right = map(Points, narrow)
+                sides = [left] if left is right else [left, right]
+                narrow = without_unused_columns(*(side.table for side in sides))
+                if narrow[-1] is not right.table:
+                    sides = list(map(Points, narrow))
+                left, right = sides[0], sides[-1]
             self._comparisons[key] = self.expression.compare(
                 left.matrix, right.matrix, overlap, distance
             )

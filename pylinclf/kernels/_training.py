@@ -1,6 +1,6 @@
 """A kernel bound to the training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -10,6 +10,7 @@ import scipy.linalg
 from .. import _core
 from .._data.centring import NO_CENTRE, centred_copy, sample_rows
 from .._data.points import Array, Points
+from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches, require_memory
 from ._base import Kernel
 from ._leaves import Linear
@@ -24,14 +25,14 @@ _FOR_FUNCTION = "make the kernel return (k(X, Z) + k(Z, X).T) / 2"
 FittedKernel = Kernel | Literal["precomputed"]
 
 
-def stored_expression(points: Points) -> _core.Expression:
+def stored_expression(points: Points, *, is_symmetric: bool = False) -> _core.Expression:
     """An expression for a precomputed kernel, whose "points" are the rows of its matrix."""
     if points.is_sparse:
         rows, cols = points.data.shape
         require_memory(16 * rows * cols, "A precomputed kernel, made dense,", "Pass a kernel.")
         points = Points(points.dense())
     expression = _core.Expression(*points.data.shape)
-    expression.stored(points.matrix)
+    expression.stored(points.matrix, is_symmetric)
     return expression
 
 
@@ -70,6 +71,7 @@ class TrainingGram:
     expression: _core.Expression
     probe: Array | None  # a small block of a kernel that may be indefinite
     live_rows: Array  # those that have weight
+    _stored: list[_core.Expression] = field(default_factory=list, init=False)
 
     @property
     def is_linear(self) -> bool:
@@ -100,9 +102,21 @@ class TrainingGram:
         if self.probe is None:
             return self.is_mercer
         lift = _OUTSIDE_NOISE * np.abs(self.probe).max() * np.eye(len(self.probe))
-        if self.probe.any() and scipy.linalg.lapack.dpotrf(self.probe + lift)[1]:
-            return False
+        with one_blas_thread():
+            if self.probe.any() and scipy.linalg.lapack.dpotrf(self.probe + lift)[1]:
+                return False
         return bool(self.diagonal.min() >= -self.noise)
+
+    def stored(self, work: _core.Execution) -> _core.Expression:
+        """The kernel from a matrix of its values, which is computed once."""
+        if not self._stored:
+            rows = len(self.points)
+            require_memory(8 * rows**2, f"The kernel matrix of {rows:,} rows", "Use fewer rows.")
+            matrix = self.expression.symmetric(work)
+            self._stored.append(stored_expression(Points(matrix), is_symmetric=True))
+            # This spares a Python kernel the many small calls that ``diagonal`` would make.
+            self.__dict__.setdefault("diagonal", matrix.diagonal()[self.live_rows])
+        return self._stored[0]
 
     def linear_coef(self, coef: Array, work: _core.Execution) -> Array:
         """The linear kernel's coef' X, for ``coef`` of shape (rows, outputs)."""

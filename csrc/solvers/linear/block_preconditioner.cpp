@@ -12,26 +12,9 @@ constexpr double kRowsPerFeature = 2, kFewestRows = 1000;
 // A share of the exact diagonal stands in for the features that the sample misses.
 constexpr double kDiagonalShare = 0.01;
 constexpr double kSmallestPivot = 1e-12;
-// The sample's size need only be about right.
-constexpr int kThresholdRounds = 3;
 
 double sample_size(ModelShape shape) {
   return std::max(kRowsPerFeature * shape.features, kFewestRows);
-}
-
-// Importance sampling: keeps about `count` rows, each with a chance in proportion to its weight,
-// and raises the kept weights so that sums stay unbiased.
-void thin_out(Vector& weights, double count, Random random) {
-  // Rows above the threshold are all kept, which frees places for the rest.
-  double threshold = std::accumulate(weights.begin(), weights.end(), 0.0) / count;
-  for (int round = 0; round < kThresholdRounds && threshold > 0; ++round) {
-    double expected = 0;
-    for (const double weight : weights) expected += std::min(weight / threshold, 1.0);
-    threshold *= expected / count;
-  }
-  for (double& weight : weights) {
-    if (weight < threshold) weight = random.uniform() * threshold < weight ? threshold : 0;
-  }
 }
 
 }  // namespace

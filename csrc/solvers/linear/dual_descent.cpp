@@ -83,6 +83,7 @@ class DualDescent {
  public:
   DualDescent(RowLossSum& data, Values squared_norms, std::span<double> model, Team& team)
       : data_(data),
+        rows_(data.design.for_random_access(team)),
         shape_(data.shape),
         norms_(squared_norms),
         model_(model),
@@ -162,9 +163,9 @@ class DualDescent {
     Index kept = 0;
     for (Index k = 0; k < count; ++k) {
       team_.control().poll_at_step(k);
-      if (k + kPrefetchDistance < count) data_.design.prefetch(active_[k + kPrefetchDistance]);
+      if (k + kPrefetchDistance < count) rows_.prefetch(active_[k + kPrefetchDistance]);
       const Index row = active_[k];
-      const RowBlock x = data_.design.load(row, stage_);
+      const RowBlock x = rows_.load(row, stage_);
       double* slopes = &data_.slopes[row * outputs];
       block_scores(x, shape_, model_, scores.data());
       if (stepper_.is_pinned(row, scores.data(), slopes, slack_)) continue;
@@ -194,6 +195,7 @@ class DualDescent {
   }
 
   RowLossSum& data_;
+  const Design& rows_;
   const ModelShape shape_;
   const Values norms_;
   const std::span<double> model_;

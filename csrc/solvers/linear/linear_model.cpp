@@ -9,24 +9,16 @@
 #include "augmented_lagrangian.hpp"
 #include "dual_descent.hpp"
 #include "l2_objective.hpp"
+#include "lbfgs.hpp"
 #include "proximal_newton.hpp"
+#include "row_space.hpp"
+#include "solver_choice.hpp"
 
 namespace pylinclf {
 namespace {
 
-// A problem's stiffness is the mean of c ||x||^2. Dual descent needs passes in proportion to it,
-// and Newton's method in proportion to its square root at worst.
-constexpr double kStiffestForDescent = 500;
-// The logistic loss lets no row be shrunk away, so descent's advantage ends sooner.
-constexpr double kStiffestLogistic = 10;
-// Rows for each feature, from which dense data counts as tall.
-constexpr Index kTallness = 4;
-// The passes over X that dual descent may use before Newton's method takes over: about what
-// Newton's method itself needs, or many more if the user asked for descent.
-constexpr double kPassesBeforeNewton = 200;
-constexpr double kPassesIfAskedFor = 5000;
-// Sweeps over the columns that a dense Hessian saves a proximal Newton step.
-constexpr double kSweepsPerModel = 25;
+// One-vs-rest problems that share their passes. More would gain little, and wait for the slowest.
+constexpr Index kLargestGroup = 128, kGroupBytes = 64 * kMegabyte;
 constexpr Index kHessianBudget = 64 * kMegabyte;
 // To judge whether a fit is worth threads.
 constexpr double kTypicalPasses = 20;
@@ -35,21 +27,71 @@ bool is_zero(Values values) {
   return std::ranges::all_of(values, [](double value) { return value == 0; });
 }
 
+// The losses of a range of subproblems.
+struct LossGroup {
+  LossGroup(const LinearProblem& problem, Index first, Index count) : arrays(count) {
+    for (Index k = 0; k < count; ++k) {
+      const Targets targets =
+          problem.label_sets.count()
+              ? problem.label_sets.targets(first + k, problem.rows.costs, arrays[k])
+              : problem.rows.targets(first + k);
+      losses.push_back(make_loss(problem.loss, targets));
+    }
+  }
+
+  std::vector<LabelSets::Arrays> arrays;
+  std::vector<std::unique_ptr<Loss>> losses;
+};
+
+// Calls work(k) for each k, with at most `at_once` of them running.
+template <class Work>
+void run_few_at_once(Index count, Index at_once, double total_work, Team& team, Work work) {
+  std::atomic<Index> next = 0;
+  team.run(std::min({at_once, count, Index{team.size()}}), total_work, [&](Index) {
+    for (Index k; (k = next++) < count;) work(k);
+  });
+}
+
+// Calls visit(loss, first subproblem, its part of the table) for groups of about equal size.
+template <class Visitor>
+void for_each_group(const Design& design, const LinearProblem& problem, std::span<double> table,
+                    Team& team, Visitor visit) {
+  constexpr Index kWholeVectors = 16, kModelCopies = 16;
+  const Index count = problem.subproblems(), size = std::ssize(table) / count;
+  const Index bytes_each = sizeof(double) * (design.rows() + kModelCopies * size);
+  const Index largest = std::clamp(kGroupBytes / bytes_each, kWholeVectors, kLargestGroup);
+  const Index step = round_up(ceil_div(count, ceil_div(count, largest)), kWholeVectors);
+  const Index at_once = std::max<Index>(kGroupBytes / (step * bytes_each), 1);
+  run_few_at_once(ceil_div(count, step), at_once, design.product_cost(count), team, [&](Index k) {
+    const LossGroup group(problem, k * step, std::min(step, count - k * step));
+    JointLoss loss(group.losses);
+    visit(loss, k * step, slice(table, k * step * size, step * size));
+  });
+}
+
+// Trains subproblems one by one, on any thread.
 class LinearTrainer {
  public:
   LinearTrainer(const Design& design, const LinearProblem& problem, Team& team)
       : design_(design), problem_(problem), team_(team) {}
 
-  Report train(Index subproblem, std::span<double> model, std::span<double> slopes) {
-    const auto loss = make_loss(problem_.loss, problem_.rows.targets(subproblem));
-    RowLossSum data(design_, *loss, problem_.has_intercept, team_);
-    Monitor monitor(problem_.rule, team_.control());
+  Report train(Index subproblem, std::span<double> table, std::span<double> slopes,
+               Monitor& monitor) {
+    const LossGroup own(problem_, subproblem, 1);
+    RowLossSum data(design_, *own.losses[0], problem_.has_intercept, team_);
+    // With one output, a model is its own table.
+    const bool is_table = data.shape.outputs == 1;
+    const Buffer<double> memory(is_table ? 0 : data.shape.size());
+    const std::span model = is_table ? table : std::span(memory.data(), data.shape.size());
+    if (!is_table) table_to_model(data.shape, table, model);
+
     if (!is_zero(model) && !beats_zero(data, model)) std::ranges::fill(model, 0);
     Report report = solve(data, model, monitor);
     if (problem_.loss == LossKind::kHinge && problem_.has_intercept) {
       report.objective -= centre_intercept(data, model);
     }
     std::copy_n(data.slopes.begin(), slopes.size(), slopes.begin());
+    if (!is_table) model_to_table(data.shape, model, table);
     return report;
   }
 
@@ -86,45 +128,25 @@ class LinearTrainer {
   Report solve(RowLossSum& data, std::span<double> model, Monitor& monitor) {
     const Penalty penalty = problem_.penalty;
     if (penalty.l1 > 0) {
-      return solve_by_proximal_newton(data, penalty, wants_dense_model(data) ? nullptr : &columns(),
-                                      model, monitor, team_);
+      const bool is_dense = prefers_dense_model(data, problem_.method);
+      return solve_by_proximal_newton(data, penalty, is_dense ? nullptr : &columns(), model,
+                                      monitor, team_);
     }
-    if (wants_dual_descent(data)) {
-      if (auto report = try_dual_descent(data, model, monitor)) return *report;
+    if (const double passes =
+            dual_descent_passes(data, problem_, [&] { return squared_norms(); })) {
+      if (auto report = try_dual_descent(data, model, passes, monitor)) return *report;
     }
     if (problem_.loss == LossKind::kHinge)
       return solve_hinge_by_newton(data, model, monitor, team_);
     double least_cost = kInfinity;
-    for (const double cost : problem_.rows.costs)
+    for (const double cost : data.loss.targets.costs)
       least_cost = cost > 0 ? std::min(least_cost, cost) : least_cost;
     return train_by_newton(data, problem_.loss, penalty.l2, least_cost, model, monitor, team_);
   }
 
-  bool wants_dense_model(const RowLossSum& data) const {
-    const double products = products_per_factorisation(data);
-    if (problem_.method == Method::kAuto)
-      return products <= kSweepsPerModel || prefers_direct_solves(data);
-    return problem_.method == Method::kNewton && products < kInfinity;
-  }
-
-  bool wants_dual_descent(const RowLossSum& data) {
-    if (problem_.penalty.is_none() || problem_.method == Method::kNewton) return false;
-    if (problem_.method == Method::kCoordinateDescent) return true;
-    if (prefers_direct_solves(data)) return false;
-    // Newton's passes over tall dense rows are vectorised and threaded, and descent's cannot be.
-    const bool is_tall = design_.rows() > kTallness * design_.features();
-    if (is_tall && !design_.is_sparse() && problem_.loss != LossKind::kHinge) return false;
-    const double stiffness = simd::dot(problem_.rows.costs, squared_norms()) / design_.rows();
-    if (problem_.loss == LossKind::kLogistic) return stiffness <= kStiffestLogistic;
-    // With no more rows than features, the dual is well conditioned whatever C is.
-    return design_.rows() <= design_.features() || stiffness <= kStiffestForDescent;
-  }
-
   std::optional<Report> try_dual_descent(RowLossSum& data, std::span<double> model,
-                                         Monitor& monitor) {
+                                         double max_passes, Monitor& monitor) {
     if (!is_zero(model)) start_dual_from(data, model);
-    const double max_passes =
-        problem_.method == Method::kAuto ? kPassesBeforeNewton : kPassesIfAskedFor;
     auto report = solve_by_dual_descent(data, problem_.loss, squared_norms(), model, max_passes,
                                         monitor, team_);
     if (!report && !std::isfinite(simd::dot(model, model))) {
@@ -163,38 +185,94 @@ class LinearTrainer {
   std::optional<Columns> columns_;
 };
 
-std::vector<Report> train_subproblems(const Design& design, const LinearProblem& problem,
-                                      std::span<double> models, std::span<double> slopes,
-                                      Team& team) {
-  const Index count = problem.subproblems();
-  const Index size = design.shape(problem.outputs(), problem.has_intercept).size();
-  const Index slope_count = std::ssize(slopes) / count;
-  team.control().expect_subproblems(count);
-
-  // Each problem that is running has its own Hessian, and copies of it for its threads. That limits
-  // how many run at once.
-  const Index side = size <= kLargestHessian ? size : 1;
+// How many subproblems may be in flight. Each has its own Hessian, and copies for its threads.
+Index problems_at_once(Index model_size) {
+  const Index side = model_size <= kLargestHessian ? model_size : 1;
   const Index hessian_bytes = side * side * sizeof(double);
   const Index problem_bytes =
       hessian_bytes + std::min(kMostTasks * hessian_bytes, kPartialSumBytes);
-  const Index at_once =
-      std::clamp<Index>(kHessianBudget / problem_bytes, 1, std::min<Index>(count, team.size()));
+  return std::max<Index>(kHessianBudget / problem_bytes, 1);
+}
+
+std::vector<Report> train_subproblems(const Design& design, const LinearProblem& problem,
+                                      std::span<double> table, std::span<double> slopes,
+                                      Team& team) {
+  const Index count = problem.subproblems();
+  const Index size = std::ssize(table) / count, slope_count = std::ssize(slopes) / count;
+  team.control().expect_subproblems(count);
+  std::vector<Monitor> monitors(count, Monitor(problem.rule, team.control()));
+  std::vector<std::optional<Report>> found(count);
+  if (slopes.empty() && prefers_lbfgs(design, problem)) {
+    for_each_group(design, problem, table, team, [&](JointLoss& loss, Index first, auto part) {
+      WideModel<double> model(design.features(), Values(part));
+      std::ranges::move(
+          solve_by_lbfgs(design, loss, problem.has_intercept, model, newton_cost(design, problem),
+                         std::span(monitors).subspan(first, loss.problems), team),
+          found.begin() + first);
+      model.copy_to_table(part);
+    });
+  }
 
   LinearTrainer trainer(design, problem, team);
   std::vector<Report> reports(count);
-  std::atomic<Index> next = 0;
-  team.run(at_once, kTypicalPasses * count * design.product_cost(1), [&](Index) {
-    for (Index k; (k = next++) < count;) {
-      reports[k] = trainer.train(k, models.subspan(k * size, size),
-                                 slopes.subspan(k * slope_count, slope_count));
-    }
+  const double work = kTypicalPasses * count * design.product_cost(1);
+  run_few_at_once(count, problems_at_once(size), work, team, [&](Index k) {
+    reports[k] = found[k]
+                     ? std::move(*found[k])
+                     : trainer.train(k, table.subspan(k * size, size),
+                                     slopes.subspan(k * slope_count, slope_count), monitors[k]);
   });
   return reports;
 }
 
+// Returns nothing if the result does not hold on X itself. It is then still a good start.
+std::optional<std::vector<Report>> train_in_row_space(const Design& design,
+                                                      const LinearProblem& problem,
+                                                      std::span<double> table, Team& team) {
+  const RowSpace space(design, team);
+  if (!space.is_usable()) return std::nullopt;
+  LinearProblem closer = problem;
+  closer.rule.tol /= 2;  // leaves room for the rounding of the way back
+  Vector reduced = space.reduce(table);
+  // The hinge has no slope at its kink, so its dual point must come from the solver.
+  Vector slopes(problem.loss == LossKind::kHinge ? problem.subproblems() * design.rows() : 0);
+  std::vector<Report> reports =
+      train_subproblems(Design(space.rows(), {}), closer, reduced, slopes, team);
+  space.expand(reduced, table);
+
+  std::atomic<bool> holds = true;
+  for_each_group(design, problem, table, team,
+                 [&](const JointLoss& loss, Index first, std::span<double> part) {
+                   const Values own_slopes =
+                       slopes.empty() ? slopes
+                                      : Values(slopes).subspan(first * design.rows(),
+                                                               loss.problems * design.rows());
+                   const WideModel<double> model(design.features(), Values(part));
+                   for (const auto [primal, dual, violation] :
+                        loss.certify(design, model, problem.has_intercept, own_slopes, team)) {
+                     Report& report = reports[first++];
+                     report.objective = primal;
+                     report.duality_gap = gap_between(primal, dual);
+                     report.kkt_violation = slopes.empty() ? violation : kNaN;
+                     if (report.duality_gap <= problem.rule.tol * primal) {
+                       report.reason = StopReason::kConverged;
+                     } else if (report.reason != StopReason::kMaxIter &&
+                                report.reason != StopReason::kMaxTime) {
+                       holds = false;
+                     }
+                   }
+                 });
+  if (!std::isfinite(simd::max_magnitude(table))) {
+    std::ranges::fill(table, 0);
+    holds = false;
+  }
+  return holds ? std::optional(std::move(reports)) : std::nullopt;
+}
+
 void check_problem(const LinearProblem& problem, Index rows) {
   const auto [l1, l2] = problem.penalty;
-  require_row_for_each_class(problem.rows.classes, rows);
+  const bool has_label_sets = problem.label_sets.count() > 0;
+  require_row_for_each_class(problem.rows.classes, has_label_sets ? 2 : rows);
   require(problem.loss != LossKind::kSoftmax || problem.rows.classes > 2,
           "softmax needs three classes or more");
   require(l1 >= 0 && l2 >= 0 && std::isfinite(l1 + l2) && (l1 > 0 || l2 == 0 || l2 == 1),
@@ -202,7 +280,9 @@ void check_problem(const LinearProblem& problem, Index rows) {
   require(problem.loss != LossKind::kHinge || (l1 == 0 && l2 == 1),
           "the hinge loss needs the L2 penalty");
   require(problem.rule.tol >= 0, "tol must not be negative");
-  problem.rows.check(rows);
+  if (!has_label_sets) return problem.rows.check(rows);
+  require_costs(problem.rows.costs, rows);
+  problem.label_sets.check(rows);
 }
 
 }  // namespace
@@ -227,14 +307,10 @@ std::vector<Report> train_linear(const Design& design, const LinearProblem& prob
   if (!slopes.empty()) {
     require_size(slopes, problem.subproblems() * design.rows() * shape.outputs, "slopes");
   }
-  // With one output, a model is its own table.
-  if (shape.outputs == 1) return train_subproblems(design, problem, table, slopes, team);
-  const Buffer<double> memory(shape.size());
-  const std::span model(memory.data(), shape.size());
-  table_to_model(shape, table, model);
-  std::vector<Report> reports = train_subproblems(design, problem, model, slopes, team);
-  model_to_table(shape, model, table);
-  return reports;
+  if (slopes.empty() && prefers_row_space(design, problem)) {
+    if (auto reports = train_in_row_space(design, problem, table, team)) return std::move(*reports);
+  }
+  return train_subproblems(design, problem, table, slopes, team);
 }
 
 }  // namespace pylinclf

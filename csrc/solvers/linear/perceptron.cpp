@@ -55,8 +55,9 @@ std::vector<Report> train_perceptron(const Design& design, LabelledRows rows,
   team.control().expect_subproblems(count);
   team.run(count, kTypicalEpochs * count * design.product_cost(1), [&](Index k) {
     reports[k] =
-        train_one(design, rows.targets(k), options, state.models.subspan(k * size, size),
-                  state.lags.subspan(k * lag_size, lag_size), state.visits[k], team.control());
+        train_one(design.for_random_access(team), rows.targets(k), options,
+                  state.models.subspan(k * size, size), state.lags.subspan(k * lag_size, lag_size),
+                  state.visits[k], team.control());
   });
   return reports;
 }

@@ -11,6 +11,9 @@ namespace {
 // After this many pair steps per variable, a round ends and a new working set is chosen.
 constexpr Index kInnerStepsPerVariable = 100;
 
+// An easy problem ends within so many rounds, and has then touched few rows of a block this large.
+constexpr Index kLazyRounds = 3, kFewestLazyRows = 128;
+
 // Between these, the squares and quotients of a pair search stay inside the range of float32.
 constexpr double kSmallestSingleDiagonal = 1e-9, kLargestSingleDiagonal = 1e12;
 // float32 stops this far under `tol`, to leave room for its errors.
@@ -201,11 +204,13 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   const Indices members = selection_.members();
   const Index size = std::ssize(members);
   const Vector old_beta = gather(qp_.beta, members), old_gradient = gather(qp_.gradient, members);
-  set.load_block(gram_, members);
-  if constexpr (std::is_same_v<T, double>) audit_.note_kernel_value(set.largest_value());
+  const bool is_lazy =
+      gram_.has_cheap_rows() && size >= kFewestLazyRows && selection_.rounds() <= kLazyRounds;
+  set.load_block(gram_, members, is_lazy);
   const auto effort = set.optimise(
       qp_, target, std::min(kInnerStepsPerVariable * size, monitor.iterations_left()), team_);
   monitor.count(effort.steps);
+  if constexpr (std::is_same_v<T, double>) audit_.note_kernel_value(set.largest_value());
 
   std::vector<Index> moved;
   Vector change, block_product(size), change_by_member(size);
@@ -217,7 +222,7 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
     audit_.note_move(row, old_beta[k], qp_.beta[row]);
   }
   audit_.note_update();
-  if (size == std::ssize(active_.rows())) {
+  if (size == std::ssize(active_.rows()) && (!is_lazy || gram_.is_symmetric())) {
     set.add_block_product(change_by_member, block_product);
     for (Index k = 0; k < size; ++k) qp_.gradient[members[k]] -= block_product[k];
   } else {

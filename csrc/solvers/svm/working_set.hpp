@@ -21,25 +21,29 @@ class WorkingSet {
     Index extra_work = 0;  // of Newton steps, counted in pair steps
   };
 
-  // Fetches K[members, members], unless it is the block already held.
-  void load_block(Gram& gram, Indices members);
+  // Fetches K[members, members], unless it is the block already held. A lazy block fetches a row
+  // when a step first needs it, and lets it stand in for the column. Unless K is symmetric, that
+  // may only steer the steps.
+  void load_block(Gram& gram, Indices members, bool is_lazy);
   void forget_block() { members_.clear(); }
-  double largest_value() const;
+  double largest_value() const;  // of those fetched
 
   // Improves the members of `whole` until their violation is at most `target`. It leaves the
   // gradient of `whole` as it was.
   Effort optimise(BoxQp& whole, double target, Index max_steps, Team& team);
 
   // sums += K[members, members] @ coef
-  void add_block_product(Values coef, std::span<double> sums) const;
+  void add_block_product(Values coef, std::span<double> sums);
 
  private:
-  const T* kernel_row(Index i) const { return block_.data() + i * stride_; }
+  const T* kernel_row(Index i);
   void load_variables(const BoxQp& whole);
   void refresh_masks(Index i);
   Index take_newton_steps(Index budget, Team& team);
 
   std::vector<Index> members_;
+  Gram* lazy_source_ = nullptr;
+  std::vector<char> is_fetched_;
   Index width_ = 0;
   Index stride_ = 0;
   Buffer<T> block_, gradient_, diagonal_, rise_mask_, fall_mask_;

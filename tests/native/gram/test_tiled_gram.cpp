@@ -12,7 +12,7 @@ TEST_CASE("a whole kernel matrix matches plain loops, with the same bits on any 
       Threads threads(count);
       TiledGram gram(expression, threads.team);
       Vector matrix(data.rows * data.rows);
-      fill_symmetric(gram, matrix, threads.team);
+      gram.fill_symmetric(matrix);
       return matrix;
     };
     const Vector matrix = fill(4);

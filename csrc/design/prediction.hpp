@@ -1,0 +1,22 @@
+// A linear model's predictions, in one pass over X.
+#pragma once
+
+#include "design.hpp"
+
+namespace pylinclf {
+
+// The caller's arrays, read in place.
+struct FittedModel {
+  Values weights;      // [outputs][features], unless feature_major
+  bool feature_major;  // [features][outputs], which sparse rows read faster
+  Values intercepts;
+};
+
+// scores = X W + b, as [rows][outputs]. A NaN or an infinity in a row makes its scores not finite.
+void predict_scores(const Design& design, FittedModel model, std::span<double> scores, Team& team);
+
+// For dense rows and several outputs: the output with the highest score, from float32 arithmetic.
+// It is -1 wherever rounding leaves that in doubt, or a score is not finite.
+void predict_winners(const Design& design, FittedModel model, std::span<Index> winners, Team& team);
+
+}  // namespace pylinclf

@@ -1,0 +1,30 @@
+// A linear model's optimisation problem:
+//
+//   minimise  sum_i c_i loss(y_i, x_i W + b) + l1 ||W||_1 + l2 ||W||^2 / 2
+#pragma once
+
+#include "../../core/report.hpp"
+#include "../../losses/penalty.hpp"
+
+namespace pylinclf {
+
+enum class Method { kAuto, kCoordinateDescent, kNewton };
+
+struct LinearProblem {
+  LossKind loss;
+  LabelledRows rows;
+  Penalty penalty;  // if l1 is zero, l2 is one or zero
+  bool has_intercept;
+  Method method;
+  StopRule rule;
+  LabelSets label_sets;  // if there are any, they take the place of rows.labels
+
+  Index all_outputs() const {
+    return label_sets.count() ? label_sets.count() : output_count(rows.classes);
+  }
+  // Softmax is one problem with all the outputs. Any other loss has one problem for each output.
+  Index outputs() const { return loss == LossKind::kSoftmax ? all_outputs() : 1; }
+  Index subproblems() const { return all_outputs() / outputs(); }
+};
+
+}  // namespace pylinclf

@@ -1,0 +1,95 @@
+#include "solver_choice.hpp"
+
+#include "l2_objective.hpp"
+#include "row_space.hpp"
+
+namespace pylinclf {
+namespace {
+
+// What a typical problem takes.
+constexpr double kLbfgsPasses = 30, kNewtonSteps = 7, kNewtonProducts = 300;
+// L-BFGS goes over the model some forty times in a step, which sparse rows must outweigh. With few
+// outputs, dual descent is faster on them anyway.
+constexpr Index kEntriesPerFeature = 50, kFewestSparseOutputs = 4;
+// Below this, a fit takes a millisecond or so, and Newton's method ends closer to the optimum.
+constexpr double kTinyFit = 2e7;
+// A problem's stiffness is the mean of c ||x||^2. Dual descent needs passes in proportion to it,
+// and Newton's method in proportion to its square root at worst.
+constexpr double kStiffestForDescent = 500;
+// The logistic loss lets no row be shrunk away, so descent's advantage ends sooner.
+constexpr double kStiffestLogistic = 10;
+// Rows for each feature, from which dense data counts as tall.
+constexpr Index kTallness = 4;
+// The passes over X that dual descent may use before Newton's method takes over: about what
+// Newton's method itself needs, or many more if the user asked for descent.
+constexpr double kPassesBeforeNewton = 200, kPassesIfAskedFor = 5000;
+// Sweeps over the columns that a dense Hessian saves a proximal Newton step.
+constexpr double kSweepsPerModel = 25;
+
+bool is_free_to_choose(const LinearProblem& problem) {
+  return problem.penalty.l1 == 0 && problem.penalty.l2 > 0 && problem.method == Method::kAuto;
+}
+
+// In float32, a product with several outputs costs half of what it does in float64.
+double lbfgs_cost(const Design& design, Index outputs) {
+  return kLbfgsPasses * design.product_cost(outputs);
+}
+
+}  // namespace
+
+bool prefers_row_space(const Design& design, const LinearProblem& problem) {
+  const double rows = design.rows(), saved_share = 1 - rows / design.features();
+  if (design.is_sparse() || !is_free_to_choose(problem) || rows > kLargestHessian ||
+      saved_share < 0.5)
+    return false;
+  const double iterative_cost =
+      problem.loss == LossKind::kHinge
+          ? kNewtonProducts * problem.subproblems() * design.product_cost(1)
+          : 2 * lbfgs_cost(design, problem.all_outputs());
+  return RowSpace::cost(design) < saved_share * iterative_cost;
+}
+
+double newton_cost(const Design& design, const LinearProblem& problem) {
+  const double outputs = problem.outputs(), size = outputs * (design.features() + 1);
+  const double by_products = kNewtonProducts * design.product_cost(outputs);
+  // On softmax, conjugate gradients have a weaker preconditioner than L-BFGS, and so cannot win.
+  if (size > kLargestHessian) return outputs > 1 ? kInfinity : by_products;
+  const double by_factors = kNewtonSteps * (outputs * (outputs + 1) / 2 * design.gram_cost() +
+                                            cholesky_cost(size) + 2 * design.product_cost(outputs));
+  return outputs > 1 ? by_factors : std::min(by_factors, by_products);
+}
+
+bool prefers_lbfgs(const Design& design, const LinearProblem& problem) {
+  if (!is_free_to_choose(problem) || problem.loss == LossKind::kHinge) return false;
+  const bool outweighs_model = design.entries() >= kEntriesPerFeature * design.features();
+  if (design.is_sparse() && !(outweighs_model && problem.all_outputs() >= kFewestSparseOutputs))
+    return false;
+  const double by_newton = problem.subproblems() * newton_cost(design, problem);
+  return by_newton > std::max(1.5 * lbfgs_cost(design, problem.all_outputs()), kTinyFit);
+}
+
+double dual_descent_passes(const RowLossSum& data, const LinearProblem& problem,
+                           const std::function<Values()>& squared_norms) {
+  const Design& design = data.design;
+  if (problem.penalty.is_none() || problem.method == Method::kNewton) return 0;
+  if (problem.method == Method::kCoordinateDescent) return kPassesIfAskedFor;
+  if (prefers_direct_solves(data)) return 0;
+  // Newton's passes over tall dense rows are vectorised and threaded, and descent's cannot be.
+  const bool is_tall = design.rows() > kTallness * design.features();
+  if (is_tall && !design.is_sparse() && problem.loss != LossKind::kHinge) return 0;
+  const double stiffness = simd::dot(data.loss.targets.costs, squared_norms()) / design.rows();
+  // With no more rows than features, the dual is well conditioned whatever C is.
+  const bool is_promising =
+      problem.loss == LossKind::kLogistic
+          ? stiffness <= kStiffestLogistic
+          : design.rows() <= design.features() || stiffness <= kStiffestForDescent;
+  return is_promising ? kPassesBeforeNewton : 0;
+}
+
+bool prefers_dense_model(const RowLossSum& data, Method method) {
+  const double products = products_per_factorisation(data);
+  if (method == Method::kAuto) return products <= kSweepsPerModel || prefers_direct_solves(data);
+  return method == Method::kNewton && products < kInfinity;
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,106 @@
+"""Several labels for each row: y as an indicator matrix, with a binary problem for each column."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .points import Array
+from .targets import as_weights, class_factors, require_length, require_some_weight
+
+
+def is_indicator_shaped(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def as_indicators(y: Any, rows: int) -> Any:
+    """y as a canonical CSC matrix of booleans."""
+    require_length("y", np.shape(y)[0], rows)
+    if sp.issparse(y):
+        y = sp.csc_array(y, copy=True)
+        y.sum_duplicates()
+    else:
+        y = np.asarray(y)
+    values = y.data if sp.issparse(y) else y
+    try:
+        is_binary = values.dtype.kind in "biufO" and np.all((values == 0) | (values == 1))
+    except TypeError:  # pandas' missing value is neither true nor false
+        is_binary = False
+    if not is_binary:
+        raise ValueError(
+            f"y has shape {y.shape}, so it must be a multilabel matrix of 0 and 1, but it holds "
+            "other values. For one label on each row, y should be a 1d array."
+        )
+    return sp.csc_array(y != 0)
+
+
+@dataclass(frozen=True)
+class LabelSets:
+    """The counterpart of ``Targets`` for a multilabel y."""
+
+    indicators: Any  # CSC, (rows, labels)
+    weights: Array
+    factors: Array  # (labels, 2): the class weights of the rows without a label, and with it
+    totals: Array  # (labels, 2): the sum of the weights of those rows, factors included
+    live: Array  # the labels that have a problem to solve
+
+    @property
+    def classes(self) -> Array:
+        return np.arange(self.indicators.shape[1])
+
+    @property
+    def outputs(self) -> int:
+        return len(self.live)
+
+    @property
+    def shares_weights(self) -> bool:
+        return bool(np.all(self.factors == 1))
+
+    def positives(self) -> Any:
+        """CSC, with a column for each output that marks the rows where its y is +1."""
+        return self.indicators[:, self.live]
+
+    def only(self, label: int) -> "LabelSets":
+        return replace(self, live=np.array([label]))
+
+    def core_arguments(self, C: float) -> dict[str, Any]:
+        positives = self.positives()
+        with np.errstate(over="ignore"):
+            costs = C * self.weights
+        label_sets = positives.indptr, positives.indices, self.factors[self.live]
+        return {"labels": np.empty(0, int), "classes": 2, "costs": costs, "label_sets": label_sets}
+
+
+def encode_label_sets(
+    y: Any, sample_weight: Any, class_weight: Any, rows: int, *, solves_one_sided: bool
+) -> LabelSets:
+    """A label is one-sided if all rows with weight have it, or none does."""
+    indicators, weights = as_indicators(y, rows), as_weights(sample_weight, rows)
+    require_some_weight(weights)
+    with_label = indicators.T @ weights
+    is_on_all = indicators.T @ np.sign(weights) == np.count_nonzero(weights)
+    without = np.where(is_on_all, 0, np.maximum(weights.sum() - with_label, np.finfo(float).tiny))
+    totals = np.column_stack([without, with_label])
+    if isinstance(class_weight, Mapping) and not set(class_weight) <= {0, 1}:
+        raise ValueError("With a multilabel y, class_weight's keys are 0 (absent) and 1 (present).")
+    factors = np.array([class_factors(class_weight, np.arange(2), each) for each in totals])
+    if not factors.any():
+        raise ValueError("Every weight is zero: class_weight leaves no class with any.")
+    sides = np.count_nonzero(totals * factors, axis=1)
+    live = np.flatnonzero(sides >= (1 if solves_one_sided else 2))
+    return LabelSets(indicators, weights, factors, totals * factors, live)
+
+
+def to_all_labels(
+    coef: Array, intercepts: Array, labels: LabelSets, handicap: float
+) -> tuple[Array, Array]:
+    """Extend a model of the live labels. Each of the others gets a constant score."""
+    if len(labels.live) == len(labels.classes):
+        return coef, intercepts
+    all_coef = np.zeros_like(coef, shape=(len(labels.classes), coef.shape[1]))
+    all_intercepts = np.where(labels.totals[:, 1] > 0, handicap, -handicap)
+    all_coef[labels.live], all_intercepts[labels.live] = coef, intercepts
+    return all_coef, all_intercepts

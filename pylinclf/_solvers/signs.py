@@ -1,0 +1,71 @@
+"""Ridge regression on many targets of +1 and -1, by one factorisation.
+
+The targets are given by where they are +1. For tall X they are never written out: the normal
+equations need only each target's sum of rows, and they certify their own solution.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.points import Array
+from .._estimator.report import PythonOutcome
+from .._runtime.memory import batch_rows
+from .least_squares import LeastSquares
+from .steps import bands
+
+# Written-out targets go in groups, to bound the memory. Each group costs a pass over X, so it has
+# at least this many.
+_LEAST_GROUP = 16
+_TARGET_ARRAYS = 4  # the targets, their weighted copy, the scores and the errors
+# The normal equations give the objective as a difference. It may lose this many times its own size.
+_TOLERABLE_CANCELLATION = 500
+
+
+def solve_for_signs(
+    problem: LeastSquares, positives: Any, tol: float
+) -> tuple[Array, list[PythonOutcome]]:
+    """``positives`` is CSC. There are no outcomes if rounding has made the system singular."""
+    rows, features = problem.points.data.shape
+    if problem.alpha > 0 and rows >= features and (found := _by_sums(problem, positives, tol)):
+        return found
+    table = np.empty((positives.shape[1], features + 1))
+    outcomes: list[PythonOutcome] = []
+    # With alpha = 0 each group repeats the SVD, which takes more memory than a large group anyway.
+    length = rows if problem.alpha == 0 else max(rows, features)
+    size = max(batch_rows(_TARGET_ARRAYS * length), _LEAST_GROUP)
+    for group in bands(len(table), size):
+        problem.targets = np.where(positives[:, group].toarray(order="C"), 1.0, -1.0)
+        if (solution := problem.solve_directly()) is None:
+            return table, []
+        table[group] = solution
+        judge = problem.judge if problem.alpha > 0 else problem.judge_unpenalised
+        outcomes += judge(solution, tol)
+    return table, outcomes
+
+
+def _by_sums(
+    problem: LeastSquares, positives: Any, tol: float
+) -> tuple[Array, list[PythonOutcome]] | None:
+    """None if the normal equations cannot show that their solution meets ``tol``."""
+    matrix, weights = problem.normal_matrix, problem.weights
+    sides = 2 * problem.design.group_sums(
+        weights, positives.indptr, positives.indices, problem.work
+    )
+    if problem.has_intercept:
+        # Targets of 2 and 0 change only the intercept, and are small where positives are rare.
+        target_squares = 2 * sides[:, -1]
+    else:
+        sides -= matrix[-1]
+        sides[:, -1] = 0
+        target_squares = np.full(len(sides), matrix[-1, -1])
+    if (table := problem.solve_normal_equations(sides, 0)) is None:
+        return None
+    residuals = sides - problem.times_normal_matrix(table)
+    objectives = target_squares - np.einsum("ij,ij->i", table, sides + residuals)
+    sizes = np.square(np.abs(table) @ np.sqrt(matrix.diagonal())) + target_squares
+    if not np.all(sizes <= _TOLERABLE_CANCELLATION * objectives):
+        return None
+    outcomes = problem.outcomes(objectives, residuals, tol, np.finfo(float).eps * sizes)
+    table[:, -1] -= problem.has_intercept
+    return (table, outcomes) if all(each.stop_reason == "converged" for each in outcomes) else None
