@@ -4,6 +4,9 @@ VENV := .venv
 BUILD := build/editable
 BIN := $(abspath $(VENV))/bin
 SOURCES := CMakeLists.txt pyproject.toml $(shell find cmake csrc -type f)
+# Python compiles the modules that are used, and keeps them. pip would compile ten times as many.
+INSTALL := $(BIN)/python -m pip install -q --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 CXX_FILES := $(shell find benchmarks csrc docs tests -name '*.[ch]pp')
 
 .PHONY: demo test lint bench format clean
@@ -11,7 +14,7 @@ demo: $(VENV)/built
 	$(BIN)/python docs/examples/demo.py
 
 test: $(VENV)/built $(VENV)/peers
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 $(TESTS)
 
 lint: $(VENV)/extra-lint $(VENV)/extra-test
 	$(BIN)/ruff check .
@@ -42,24 +45,24 @@ REQUIREMENTS = $(PYTHON) tools/requirements.py
 $(VENV)/tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(REQUIREMENTS) build run > $(VENV)/requirements.txt
-	$(BIN)/python -m pip install -q cmake ninja -r $(VENV)/requirements.txt
+	$(INSTALL) cmake ninja -r $(VENV)/requirements.txt
 	touch $@
 
 $(VENV)/extra-%: $(VENV)/tools
 	$(REQUIREMENTS) $* > $@.txt
-	$(BIN)/python -m pip install -q -r $@.txt
+	$(INSTALL) -r $@.txt
 	touch $@
 
 # One at a time, because a peer may have no wheel for this Python. Its tests are then skipped.
 $(VENV)/peers: $(VENV)/extra-test
 	for peer in $$($(REQUIREMENTS) peers); do \
-	  $(BIN)/python -m pip install -q --only-binary :all: "$$peer" || echo "Going on without $$peer."; \
+	  $(INSTALL) --only-binary :all: "$$peer" || echo "Going on without $$peer."; \
 	done
 	touch $@
 
 # An editable install. The build folder stays, so a change to the C++ recompiles only that file.
 $(VENV)/built: $(VENV)/tools $(SOURCES)
-	PATH="$(BIN):$$PATH" $(BIN)/python -m pip install -q --no-build-isolation --no-deps -e . \
+	PATH="$(BIN):$$PATH" $(INSTALL) --no-build-isolation --no-deps -e . \
 	  -Cbuild-dir=$(BUILD) -Ccmake.define.PYLINCLF_WERROR=$(if $(WERROR),ON,OFF)
 	touch $@
 

@@ -1,5 +1,5 @@
 # Other builds of the same code. docs/extending.md says what each needs installed.
-.PHONY: native cpp-example asan tsan clang arm64 wide no-avx oldest newest package
+.PHONY: native cpp-example asan asan-python tsan clang arm64 wide no-avx oldest newest package
 
 CMAKE := PATH="$(BIN):$$PATH" $(BIN)/cmake
 CONFIGURE := $(CMAKE) -S . -G Ninja --log-level=WARNING -DPYLINCLF_WERROR=ON
@@ -43,19 +43,23 @@ cpp-example: $(VENV)/tools
 	$(CMAKE) --build build/cpp-example
 	build/cpp-example/train_svm
 
-# AddressSanitizer and UBSan. Python itself leaks at exit, and has not loaded libstdc++ yet.
-asan: $(VENV)/peers
-	$(call build_package,asan,-DPYLINCLF_SANITIZE=address$(COMMA)undefined -DCMAKE_CXX_FLAGS=-O1 \
-	  -DPYLINCLF_TESTS=ON)
+# The C++ tests under AddressSanitizer and UBSan.
+asan: $(VENV)/tools
+	$(CONFIGURE) -B build/asan $(NATIVE) -DPYLINCLF_SANITIZE=address,undefined
+	$(CMAKE) --build build/asan $(JOBS)
 	$(CTEST) build/asan
-	$(call IN_COPY,asan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+
+# The Python tests under them. Python itself leaks at exit, and has not loaded libstdc++ yet.
+asan-python: $(VENV)/peers
+	$(call build_package,$@,-DPYLINCLF_SANITIZE=address$(COMMA)undefined -DCMAKE_CXX_FLAGS=-O1)
+	$(call IN_COPY,$@) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	  LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	  $(TEST_COPY) --capture=sys
 COMMA := ,
 
 # ThreadSanitizer needs a fixed address layout on recent kernels, where the system allows one.
 tsan: $(VENV)/tools
-	$(CONFIGURE) -B build/tsan $(NATIVE) -DPYLINCLF_SANITIZE=thread -DCMAKE_CXX_FLAGS=-O1
+	$(CONFIGURE) -B build/tsan $(NATIVE) -DPYLINCLF_SANITIZE=thread
 	$(CMAKE) --build build/tsan $(JOBS)
 	$$(setarch -R true 2>/dev/null && echo setarch -R) $(CTEST) build/tsan
 
@@ -82,7 +86,7 @@ no-avx: $(VENV)/built $(VENV)/peers
 	  tests/kernels/test_kernels.py tests/svm tests/linear -k "leaves or libsvms or liblinear"
 
 # `make test` in build/$(1), with a virtual environment and a build of its own.
-TEST_IN = $(MAKE) test VENV=build/$(1)/venv BUILD=build/$(1)/editable
+TEST_IN = $(MAKE) test VENV=build/$(1)/venv BUILD=build/editable-$(1)
 
 # Every lower bound in pyproject.toml, exactly. Dask, numpy and matplotlib of that age need an older
 # pandas, pyarrow and pyparsing, and do not say so.

@@ -54,6 +54,42 @@ void add_squared_block(RowBlock rows, ModelShape shape, const double* coef,
   add_block(squared, shape, coef, model);
 }
 
+// Cuts rows down to some of their columns.
+class ColumnPicker {
+ public:
+  // `places` has each column's position in `chosen`, or -1. Only sparse rows need it.
+  ColumnPicker(Indices chosen, std::span<const Column> places) : chosen_(chosen), places_(places) {}
+
+  RowBlock pick(RowBlock rows) {
+    double* values = values_.reserve(rows.size() * (chosen_.size() + 1));
+    Column* columns = columns_.reserve(rows.size() * (chosen_.size() + 1));
+    rows_.clear();
+    for (const Row<double>& row : rows) {
+      Index size = 0;
+      if (row.columns) {
+        for_each_entry(row, [&](Index feature, double value) {
+          values[size] = value;
+          columns[size] = places_[feature];
+          size += places_[feature] >= 0;
+        });
+      } else {
+        for (const Index feature : chosen_) values[size++] = row.values[feature];
+      }
+      rows_.push_back({values, row.columns ? columns : nullptr, size});
+      values += size;
+      columns += size;
+    }
+    return rows_;
+  }
+
+ private:
+  const Indices chosen_;
+  const std::span<const Column> places_;
+  std::vector<Row<double>> rows_;
+  Buffer<double> values_;
+  Buffer<Column> columns_;
+};
+
 bool suits_blocks(const Design& design, ModelShape shape) {
   return !design.is_sparse() && shape.outputs > kFewOutputs;
 }
@@ -162,9 +198,19 @@ void sum_rows(const Design& design, ModelShape shape, Values coef, std::span<dou
 }
 
 void add_weighted_gram(const Design& design, Values weights, std::span<double> upper, Team& team) {
-  const Index features = design.features(), side = features + 1;
+  add_weighted_gram(design, index_range(0, design.features()), weights, upper, team);
+}
+
+void add_weighted_gram(const Design& design, Indices chosen, Values weights,
+                       std::span<double> upper, Team& team) {
+  const Index features = std::ssize(chosen), side = features + 1;
+  const bool has_all = features == design.features();
+  const ModelShape shape{features, 1, design.is_sparse(), true};
+  std::vector<Column> places(design.is_sparse() && !has_all ? design.features() : 0, -1);
+  for (Index k = 0; k < features && !places.empty(); ++k) places[chosen[k]] = k;
   const auto used = std::ranges::count_if(weights, [](double weight) { return weight != 0; });
-  const double work = design.gram_cost() * used / std::max<Index>(design.rows(), 1);
+  const double kept_pairs = has_all ? 1 : std::pow(1.0 * features / design.features(), 2);
+  const double work = design.gram_cost() * kept_pairs * used / std::max<Index>(design.rows(), 1);
   // Tasks share out the rows while the matrix is small, and its own rows when it is too large to
   // have many copies.
   constexpr Index kEnoughTasks = 8, kFeaturesPerBand = 96;
@@ -184,6 +230,7 @@ void add_weighted_gram(const Design& design, Values weights, std::span<double> u
     };
     const std::span<double> sums = partial.of(part);
     Design::Stage stage;
+    ColumnPicker picker(chosen, places);
     std::vector<Index> batch;
     Vector batch_weights, scratch(batch_rows * simd::kOuterBand), last_column(side);
     const Index end = design.rows() * (part + 1) / parts;
@@ -197,8 +244,9 @@ void add_weighted_gram(const Design& design, Values weights, std::span<double> u
         batch_weights[count] = weights[row];
         count += weights[row] != 0;
       }
-      const RowBlock rows = design.load(Indices(batch).first(count), stage);
-      if (band == 0) add_block(rows, design.shape(1, true), batch_weights.data(), last_column);
+      RowBlock rows = design.load(Indices(batch).first(count), stage);
+      if (!has_all) rows = picker.pick(rows);
+      if (band == 0) add_block(rows, shape, batch_weights.data(), last_column);
       simd::ops().rows.add_outer(rows.data(), count, batch_weights.data(), edge(band),
                                  edge(band + 1), sums.data(), side, scratch.data());
     }

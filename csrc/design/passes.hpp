@@ -39,6 +39,10 @@ void sum_rows(const Design& design, ModelShape shape, Values coef, std::span<dou
 // upper += X' diag(weights) X, in the upper triangle of a square of side features + 1.
 void add_weighted_gram(const Design& design, Values weights, std::span<double> upper, Team& team);
 
+// The same for some of X's columns, which must rise. The side is their number + 1.
+void add_weighted_gram(const Design& design, Indices chosen, Values weights,
+                       std::span<double> upper, Team& team);
+
 // The upper triangle of X X', for dense rows. The square must be zero at the start.
 void row_products(const Design& design, std::span<double> upper, Team& team);
 

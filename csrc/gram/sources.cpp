@@ -13,7 +13,7 @@ constexpr double kUnknownCost = 500;
 // Enough rows to pay for a call, and for converting its columns.
 constexpr Index kTileRows = 96;
 // Tiles of a few megabytes hide the cost of a call to Python, and still answer Ctrl-C soon.
-constexpr Index kPythonTileSide = 768, kPythonDiagonalStep = 32;
+constexpr Index kPythonTileRows = 1536, kPythonTileColumns = 608, kPythonDiagonalStep = 32;
 
 class Source : public Node {
  public:
@@ -94,8 +94,8 @@ std::unique_ptr<Node> make_stored_source(const Matrix& values, bool is_symmetric
 std::unique_ptr<Node> make_python_source(BlockFunction function) {
   return std::make_unique<Source>(std::move(function),
                                   NodeTraits{.cost = kUnknownCost,
-                                             .tile_rows = kPythonTileSide,
-                                             .tile_cols = kPythonTileSide,
+                                             .tile_rows = kPythonTileRows,
+                                             .tile_cols = kPythonTileColumns,
                                              .calls_python = true,
                                              .is_symmetric = false},
                                   kPythonDiagonalStep);

@@ -293,7 +293,8 @@ void TiledGram::fill_mirrored(Indices points, std::span<T* const> lines) {
     store_tile<T>({lines}, size, tile, row, col);
     store_tile<T>({lines, true}, size, {tile.values, mirrored_rows, tile.width}, row, col);
   };
-  const Index band = strips_per_batch<T>() * strip_width<T>();
+  // A Python function's strips are so wide that a batch of them would reach far below the diagonal.
+  const Index band = (root_.traits.calls_python ? 1 : strips_per_batch<T>()) * strip_width<T>();
   for (Index start = 0; start < size; start += band) {
     share_upper_band<T>(points, start, band, store_twice);
   }

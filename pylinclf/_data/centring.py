@@ -28,8 +28,10 @@ def sample_rows(weights: Array, count: int = _SAMPLE_ROWS) -> Array:
 def _full_columns(points: Points, sample: Array) -> Array:
     """The columns that every sparse row stores. Only they can be centred without fill-in."""
     X = points.data
-    columns, counts = np.unique(X[sample[::8]].indices, return_counts=True)
-    columns = columns[counts == sample[::8].size]
+    rows = (X.indices[X.indptr[row] : X.indptr[row + 1]] for row in sample[::8])
+    columns = next(rows)
+    while columns.size and (row := next(rows, None)) is not None:
+        columns = np.intersect1d(columns, row, assume_unique=True)
     if columns.size:
         columns = columns[np.bincount(X.indices[: X.nnz])[columns] == len(points)]
     return np.asarray(columns)

@@ -77,6 +77,14 @@ def is_native_csr(X: Any) -> bool:
     return _are_own(_native_parts(X), X) and len(X.indptr) == X.shape[0] + 1
 
 
+def is_sound_csr(X: Any) -> bool:
+    """Whether X is a native CSR matrix of finite values. A malformed one raises an error."""
+    if not is_native_csr(X):
+        return False
+    _core.is_canonical(X.indices, X.indptr, X.data.size, X.shape[1])
+    return bool(np.isfinite(X.data).all())
+
+
 def used_columns(X: Any) -> Any:
     """The columns in which a CSR matrix has entries, or None if most of them do."""
     if X.shape[1] < _FEWEST_TO_NARROW or X.nnz > _MOST_ENTRIES_PER_COLUMN * X.shape[1]:

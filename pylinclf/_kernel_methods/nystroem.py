@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from .._dask.mixin import OnPartitions
 from .._data.points import Array, Points, is_dask
+from .._data.sparse import is_sound_csr
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.parameters import COUNT, DEGREE, FINITE, NONE
 from .._runtime.blas import one_blas_thread
@@ -109,6 +110,10 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, 
             )
         return named_kernel(self.kernel, **params)
 
+    def _needs_only_landmarks(self) -> bool:
+        is_named = isinstance(self.kernel, str) and not is_precomputed(self.kernel)
+        return is_named and getattr(self._chosen_kernel(), "gamma", None) != "scale"
+
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draw the landmarks, and return the model. Of a Dask X, only they are fetched.
@@ -123,6 +128,9 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, 
             from .._dask.lazy import sample_rows
 
             X, positions = sample_rows(X, int(self.n_components), random)
+        elif self._needs_only_landmarks() and is_sound_csr(X):  # so no other row need be sorted
+            positions = random.permutation(X.shape[0])[: int(self.n_components)].copy()
+            X = X[positions]
         points = self._read_kernel_rows(X, work)
         if self.n_components > len(points):
             warn(f"n_components={self.n_components}, but X has only {len(points)} rows to use.")

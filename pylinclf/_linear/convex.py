@@ -31,6 +31,8 @@ from .._estimator.report import CONSTANT_MODEL, Outcome
 from .._runtime.run import Run
 from .base import LinearClassifier, require_model_memory
 
+_LBFGS_COPIES = 12
+
 
 @dataclass(frozen=True)
 class Formulation:
@@ -183,7 +185,11 @@ class ConvexClassifier(LinearClassifier):
         together = targets.outputs if self._is_softmax and not self._label_format else 1
         is_newton = formulation.method == _core.Method.NEWTON or not formulation.is_penalised
         size = (points.features if used is None else len(used)) + 1
-        solver = size * together * (6 if is_newton else 2 if formulation.l1 else 1)
+        copies = 6 if is_newton else 2 if formulation.l1 else 1
+        if copies == 1 and together > 1 and not points.is_sparse:
+            # L-BFGS keeps its last steps. On wide data they have an entry for each row instead.
+            copies += _LBFGS_COPIES * min(size, 2 * len(points)) // size
+        solver = size * together * copies
         arrays = 8 if formulation.l1 and together > 1 else 4 if points.is_sparse or is_newton else 1
         # The coefficient table is held first with the solver's arrays, and then with coef_.
         coef = (points.features + size * (used is not None)) * targets.outputs

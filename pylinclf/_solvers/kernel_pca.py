@@ -43,18 +43,12 @@ def solve_kernel_pca(
     try:
         # Lanczos steps are too many to count against max_iter, and have no use for a start.
         is_free = start is None and iteration_limit(limits.max_iter) < 0
-        matrix = None
-        if (
-            is_free
-            and fits_in_cache(limits.cache_size, rows)
-            and rows > _ROWS_PER_COMPONENT * count + 100
-        ):
-            matrix = stored_matrix(gram.expression, Steps.of(run))
-            if found := _solve_by_lanczos(matrix, count, limits.tol or _BEST_TOL, run):
-                return found
+        is_few = rows > _ROWS_PER_COMPONENT * count + 100
+        suits_lanczos = is_free and is_few and fits_in_cache(limits.cache_size, rows)
+        if suits_lanczos and (found := _solve_by_lanczos(gram, count, limits, run)):
+            return found
         if 2 * basis_size(count) < rows:
-            return _solve_by_blocks(gram, matrix, count, start, limits, run)
-        del matrix
+            return _solve_by_blocks(gram, count, start, limits, run)
         return _solve_all(gram, count, run)
     except OutOfTimeError:
         return _solve_quickly(gram, count, count if components else 1, start, run)
@@ -84,8 +78,9 @@ def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
     return values, vectors, means, outcome
 
 
-def _solve_by_lanczos(matrix: Array, count: int, tol: float, run: Run) -> Spectrum | None:
-    rows, steps = len(matrix), Steps.of(run)
+def _solve_by_lanczos(gram: TrainingGram, count: int, limits: Limits, run: Run) -> Spectrum | None:
+    rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
+    matrix = stored_matrix(gram.expression, steps)
 
     def multiply(vector: Array) -> Array:
         steps.check()
@@ -94,6 +89,7 @@ def _solve_by_lanczos(matrix: Array, count: int, tol: float, run: Run) -> Spectr
 
     means = scipy.linalg.blas.dsymv(1 / rows, matrix.T, np.ones(rows))
     require_no_overflow(means)
+    matrix -= means.mean()  # H K H is the same, and the products cancel fewer digits
     if (found := lanczos_eigenpairs(multiply, rows, count, tol)) is None:
         return None
     values, vectors, products = found
@@ -107,20 +103,19 @@ def _solve_by_lanczos(matrix: Array, count: int, tol: float, run: Run) -> Spectr
 
 def _solve_by_blocks(
     gram: TrainingGram,
-    matrix: Array | None,
     count: int,
     start: Array | None,
     limits: Limits,
     run: Run,
 ) -> Spectrum:
     rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
-    is_stored = matrix is None and fits_in_cache(limits.cache_size, rows) and not gram.is_linear
+    is_stored = fits_in_cache(limits.cache_size, rows) and not gram.is_linear
     require_memory(
         32 * rows * basis_size(count) + 8 * rows**2 * is_stored,
         f"KernelPCA with {count:,} components of {rows:,} rows",
         "Ask for fewer n_components, or lower cache_size.",
     )
-    matrix = stored_matrix(gram.expression, steps) if is_stored else matrix
+    matrix = stored_matrix(gram.expression, steps) if is_stored else None
 
     def multiply(block: Array) -> Array:
         if matrix is None:

@@ -27,6 +27,8 @@ CORE_CALLS = [
 ]
 # Python can run a handler just before a call and just after it, so two would prove no poll.
 POLLS = 4
+# With fewer rows, an SVC computes the whole matrix of a Python kernel in a few calls.
+UNSTORED_ROWS = 4000
 
 
 @pytest.fixture(autouse=True)
@@ -119,7 +121,7 @@ def test_the_core_polls_and_ctrl_c_leaves_the_estimator_as_it_was(job, threads, 
 
 def test_a_poll_reaches_python_within_three_slow_kernel_calls(monkeypatch):
     """All solvers share one limit on how often a poll takes the GIL. It must allow for 0.3 s."""
-    events, numbers, slow_calls = [], itertools.count(), range(100, 112)  # well inside the solver
+    events, numbers, slow_calls = [], itertools.count(), range(150, 162)  # well inside the solver
 
     def kernel(X, Z):
         if next(numbers) in slow_calls:
@@ -129,7 +131,8 @@ def test_a_poll_reaches_python_within_three_slow_kernel_calls(monkeypatch):
 
     # The progress bar is updated right after each check for signals.
     monkeypatch.setattr(Run, "show", lambda *_: events.append(" "))
-    pl.SVC(kernel=kernel, C=0.01, cache_size=1, verbose=True, n_jobs=1).fit(*blobs(3000, sep=0.1))
+    model = pl.SVC(kernel=kernel, C=0.01, cache_size=1, verbose=True, n_jobs=1)
+    model.fit(*blobs(UNSTORED_ROWS, sep=0.1))
     calls_between_polls = [len(calls) for calls in "".join(events).split()]
     assert sum(calls_between_polls) == len(slow_calls)
     assert max(calls_between_polls) <= 3
@@ -154,7 +157,7 @@ class InterruptingKernel:
         return (X @ Z.T + 1) ** 2
 
 
-@pytest.mark.parametrize("n", [1, 5, 70], ids=["first call", "set-up", "solver"])
+@pytest.mark.parametrize("n", [1, 5, 60], ids=["first call", "set-up", "solver"])
 @pytest.mark.parametrize(
     "build",
     [
@@ -171,7 +174,7 @@ def test_a_python_kernel_is_hardly_called_after_ctrl_c(build, n):
     kernel, threads = InterruptingKernel(n), 2
     model = build(pl.kernels.Function(kernel)).set_params(n_jobs=threads)
     running = set(threading.enumerate())
-    assert_interrupted_whole(model, *blobs(2000, d=10, sep=0.1))
+    assert_interrupted_whole(model, *blobs(UNSTORED_ROWS, d=10, sep=0.1))
     for thread in set(threading.enumerate()) - running:  # a search's tasks may still be running
         thread.join(60)
     # Ctrl-C is promised an answer within 0.3 s, which is three of these calls.

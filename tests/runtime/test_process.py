@@ -77,7 +77,7 @@ def test_jobs_that_cannot_fit_are_refused_at_once():
             (lambda: pl.kernels.RBF()(X), "3.0 GB.*estimator"),
             (lambda: pl.kernels.feature_map(pl.kernels.Polynomial(99), X), "GB.*Nystroem"),
             (lambda: pl.SVC().fit(X, np.arange(20_000) // 4), "GB.*regression target"),
-            (lambda: pl.LogisticRegression().fit(X, np.arange(20_000) // 4), "GB.*regression"),
+            (lambda: pl.LogisticRegression().fit(X, np.arange(20_000) // 2), "GB.*regression"),
             (lambda: pl.KernelPCA().fit(X), "GB.*n_components"),
         ]:
             with pytest.raises(MemoryError, match=advice):

@@ -42,7 +42,9 @@ SVM_SIZES = {
     "neighbourhoods": (2, (1750, 1950), (4, 8)),  # over 1,536 free variables
 }
 LINEAR_SIZES = {
-    "small": (82, (6, 300), (1, 50)),
+    "small": (68, (6, 300), (1, 50)),
+    "many classes": (10, (200, 600), (15, 35)),  # L-BFGS
+    "correlated": (4, (150, 300), (250, 350)),  # an L1 working set's own Hessian
     "tall": (10, (500, 3000), (2, 20)),
     "wide": (8, (20, 100), (100, 200)),
 }
@@ -168,6 +170,10 @@ def random_parameters(random, name, size, gram):
     if name == "LogisticRegression":
         del offered["alpha"]
         offered |= {"l1_ratio": one_of(0, 0, 0.5, 1), "solver": one_of("auto", "cd", "newton")}
+        if size == "many classes":
+            offered |= {"l1_ratio": 0, "solver": "auto"}
+        elif size == "correlated":
+            offered["l1_ratio"] = one_of(0.5, 1)
     elif name == "LinearSVC":
         offered |= one_of({}, {"penalty": "l1"}, {"loss": "hinge"}, {"loss": "hinge"})
     elif name == "SVCCV":
@@ -188,6 +194,8 @@ def random_case(seed):
     classes = int(random.choice([2, 2, 3, 4]))
     if has_kernel and size != "small":
         classes = 3 if name == "SVC" and 500 < rows < 1000 and classes == 3 else 2
+    if size in ("many classes", "correlated"):
+        classes = int(random.choice([8, 12])) if size == "many classes" else 2
     if name == "SVCCV":
         rows += 6 * classes
     spoilers = datasets.SPOILERS
@@ -195,6 +203,8 @@ def random_case(seed):
         spoilers = dict.fromkeys((datasets.far_clump, datasets.near_duplicates), 0.4)
     elif size == "cancellation":
         spoilers = {datasets.far_clump: 1, datasets.near_duplicates: 0.3, datasets.offset: 0.1}
+    elif size == "correlated":
+        spoilers = {datasets.running_sums: 1} | spoilers
     data = datasets.random_data(random, rows, features, classes, spoilers)
     gram = random_gram(random, name, size, data.rows.astype(float)) if has_kernel else None
 

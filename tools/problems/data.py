@@ -97,6 +97,11 @@ def offset(random, X, y):
     X += log_uniform(random, 1, 1e4)
 
 
+def running_sums(random, X, y):
+    """Neighbouring columns are nearly the same, as in a spectrum."""
+    X[:] = X.cumsum(axis=1) / np.sqrt(X.shape[1])
+
+
 def redundant_columns(random, X, y):
     if X.shape[1] > 2:
         X[:, -1], X[:, -2] = 1, X[:, 0]

@@ -44,6 +44,32 @@ struct ProblemState {
   bool is_exhausted = false;  // in this precision
 };
 
+bool all_hold(const std::vector<Certificate>& certificates, std::span<Monitor> monitors) {
+  return std::ranges::all_of(certificates, [&](const Certificate& each) {
+    return gap_between(each.primal, each.dual) <= monitors[0].tol() * each.primal;
+  });
+}
+
+// The report of a problem that is solved or has reached a limit, and otherwise nothing.
+std::optional<Report> verdict(Certificate certificate, Monitor& monitor) {
+  const auto [primal, dual, violation] = certificate;
+  const double gap = gap_between(primal, dual);
+  if (!std::isfinite(gap)) return std::nullopt;
+  const auto reason =
+      gap <= monitor.tol() * primal ? StopReason::kConverged : monitor.limit_reached();
+  if (!reason) return std::nullopt;
+  monitor.record(primal, gap / primal);
+  return monitor.finish(*reason, primal, gap, violation);
+}
+
+std::vector<std::optional<Report>> verdicts(const std::vector<Certificate>& certificates,
+                                            std::span<Monitor> monitors) {
+  std::vector<std::optional<Report>> reports;
+  for (size_t p = 0; p < certificates.size(); ++p)
+    reports.push_back(verdict(certificates[p], monitors[p]));
+  return reports;
+}
+
 class Lbfgs {
  public:
   Lbfgs(const Design& design, JointLoss& loss, bool has_intercept, Double& model, Team& team)
@@ -60,9 +86,14 @@ class Lbfgs {
         states_(loss.problems) {}
 
   std::vector<std::optional<Report>> solve(double fallback_cost, std::span<Monitor> monitors) {
+    const bool is_warm = simd::max_magnitude(Values(model_.data(), model_.size())) > 0;
+    if (is_warm) {
+      take_out_shift(model_);
+      // Steps in float32 would spoil a start that is already optimal.
+      if (const auto found = certify(); all_hold(found, monitors)) return verdicts(found, monitors);
+    }
     loss_.tabulate_targets(team_);
-    start();
-    std::vector<std::optional<Report>> reports(loss_.problems);
+    start(is_warm);
     // The dual point of softmax must balance every intercept, which the estimate does not count.
     double aim =
         monitors[0].tol() * (loss_.outputs_each > 1 && has_intercept_ ? kBalancedAim : kFirstAim);
@@ -70,17 +101,9 @@ class Lbfgs {
       const bool has_arrived = iterate(aim, fallback_cost, monitors);
       if (has_arrived) preconditioner_.step_intercepts(gradient_, model_);
       loss_.release_table();  // to make room for the slopes
-      const auto certificates = loss_.certify(design_, model_, has_intercept_, {}, team_);
-      bool all_hold = true;
-      for (Index p = 0; p < loss_.problems; ++p) {
-        const auto [primal, dual, violation] = certificates[p];
-        all_hold &= gap_between(primal, dual) <= monitors[p].tol() * primal;
-      }
-      if (all_hold || !has_arrived || ++failures == kMostCertificates) {
-        for (Index p = 0; p < loss_.problems; ++p)
-          reports[p] = verdict(certificates[p], monitors[p]);
-        return reports;
-      }
+      const std::vector<Certificate> found = certify();
+      if (all_hold(found, monitors) || !has_arrived || ++failures == kMostCertificates)
+        return verdicts(found, monitors);
       // An estimate can be a little low. If it is wrong again, float32 is to blame.
       is_single_ &= failures == 1;
       if (is_single_) loss_.tabulate_targets(team_);
@@ -89,6 +112,10 @@ class Lbfgs {
   }
 
  private:
+  std::vector<Certificate> certify() const {
+    return loss_.certify(design_, model_, has_intercept_, {}, team_);
+  }
+
   // Returns whether every estimated gap is within `aim` of its value.
   bool iterate(double aim, double fallback_cost, std::span<Monitor> monitors) {
     for (;;) {
@@ -125,10 +152,8 @@ class Lbfgs {
   }
 
   // A warm start from data of another scale can be far worse than none.
-  void start() {
-    const bool is_warm = simd::max_magnitude(Values(model_.data(), model_.size())) > 0;
+  void start(bool is_warm) {
     if (is_warm) {
-      take_out_shift(model_);
       const Vector at_zero = evaluate(trial_, gradient_, false),
                    warm = evaluate(model_, gradient_, false);
       choose_columns([&](Index p) { return !(warm[p] <= at_zero[p]); }, trial_, model_);
@@ -410,17 +435,6 @@ class Lbfgs {
 };
 
 }  // namespace
-
-std::optional<Report> verdict(Certificate certificate, Monitor& monitor) {
-  const auto [primal, dual, violation] = certificate;
-  const double gap = gap_between(primal, dual);
-  if (!std::isfinite(gap)) return std::nullopt;
-  const auto reason =
-      gap <= monitor.tol() * primal ? StopReason::kConverged : monitor.limit_reached();
-  if (!reason) return std::nullopt;
-  monitor.record(primal, gap / primal);
-  return monitor.finish(*reason, primal, gap, violation);
-}
 
 std::vector<std::optional<Report>> solve_by_lbfgs(const Design& design, JointLoss& loss,
                                                   bool has_intercept, WideModel<double>& model,

@@ -18,7 +18,4 @@ std::vector<std::optional<Report>> solve_by_lbfgs(const Design& design, JointLos
                                                   double fallback_cost, std::span<Monitor> monitors,
                                                   Team& team);
 
-// The report of a problem that is solved or has reached a limit, and otherwise nothing.
-std::optional<Report> verdict(Certificate certificate, Monitor& monitor);
-
 }  // namespace pylinclf

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "../../simd/dispatch.hpp"
+#include "../cholesky.hpp"
 
 namespace pylinclf {
 namespace {
@@ -33,55 +34,56 @@ constexpr double kOvershoot = 1 + 4 * kEpsilon;
 }  // namespace
 
 PrimalDescent::PrimalDescent(QuadraticModel& model, Indices coordinates, Values point,
-                             Values gradient, Penalty penalty, Index weight_count, Control& control)
-    : model_(model), control_(control) {
-  for (const Index j : coordinates) {
+                             Values gradient, Penalty penalty, Index weight_count, Team& team)
+    : model_(model), team_(team) {
+  for (Index k = 0; k < std::ssize(coordinates); ++k) {
+    const Index j = coordinates[k];
     const Penalty own = j < weight_count ? penalty : Penalty{};
-    const double curvature = model.curvature(j);
+    const double curvature = model.curvature(k);
     const double violation = own.violation(point[j], gradient[j]);
     double damping =
-        std::max(kRidge * curvature, violation * model.reach(j) / kTrustedScoreChange - curvature);
+        std::max(kRidge * curvature, violation * model.reach(k) / kTrustedScoreChange - curvature);
     // With no curvature the step is only a direction for the line search.
     if (!(curvature + damping > kNoCurvature)) damping = kFallbackDamping;
-    variables_.push_back({j, own, point[j], point[j], gradient[j], damping, curvature + damping});
+    variables_.push_back({own, point[j], point[j], gradient[j], damping, curvature + damping});
   }
 }
 
-double PrimalDescent::slope(const Variable& variable) const {
-  return variable.gradient + model_.bend(variable.coordinate) +
-         variable.damping * (variable.value - variable.start);
+double PrimalDescent::slope(Index k) const {
+  const Variable& variable = variables_[k];
+  return variable.gradient + model_.bend(k) + variable.damping * (variable.value - variable.start);
 }
 
 // Returns the violation, as the length of the steps in the metric of the curvatures.
 double PrimalDescent::sweep(Indices order) {
-  control_.poll();
+  team_.control().poll();
   double squares = 0;
   for (Index k = 0; k < std::ssize(order); ++k) {
-    control_.poll_at_step(k);
+    team_.control().poll_at_step(k);
     Variable& variable = variables_[order[k]];
     const double next =
-        variable.penalty.minimise(variable.value, slope(variable), variable.curvature);
+        variable.penalty.minimise(variable.value, slope(order[k]), variable.curvature);
     if (next == variable.value) continue;
-    model_.move(variable.coordinate, next - variable.value);
+    model_.move(order[k], next - variable.value);
     squares += variable.curvature * std::pow(next - variable.value, 2);
     variable.value = next;
   }
   return std::sqrt(squares);
 }
 
-Vector PrimalDescent::solve(double reduction, Random& random) {
-  double sweep_cost = 1;
-  for (const Variable& variable : variables_)
-    sweep_cost += 2 * model_.cost(variable.coordinate) + kScalarCost;
-  const double max_sweeps = std::max(kMostSweeps, kAmpleWork / sweep_cost);
-
+bool PrimalDescent::solve(double reduction, double max_work, Random& random) {
   std::vector<Index> order = index_range(0, std::ssize(variables_));
+  double sweep_cost = 1;
+  for (const Index k : order) sweep_cost += 2 * model_.cost(k) + kScalarCost;
+  const double max_sweeps =
+      std::min(std::max(kMostSweeps, kAmpleWork / sweep_cost), max_work / sweep_cost);
+
   double target = 0, checked = kInfinity;
   for (Index sweeps = 0, spent = 0; spent < max_sweeps; ++sweeps, ++spent) {
     random.shuffle(order);
     const double violation = sweep(order);
     if (sweeps == 0) target = reduction * violation;
-    if (violation <= target) break;
+    if (violation <= target) return true;
     if (sweeps % kSweepsPerCheck != 0) continue;
     if (violation > std::exchange(checked, violation) / 2) {
       const Index products = std::min<double>(kExtraProducts + spent, max_sweeps - spent);
@@ -89,6 +91,10 @@ Vector PrimalDescent::solve(double reduction, Random& random) {
       spent += products;
     }
   }
+  return false;
+}
+
+Vector PrimalDescent::values() const {
   Vector values;
   for (const Variable& variable : variables_) values.push_back(variable.value);
   return values;
@@ -97,15 +103,13 @@ Vector PrimalDescent::solve(double reduction, Random& random) {
 // The Hessian-vector product (H + l2 I) vector, on the support. It overwrites the step that the
 // quadratic model tracks, so the caller must restore that.
 Vector PrimalDescent::product(Indices support, Values vector) {
-  control_.poll();
+  team_.control().poll();
   model_.clear();
-  for (size_t k = 0; k < support.size(); ++k)
-    model_.move(variables_[support[k]].coordinate, vector[k]);
+  for (size_t k = 0; k < support.size(); ++k) model_.move(support[k], vector[k]);
   Vector result(support.size());
   for (size_t k = 0; k < support.size(); ++k) {
     const Variable& variable = variables_[support[k]];
-    result[k] =
-        model_.bend(variable.coordinate) + (variable.penalty.l2 + variable.damping) * vector[k];
+    result[k] = model_.bend(support[k]) + (variable.penalty.l2 + variable.damping) * vector[k];
   }
   return result;
 }
@@ -132,8 +136,7 @@ Vector PrimalDescent::support_direction(Indices support, Values slopes, Index ma
   return direction;
 }
 
-// With the signs fixed, the problem is smooth. Take as much of its solution as helps, once the
-// coordinates that would change sign are stopped at zero.
+// With the signs fixed, the problem is smooth, and its solution is one linear solve away.
 void PrimalDescent::refine_support(Index max_products) {
   std::vector<Index> support = index_range(0, std::ssize(variables_));
   std::erase_if(support,
@@ -141,8 +144,62 @@ void PrimalDescent::refine_support(Index max_products) {
   Vector slopes;
   for (const Index k : support) {
     const Variable& v = variables_[k];
-    slopes.push_back(slope(v) + v.penalty.l2 * v.value + std::copysign(v.penalty.l1, v.value));
+    slopes.push_back(slope(k) + v.penalty.l2 * v.value + std::copysign(v.penalty.l1, v.value));
   }
+  if (support.empty()) return;
+  if (model_.row(0).empty()) {
+    step_by_products(support, slopes, max_products);
+  } else {
+    step_by_factor(support, slopes);
+  }
+  model_.clear();
+  for (Index k = 0; k < std::ssize(variables_); ++k) {
+    if (const double step = variables_[k].value - variables_[k].start) model_.move(k, step);
+  }
+}
+
+// An active-set method: go towards the solution until a coordinate reaches zero, drop that from
+// the factor, and solve again.
+void PrimalDescent::step_by_factor(std::vector<Index> support, Vector slopes) {
+  const Index size = std::ssize(support);
+  Cholesky cholesky;
+  const std::span<double> upper = cholesky.reset(size);
+  for (Index i = 0; i < size; ++i) {
+    const Values row = model_.row(support[i]);
+    for (Index j = i + 1; j < size; ++j) upper[i * size + j] = row[support[j]];
+    upper[i * size + i] = variables_[support[i]].curvature + variables_[support[i]].penalty.l2;
+  }
+  if (!cholesky.factor(kRidge / 2, team_)) return;
+
+  while (!support.empty()) {
+    team_.control().poll();
+    Vector ascent = slopes;
+    cholesky.solve(ascent);
+    if (!std::isfinite(simd::dot(ascent, slopes))) return;
+    double length = 1;
+    Index blocker = -1;
+    for (Index k = 0; k < std::ssize(support); ++k) {
+      const Variable& v = variables_[support[k]];
+      if (v.penalty.l1 > 0 && v.value * (v.value - length * ascent[k]) < 0) {
+        length = v.value / ascent[k];
+        blocker = k;
+      }
+    }
+    for (Index k = 0; k < std::ssize(support); ++k) {
+      double& value = variables_[support[k]].value;
+      value = k == blocker ? 0 : value - length * ascent[k];
+      slopes[k] *= 1 - length;
+    }
+    if (blocker < 0) return;
+    cholesky.remove(blocker);
+    support.erase(support.begin() + blocker);
+    slopes.erase(slopes.begin() + blocker);
+  }
+}
+
+// Takes as much of the solution as helps, once the coordinates that would change sign are stopped
+// at zero.
+void PrimalDescent::step_by_products(Indices support, Values slopes, Index max_products) {
   const Vector direction = support_direction(support, slopes, max_products);
 
   double first_crossing = 1;
@@ -163,10 +220,6 @@ void PrimalDescent::refine_support(Index max_products) {
       for (size_t k = 0; k < support.size(); ++k) variables_[support[k]].value += change[k];
       break;
     }
-  }
-  model_.clear();
-  for (const Variable& v : variables_) {
-    if (v.value != v.start) model_.move(v.coordinate, v.value - v.start);
   }
 }
 

@@ -3,7 +3,8 @@
 //   minimise  g' (v - w) + (v - w)' H (v - w) / 2 + penalty(v)
 //
 // Sweeps find out which coordinates are zero. When they slow down, because the rest are
-// correlated, conjugate gradients on those take over for a while.
+// correlated, a linear solve on those takes over: by conjugate gradients, or by a Cholesky factor
+// if H is stored.
 #pragma once
 
 #include "../../core/random.hpp"
@@ -16,27 +17,30 @@ class PrimalDescent {
  public:
   // Coordinates from `weight_count` on are intercepts, and have no penalty.
   PrimalDescent(QuadraticModel& model, Indices coordinates, Values point, Values gradient,
-                Penalty penalty, Index weight_count, Control& control);
+                Penalty penalty, Index weight_count, Team& team);
 
-  // Runs until the violation has fallen by `reduction`. Returns v, for the working set.
-  Vector solve(double reduction, Random& random);
+  // Returns whether the violation has fallen by `reduction`, within `max_work` multiply-adds.
+  bool solve(double reduction, double max_work, Random& random);
+
+  Vector values() const;  // v, for the working set
 
  private:
   struct Variable {
-    Index coordinate;
     Penalty penalty;
     double start, value, gradient;
     double damping, curvature;  // the second includes the first
   };
 
-  double slope(const Variable& variable) const;
+  double slope(Index k) const;
   double sweep(Indices order);
   void refine_support(Index max_products);
+  void step_by_factor(std::vector<Index> support, Vector slopes);
+  void step_by_products(Indices support, Values slopes, Index max_products);
   Vector support_direction(Indices support, Values slopes, Index max_products);
   Vector product(Indices support, Values vector);
 
   QuadraticModel& model_;
-  Control& control_;
+  Team& team_;
   std::vector<Variable> variables_;
 };
 

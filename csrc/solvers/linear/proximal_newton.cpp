@@ -5,6 +5,7 @@
 #include "../../simd/dispatch.hpp"
 #include "../newton.hpp"
 #include "primal_descent.hpp"
+#include "solver_choice.hpp"
 
 namespace pylinclf {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 constexpr Index kLeastNewcomers = 200;
 // How well each model is solved. Sweeps on a dense Hessian are nearly free next to forming it.
 constexpr double kColumnReduction = 0.1;
+constexpr double kRestrictedReduction = 1e-2;
 constexpr double kDenseReduction = 1e-4;
 constexpr double kSufficientDecrease = 0.01;
 constexpr int kMostHalvings = 60;
@@ -36,6 +38,7 @@ std::vector<Index> working_set(ModelShape shape, Penalty penalty, Values model, 
     violators.resize(newcomers);
   }
   chosen.insert(chosen.end(), violators.begin(), violators.end());
+  std::ranges::sort(chosen);
   for (Index j = shape.weight_count(); shape.has_intercept && j < shape.size(); ++j)
     chosen.push_back(j);
   return chosen;
@@ -78,12 +81,48 @@ void search_line(RowLossSum& data, Penalty penalty, std::span<double> model, Val
   }
 }
 
+// Minimises one quadratic model after another.
+class ModelSolver {
+ public:
+  ModelSolver(RowLossSum& data, Penalty penalty, const Columns* columns, Team& team)
+      : data_(data), penalty_(penalty), columns_(columns), team_(team) {}
+
+  // Sweeps over the columns may take as long as the set's Hessian would. If that is not enough,
+  // the Hessian is formed, and next time too unless its cost has grown much.
+  Vector solve(Indices set, Values model, Values gradient) {
+    constexpr double kCostGrowth = 4;
+    const auto descend = [&](const auto quadratic, double reduction, double max_work) {
+      PrimalDescent descent(*quadratic, set, model, gradient, penalty_, data_.shape.weight_count(),
+                            team_);
+      const bool is_solved = descent.solve(reduction, max_work, random_);
+      return is_solved || max_work == kInfinity ? std::optional(descent.values()) : std::nullopt;
+    };
+    if (!columns_) return *descend(make_dense_model(data_, set), kDenseReduction, kInfinity);
+    const double cost = restricted_model_cost(data_, *columns_, set);
+    if (cost > kCostGrowth * insufficient_work_) {
+      if (auto found = descend(make_column_model(data_, *columns_, set), kColumnReduction, cost))
+        return *found;
+      insufficient_work_ = cost;
+    }
+    return *descend(make_restricted_model(data_, *columns_, set, team_), kRestrictedReduction,
+                    kInfinity);
+  }
+
+ private:
+  RowLossSum& data_;
+  const Penalty penalty_;
+  const Columns* const columns_;
+  Team& team_;
+  Random random_{0};
+  double insufficient_work_ = 0;
+};
+
 Report take_steps(RowLossSum& data, Penalty penalty, const Columns* columns,
                   std::span<double> model, Monitor& monitor, Team& team) {
   const ModelShape shape = data.shape;
   const Values weights = model.first(shape.weight_count());
   Vector gradient(shape.size());
-  Random random(0);
+  ModelSolver solver(data, penalty, columns, team);
   for (NewtonWatch watch;; monitor.count()) {
     const double loss = data.evaluate(model, gradient), value = loss + penalty.value(weights);
     require(std::isfinite(value),
@@ -103,10 +142,7 @@ Report take_steps(RowLossSum& data, Penalty penalty, const Columns* columns,
     }
 
     const std::vector<Index> set = working_set(shape, penalty, model, gradient);
-    const auto quadratic = columns ? make_column_model(data, *columns) : make_dense_model(data);
-    const Vector target = PrimalDescent(*quadratic, set, model, gradient, penalty,
-                                        shape.weight_count(), team.control())
-                              .solve(columns ? kColumnReduction : kDenseReduction, random);
+    const Vector target = solver.solve(set, model, gradient);
     search_line(data, penalty, model, gradient, loss, set, target);
   }
 }

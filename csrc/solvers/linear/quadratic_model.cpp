@@ -2,40 +2,49 @@
 
 #include <utility>
 
+#include "../../design/passes.hpp"
 #include "../../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {
 
+double largest_entry(const Row<float>& column) {
+  return simd::ops().rows.max_magnitude(column.values, true, column.size);
+}
+
 class DenseModel : public QuadraticModel {
  public:
-  explicit DenseModel(LossSum& data)
-      : size_(data.shape.size()), hessian_(size_ * size_), bend_(size_) {
-    data.add_hessian(hessian_);
+  // Takes the rows and columns `set` from an upper triangle. `reaches` may be empty.
+  DenseModel(Values upper, Index side, Indices set, Vector reaches)
+      : size_(std::ssize(set)),
+        hessian_(size_ * size_),
+        bend_(size_),
+        reaches_(std::move(reaches)) {
     for (Index i = 0; i < size_; ++i) {
-      for (Index j = 0; j < i; ++j) hessian_[i * size_ + j] = hessian_[j * size_ + i];
+      for (Index j = 0; j < size_; ++j) {
+        hessian_[i * size_ + j] = upper[std::min(set[i], set[j]) * side + std::max(set[i], set[j])];
+      }
     }
   }
 
   double curvature(Index j) const override { return hessian_[j * (size_ + 1)]; }
   double bend(Index j) const override { return bend_[j]; }
-  void move(Index j, double change) override {
-    simd::add_scaled(change, Values(hessian_).subspan(j * size_, size_), bend_);
-  }
+  void move(Index j, double change) override { simd::add_scaled(change, row(j), bend_); }
   void clear() override { std::ranges::fill(bend_, 0); }
+  Values row(Index j) const override { return Values(hessian_).subspan(j * size_, size_); }
+  double reach(Index j) const override { return reaches_.empty() ? 0 : reaches_[j]; }
   double cost(Index) const override { return 2 * size_; }
 
  private:
   const Index size_;
-  Vector hessian_, bend_;
+  Vector hessian_, bend_, reaches_;
 };
 
 // A row's Hessian in its scores is diag(h), less h h' / cost if the loss couples several outputs.
 class ColumnModel : public QuadraticModel {
  public:
-  ColumnModel(const RowLossSum& data, const Columns& columns)
+  ColumnModel(const RowLossSum& data, const Columns& columns, Indices set)
       : shape_(data.shape),
-        columns_(columns),
         rows_(data.design.rows()),
         is_coupled_(shape_.outputs > 1),
         curvatures_(data.scores.size()),
@@ -43,6 +52,10 @@ class ColumnModel : public QuadraticModel {
         shares_(is_coupled_ ? data.scores.size() : 0),
         diagonals_(shares_.size()),
         mean_changes_(is_coupled_ ? rows_ : 0) {
+    for (const Index j : set) {
+      const auto [feature, output] = shape_.feature_and_output(j);
+      coordinates_.push_back({columns[feature], output * rows_});
+    }
     for (Index row = 0; row < rows_; ++row) {
       const double cost = data.loss.targets.costs[row];
       for (Index o = 0; o < shape_.outputs; ++o) {
@@ -55,12 +68,12 @@ class ColumnModel : public QuadraticModel {
   }
 
   double curvature(Index j) const override {
-    const auto [column, first] = locate(j);
+    const auto [column, first] = coordinates_[j];
     return ops_.squared_column_dot(column, &(is_coupled_ ? diagonals_ : curvatures_)[first]);
   }
 
   double bend(Index j) const override {
-    const auto [column, first] = locate(j);
+    const auto [column, first] = coordinates_[j];
     if (!is_coupled_) return ops_.column_dot(column, pulls_.data());
     double sum = 0;
     for_each_entry(column, [&, first = first](Index row, double x) {
@@ -70,7 +83,7 @@ class ColumnModel : public QuadraticModel {
   }
 
   void move(Index j, double change) override {
-    const auto [column, first] = locate(j);
+    const auto [column, first] = coordinates_[j];
     ops_.add_weighted_column(column, change, &curvatures_[first], &pulls_[first]);
     if (is_coupled_)
       ops_.add_weighted_column(column, change, &shares_[first], mean_changes_.data());
@@ -81,27 +94,27 @@ class ColumnModel : public QuadraticModel {
     std::ranges::fill(mean_changes_, 0);
   }
 
-  double reach(Index j) const override {
-    const Row<float> column = locate(j).first;
-    return ops_.max_magnitude(column.values, true, column.size);
-  }
+  double reach(Index j) const override { return largest_entry(coordinates_[j].column); }
 
-  double cost(Index j) const override { return kEntryCost * locate(j).first.size; }
+  double cost(Index j) const override {
+    const Row<float>& column = coordinates_[j].column;
+    return (column.columns ? kEntryCost : kDenseEntryCost) * column.size;
+  }
 
  private:
-  static constexpr double kEntryCost = 12;  // an indexed multiply-add, in dense ones
+  // A multiply-add by index, and one along a dense column, in those of a matrix product.
+  static constexpr double kEntryCost = 12, kDenseEntryCost = 5;
 
-  // The coordinate's column, and where its output starts in the arrays below.
-  std::pair<Row<float>, Index> locate(Index j) const {
-    const auto [feature, output] = shape_.feature_and_output(j);
-    return {columns_[feature], output * rows_};
-  }
+  struct Coordinate {
+    Row<float> column;
+    Index first;  // where its output starts in the arrays below
+  };
 
   const simd::RowOps& ops_ = simd::ops().rows;
   const ModelShape shape_;
-  const Columns& columns_;
   const Index rows_;
   const bool is_coupled_;
+  std::vector<Coordinate> coordinates_;
   Vector curvatures_;    // [output][row]: h
   Vector pulls_;         // h times the change in the score
   Vector shares_;        // h / cost
@@ -162,12 +175,39 @@ Row<float> Columns::operator[](Index feature) const {
   return {&values_[start], is_whole ? nullptr : rows_.data() + start, starts_[feature + 1] - start};
 }
 
-std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data) {
-  return std::make_unique<DenseModel>(data);
+std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data, Indices set) {
+  const Index side = data.shape.size();
+  Vector upper(side * side);
+  data.add_hessian(upper);
+  return std::make_unique<DenseModel>(upper, side, set, Vector{});
 }
 
-std::unique_ptr<QuadraticModel> make_column_model(const RowLossSum& data, const Columns& columns) {
-  return std::make_unique<ColumnModel>(data, columns);
+std::unique_ptr<QuadraticModel> make_column_model(const RowLossSum& data, const Columns& columns,
+                                                  Indices set) {
+  return std::make_unique<ColumnModel>(data, columns, set);
+}
+
+std::unique_ptr<QuadraticModel> make_restricted_model(const RowLossSum& data,
+                                                      const Columns& columns, Indices set,
+                                                      Team& team) {
+  const Index size = std::ssize(set), side = size + !data.shape.has_intercept;
+  Vector upper(side * side), reaches;
+  if (data.shape.outputs == 1) {
+    add_weighted_gram(data.design, set.first(side - 1), data.curvatures, upper, team);
+  } else {
+    // Softmax's is no one Gram matrix. Each of its rows is the product with a unit vector.
+    ColumnModel products(data, columns, set);
+    for (Index i = 0; i < size; ++i) {
+      team.control().poll();
+      products.clear();
+      products.move(i, 1);
+      upper[i * side + i] = products.curvature(i);
+      for (Index j = i + 1; j < size; ++j) upper[i * side + j] = products.bend(j);
+    }
+  }
+  for (const Index j : set)
+    reaches.push_back(largest_entry(columns[data.shape.feature_and_output(j).first]));
+  return std::make_unique<DenseModel>(upper, side, index_range(0, size), reaches);
 }
 
 }  // namespace pylinclf

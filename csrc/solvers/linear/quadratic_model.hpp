@@ -1,4 +1,5 @@
-// The loss's Hessian H at the current point, one coordinate at a time.
+// The loss's Hessian H at the current point, on a working set, one coordinate at a time. The
+// coordinates below are positions in that set.
 #pragma once
 
 #include "../../losses/loss_sum.hpp"
@@ -15,6 +16,8 @@ class QuadraticModel {
   virtual void move(Index coordinate, double change) = 0;
   virtual void clear() = 0;  // d = 0
 
+  // A row of H, or nothing if H is not stored.
+  virtual Values row(Index) const { return {}; }
   // The most that a unit step moves a score, if that is known.
   virtual double reach(Index) const { return 0; }
   // The time of one call, in dense multiply-adds.
@@ -35,10 +38,16 @@ class Columns {
   Buffer<Column> rows_;
 };
 
-// For few features: H itself.
-std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data);
+// For few features: a part of the whole Hessian.
+std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data, Indices set);
 
 // For many: the step's effect on each row's scores.
-std::unique_ptr<QuadraticModel> make_column_model(const RowLossSum& data, const Columns& columns);
+std::unique_ptr<QuadraticModel> make_column_model(const RowLossSum& data, const Columns& columns,
+                                                  Indices set);
+
+// For many that are correlated: the Hessian of the set alone, which must rise.
+std::unique_ptr<QuadraticModel> make_restricted_model(const RowLossSum& data,
+                                                      const Columns& columns, Indices set,
+                                                      Team& team);
 
 }  // namespace pylinclf

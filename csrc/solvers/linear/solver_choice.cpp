@@ -16,8 +16,10 @@ constexpr double kTinyFit = 2e7;
 // A problem's stiffness is the mean of c ||x||^2. Dual descent needs passes in proportion to it,
 // and Newton's method in proportion to its square root at worst.
 constexpr double kStiffestForDescent = 500;
-// The logistic loss lets no row be shrunk away, so descent's advantage ends sooner.
-constexpr double kStiffestLogistic = 10;
+// Descent's advantage ends sooner against cheap Newton steps, or for the logistic loss, which lets
+// no row be shrunk away.
+constexpr double kMildStiffness = 10;
+constexpr Index kFewestRowsForDescent = 1000;
 // Rows for each feature, from which dense data counts as tall.
 constexpr Index kTallness = 4;
 // The passes over X that dual descent may use before Newton's method takes over: about what
@@ -25,6 +27,8 @@ constexpr Index kTallness = 4;
 constexpr double kPassesBeforeNewton = 200, kPassesIfAskedFor = 5000;
 // Sweeps over the columns that a dense Hessian saves a proximal Newton step.
 constexpr double kSweepsPerModel = 25;
+// With a working set's own Hessian: how large it may be, and how often it is factored.
+constexpr double kLargestWorkingHessian = 1500, kFactorsPerModel = 2;
 
 bool is_free_to_choose(const LinearProblem& problem) {
   return problem.penalty.l1 == 0 && problem.penalty.l2 > 0 && problem.method == Method::kAuto;
@@ -73,15 +77,18 @@ double dual_descent_passes(const RowLossSum& data, const LinearProblem& problem,
   const Design& design = data.design;
   if (problem.penalty.is_none() || problem.method == Method::kNewton) return 0;
   if (problem.method == Method::kCoordinateDescent) return kPassesIfAskedFor;
-  if (prefers_direct_solves(data)) return 0;
+  // The hinge takes Newton's method dozens of steps, so descent is worth a try on all but few rows.
+  const bool is_direct = prefers_direct_solves(data);
+  if (is_direct && (problem.loss != LossKind::kHinge || design.rows() < kFewestRowsForDescent))
+    return 0;
   // Newton's passes over tall dense rows are vectorised and threaded, and descent's cannot be.
   const bool is_tall = design.rows() > kTallness * design.features();
   if (is_tall && !design.is_sparse() && problem.loss != LossKind::kHinge) return 0;
   const double stiffness = simd::dot(data.loss.targets.costs, squared_norms()) / design.rows();
   // With no more rows than features, the dual is well conditioned whatever C is.
   const bool is_promising =
-      problem.loss == LossKind::kLogistic
-          ? stiffness <= kStiffestLogistic
+      problem.loss == LossKind::kLogistic || is_direct
+          ? stiffness <= kMildStiffness
           : design.rows() <= design.features() || stiffness <= kStiffestForDescent;
   return is_promising ? kPassesBeforeNewton : 0;
 }
@@ -90,6 +97,19 @@ bool prefers_dense_model(const RowLossSum& data, Method method) {
   const double products = products_per_factorisation(data);
   if (method == Method::kAuto) return products <= kSweepsPerModel || prefers_direct_solves(data);
   return method == Method::kNewton && products < kInfinity;
+}
+
+double restricted_model_cost(const RowLossSum& data, const Columns& columns, Indices set) {
+  const double size = set.size(), rows = data.design.rows();
+  if (size > kLargestWorkingHessian) return kInfinity;
+  double entries = 0;
+  for (const Index j : set) entries += columns[data.shape.feature_and_output(j).first].size;
+  const double factoring = kFactorsPerModel * cholesky_cost(size);
+  if (data.shape.outputs > 1)
+    return factoring + kStreamingCost * size * (entries + data.scores.size());
+  const double pairs = entries * (entries / rows) / 2;
+  return factoring + data.design.product_cost(1) +
+         (data.design.is_sparse() ? kGatherCost : 1) * pairs;
 }
 
 }  // namespace pylinclf

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "linear_problem.hpp"
+#include "quadratic_model.hpp"
 
 namespace pylinclf {
 
@@ -22,5 +23,8 @@ double dual_descent_passes(const RowLossSum& data, const LinearProblem& problem,
 
 // For an L1 penalty: whether proximal Newton should form the Hessian, or work on X's columns.
 bool prefers_dense_model(const RowLossSum& data, Method method);
+
+// About what it costs to form the Hessian of a working set, and to minimise with it.
+double restricted_model_cost(const RowLossSum& data, const Columns& columns, Indices set);
 
 }  // namespace pylinclf

@@ -6,7 +6,7 @@
 namespace {
 
 TEST_CASE("linear models close their duality gaps, with the same bits on any threads") {
-  for (const Data& data : {Data(1500, 13), Data(900, 120), Data(900, 1000, 0.02)}) {
+  for (const Data& data : {Data(1500, 13), Data(900, 120), Data(30, 600), Data(900, 1000, 0.02)}) {
     CAPTURE(data.cols);
     const Design design(data.matrix(), {});
     const Vector costs(data.rows, 0.5);
@@ -15,6 +15,8 @@ TEST_CASE("linear models close their duality gaps, with the same bits on any thr
     for (const LinearProblem& problem :
          {LinearProblem{LossKind::kSoftmax, rows, {0, 1}, true, Method::kNewton, rule},
           LinearProblem{LossKind::kSoftmax, rows, {0, 1}, true, Method::kCoordinateDescent, rule},
+          LinearProblem{LossKind::kSoftmax, rows, {0, 1}, true, Method::kAuto, rule},
+          LinearProblem{LossKind::kSquaredHinge, rows, {0, 1}, true, Method::kAuto, rule},
           LinearProblem{LossKind::kHinge, rows, {0, 1}, true, Method::kAuto, rule},
           LinearProblem{LossKind::kSquaredHinge, rows, {1, 0}, true, Method::kAuto, rule}}) {
       CAPTURE(problem.loss);
