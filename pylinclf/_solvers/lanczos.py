@@ -29,7 +29,7 @@ class _Recurrence:
         self.diagonal: list[float] = []
         self.beside: list[float] = []
         self.random, self.norm = np.random.default_rng(len(locked)), 0.0
-        self._append(self.random.normal(size=locked.shape[1]), self.first)
+        self._append(self.random.normal(size=locked.shape[1:]), self.first)
 
     def _append(self, vector: Array, place: int) -> float:
         earlier = self.basis[:place]
