@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 GROUP_STYLES = {
     "kernel": {"label": "kernel SVM", "color": "#0072B2"},
     "linear": {"label": "linear models", "color": "#E69F00"},
+    "classes": {"label": "many classes", "color": "#D55E00"},
     "gram": {"label": "Gram matrices and kernel methods", "color": "#009E73"},
     "shapes": {"label": "other SVM shapes", "color": "#CC79A7"},
 }
@@ -28,5 +29,5 @@ def save_chart(standings_by_group, cpu, path):
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_title(f"Speed-up over the fastest peer\n{cpu}")
-    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize="small")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
     figure.savefig(path, dpi=130)

@@ -106,7 +106,7 @@ class LinearJudge(Judge):
             l1_ratio=self.params.get("l1_ratio", 0),
         )
         if loss == "logistic" and len(classes) > 2:
-            return objective(indices, W, loss="softmax")
+            return objective(indices, W, answer["intercept_"], loss="softmax")
         positives = classes[1:] if len(classes) == 2 else classes
         return sum(
             objective(np.where(self.y == positive, 1, -1), w, loss=loss)

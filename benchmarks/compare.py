@@ -80,7 +80,12 @@ def parse_arguments():
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("names", nargs="*", default=DEFAULT_GROUPS, help="workloads or groups (all but shapes)")
+    add(
+        "names",
+        nargs="*",
+        default=DEFAULT_GROUPS,
+        help="workloads or groups (kernel, linear, gram)",
+    )
     add("--only", default=",".join(MODULES), help="contenders to run (%(default)s)")
     add("--timeout", type=float, default=120, help="most seconds for any one call (%(default)s)")
     add("--threads", type=int, help="threads for pylinclf (all cores, which peers always get)")

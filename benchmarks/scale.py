@@ -22,7 +22,7 @@ from sklearn.model_selection import GridSearchCV
 import pylinclf as pl
 from pylinclf import kernels
 
-from . import datasets
+from . import datasets, synthetic
 from .checks import SVCJudge
 from .workloads import KERNEL, WORKLOADS, load
 
@@ -127,6 +127,49 @@ def growth():
     for name, job in (jobs | {"SVC.predict": lambda X, _: fitted.predict(X)}).items():
         before, after = (seconds(job, *data, repeats=2) for data in (small, large))
         print(f"{name:22} {before:.3f} s, then {after:.3f} s")
+
+
+def growth_per_pass():
+    """Time of one round of passes, with its set-up, at ten times the classes, labels or features."""
+
+    def classes(count, features=256):
+        return pl.LogisticRegression(C=100), *synthetic.embeddings(10_000, features, count)
+
+    def labels(count):
+        _, X, y = classes(count)
+        return pl.LinearSVC(C=100), X, y[:, None] == np.arange(count)
+
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    for name, jobs in {
+        "classes": map(classes, (100, 1000)),
+        "labels": map(labels, (100, 1000)),
+        "features": (classes(100, features) for features in (200, 2000)),
+    }.items():
+        before, after = (
+            seconds(model.set_params(max_iter=1).fit, X, y, repeats=2) for model, X, y in jobs
+        )
+        print(f"{name:9} {before:.3f} s, then {after:.3f} s: {after / before:.1f} times")
+
+
+def many_labels():
+    """400 labels in one call, against a loop of LIBLINEAR fits, each to within 1e-6."""
+    X, y = datasets.stackex_cooking()
+    signs = 2 * y.toarray() - 1
+
+    def objective(coef):
+        return np.square(np.maximum(1 - signs * (X @ coef.T), 0)).sum() + np.square(coef).sum() / 2
+
+    def ours(tol):
+        return pl.LinearSVC(tol=tol, fit_intercept=False).fit(X, y).coef_
+
+    def liblinear(tol):
+        model = svm.LinearSVC(tol=tol, fit_intercept=False, dual=True, random_state=0)
+        return np.vstack([model.fit(X, column).coef_ for column in signs.T])
+
+    optimum = objective(ours(1e-10))
+    for fit in ours, liblinear:
+        tol = next(t for t in 0.1 ** np.arange(1, 9) if objective(fit(t)) < optimum * (1 + 1e-6))
+        print(f"{fit.__name__:9} {seconds(fit, tol, repeats=2):.2f} s at tol={tol:.0e}")
 
 
 def long_fits():

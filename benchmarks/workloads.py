@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from . import datasets
+from . import datasets, synthetic
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,21 @@ LINEAR = [
     ),
 ]
 
+
+def _probe(name, shape, C, optimum, patience):
+    data, favourite = partial(synthetic.embeddings, *shape), "scikit-learn lbfgs"
+    return Workload(
+        name, data, "LogisticRegression", {"C": C}, optimum, favourite, patience, dtype="float32"
+    )
+
+
+CLASSES = [
+    _logistic("softmax-omniglot", datasets.omniglot, {"C": 10}, 102887.6377, "scikit-learn lbfgs"),
+    _probe("probe-100", (10_000, 384, 100), 1, 25636.71948, patience=10),
+    _probe("probe-300", (3_000, 384, 300), 100, 151698.5514, patience=15),
+    _probe("probe-1000", (20_000, 256, 1000), 10, 469783.6633, patience=60),
+]
+
 GRAM = [
     Workload("rbf-ijcnn1", datasets.ijcnn1, "RBF", {"gamma": 1 / 22}, rows=8000),
     Workload("rbf-usps", datasets.usps, "RBF", {"gamma": 1 / 256}),
@@ -139,7 +154,7 @@ SHAPES = [
     _svc("100-classes", datasets.hundred_blobs, {"C": 1, "gamma": 0.03}, favourite="scikit-learn"),
 ]
 
-GROUPS = {"kernel": KERNEL, "linear": LINEAR, "gram": GRAM, "shapes": SHAPES}
+GROUPS = {"kernel": KERNEL, "linear": LINEAR, "classes": CLASSES, "gram": GRAM, "shapes": SHAPES}
 WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
 
 
