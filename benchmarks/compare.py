@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -17,14 +16,10 @@ from .tables import fit_time, markdown
 from .workloads import GROUPS, WORKLOADS
 
 DEFAULT_GROUPS = ["kernel", "linear", "gram"]
-# These override OpenBLAS's own choice of code, which slows the peers.
-BLAS_OVERRIDES = ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]
 
 
 def main():
     options = parse_arguments()
-    for variable in BLAS_OVERRIDES:
-        os.environ.pop(variable, None)
     libraries = [library for library in options.only if is_installed(library)]
     for library in sorted(set(options.only) - set(libraries)):
         log(f"{library} is not installed: skipped")
@@ -84,7 +79,7 @@ def parse_arguments():
         "names",
         nargs="*",
         default=DEFAULT_GROUPS,
-        help="workloads or groups (kernel, linear, gram)",
+        help="workloads or groups (%(default)s)",
     )
     add("--only", default=",".join(MODULES), help="contenders to run (%(default)s)")
     add("--timeout", type=float, default=120, help="most seconds for any one call (%(default)s)")

@@ -130,7 +130,7 @@ def growth():
 
 
 def growth_per_pass():
-    """Time of one round of passes, with its set-up, at ten times the classes, labels or features."""
+    """One round of passes, with its set-up, at ten times the classes, labels or features."""
 
     def classes(count, features=256):
         return pl.LogisticRegression(C=100), *synthetic.embeddings(10_000, features, count)

@@ -11,8 +11,9 @@ from ..kernels._training import TrainingGram
 # SMO's time grows with the square of a pair's rows. A linear solver's grows with the rows, but for
 # dense ones with the square of the features, and it has a higher fixed cost.
 _ROWS_FOR_SMO, _ROWS_PER_FEATURE = 2000, 16
-# SMO takes a few steps for each row, unless C times the squared length of the rows is large.
-_TRIAL_STEPS_PER_ROW = 30
+# SMO takes a few steps for each row, unless C times the squared length of the rows is large. Long
+# rows get more, since a step's cost does not grow with them and a linear solver's pass does.
+_TRIAL_STEPS_PER_ROW, _TRIAL_STEPS_PER_ENTRY = 30, 0.25
 # A whole kernel matrix may take the memory that an SVC has beyond its cache.
 _STORED_BYTES = 100 * MEGABYTE
 # Above this many multiply-adds, reading a kernel value beats computing it for each class pair.
@@ -24,7 +25,8 @@ def smo_trial_steps(points: Points, labels: Array, classes: int, bounds: Array) 
     """With the linear kernel: the steps that SMO gets before a linear solver takes a pair over."""
     rows = int(np.sort(np.bincount(labels, bounds > 0, classes))[-2:].sum())
     most_rows = max(_ROWS_FOR_SMO, 0 if points.is_sparse else _ROWS_PER_FEATURE * points.features)
-    return _TRIAL_STEPS_PER_ROW * rows if rows <= most_rows else 0
+    per_row = max(_TRIAL_STEPS_PER_ROW, _TRIAL_STEPS_PER_ENTRY * points.data.size / len(points))
+    return int(per_row * rows) if rows <= most_rows else 0
 
 
 def prefers_stored_matrix(gram: TrainingGram, classes: int) -> bool:

@@ -9,18 +9,24 @@
 namespace pylinclf {
 namespace {
 
-// The intercept acts as a feature whose square is this share of the mean squared row.
-constexpr double kInterceptShare = 0.1;
+// The intercept acts as a feature whose square is this share of a typical row's curvature in the
+// dual: its squared length, plus kLossCurvature / c. With a small c, the second term lets the
+// intercept converge much faster, at no cost to the rows' steps.
+constexpr double kInterceptShare = 0.1, kLossCurvature = 0.25;
 // Computing the duality gap costs a pass or two, so a round of sweeps aims to cut it by this factor
 // before it is computed again.
 constexpr double kRoundReduction = 1e-3;
-constexpr Index kPrefetchDistance = 4;
+constexpr Index kPrefetchDistance = 12;
 // The first round is short, because no rate of convergence is known yet.
 constexpr double kFirstPasses = 4;
 // The rate is trusted once this share of the passes is spent.
 constexpr double kTrialShare = 0.125;
 // A sweep's fixed cost, in rows: sweeps over very few must not count as free.
 constexpr double kSweepOverhead = 16;
+
+double mean(Values values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+}
 
 // A stepper sets a row's new slopes, given its scores and its squared length q.
 template <class Policy>
@@ -91,8 +97,8 @@ class DualDescent {
         stepper_{data.loss.targets},
         slope_sums_(shape_.outputs) {
     if (shape_.has_intercept) {
-      const double mean = std::accumulate(norms_.begin(), norms_.end(), 0.0) / norms_.size();
-      intercept_norm_ = mean > 0 ? kInterceptShare * mean : 1;
+      intercept_norm_ =
+          kInterceptShare * (mean(norms_) + kLossCurvature / mean(data.loss.targets.costs));
     }
     std::fill_n(model.begin(), shape_.weight_count(), 0);
     if (std::ranges::any_of(data.slopes, [](double slope) { return slope != 0; })) {
@@ -184,7 +190,7 @@ class DualDescent {
       if (squares == 0) continue;
       ops.add_rows(x.data(), 1, change.data(), outputs, model_.data());
       movement += q * squares;
-      largest_shift = std::max(largest_shift, q * q * squares);
+      largest_shift = std::max(largest_shift, q * (q * squares));
     }
     active_.resize(kept);
     for (Index o = 0; o < outputs; ++o) intercepts[o] -= intercept_norm_ * slope_sums_[o];
