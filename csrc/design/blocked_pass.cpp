@@ -11,6 +11,8 @@ namespace {
 // enough of them to pay for reading the model.
 constexpr Index kBlockBytes = 384 * 1024, kLargestBlockBytes = 4 * kMegabyte;
 constexpr Index kPassRowStep = 48, kFewestPassRows = 96, kMostPassRows = 192;
+// With one output, a column-major X is read in place, in runs long enough to stream from memory.
+constexpr Index kColumnRunBytes = 4096;
 // A part is a range of rows with its own copy of the sums. When those are too large for many
 // parts, a part works on several blocks at once, in lanes.
 constexpr Index kEnoughTasks = 8, kBlocksPerPart = 4, kEntriesPerSum = 4;
@@ -85,8 +87,10 @@ BlockedPass<T>::BlockedPass(const Design& design, Index outputs, Team& team)
       outputs_(outputs),
       width_(WideModel<T>::width_for(outputs)),
       is_in_place_(matrix_.single == (sizeof(T) == 4) && !design.centre() &&
-                   matrix_.col_stride == 1),
-      block_rows_(choose_block_rows((design.entries() / (matrix_.rows + 1) + 1) * sizeof(T))),
+                   (matrix_.col_stride == 1 || (outputs == 1 && design.is_by_columns()))),
+      block_rows_(is_in_place_ && design.is_by_columns()
+                      ? kColumnRunBytes / sizeof(T)
+                      : choose_block_rows((design.entries() / (matrix_.rows + 1) + 1) * sizeof(T))),
       stage_stride_(is_in_place_ || design.is_sparse()
                         ? 0
                         : padded_length(matrix_.cols, kCacheLine / sizeof(T))),
@@ -105,7 +109,7 @@ simd::Strided<T> BlockedPass<T>::load(Index first, Index count, T* stage) const 
   if (design_.is_sparse()) return {};
   if (is_in_place_) {
     return {static_cast<const T*>(matrix_.values) + first * matrix_.row_stride, matrix_.row_stride,
-            1};
+            matrix_.col_stride};
   }
   design_.copy_rows(first, count, stage, stage_stride_);
   return {stage, stage_stride_, 1};
@@ -217,7 +221,8 @@ void BlockedPass<T>::add_sums(const Block& block, T* terms, const WideModel<T>& 
     if (!adds) std::fill_n(sums.data(), sums.size(), 0);
     ops.add_sparse_sums(block.sparse_rows.data(), {terms, height, width_}, sums.data());
   } else {
-    ops.matrix_product({block.rows.values + top, 1, block.rows.down}, terms, height,
+    const auto [values, down, across] = block.rows;
+    ops.matrix_product({values + top * across, across, down}, terms, height,
                        {sums.row(top), bottom - top, width_, width_}, adds);
   }
   if (top > 0) return;

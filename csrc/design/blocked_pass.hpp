@@ -52,7 +52,7 @@ class BlockedPass {
  public:
   struct Block {
     Index first;            // row
-    simd::Strided<T> rows;  // dense ones: centred, and contiguous
+    simd::Strided<T> rows;  // dense ones: centred, and with several outputs contiguous
     RowBlock sparse_rows;
     simd::Tile<T> scores;      // to be replaced by f(scores)
     T* second;                 // for a second f(scores), if `second_sums` is asked for

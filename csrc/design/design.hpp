@@ -59,6 +59,9 @@ class Design {
   Index features() const { return matrix_.cols; }
   Index entries() const { return stored_entries(matrix_); }
   bool is_sparse() const { return matrix_.sparse; }
+  bool is_by_columns() const {
+    return !is_sparse() && matrix_.row_stride == 1 && matrix_.col_stride != 1;
+  }
   const Matrix& matrix() const { return matrix_; }
   const double* centre() const { return centre_; }  // null if there is none
   ModelShape shape(Index outputs, bool has_intercept) const {
@@ -104,9 +107,6 @@ class Design {
   Index task_count(Index sums, double work) const;
 
  private:
-  bool is_by_columns() const {
-    return !is_sparse() && matrix_.row_stride == 1 && matrix_.col_stride != 1;
-  }
   template <class RowAt>
   RowBlock load_rows(Index count, RowAt row_at, Stage& stage) const;
 

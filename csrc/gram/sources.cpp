@@ -13,7 +13,7 @@ constexpr double kUnknownCost = 500;
 // Enough rows to pay for a call, and for converting its columns.
 constexpr Index kTileRows = 96;
 // Tiles of a few megabytes hide the cost of a call to Python, and still answer Ctrl-C soon.
-constexpr Index kPythonTileRows = 1536, kPythonTileColumns = 608, kPythonDiagonalStep = 32;
+constexpr Index kPythonTileRows = 960, kPythonTileColumns = 608, kPythonDiagonalStep = 32;
 
 class Source : public Node {
  public:

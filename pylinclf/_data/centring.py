@@ -88,7 +88,7 @@ def centred_copy(points: Points, centre: Array) -> Points:
     if not centre.size:
         return points
     if not points.is_sparse:
-        return Points(points.data - centre)
+        return Points(np.subtract(points.data, centre, order="C"))  # kernels read rows
     moved = points.data.astype(np.float64)
     moved.data[: moved.nnz] -= centre[moved.indices[: moved.nnz]]
     return Points(moved)

@@ -62,6 +62,19 @@ def test_threads_and_storage_change_nothing(estimator, shape):
 
 
 @each(SMOOTH)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_two_classes_in_column_major_order_reach_the_same_optimum(estimator, dtype):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1300, 700)).astype(dtype)
+    y = X[:, 0] + random.normal(size=len(X)) > 0
+    by_rows = clone(estimator).set_params(C=0.01).fit(X, y)
+    by_columns = clone(by_rows).set_params(n_jobs=1).fit(np.asfortranarray(X), y)
+    assert_allclose(by_columns.coef_, by_rows.coef_, atol=1e-5)
+    threaded = clone(by_rows).set_params(n_jobs=3).fit(np.asfortranarray(X), y)
+    assert_array_equal(threaded.coef_, by_columns.coef_)
+
+
+@each(SMOOTH)
 def test_max_iter_stops_many_classes_and_a_warm_start_goes_on(estimator):
     X, y = blobs(*SHAPES[0])
     model = clone(estimator).set_params(C=100, max_iter=1, warm_start=True)

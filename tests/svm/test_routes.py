@@ -55,7 +55,7 @@ def test_a_python_kernel_on_few_rows_gets_few_calls_whatever_the_cache():
         return ref.rbf(A, B, 0.1)
 
     model = SVC(kernel=rbf, tol=1e-7, **OVO).fit(X, y)
-    assert len(shapes) <= 5
+    assert len(shapes) <= 6  # the test for symmetry, and five tiles
     assert sum(a * b for a, b in shapes) < 0.8 * len(X) ** 2
     small_cache = SVC(kernel=rbf, tol=1e-7, cache_size=0.1).fit(X, y)
     assert_array_equal(small_cache.dual_coef_, model.dual_coef_)
