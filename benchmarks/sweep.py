@@ -90,7 +90,7 @@ def main(first, last, models):
     for job in map(draw, range(first, last + 1)):
         if models and job.model not in models:
             continue
-        ours = measure(job, "pylinclf", limit=120)
+        ours = measure(job, "pylinclf", limit=300)
         theirs = measure(job, "sklearn", limit=max(2 * ours.fit, 0.5))
         converged = ours.converged and not ours.is_cut_off
         ratio = theirs.fit / ours.fit

@@ -171,9 +171,17 @@ const Design& Design::for_random_access(Team& team) const {
   return *copy_;
 }
 
-void Design::prefetch(Index row) const {
-  // The hardware takes over after the first few lines.
-  constexpr Index kMostBytes = 16 * kCacheLine;
+Index Design::prefetch(Indices order, Index k) const {
+  // The hardware takes over after the first few lines of a row.
+  constexpr Index kDistance = 10, kMostBytes = 16 * kCacheLine;
+  const auto ahead = [&](Index distance) {
+    return order[std::min(k + distance, std::ssize(order) - 1)];
+  };
+  if (is_sparse()) {
+    __builtin_prefetch(static_cast<const char*>(matrix_.indptr) +
+                       ahead(2 * kDistance) * (matrix_.wide ? 8 : 4));
+  }
+  const Index row = ahead(kDistance);
   const Index first = is_sparse() ? entries_before(matrix_, row) : row * matrix_.row_stride;
   const auto request = [&](const void* array, Index item_bytes) {
     const char* start = static_cast<const char*>(array) + first * item_bytes;
@@ -185,6 +193,7 @@ void Design::prefetch(Index row) const {
   };
   request(matrix_.values, matrix_.single ? 4 : 8);
   if (is_sparse()) request(matrix_.indices, matrix_.wide ? 8 : 4);
+  return row;
 }
 
 }  // namespace pylinclf

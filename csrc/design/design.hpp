@@ -78,7 +78,9 @@ class Design {
   RowBlock load(Index begin, Index end, Stage& stage) const;
   RowBlock load(Indices rows, Stage& stage) const;
   RowBlock load(Index row, Stage& stage) const { return load(row, row + 1, stage); }
-  void prefetch(Index row) const;
+  // For a solver at place k of a random order: starts to fetch the rows that it will soon load.
+  // Returns one of them, whose other data the solver may fetch too.
+  Index prefetch(Indices order, Index k) const;
 
   // Writes dense rows, centred, `stride` apart.
   template <class T>

@@ -26,6 +26,10 @@ struct Targets {
   Index positive;  // the label with y = +1, for the other losses
 
   double sign(Index row) const { return 2.0 * (labels[row] == positive) - 1; }
+  [[gnu::always_inline]] void prefetch(Index row) const {
+    __builtin_prefetch(&labels[row]);
+    __builtin_prefetch(&costs[row]);
+  }
 };
 
 // The rows of a classification, as the caller gives them.

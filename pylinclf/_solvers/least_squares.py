@@ -21,9 +21,10 @@ from .._runtime.memory import batches, require_memory
 
 _LARGEST_SIDE = 2400  # 46 MB, and LAPACK takes a copy
 LARGEST_CAREFUL_SIDE = 1400  # its QR and SVD hold several matrices
-# An iterative solve takes about this many multiply-adds for each stored entry and class.
-_ITERATIVE_COST = 5000
-_NEGLIGIBLE_WORK = 1e9
+# An iterative solve takes about this many multiply-adds for each stored entry and class, times the
+# square root of a typical curvature over alpha.
+_ITERATIVE_COST = 500
+_NEGLIGIBLE_WORK = 2e7
 # Normal equations that are better conditioned than this keep half the digits.
 _LEAST_RECIPROCAL_CONDITION = 1e-8
 
@@ -51,13 +52,20 @@ class LeastSquares:
         rows, features = self.points.data.shape
         side = min(rows, features)
         if self.alpha > 0:
-            iterative_work = _ITERATIVE_COST * self.points.data.size * outputs
-            return bool(
-                side <= _LARGEST_SIDE and side**3 / 6 <= max(iterative_work, _NEGLIGIBLE_WORK)
-            )
+            return bool(side <= _LARGEST_SIDE) and self._factoring_is_cheaper(side, outputs)
         if rows < features:
             return bool(not self.points.is_sparse or rows * features < 2**22)
         return bool(side <= LARGEST_CAREFUL_SIDE)
+
+    def _factoring_is_cheaper(self, side: int, outputs: int) -> bool:
+        factoring, iterating = side**3 / 6, _ITERATIVE_COST * self.points.data.size * outputs
+        if not self.points.is_sparse or factoring <= max(iterating, _NEGLIGIBLE_WORK):
+            return True
+        values = self.points.data.data[: self.points.data.nnz]
+        with np.errstate(over="ignore"):
+            squares = np.einsum("i,i", values, values, dtype=np.float64)
+            curvature = squares * self.weights.mean() / side
+            return bool(factoring <= iterating * np.sqrt(1 + curvature / self.alpha))
 
     def solve_directly(self) -> Array | None:
         """The coefficient table, or None if rounding has made the system singular."""

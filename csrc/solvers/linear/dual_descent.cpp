@@ -16,7 +16,6 @@ constexpr double kInterceptShare = 0.1, kLossCurvature = 0.25;
 // Computing the duality gap costs a pass or two, so a round of sweeps aims to cut it by this factor
 // before it is computed again.
 constexpr double kRoundReduction = 1e-3;
-constexpr Index kPrefetchDistance = 12;
 // The first round is short, because no rate of convergence is known yet.
 constexpr double kFirstPasses = 4;
 // The rate is trusted once this share of the passes is spent.
@@ -169,7 +168,10 @@ class DualDescent {
     Index kept = 0;
     for (Index k = 0; k < count; ++k) {
       team_.control().poll_at_step(k);
-      if (k + kPrefetchDistance < count) rows_.prefetch(active_[k + kPrefetchDistance]);
+      const Index soon = rows_.prefetch(active_, k);
+      stepper_.targets.prefetch(soon);
+      __builtin_prefetch(&data_.slopes[soon * outputs]);
+      __builtin_prefetch(&norms_[soon]);
       const Index row = active_[k];
       const RowBlock x = rows_.load(row, stage_);
       double* slopes = &data_.slopes[row * outputs];

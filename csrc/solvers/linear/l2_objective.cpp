@@ -16,6 +16,9 @@ constexpr double kNegligibleWork = 2e7;
 // An intercept has no penalty, so its curvature can be zero. It is raised to at least this share of
 // the intercept's gradient. That keeps the step finite, and vanishes at the optimum.
 constexpr double kInterceptDamping = 1e-3;
+// Where the loss is flat, the Hessian's eigenvalues cluster at l2, which suits conjugate gradients.
+// Dividing by its whole diagonal would scatter them, so the loss's part is scaled by this.
+constexpr double kLossShareOfDiagonal = 0.1;
 constexpr Index kMostProducts = 10'000;
 
 // Subtracts each feature's mean over the outputs, and returns those. One output has no such shift.
@@ -100,6 +103,7 @@ Index L2Objective::prepare_preconditioner(Index last_products) {
     const double least = std::ranges::min(Values(diagonal_).subspan(data_.shape.weight_count()));
     product_damping_ = std::max(kInterceptDamping * intercept_slope_ - least, 0.0);
     for (Index i = 0; i < data_.shape.size(); ++i) {
+      if (data_.shape.outputs == 1) diagonal_[i] *= kLossShareOfDiagonal;
       diagonal_[i] += i < data_.shape.weight_count() ? l2_ : product_damping_;
       if (!(diagonal_[i] > std::numeric_limits<double>::min())) diagonal_[i] = 1;
     }

@@ -12,7 +12,6 @@ constexpr double kTypicalEpochs = 5;
 Report train_one(const Design& design, Targets targets, const PerceptronOptions& options,
                  std::span<double> model, std::span<double> lag, Index& total_visits,
                  Control& control) {
-  constexpr Index kPrefetchDistance = 8;
   constexpr double kVisitOverhead = 500;
   const ModelShape shape = design.shape(1, options.has_intercept);
   const double row_cost =
@@ -23,7 +22,7 @@ Report train_one(const Design& design, Targets targets, const PerceptronOptions&
     Index visits = total_visits;
     for (Index k = 0; k < std::ssize(order); ++k, ++visits) {
       control.poll_at_step(k);
-      if (k + kPrefetchDistance < std::ssize(order)) design.prefetch(order[k + kPrefetchDistance]);
+      targets.prefetch(design.prefetch(order, k));
       const Index row = order[k];
       const RowBlock x = design.load(row, stage);
       double score;

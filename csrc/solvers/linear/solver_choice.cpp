@@ -19,6 +19,8 @@ constexpr double kStiffestForDescent = 500;
 // Descent's advantage ends sooner against cheap Newton steps, or for the logistic loss, which lets
 // no row be shrunk away.
 constexpr double kMildStiffness = 10;
+// Nor does the squared loss, and its curvature is eight times as large.
+constexpr double kStiffestForLeastSquares = kMildStiffness / 8;
 constexpr Index kFewestRowsForDescent = 1000;
 // Rows for each feature, from which dense data counts as tall.
 constexpr Index kTallness = 4;
@@ -86,11 +88,11 @@ double dual_descent_passes(const RowLossSum& data, const LinearProblem& problem,
   if (is_tall && !design.is_sparse() && problem.loss != LossKind::kHinge) return 0;
   const double stiffness = simd::dot(data.loss.targets.costs, squared_norms()) / design.rows();
   // With no more rows than features, the dual is well conditioned whatever C is.
-  const bool is_promising =
-      problem.loss == LossKind::kLogistic || is_direct
-          ? stiffness <= kMildStiffness
-          : design.rows() <= design.features() || stiffness <= kStiffestForDescent;
-  return is_promising ? kPassesBeforeNewton : 0;
+  const double stiffest = problem.loss == LossKind::kLogistic || is_direct ? kMildStiffness
+                          : design.rows() <= design.features()             ? kInfinity
+                          : problem.loss == LossKind::kSquared ? kStiffestForLeastSquares
+                                                               : kStiffestForDescent;
+  return stiffness <= stiffest ? kPassesBeforeNewton : 0;
 }
 
 bool prefers_dense_model(const RowLossSum& data, Method method) {
