@@ -137,6 +137,9 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, 
         rows = np.arange(len(points)) if positions is not None else random.permutation(len(points))
         rows = rows[: int(self.n_components)].copy()
         require_memory(32 * len(rows) ** 2, f"{len(rows):,} landmarks", "Lower n_components.")
+        indices = rows if positions is None else positions
+        if positions is None and self._needs_only_landmarks():  # the same bits as from CSR
+            points, rows = points.take(rows), np.arange(len(rows))
         gram = self._bind(points, np.ones(len(points)), work, has_intercept=False)
         with one_blas_thread():
             steps = Steps(work.threads)
@@ -152,7 +155,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, 
         if gram.is_linear and kept.sum() < _rank_in_even_units(points, rows):
             warn("Nystroem loses features of X that are small beside others. X needs scaling.")
         self.components_ = self._kept_rows(points, rows)
-        self.component_indices_ = rows if positions is None else positions
+        self.component_indices_ = indices
         return self
 
     @by_rows

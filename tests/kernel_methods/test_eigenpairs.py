@@ -62,3 +62,13 @@ def test_nystroem_on_sparse_rows_draws_scikit_learns_landmarks_and_checks_every_
     X.data[X.indptr[np.setdiff1d(np.arange(200), ours.component_indices_)[0]]] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         ours.fit(X)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nystroem_has_the_same_bits_from_sparse_and_dense_rows(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(900, 30)) * (random.random((900, 30)) < np.linspace(0.01, 0.5, 30))
+    X[:, :3] += 20
+    model = Nystroem(gamma=0.05, n_components=50, random_state=0)
+    dense = model.fit(X).normalization_
+    assert_array_equal(model.fit(sparse.csr_array(X)).normalization_, dense)
