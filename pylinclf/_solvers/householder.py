@@ -82,9 +82,9 @@ def _tridiagonalise(rest: Array, steps: Steps) -> tuple[Array, Array, list[tuple
             column = rest[j:, j] - V[j:, :j] @ W[j, :j] - W[j:, :j] @ V[j, :j]
             v = V[:, j]
             v[j + 1] = 1
-            # The zero is for the last column, whose tail would be empty.
-            length, tail, tau = lapack.dlarfg(size - j - 1, column[1], np.append(column[2:], 0))
-            v[j + 2 :], taus[j] = tail[:-1], tau
+            # The QR factorisation of one column is its reflection.
+            factor, (tau,), _, _ = lapack.dgeqrf(column[1:, None])
+            length, v[j + 2 :], taus[j] = factor[0, 0], factor[1:, 0], tau
             w = blas.dsymv(1, rest, v, lower=True)
             w -= V[:, :j] @ (v @ W[:, :j]) + W[:, :j] @ (v @ V[:, :j])
             W[:, j] = tau * (w - tau / 2 * (w @ v) * v)

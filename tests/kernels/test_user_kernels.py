@@ -176,7 +176,7 @@ def test_columns_of_an_arrow_table_are_found_by_name():
 @pytest.mark.parametrize("form", [pd.DataFrame, polars.DataFrame, arrow])
 def test_a_missing_date_is_refused_by_its_column(form):
     dates = np.arange(len(y)).astype("datetime64[D]").astype("datetime64[us]")
-    gapped = np.where(y == 0, dates, np.datetime64("NaT"))
+    gapped = np.where(y == 0, dates, np.array("NaT", dates.dtype))
     with pytest.raises(ValueError, match=r"Column 'end' .* missing date"):
         pl.LogisticRegression().fit(form({"start": dates, "end": gapped}), y)
 
