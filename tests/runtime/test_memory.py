@@ -136,7 +136,7 @@ def test_a_refusal_is_near_the_true_peak(model):
     in_child(f"""
         X, y = wide(200, 100_000), np.arange(200) % 50
         fit = lambda: pl.{model}.fit(X, y)
-        used = peak(fit)
+        used = peak(lambda: fit().coef_.fill(1))  # zeros are not resident until they are written
         cap(1.8 * used)  # address space also counts pages that are never touched
         fit()
         cap(0.6 * used)
