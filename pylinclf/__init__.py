@@ -19,11 +19,14 @@ from ._linear.ridge import RidgeClassifier
 from ._linear.svc import LinearSVC
 from ._runtime.build_info import __version__, build_info
 from ._search.svc import SVCCV
-from ._svm.svc import SVC
+from ._svm.one_class import OneClassSVM
+from ._svm.svc import SVC, NuSVC
+from ._svm.svr import SVR, NuSVR
 
 __all__ = [
     "SVC",
     "SVCCV",
+    "SVR",
     "FitReport",
     "KernelLogisticRegression",
     "KernelPCA",
@@ -32,7 +35,10 @@ __all__ = [
     "KernelRidgeClassifier",
     "LinearSVC",
     "LogisticRegression",
+    "NuSVC",
+    "NuSVR",
     "Nystroem",
+    "OneClassSVM",
     "Perceptron",
     "RidgeClassifier",
     "__version__",

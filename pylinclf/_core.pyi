@@ -82,20 +82,27 @@ class Expression:
     ) -> tuple[_Array, _Array, _Array, float] | None: ...
     def product(self, cols: _Array, coef: _Array, execution: Execution) -> _Array: ...
 
-def train_svm(
-    *,
-    expression: Expression,
-    labels: _Array,
-    classes: int,
-    bounds: _Array,
-    scales: _Array,
-    start: _Array | None,
-    rule: StopRule,
-    cache_bytes: int,
-    shrinking: bool,
-    linear_rows: Matrix | None,
-    execution: Execution,
-) -> tuple[_Array, _Array, _Array, list[Report]]: ...
+class SvmJob:
+    def __init__(
+        self,
+        *,
+        expression: Expression,
+        bounds: _Array,
+        scales: _Array,
+        start: _Array | None,
+        rule: StopRule,
+        cache_bytes: int,
+        shrinking: bool,
+        linear_rows: Matrix | None,
+        execution: Execution,
+    ) -> None: ...
+
+# The coefficients, intercepts, squared norms of w, and reports.
+_SvmResult = tuple[_Array, _Array, _Array, list[Report]]
+
+def train_svm(job: SvmJob, labels: _Array, classes: int, nu: float | None) -> _SvmResult: ...
+def train_svr(job: SvmJob, targets: _Array, epsilon: float, nu: float | None) -> _SvmResult: ...
+def train_one_class(job: SvmJob, nu: float) -> _SvmResult: ...
 def pair_decisions(
     *,
     expression: Expression,
@@ -113,6 +120,8 @@ class Loss(Enum):
     HINGE = 2
     SQUARED_HINGE = 3
     SQUARED = 4
+    TUBE = 5
+    SQUARED_TUBE = 6
 
 class Method(Enum):
     AUTO = 0
@@ -146,6 +155,7 @@ def train_linear(
     wants_slopes: bool,
     execution: Execution,
     label_sets: tuple[_Array, _Array, _Array] | None = None,
+    real: tuple[_Array, float] | None = None,
 ) -> tuple[_Array, _Array, list[Report]]: ...
 def csr_scores(
     *,
@@ -235,4 +245,5 @@ def partition_sums(
     name: str,
     arguments: Sequence[_Array],
     execution: Execution,
+    real: tuple[_Array, float] | None = None,
 ) -> _Array: ...

@@ -21,12 +21,14 @@ def design():
     return _core.Design(ROWS, np.empty(0))
 
 
-def svm(**changes):
-    arguments = {"labels": LABELS, "classes": 2, "bounds": ONES, "scales": ONES[:1], "start": None}
-    settings = {"rule": RULE, "cache_bytes": 0, "shrinking": True, "linear_rows": None}
-    return _core.train_svm(
-        expression=expression(), **arguments | settings | changes, execution=WORK
-    )
+def svm_job(**changes):
+    arguments = {"bounds": ONES, "scales": ONES[:1], "start": None, "rule": RULE}
+    settings = {"cache_bytes": 0, "shrinking": True, "linear_rows": None, "execution": WORK}
+    return _core.SvmJob(expression=expression(), **arguments | settings | changes)
+
+
+def svm(labels=LABELS, classes=2, nu=None, **changes):
+    return _core.train_svm(svm_job(**changes), labels, classes, nu)
 
 
 def linear(**changes):

@@ -44,8 +44,13 @@ std::span<const T> view(const Array<T>& array, const char* name, const Shape& sh
 
 inline Doubles to_array(Values values) { return Doubles(values.size(), values.data()); }
 
-inline LabelledRows labelled_rows(const Integers& labels, Index classes, const Doubles& costs) {
-  return {view(labels, "labels"), classes, view(costs, "C times the weights")};
+// A regression's targets and epsilon.
+using RealTargetArrays = std::optional<std::pair<Doubles, double>>;
+
+inline LabelledRows labelled_rows(const Integers& labels, Index classes, const Doubles& costs,
+                                  const RealTargetArrays& real = {}) {
+  return {view(labels, "labels"), classes, view(costs, "C times the weights"),
+          real ? RealTargets{view(real->first, "targets"), real->second} : RealTargets{}};
 }
 
 // A new array, with a span that stays usable while the GIL is released.

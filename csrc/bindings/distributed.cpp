@@ -31,10 +31,10 @@ py::tuple call_train_remote(const py::function& total, LossKind loss, double l2,
 Doubles call_partition_sums(const OwnedDesign& rows, LossKind loss, const Integers& labels,
                             Index classes, Index positive, const Doubles& costs, bool has_intercept,
                             const Doubles& model_array, const std::string& name,
-                            const std::vector<Doubles>& argument_arrays,
-                            const Execution& execution) {
-  const LabelledRows labelled = labelled_rows(labels, classes, costs);
-  const Targets targets{labelled.labels, labelled.costs, classes, positive};
+                            const std::vector<Doubles>& argument_arrays, const Execution& execution,
+                            const RealTargetArrays& real) {
+  const LabelledRows labelled = labelled_rows(labels, classes, costs, real);
+  const Targets targets{labelled.labels, labelled.costs, classes, positive, labelled.real};
   const Values model = view(model_array, "model");
   std::vector<Values> arguments;
   for (const Doubles& array : argument_arrays) arguments.push_back(view(array, "an argument"));
@@ -51,7 +51,7 @@ void bind_distributed(py::module_& module) {
              "execution"_a);
   module.def("partition_sums", call_partition_sums, py::kw_only(), "design"_a, "loss"_a, "labels"_a,
              "classes"_a, "positive"_a, "costs"_a, "has_intercept"_a, "model"_a, "name"_a,
-             "arguments"_a, "execution"_a);
+             "arguments"_a, "execution"_a, "real"_a = py::none());
 }
 
 }  // namespace pylinclf::bindings

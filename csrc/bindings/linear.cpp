@@ -14,17 +14,18 @@ py::tuple call_train_linear(const OwnedDesign& rows, LossKind loss, const Intege
                             Index classes, const Doubles& costs, double l1, double l2,
                             bool has_intercept, Method method, const std::optional<Doubles>& start,
                             StopRule rule, bool wants_slopes, const Execution& execution,
-                            const std::optional<LabelSetArrays>& label_sets) {
+                            const std::optional<LabelSetArrays>& label_sets,
+                            const RealTargetArrays& real) {
   const Design& design = rows.design;
   LinearProblem problem{
-      loss, labelled_rows(labels, classes, costs), {l1, l2}, has_intercept, method, rule};
+      loss, labelled_rows(labels, classes, costs, real), {l1, l2}, has_intercept, method, rule};
   if (label_sets) {
     const auto& [starts, members, factors] = *label_sets;
     problem.label_sets = {view(starts, "starts"), view(members, "rows"),
                           view(factors, "factors", {kAnySize, 2})};
   }
   // This comes before the outputs are sized by it.
-  require_row_for_each_class(classes, label_sets ? 2 : design.rows());
+  require_row_for_each_class(classes, label_sets || real ? 2 : design.rows());
   const Shape shape{problem.all_outputs(), design.features() + 1};
   const Output table(shape, start ? view(*start, "start", shape) : Values{});
   const Output slopes({wants_slopes ? problem.subproblems() : 0, design.rows(), problem.outputs()});
@@ -124,7 +125,9 @@ void bind_linear(py::module_& module) {
       .value("SOFTMAX", LossKind::kSoftmax)
       .value("HINGE", LossKind::kHinge)
       .value("SQUARED_HINGE", LossKind::kSquaredHinge)
-      .value("SQUARED", LossKind::kSquared);
+      .value("SQUARED", LossKind::kSquared)
+      .value("TUBE", LossKind::kTube)
+      .value("SQUARED_TUBE", LossKind::kSquaredTube);
   py::enum_<Method>(module, "Method")
       .value("AUTO", Method::kAuto)
       .value("COORDINATE_DESCENT", Method::kCoordinateDescent)
@@ -141,7 +144,8 @@ void bind_linear(py::module_& module) {
 
   module.def("train_linear", call_train_linear, py::kw_only(), "design"_a, "loss"_a, "labels"_a,
              "classes"_a, "costs"_a, "l1"_a, "l2"_a, "has_intercept"_a, "method"_a, "start"_a,
-             "rule"_a, "wants_slopes"_a, "execution"_a, "label_sets"_a = py::none());
+             "rule"_a, "wants_slopes"_a, "execution"_a, "label_sets"_a = py::none(),
+             "real"_a = py::none());
   module.def("csr_scores", csr_scores, py::kw_only(), "data"_a, "indices"_a, "indptr"_a, "cols"_a,
              "coef"_a, "intercepts"_a, "execution"_a);
 }

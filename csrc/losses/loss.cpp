@@ -3,10 +3,20 @@
 #include <utility>
 
 #include "../simd/dispatch.hpp"
-#include "margin_losses.hpp"
+#include "tube_losses.hpp"
 
 namespace pylinclf {
 namespace {
+
+// Only the smoothed losses need to know the row.
+template <class Policy>
+LossTerms terms_of(const Policy& policy, double argument, double cost, Index row) {
+  if constexpr (requires { policy.at(argument, cost); }) {
+    return policy.at(argument, cost);
+  } else {
+    return policy.at(argument, cost, row);
+  }
+}
 
 template <class Policy>
 class MarginLoss : public Loss {
@@ -19,12 +29,7 @@ class MarginLoss : public Loss {
     double total = 0;
     for (Index i = 0; i < count; ++i) {
       const double sign = local.sign(first + i), cost = local.costs[first + i];
-      LossTerms terms;
-      if constexpr (requires { policy_.at(0.0, 0.0); }) {
-        terms = policy_.at(sign * scores[i], cost);
-      } else {
-        terms = policy_.at(sign * scores[i], cost, first + i);
-      }
+      const LossTerms terms = terms_of(policy_, sign * scores[i], cost, first + i);
       total += terms.value;
       slopes[i] = -sign * terms.pull;
       curvatures[i] = terms.curvature;
@@ -50,12 +55,54 @@ struct SmoothedHinge {
   const double& sharpness;
 
   LossTerms at(double m, double c, Index row) const {
-    const double stiffness = c * sharpness, wanted = multipliers[row] + stiffness * (1 - m);
-    const double pull = std::min(std::max(wanted, 0.0), c), shift = pull - multipliers[row];
+    const double stiffness = c * sharpness, alpha = std::abs(multipliers[row]);
+    const double wanted = alpha + stiffness * (1 - m);
+    const double pull = std::min(std::max(wanted, 0.0), c), shift = pull - alpha;
     return {pull * (1 - m) - shift * shift / (2 * stiffness + std::numeric_limits<double>::min()),
             pull, stiffness * ((wanted > 0) & (wanted < c))};
   }
   static double dual(double a, double c) { return Hinge::dual(a, c); }
+};
+
+template <class Policy>
+class TubeLoss : public Loss {
+ public:
+  TubeLoss(Targets given, Policy policy) : Loss(given, 1), policy_(policy) {}
+
+  double evaluate(Index first, Index count, const double* scores, double* slopes,
+                  double* curvatures) const override {
+    const Targets local = targets;
+    double total = 0;
+    for (Index i = 0; i < count; ++i) {
+      const LossTerms terms = terms_of(policy_, local.real.values[first + i] - scores[i],
+                                       local.costs[first + i], first + i);
+      total += terms.value;
+      slopes[i] = -terms.pull;
+      curvatures[i] = terms.curvature;
+    }
+    return total;
+  }
+
+  double dual(Index row, const double* slopes) const override {
+    return policy_.dual(-slopes[0], targets.costs[row]) - targets.real.values[row] * slopes[0];
+  }
+
+ private:
+  const Policy policy_;
+};
+
+struct SmoothedTube : Tube {
+  Values multipliers;
+  const double& sharpness;
+
+  LossTerms at(double r, double c, Index row) const {
+    const double stiffness = c * sharpness, wanted = stiffness * r - multipliers[row];
+    const double pull = std::min(std::max(soft_threshold(wanted, stiffness * epsilon), -c), c);
+    const double shift = pull + multipliers[row];
+    return {pull * r + dual(pull, c) -
+                shift * shift / (2 * stiffness + std::numeric_limits<double>::min()),
+            pull, stiffness * ((std::abs(wanted) >= stiffness * epsilon) & (std::abs(pull) < c))};
+  }
 };
 
 class LogisticLoss : public Loss {
@@ -130,6 +177,7 @@ class SoftmaxLoss : public Loss {
 }  // namespace
 
 std::unique_ptr<Loss> make_loss(LossKind kind, Targets targets) {
+  require(is_regression(kind) == targets.is_regression(), "the loss does not suit the targets");
   switch (kind) {
     case LossKind::kLogistic:
       return std::make_unique<LogisticLoss>(targets);
@@ -141,12 +189,20 @@ std::unique_ptr<Loss> make_loss(LossKind kind, Targets targets) {
       return std::make_unique<MarginLoss<SquaredHinge>>(targets);
     case LossKind::kSquared:
       return std::make_unique<MarginLoss<Squared>>(targets);
+    case LossKind::kTube:
+      return std::make_unique<TubeLoss<Tube>>(targets, Tube{targets.real.epsilon});
+    case LossKind::kSquaredTube:
+      return std::make_unique<TubeLoss<SquaredTube>>(targets, SquaredTube{targets.real.epsilon});
   }
   throw std::invalid_argument("unknown loss");
 }
 
-std::unique_ptr<Loss> make_smoothed_hinge(Targets targets, Values multipliers,
-                                          const double& sharpness) {
+std::unique_ptr<Loss> make_smoothed_loss(Targets targets, Values multipliers,
+                                         const double& sharpness) {
+  if (targets.is_regression()) {
+    return std::make_unique<TubeLoss<SmoothedTube>>(
+        targets, SmoothedTube{{targets.real.epsilon}, multipliers, sharpness});
+  }
   return std::make_unique<MarginLoss<SmoothedHinge>>(targets,
                                                      SmoothedHinge{multipliers, sharpness});
 }
@@ -196,9 +252,9 @@ LinePoint Loss::along(Values scores, Values direction, double length, Team& team
 Vector Loss::class_flows(Values slopes) const {
   Vector flows(classes() * classes());
   for (Index row = 0; row < rows(); ++row) {
-    const Index own = class_of(row);
+    const Index own = class_of(row, &slopes[row * outputs]);
     if (outputs == 1) {
-      flows[own * 2 + (1 - own)] -= targets.sign(row) * slopes[row];
+      flows[own * 2 + (1 - own)] -= (2 * own - 1) * slopes[row];
     } else {
       simd::add_scaled(1, slopes.subspan(row * outputs, outputs),
                        std::span(flows).subspan(own * outputs));
@@ -210,7 +266,8 @@ Vector Loss::class_flows(Values slopes) const {
 double Loss::scale_to_dual(Index first, Index count, Values factors, double* slopes) const {
   double total = 0;
   for (Index row = first; row < first + count; ++row, slopes += outputs) {
-    for (Index o = 0; o < outputs; ++o) slopes[o] *= factors[class_of(row)];
+    const double factor = factors[class_of(row, slopes)];
+    for (Index o = 0; o < outputs; ++o) slopes[o] *= factor;
     if (targets.costs[row] > 0) total += dual(row, slopes);
   }
   return total;

@@ -8,7 +8,15 @@
 
 namespace pylinclf {
 
-enum class LossKind { kLogistic, kSoftmax, kHinge, kSquaredHinge, kSquared };
+enum class LossKind { kLogistic, kSoftmax, kHinge, kSquaredHinge, kSquared, kTube, kSquaredTube };
+
+inline bool is_regression(LossKind kind) {
+  return kind == LossKind::kTube || kind == LossKind::kSquaredTube;
+}
+// Such a loss has no curvature, and no slope at its kinks.
+inline bool is_piecewise_linear(LossKind kind) {
+  return kind == LossKind::kHinge || kind == LossKind::kTube;
+}
 
 // One point of a line search: the value at a step length, and its first two derivatives.
 struct LinePoint {
@@ -42,9 +50,11 @@ class Loss {
   // The float32 form of evaluate(), if there is one. It only speeds up the first steps of a fit.
   virtual simd::MarginKind vector_form() const { return simd::MarginKind::kNone; }
 
-  Index rows() const { return std::ssize(targets.labels); }
+  Index rows() const { return std::ssize(targets.costs); }
   Index classes() const { return class_count(outputs); }
-  Index class_of(Index row) const {
+  // In a regression, the rows that pull the scores up are one class, and the rest another.
+  Index class_of(Index row, const double* slopes) const {
+    if (targets.is_regression()) return slopes[0] < 0;
     return outputs > 1 ? targets.labels[row] : targets.labels[row] == targets.positive;
   }
 
@@ -68,10 +78,11 @@ class Loss {
 
 std::unique_ptr<Loss> make_loss(LossKind kind, Targets targets);
 
-// The hinge in an augmented Lagrangian: the maximum over 0 <= a <= c of
-// a (1 - m) - (a - multiplier)^2 / (2 c sharpness). It refers to both arguments as they change.
-std::unique_ptr<Loss> make_smoothed_hinge(Targets targets, Values multipliers,
-                                          const double& sharpness);
+// The hinge or the tube in an augmented Lagrangian. For the hinge that is the maximum over
+// 0 <= a <= c of a (1 - m) - (a - multiplier)^2 / (2 c sharpness). The multipliers are given as
+// slopes. It refers to both arguments as they change.
+std::unique_ptr<Loss> make_smoothed_loss(Targets targets, Values multipliers,
+                                         const double& sharpness);
 
 // A free intercept makes the dual require that the slopes sum to zero. Scaling a row's slopes by a
 // factor in [0, 1] keeps them in the conjugate's domain, and one factor for each class is enough:

@@ -1,4 +1,5 @@
-// The labels and costs of the rows, and how a classification splits into problems.
+// The labels or target values and the costs of the rows, and how a classification splits into
+// problems.
 #pragma once
 
 #include "../simd/finite.hpp"
@@ -18,35 +19,50 @@ inline void require_row_for_each_class(Index classes, Index rows) {
   require(classes >= 2 && classes <= rows, "there must be two classes or more, and a row for each");
 }
 
+// What a regression has in place of labels. The solvers work best if the values' spread is about 1.
+struct RealTargets {
+  Values values;
+  double epsilon = 0;  // residuals up to this cost nothing
+};
+
 // What one problem is to predict.
 struct Targets {
   Indices labels;
   Values costs;    // C times each row's weight
   Index classes;   // of softmax
   Index positive;  // the label with y = +1, for the other losses
+  RealTargets real = {};
 
+  bool is_regression() const { return !real.values.empty(); }
   double sign(Index row) const { return 2.0 * (labels[row] == positive) - 1; }
   [[gnu::always_inline]] void prefetch(Index row) const {
-    __builtin_prefetch(&labels[row]);
+    is_regression() ? __builtin_prefetch(&real.values[row]) : __builtin_prefetch(&labels[row]);
     __builtin_prefetch(&costs[row]);
   }
 };
 
-// The rows of a classification, as the caller gives them.
+// The rows as the caller gives them. A regression counts as two classes, and has no labels.
 struct LabelledRows {
   Indices labels;  // from 0 to classes - 1
   Index classes;
   Values costs;  // C times each row's weight
+  RealTargets real = {};
 
   void check(Index rows) const {
-    require_size(labels, rows, "labels");
-    require_indices(labels, classes, "labels");
+    if (real.values.empty()) {
+      require_size(labels, rows, "labels");
+      require_indices(labels, classes, "labels");
+    } else {
+      require_finite(real.values, rows, "targets");
+      require(classes == 2, "a regression has one output");
+      require(real.epsilon >= 0 && real.epsilon < kInfinity, "epsilon must not be negative");
+    }
     require_costs(costs, rows);
   }
 
   // The k-th one-vs-rest problem. A single problem has class 1 as its positive class.
   Targets targets(Index k) const {
-    return {labels, costs, classes, output_count(classes) == 1 ? 1 : k};
+    return {labels, costs, classes, output_count(classes) == 1 ? 1 : k, real};
   }
 };
 

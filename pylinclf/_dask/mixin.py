@@ -20,3 +20,8 @@ class OnPartitions:
         from .score import accuracy
 
         return accuracy(self.predict(X), y, sample_weight)
+
+    def _gather_partitions(self, predicted: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:
+        from .score import gathered
+
+        return gathered(predicted, y, sample_weight)

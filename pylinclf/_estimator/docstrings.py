@@ -73,8 +73,21 @@ gamma/leaf : float, "scale" or "auto"
     The factor gamma in the formula, at least 0. "scale" is 1 / (n_features * the variance of X's
     entries), and "auto" is 1 / n_features. Both are worked out from the training rows.
 
-Parameters of support vector classifiers
-----------------------------------------
+Parameters of support vector machines
+-------------------------------------
+shrinking : bool
+    Whether to set aside dual variables that seem settled at a bound, which usually saves time. The
+    result meets ``tol`` either way.
+decision_function_shape : {"ovr", "ovo"}
+    Whether ``decision_function`` gives a score for each class, or one for each pair of classes. Two
+    classes always have one score.
+break_ties : bool
+    Whether a tied vote goes to the class with the higher "ovr" score, and not to the first. It
+    needs ``decision_function_shape="ovr"``.
+tol/svr : float
+    The fit stops once it has proved that no pair of dual variables violates the optimality (KKT)
+    conditions by more than this, in the units of y. If the targets' spread is under 1, it is a
+    share of that spread.
 tol/kkt : float
     The fit stops once it has proved that no pair of dual variables violates the optimality (KKT)
     conditions by more than this.
@@ -117,6 +130,8 @@ y/multilabel : array-like of shape (n_samples,), or matrix of shape (n_samples, 
     ``class_weight`` applies within each, and ``classes_`` numbers the columns.
 y/regression : array-like of shape (n_samples,) or (n_samples, n_targets)
     Each row's target, or several of them.
+y/values : array-like of shape (n_samples,)
+    Each row's target, a finite number.
 y/unused : object
     Not used. A pipeline passes it to every step.
 sample_weight : array-like of shape (n_samples,), float or None
@@ -158,6 +173,42 @@ n_features_in_ : int
     The number of columns of X in ``fit``. It is absent if X was a sequence of other objects.
 feature_names_in_ : ndarray of shape (n_features_in_,)
     The names of those columns. It is present only if they were all strings.
+
+Fitted attributes of support vector machines
+--------------------------------------------
+class_weight_ : ndarray of shape (n_classes,)
+    The factor that ``class_weight`` gave each class.
+n_support_/pairs : ndarray of shape (n_classes,)
+    The number of support vectors of each class. They are stored class by class.
+n_support_/single : ndarray of shape (1,)
+    The number of support vectors.
+dual_coef_/pairs : ndarray of shape (n_classes - 1, n_support)
+    Each support vector's y_i alpha_i, in its problem against each of the other classes in their
+    order. It is dense, also for sparse X.
+dual_coef_/single : ndarray of shape (1, n_support)
+    The factor on each support vector's kernel value. It is dense, also for sparse X.
+intercept_/pairs : ndarray of shape (n_pairs,)
+    The intercept b of each pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ...
+intercept_/single : ndarray of shape (1,)
+    The constant that is added to the sum over support vectors.
+coef_/pairs : ndarray of shape (n_pairs, n_features)
+    The coefficients w of each pair, always dense. Only the linear kernel has them.
+coef_/single : ndarray of shape (1, n_features)
+    The coefficients w, always dense. Only the linear kernel has them.
+margin_/pairs : ndarray of shape (n_pairs,)
+    The width of each pair's margin in feature space, 2 / ||w||.
+probA_ : ndarray of shape (n_pairs,)
+    The slope of each pair's sigmoid in Platt scaling. It is empty without ``probability``.
+probB_ : ndarray of shape (n_pairs,)
+    The offset of that sigmoid.
+n_iter_/pairs : ndarray of shape (n_pairs,)
+    The number of steps for each pair of classes. A step of SMO moves two dual variables.
+n_iter_/single : int
+    The number of steps. A step of SMO moves two dual variables.
+fit_status_ : int
+    0 if the fit converged, and otherwise 1.
+shape_fit_ : tuple of int
+    The shape of X in ``fit``.
 
 Parameters of metrics and plots
 -------------------------------

@@ -20,6 +20,11 @@ def _like(default: Any, value: Any) -> Any:
     return copy.deepcopy(value)
 
 
+def public_name(model: Any) -> str:
+    """The name of our class, also for a user's subclass of it."""
+    return next(kind.__name__ for kind in type(model).__mro__ if kind.__module__ == "pylinclf")
+
+
 def counterpart(model: Any, kind: type, parameters: str, attributes: str) -> Any:
     """Make an instance of ``kind``, and copy some of the model's values to it.
 

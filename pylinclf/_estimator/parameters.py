@@ -76,6 +76,7 @@ COMMON_RULES = {
     "copy_X": FLAG,
     "degree": DEGREE,
     "dual": FLAG | one_of("auto"),
+    "epsilon": NON_NEGATIVE,
     "eta0": POSITIVE,
     "fit_intercept": FLAG,
     "gamma": GAMMA | NONE,

@@ -46,8 +46,8 @@ class FitReport(Saved):
         The worst ending of any subproblem: "converged"; "max_iter" or "max_time" for a limit;
         "stalled" if progress ceased; or "unbounded" if there is no optimum.
     objective : float
-        The dual objective for ``SVC``, the sum of the eigenvalues for ``KernelPCA``, and otherwise
-        the primal objective. It is summed over subproblems.
+        The dual objective for the kernel SVMs, the sum of the eigenvalues for ``KernelPCA``, and
+        otherwise the primal objective. It is summed over subproblems.
     duality_gap : float or None
         An upper bound on the distance from ``objective`` to the optimum. None where there is no
         dual, as with no penalty or an indefinite kernel.

@@ -3,16 +3,16 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
 from .._dask.mixin import OnPartitions
 from .._data.distinct import distinct
-from .._data.points import Array, is_dask
+from .._data.points import Array
 from .._data.targets import as_weights, require_length, require_some_weight, require_target
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.parameters import NON_NEGATIVE, Rule
+from .._estimator.regressor import Regressor
 from .._estimator.watched import Watched
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
@@ -21,7 +21,7 @@ from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
 from .base import KernelClassifier, require_output_memory
 
 
-class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimator):
+class KernelRidge(MultiOutputMixin, OnPartitions, KernelEstimator, Regressor):
     """Kernel ridge regression, for one target or several.
 
     It minimises, over functions f in the kernel's feature space,
@@ -164,26 +164,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, OnPartitions, KernelEstimato
 
     def _empty_result(self, method: str, dtype: Any) -> Array:
         return np.empty((0, *np.shape(self.dual_coef_)[1:]))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R^2, the share of the targets' variance that the predictions explain.
-
-        Parameters
-        ----------
-        {X/new, y/regression, sample_weight/metric}
-
-        Returns
-        -------
-        float
-            At most 1, and the mean over targets. On Dask, predictions and targets are gathered in
-            memory.
-        """
-        predicted = self.predict(X)
-        if any(map(is_dask, (X, y, sample_weight))):
-            from .._dask.score import gathered
-
-            predicted, y, sample_weight = gathered(predicted, y, sample_weight)
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
 
 class KernelRidgeClassifier(KernelClassifier):

@@ -21,7 +21,8 @@ from .._data.sparse import canonical_csr
 from .._data.targets import Targets, encode_targets
 from .._runtime.memory import MEGABYTE
 from .._runtime.run import Run, execution
-from .._solvers.one_vs_one import NoMarginError, Solution
+from .._solvers.machines import NoMarginError
+from .._solvers.svm import Solution
 from .._svm.path import SvcPath
 from .._svm.svc import SVC
 

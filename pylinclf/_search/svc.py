@@ -36,7 +36,8 @@ from .._runtime.memory import cache_bytes
 from .._runtime.run import execution, progress_bar
 from .._runtime.threads import thread_count
 from .._runtime.warning import warn
-from .._svm.svc import SVC, has_probability
+from .._svm.pairwise import has_probability
+from .._svm.svc import SVC
 from ..kernels._estimator import KERNEL_RULES, is_precomputed
 from .folds import Fold, PointsShell, Search, calls_python, gram_bytes, score_folds, shares_gram
 from .grid import Column, make_columns, tabulate, values_of_C

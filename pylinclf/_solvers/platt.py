@@ -13,8 +13,8 @@ from .._data.points import Array
 from .._data.targets import Targets
 from .._runtime.memory import batches
 from .._runtime.run import Run
-from .one_vs_one import Solution, SvmTraining
 from .pairs import pair_count, pairs_of_classes
+from .svm import Solution, SvmTraining
 
 FOLDS = 5
 _MOST_NEWTON_STEPS = 100

@@ -1,4 +1,4 @@
-"""An SVC as scikit-learn's own."""
+"""A support vector machine as scikit-learn's own."""
 
 from typing import Any
 
@@ -7,10 +7,13 @@ import scipy.sparse as sp
 from sklearn import svm
 
 from .. import kernels
-from .._estimator.export import counterpart
+from .._estimator.export import counterpart, public_name
 
-_SHARED = "C break_ties class_weight decision_function_shape random_state shrinking tol verbose"
-_COPIED = "class_weight_ fit_status_ intercept_ shape_fit_ support_"
+_SHARED = (
+    "C break_ties class_weight decision_function_shape epsilon nu random_state shrinking tol "
+    "verbose"
+)
+_COPIED = "class_weight_ fit_status_ intercept_ offset_ shape_fit_ support_"
 _KERNEL_NAMES = {
     kernels.Linear: "linear",
     kernels.Polynomial: "poly",
@@ -19,14 +22,16 @@ _KERNEL_NAMES = {
 }
 
 
-def svc_to_sklearn(model: Any) -> Any:
-    kernel = model.kernel_
+def svm_to_sklearn(model: Any) -> Any:
+    kernel, name = model.kernel_, public_name(model)
     if not isinstance(kernel, str) and type(kernel) not in _KERNEL_NAMES:
         raise ValueError(
-            f"scikit-learn's SVC has no kernel like {kernel!r}. to_sklearn() needs a linear, "
+            f"scikit-learn's {name} has no kernel like {kernel!r}. to_sklearn() needs a linear, "
             "polynomial, RBF, sigmoid or precomputed one; otherwise save the model with pickle."
         )
-    other = counterpart(model, svm.SVC, _SHARED, _COPIED)
+    kind = getattr(svm, name)
+    shared = " ".join(kind().get_params().keys() & _SHARED.split())
+    other = counterpart(model, kind, shared, _COPIED)
     other.kernel = kernel if isinstance(kernel, str) else _KERNEL_NAMES[type(kernel)]
     other.gamma = other._gamma = float(getattr(kernel, "gamma", 1))
     other.degree = int(getattr(kernel, "degree", 3))
@@ -36,14 +41,17 @@ def svc_to_sklearn(model: Any) -> Any:
     other.support_vectors_ = model.support_vectors_.copy()
     other._sparse = sp.issparse(model.support_vectors_)
     other.dual_coef_ = np.array(model.dual_coef_, order="C")
-    other._n_support, other._num_iter = np.array(model.n_support_), np.array(model.n_iter_)
-    other._probA, other._probB = np.array(model.probA_), np.array(model.probB_)
-    other._effective_probability = bool(model.probA_.size)
-    if model.probA_.size:
+    other._n_support = np.array(model.n_support_)
+    other._num_iter = np.array(getattr(model, "n_iter_", 0), ndmin=1)
+    other._probA, other._probB = (np.array(getattr(model, f"prob{p}_", [])) for p in "AB")
+    other._effective_probability = bool(other._probA.size)
+    if other._probA.size:
         other.probability = True
     linear_coef = model._linear_coef
     if linear_coef is not None and not _sum_gives_coef(model):
-        _use_coef_as_vectors(other, linear_coef)
+        _use_coef_as_vectors(other, linear_coef, model._class_count())
+    if not hasattr(model, "classes_"):
+        other._n_support = other._n_support[[0, 0]]  # as scikit-learn's own fit leaves it
     if other._sparse:
         other.support_vectors_ = _libsvm_csr(other.support_vectors_)
         other.dual_coef_ = _fully_stored(other.dual_coef_)
@@ -61,7 +69,7 @@ def _sum_gives_coef(model: Any) -> bool:
     That sum loses its digits to cancellation if the rows are far from the origin. After a fit that
     did not converge, w may also be nearer the optimum than the dual coefficients are.
     """
-    if not model.report_.converged:
+    if model.fit_status_:
         return False
     if not model.dual_coef_.size:
         return True
@@ -69,9 +77,8 @@ def _sum_gives_coef(model: Any) -> bool:
     return bool(largest_term * np.finfo(float).eps <= 1e-6)
 
 
-def _use_coef_as_vectors(other: Any, linear_coef: Any) -> None:
+def _use_coef_as_vectors(other: Any, linear_coef: Any, classes: int) -> None:
     """The same model, with each pair's w as one support vector of the pair's first class."""
-    classes = len(other.classes_)
     first, second = np.triu_indices(classes, 1)
     other.support_vectors_ = linear_coef.copy()
     if other._sparse:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from .._data.points import Points
 from .._data.targets import Targets
 from .._runtime.run import Run
-from .._solvers.one_vs_one import Solution
+from .._solvers.svm import Solution
 from ..kernels._training import TrainingGram
 from .svc import SVC
 

@@ -19,6 +19,8 @@ pytestmark = pytest.mark.external
 
 CORE_CALLS = [
     (_core, "train_svm"),
+    (_core, "train_svr"),
+    (_core, "train_one_class"),
     (_core, "train_linear"),
     (_core, "train_perceptron"),
     (_core, "train_dual_perceptron"),

@@ -6,7 +6,7 @@ from sklearn import svm
 
 from pylinclf import SVC
 from pylinclf import _reference as ref
-from pylinclf._solvers import one_vs_one
+from pylinclf._solvers.machines import OneVsOne
 
 from ..common import blobs
 
@@ -16,13 +16,13 @@ OVO = {"decision_function_shape": "ovo"}
 @pytest.fixture
 def handed_over(monkeypatch):
     """For each call of the linear solver: which class pairs it was given."""
-    calls, solve_primal = [], one_vs_one.solve_primal
+    calls, solve_primal = [], OneVsOne._solve_primal
 
-    def watched(points, labels, classes, bounds, is_open, *rest):
+    def watched(self, route, bounds, is_open):
         calls.append(is_open.tolist())
-        return solve_primal(points, labels, classes, bounds, is_open, *rest)
+        return solve_primal(self, route, bounds, is_open)
 
-    monkeypatch.setattr(one_vs_one, "solve_primal", watched)
+    monkeypatch.setattr(OneVsOne, "_solve_primal", watched)
     return calls
 
 
@@ -37,7 +37,7 @@ def test_a_linear_svc_equals_libsvm_on_either_route(shape, handed_over):
 
 
 def test_only_the_pairs_that_smo_has_not_finished_are_handed_over(handed_over, monkeypatch):
-    monkeypatch.setattr(one_vs_one, "smo_trial_steps", lambda *_: 60)
+    monkeypatch.setattr("pylinclf._solvers.svm.smo_trial_steps", lambda *_: 60)
     X, y = blobs(600, 3, sep=0.5)
     X[y == 2] += 30
     ours = SVC(kernel="linear", tol=1e-7, **OVO).fit(X, y)

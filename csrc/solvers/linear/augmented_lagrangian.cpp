@@ -23,13 +23,13 @@ constexpr double kProgress = 0.7;
 
 }  // namespace
 
-Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor& monitor,
-                             Team& team) {
+Report solve_by_augmented_lagrangian(RowLossSum& hinge, std::span<double> model, Monitor& monitor,
+                                     Team& team) {
   const Penalty penalty{0, 1};
   const Values weights = model.first(hinge.shape.weight_count());
-  Vector alpha(hinge.slopes.size());
+  Vector multipliers(hinge.slopes.size());
   double sharpness = kFirstSharpness;
-  const auto loss = make_smoothed_hinge(hinge.loss.targets, alpha, sharpness);
+  const auto loss = make_smoothed_loss(hinge.loss.targets, multipliers, sharpness);
   RowLossSum smoothed(hinge.design, *loss, hinge.shape.has_intercept, team);
   L2Objective objective(smoothed, penalty.l2, team);
   Newton newton(objective, model, team.control());
@@ -51,8 +51,7 @@ Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor
     if (gap <= monitor.tol() * primal) reason = StopReason::kConverged;
     if (reason) return monitor.finish(*reason, primal, gap, kNaN);
 
-    std::ranges::transform(hinge.slopes, alpha.begin(),
-                           [](double slope) { return std::abs(slope); });
+    std::ranges::copy(hinge.slopes, multipliers.begin());
     newton.evaluate();
     Index steps = 0;
     for (double gain = kInfinity; steps < kMostStepsPerRound && !monitor.limit_reached();) {

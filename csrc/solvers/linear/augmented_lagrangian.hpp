@@ -12,8 +12,9 @@
 
 namespace pylinclf {
 
-// `hinge` holds the plain hinge loss. Its slopes, -y alpha, are the start and the result.
-Report solve_hinge_by_newton(RowLossSum& hinge, std::span<double> model, Monitor& monitor,
-                             Team& team);
+// `hinge` holds the plain loss: a hinge, or regression's tube, which is two of them. Its slopes,
+// -y alpha, are the start and the result.
+Report solve_by_augmented_lagrangian(RowLossSum& hinge, std::span<double> model, Monitor& monitor,
+                                     Team& team);
 
 }  // namespace pylinclf

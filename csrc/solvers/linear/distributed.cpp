@@ -86,7 +86,7 @@ Vector partition_sums(const Design& design, LossKind kind, Targets targets, bool
                       Team& team) {
   require(targets.classes >= 2 + (kind == LossKind::kSoftmax) && targets.classes < (1 << 20),
           "the number of classes is invalid");
-  LabelledRows{targets.labels, targets.classes, targets.costs}.check(design.rows());
+  LabelledRows{targets.labels, targets.classes, targets.costs, targets.real}.check(design.rows());
   const auto loss = make_loss(kind, targets);
   const Index size = design.shape(loss->outputs, has_intercept).size();
   require_size(model, size, "model");

@@ -2,8 +2,8 @@
 
 #include "../../core/random.hpp"
 #include "../../design/passes.hpp"
-#include "../../losses/margin_losses.hpp"
 #include "../../losses/penalty.hpp"
+#include "../../losses/tube_losses.hpp"
 #include "../../simd/dispatch.hpp"
 
 namespace pylinclf {
@@ -39,6 +39,19 @@ struct MarginStepper {
   bool is_pinned(Index row, const double* score, const double* slope, double slack) const {
     const double y = targets.sign(row);
     return Policy::is_pinned(-y * *slope, y * *score, targets.costs[row], slack);
+  }
+};
+
+template <class Policy>
+struct TubeStepper {
+  Targets targets;
+  Policy policy{targets.real.epsilon};
+
+  void step(Index row, const double* score, double q, const double* old, double* next) {
+    *next = -policy.step(-*old, targets.real.values[row] - *score, q, targets.costs[row]);
+  }
+  bool is_pinned(Index row, const double* score, const double* slope, double slack) const {
+    return policy.is_pinned(-*slope, targets.real.values[row] - *score, targets.costs[row], slack);
   }
 };
 
@@ -238,6 +251,10 @@ std::optional<Report> solve_by_dual_descent(RowLossSum& data, LossKind kind, Val
       return solve.operator()<MarginStepper<SquaredHinge>>();
     case LossKind::kSquared:
       return solve.operator()<MarginStepper<Squared>>();
+    case LossKind::kTube:
+      return solve.operator()<TubeStepper<Tube>>();
+    case LossKind::kSquaredTube:
+      return solve.operator()<TubeStepper<SquaredTube>>();
   }
   return std::nullopt;
 }

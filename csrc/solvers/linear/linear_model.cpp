@@ -87,7 +87,7 @@ class LinearTrainer {
 
     if (!is_zero(model) && !beats_zero(data, model)) std::ranges::fill(model, 0);
     Report report = solve(data, model, monitor);
-    if (problem_.loss == LossKind::kHinge && problem_.has_intercept) {
+    if (is_piecewise_linear(problem_.loss) && problem_.has_intercept) {
       report.objective -= centre_intercept(data, model);
     }
     std::copy_n(data.slopes.begin(), slopes.size(), slopes.begin());
@@ -112,8 +112,15 @@ class LinearTrainer {
     const Targets targets = data.loss.targets;
     std::vector<Kink> kinks;
     for (Index row = 0; row < design_.rows(); ++row) {
-      const double sign = targets.sign(row), cost = targets.costs[row];
-      if (cost > 0) kinks.push_back({sign - data.scores[row], sign * cost});
+      const double cost = targets.costs[row];
+      if (cost == 0) continue;
+      if (targets.is_regression()) {
+        const double residual = targets.real.values[row] - data.scores[row];
+        kinks.push_back({residual - targets.real.epsilon, cost});
+        kinks.push_back({residual + targets.real.epsilon, -cost});
+      } else {
+        kinks.push_back({targets.sign(row) - data.scores[row], targets.sign(row) * cost});
+      }
     }
     const std::optional<Interval> flat = flat_interval(kinks);
     if (!flat) return 0;
@@ -136,8 +143,8 @@ class LinearTrainer {
             dual_descent_passes(data, problem_, [&] { return squared_norms(); })) {
       if (auto report = try_dual_descent(data, model, passes, monitor)) return *report;
     }
-    if (problem_.loss == LossKind::kHinge)
-      return solve_hinge_by_newton(data, model, monitor, team_);
+    if (is_piecewise_linear(problem_.loss))
+      return solve_by_augmented_lagrangian(data, model, monitor, team_);
     double least_cost = kInfinity;
     for (const double cost : data.loss.targets.costs)
       least_cost = cost > 0 ? std::min(least_cost, cost) : least_cost;
@@ -235,7 +242,7 @@ std::optional<std::vector<Report>> train_in_row_space(const Design& design,
   closer.rule.tol /= 2;  // leaves room for the rounding of the way back
   Vector reduced = space.reduce(table);
   // The hinge has no slope at its kink, so its dual point must come from the solver.
-  Vector slopes(problem.loss == LossKind::kHinge ? problem.subproblems() * design.rows() : 0);
+  Vector slopes(is_piecewise_linear(problem.loss) ? problem.subproblems() * design.rows() : 0);
   std::vector<Report> reports =
       train_subproblems(Design(space.rows(), {}), closer, reduced, slopes, team);
   space.expand(reduced, table);
@@ -272,13 +279,15 @@ std::optional<std::vector<Report>> train_in_row_space(const Design& design,
 void check_problem(const LinearProblem& problem, Index rows) {
   const auto [l1, l2] = problem.penalty;
   const bool has_label_sets = problem.label_sets.count() > 0;
-  require_row_for_each_class(problem.rows.classes, has_label_sets ? 2 : rows);
+  require_row_for_each_class(problem.rows.classes,
+                             has_label_sets || is_regression(problem.loss) ? 2 : rows);
   require(problem.loss != LossKind::kSoftmax || problem.rows.classes > 2,
           "softmax needs three classes or more");
   require(l1 >= 0 && l2 >= 0 && std::isfinite(l1 + l2) && (l1 > 0 || l2 == 0 || l2 == 1),
           "the penalty is invalid");
-  require(problem.loss != LossKind::kHinge || (l1 == 0 && l2 == 1),
+  require(!is_piecewise_linear(problem.loss) || (l1 == 0 && l2 == 1),
           "the hinge loss needs the L2 penalty");
+  require(!is_regression(problem.loss) || (l1 == 0 && l2 == 1), "regression needs the L2 penalty");
   require(problem.rule.tol >= 0, "tol must not be negative");
   if (!has_label_sets) return problem.rows.check(rows);
   require_costs(problem.rows.costs, rows);

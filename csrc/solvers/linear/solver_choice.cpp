@@ -49,7 +49,7 @@ bool prefers_row_space(const Design& design, const LinearProblem& problem) {
       saved_share < 0.5)
     return false;
   const double iterative_cost =
-      problem.loss == LossKind::kHinge
+      is_piecewise_linear(problem.loss)
           ? kNewtonProducts * problem.subproblems() * design.product_cost(1)
           : 2 * lbfgs_cost(design, problem.all_outputs());
   return RowSpace::cost(design) < saved_share * iterative_cost;
@@ -66,7 +66,7 @@ double newton_cost(const Design& design, const LinearProblem& problem) {
 }
 
 bool prefers_lbfgs(const Design& design, const LinearProblem& problem) {
-  if (!is_free_to_choose(problem) || problem.loss == LossKind::kHinge) return false;
+  if (!is_free_to_choose(problem) || is_piecewise_linear(problem.loss)) return false;
   const bool outweighs_model = design.entries() >= kEntriesPerFeature * design.features();
   if (design.is_sparse() && !(outweighs_model && problem.all_outputs() >= kFewestSparseOutputs))
     return false;
@@ -81,17 +81,19 @@ double dual_descent_passes(const RowLossSum& data, const LinearProblem& problem,
   if (problem.method == Method::kCoordinateDescent) return kPassesIfAskedFor;
   // The hinge takes Newton's method dozens of steps, so descent is worth a try on all but few rows.
   const bool is_direct = prefers_direct_solves(data);
-  if (is_direct && (problem.loss != LossKind::kHinge || design.rows() < kFewestRowsForDescent))
+  if (is_direct && (!is_piecewise_linear(problem.loss) || design.rows() < kFewestRowsForDescent))
     return 0;
   // Newton's passes over tall dense rows are vectorised and threaded, and descent's cannot be.
   const bool is_tall = design.rows() > kTallness * design.features();
-  if (is_tall && !design.is_sparse() && problem.loss != LossKind::kHinge) return 0;
+  if (is_tall && !design.is_sparse() && !is_piecewise_linear(problem.loss)) return 0;
   const double stiffness = simd::dot(data.loss.targets.costs, squared_norms()) / design.rows();
+  const bool is_least_squares =
+      problem.loss == LossKind::kSquared || problem.loss == LossKind::kSquaredTube;
   // With no more rows than features, the dual is well conditioned whatever C is.
   const double stiffest = problem.loss == LossKind::kLogistic || is_direct ? kMildStiffness
                           : design.rows() <= design.features()             ? kInfinity
-                          : problem.loss == LossKind::kSquared ? kStiffestForLeastSquares
-                                                               : kStiffestForDescent;
+                          : is_least_squares ? kStiffestForLeastSquares
+                                             : kStiffestForDescent;
   return stiffness <= stiffest ? kPassesBeforeNewton : 0;
 }
 

@@ -98,26 +98,31 @@ double GradientAudit::objective_error() const {
   return total / 2;
 }
 
-Violation GradientAudit::violation_within(double share_of_errors) const {
-  Violation worst;
-  for (Index i = 0; i < qp_.size(); ++i) {
-    const double error = share_of_errors * errors_[i];
-    worst.include({qp_.may_rise(i) ? qp_.gradient[i] + error : -kInfinity,
-                   qp_.may_fall(i) ? qp_.gradient[i] - error : kInfinity});
+PerGroup<Violation> GradientAudit::violation_within(double share_of_errors) const {
+  PerGroup<Violation> worst;
+  for (const int group : {0, 1}) {
+    for (Index i = qp_.begin(group); i < qp_.end(group); ++i) {
+      const double error = share_of_errors * errors_[i];
+      worst[group].include({qp_.may_rise(i) ? qp_.gradient[i] + error : -kInfinity,
+                            qp_.may_fall(i) ? qp_.gradient[i] - error : kInfinity});
+    }
   }
   return worst;
 }
 
-// Take an interval of width `tol`. If no riser's gradient is above it and no faller's below it, the
-// fit has converged. A row is in doubt if its error could put it outside. Recomputing rows can move
-// the interval, so this repeats until no row is in doubt.
+// Take an interval of width `tol` for each group. If no riser's gradient is above it and no
+// faller's below it, the fit has converged. A row is in doubt if its error could put it outside.
+// Recomputing rows can move the interval, so this repeats until no row is in doubt.
 void GradientAudit::settle_doubts(double tol, double tolerable_error) {
   bool wants_support = objective_error() > tolerable_error;
   for (;; wants_support = false) {
     std::vector<Index> doubtful;
-    const Violation running = violation_within(0);
-    const double slack = std::max(tol - running.size(), 0.0) / 2;
+    const PerGroup<Violation> groups = violation_within(0);
     for (Index i = 0; i < qp_.size(); ++i) {
+      const Violation running = groups[qp_.group_of(i)];
+      // A group that is all at one bound has no violation, but its extreme rows set its multiplier.
+      const double slack =
+          std::isinf(running.size()) ? tol / 2 : std::max(tol - running.size(), 0.0) / 2;
       const double error = errors_[i], gradient = qp_.gradient[i];
       const bool may_be_outside =
           (qp_.may_rise(i) && gradient + error > running.highest_riser + slack) ||
@@ -133,9 +138,10 @@ void GradientAudit::settle_doubts(double tol, double tolerable_error) {
 
 void GradientAudit::recompute_margin(double harmless_error) {
   constexpr Index kSampleRows = 32;
-  const Violation running = violation_within(0);
+  const PerGroup<Violation> groups = violation_within(0);
   std::vector<Index> near = index_range(0, qp_.size());
   std::erase_if(near, [&](Index i) {
+    const Violation running = groups[qp_.group_of(i)];
     return (!qp_.may_rise(i) || qp_.gradient[i] < running.lowest_faller) &&
            (!qp_.may_fall(i) || qp_.gradient[i] > running.highest_riser);
   });

@@ -42,7 +42,7 @@ class GradientAudit {
   double error(Index row) const { return errors_[row]; }
   double objective_error() const;
   // The violation at its worst within the errors.
-  Violation worst_case() const { return violation_within(1); }
+  PerGroup<Violation> worst_case() const { return violation_within(1); }
 
   // Recomputes rows until the worst case is at most `tol` or, failing that, the running violation
   // itself, and until the objective's error is at most `tolerable_error`.
@@ -53,7 +53,7 @@ class GradientAudit {
   void recompute_margin(double harmless_error);
 
  private:
-  Violation violation_within(double share_of_errors) const;
+  PerGroup<Violation> violation_within(double share_of_errors) const;
   void add_single_errors();
   void add_double_errors();
   void recompute(Indices wanted);  // in ascending order

@@ -1,32 +1,27 @@
-// C-support vector classification, one BoxQp for each pair of classes:
+// Support vector classification, one BoxQp for each pair of classes. With f = w . phi(x) + b,
 //
-//   minimise  ||w||^2 / 2 + sum_i C_i max(0, 1 - y_i (w . phi(x_i) + b))
+//   C-SVC:   minimise  ||w||^2 / 2 + sum_i C_i max(0, 1 - y_i f(x_i))
+//   nu-SVC:  minimise  ||w||^2 / 2 + sum_i C_i (max(0, rho - y_i f(x_i)) - nu rho)
+//
+// nu-SVC (Schoelkopf, Smola, Williamson and Bartlett, 2000) has the margin rho as a variable. In
+// its dual each class is a group, whose alphas add up to nu sum(C_i) / 2. The result is divided by
+// rho, which makes it the C-SVC of the bounds C_i / rho.
 //
 // Pairs are ordered (0, 1), (0, 2), ..., and the first class of a pair has y = +1. As in LIBSVM, a
 // row of class c keeps its coefficient against class o in column o - (o > c).
 #pragma once
 
-#include "../../core/report.hpp"
-#include "../../gram/tiled_gram.hpp"
+#include "svm_problem.hpp"
 
 namespace pylinclf {
 
 struct SvmProblem {
   Indices labels;
   Index classes;
-  Values bounds;  // C_i. Zero drops a row; infinity asks for a hard margin.
-  Values scales;  // a path: the bounds times each of these, each warm-started from the last
-  StopRule rule;
-  Index cache_bytes = 200 * kMegabyte;
-  bool shrinking = true;
-};
-
-// Arrays with one slice for each scale.
-struct SvmSolution {
-  std::span<double> coef;        // [scale][row][classes - 1]; the first slice is the start
-  std::span<double> intercepts;  // [scale][pair]
-  std::span<double> margins;     // [scale][pair]
-  std::span<Report> reports;     // [scale][pair]
+  SvmSettings settings;  // infinite bounds ask for a hard margin
+  // Asks for nu-SVC. Where a class is too light for it, a pair gets the largest nu that it can
+  // have.
+  std::optional<double> nu;
 };
 
 constexpr Index pair_count(Index classes) { return classes * (classes - 1) / 2; }
@@ -37,13 +32,9 @@ inline Index checked_pair_count(Index classes) {
   return pair_count(classes);
 }
 
-// Trains on the Gram as it is given.
-void train_one_vs_one(Gram& gram, const SvmProblem& problem, SvmSolution solution, Team& team);
-
-// The same, after choosing the fastest way to get the kernel values. If the kernel is the plain
-// x . z, pass X as `linear_rows`.
-void train_svm(TiledGram& gram, const SvmProblem& problem, SvmSolution solution, Team& team,
-               const Matrix* linear_rows = nullptr);
+// A pair ends as unbounded if it has no margin, or one under 1e-6 of the data's radius. The report
+// of nu-SVC is about the problem above, but for its KKT violation, which is divided by rho.
+void train_svm(TiledGram& gram, const SvmProblem& problem, SvmSolution solution, Team& team);
 
 // decisions[row][pair] += sum of coef * K[row, support vector]. `support` lists them class by
 // class, and each is evaluated once for all its pairs.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "../../simd/dispatch.hpp"
+#include "multipliers.hpp"
 
 namespace pylinclf {
 namespace {
@@ -14,8 +15,9 @@ constexpr Index kInnerStepsPerVariable = 100;
 // An easy problem ends within so many rounds, and has then touched few rows of a block this large.
 constexpr Index kLazyRounds = 3, kFewestLazyRows = 128;
 
-// Between these, the squares and quotients of a pair search stay inside the range of float32.
-constexpr double kSmallestSingleDiagonal = 1e-9, kLargestSingleDiagonal = 1e12;
+// For a diagonal and a gradient between these, the squares and quotients of a pair search stay
+// inside the range of float32.
+constexpr double kSmallestSingle = 1e-9, kLargestSingle = 1e12;
 // float32 stops this far under `tol`, to leave room for its errors.
 constexpr double kSingleHeadroom = 0.9;
 // Shrinking errs most at the start, so all rows return once, when the violation is this many `tol`.
@@ -89,9 +91,21 @@ Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& t
 
 void Smo::choose_precision() {
   const double diagonal = audit_.largest_diagonal();
-  const bool suits_single = qp_.size() > kSmallProblem && options_.unbounded_ratio == 0 &&
-                            diagonal > kSmallestSingleDiagonal && diagonal < kLargestSingleDiagonal;
+  const double weight = std::abs(qp_.sums[0]) + std::abs(qp_.sums[1]);
+  const double gradient =
+      options_.has_free_margin ? weight * diagonal : simd::max_magnitude(qp_.linear);
+  const bool has_hard_margin = options_.unbounded_ratio > 0 && !options_.has_free_margin;
+  const bool suits_single = qp_.size() > kSmallProblem && !has_hard_margin &&
+                            std::min(diagonal, gradient) > kSmallestSingle &&
+                            std::max(diagonal, gradient) < kLargestSingle;
   precision_ = suits_single ? gram_.fastest_precision() : Precision::kDouble;
+}
+
+double Smo::squared_norm() const { return 2 * (simd::dot(qp_.beta, qp_.linear) - objective()); }
+
+Report Smo::report(Monitor& monitor, StopReason reason, PerGroup<double> multipliers) const {
+  const double gap = duality_gap(qp_, audit_, multipliers, squared_norm());
+  return monitor.finish(reason, objective(), gap, violation_);
 }
 
 double Smo::objective() const {
@@ -105,33 +119,62 @@ void Smo::scale_bounds(double factor) {
     qp_.beta[i] *= factor;
     qp_.gradient[i] = qp_.linear[i] - factor * (qp_.linear[i] - qp_.gradient[i]);
   }
+  for (double& sum : qp_.sums) sum *= factor;
   audit_.note_scaling(factor);
   choose_precision();
 }
 
+// The steps go by an estimate of a free margin. The verdict must hold for the margin itself.
 StopReason Smo::solve(Monitor& monitor) {
-  const double tol = monitor.tol();
+  for (largest_unit_ = 1;; largest_unit_ = unit_ / 2) {
+    const StopReason reason = solve_in_unit(monitor);
+    violation_ = std::max(violation_, 0.0);
+    multipliers_ = find_multipliers(qp_, violation_);
+    const auto [first, second] = multipliers_;
+    const double unit = unit_for(std::abs(qp_.groups() == 2 ? (second - first) / 2 : first));
+    if (reason != StopReason::kConverged || violation_ <= monitor.tol() * unit) return reason;
+  }
+}
+
+StopReason Smo::solve_in_unit(Monitor& monitor) {
   const StopReason reason = iterate(monitor);
   if (reason == StopReason::kConverged) return reason;
   if (reason == StopReason::kMaxTime || reason == StopReason::kUnbounded) {
     audit_all_rows();  // but spend no more time on recomputing them
-    violation_ = survey_.take(active_.rows()).size();
+    violation_ = survey_.take(active_.rows());
     return reason;
   }
-  return certify(tol) <= tol ? StopReason::kConverged : reason;
+  return certify(monitor.tol()) ? StopReason::kConverged : reason;
+}
+
+double Smo::unit_for(double margin) const {
+  return std::min(std::max(options_.unit, options_.has_free_margin ? margin : 0), 1.0);
+}
+
+// Each multiplier lies between the ends of its group's violation. The margin is half the distance
+// between two multipliers, or the distance of a single one from zero.
+double Smo::least_margin() const {
+  const auto range = [&](int group) -> std::pair<double, double> {
+    const Violation ends = survey_.violation(group);
+    const double radius = std::isinf(ends.size()) ? 0 : std::abs(ends.size()) / 2;
+    return {ends.middle() - radius, ends.middle() + radius};
+  };
+  const auto [low, high] = range(0);
+  if (qp_.groups() == 1) return std::max(low, -high);
+  return std::max(range(1).first - high, low - range(1).second) / 2;
 }
 
 StopReason Smo::iterate(Monitor& monitor) {
-  const double tol = monitor.tol();
   objective_ = objective();
   StallWatch watch(qp_.size());
   bool has_restored = false;
   const Index first_round = selection_.rounds();
   for (Index work = 0, failures = 0;;) {
-    const double gap = survey_.take(active_.rows()).size();
+    const double gap = survey_.take(active_.rows());
+    unit_ = std::min(largest_unit_, unit_for(std::max(gap / 2, least_margin())));
     const bool is_single = precision_ == Precision::kSingle;
-    const double goal = is_single ? kSingleHeadroom * tol : tol;
-    monitor.record(objective_, std::max(gap, 0.0));
+    const double tol = monitor.tol() * unit_, goal = is_single ? kSingleHeadroom * tol : tol;
+    monitor.record(objective_, gap > 0 ? gap / unit_ : 0);
 
     if (active_.is_shrunk() && gap <= (has_restored ? goal : kFirstRestore * tol)) {
       audit_all_rows();
@@ -144,9 +187,9 @@ StopReason Smo::iterate(Monitor& monitor) {
       watch.reset();
       continue;
     }
-    if (is_unbounded()) return StopReason::kUnbounded;
+    if (is_unbounded() && !is_single) return StopReason::kUnbounded;
     if (gap <= goal) {
-      if (certify(tol) <= tol) return StopReason::kConverged;
+      if (certify(monitor.tol())) return StopReason::kConverged;
       if (++failures == kMostFailures || audit_.noise_floor(Precision::kDouble) > tol) {
         return StopReason::kStalled;
       }
@@ -154,9 +197,10 @@ StopReason Smo::iterate(Monitor& monitor) {
       continue;
     }
     if (const auto limit = monitor.limit_reached()) return *limit;
-    if (watch.has_stalled(gap, std::exchange(work, 0)) || gap < audit_.noise_floor(precision_)) {
+    if (watch.has_stalled(gap, std::exchange(work, 0)) || gap < audit_.noise_floor(precision_) ||
+        is_unbounded()) {
       if (!is_single) return StopReason::kStalled;
-      certify(tol);
+      certify(monitor.tol());
       precision_ = Precision::kDouble;
       watch.reset();
       continue;
@@ -180,22 +224,27 @@ void Smo::audit_all_rows() {
   audit_.bound_errors(precision_);
 }
 
-// Returns a bound on the violation. Where float64 itself cannot resolve `tol`, that is its noise.
-double Smo::certify(double tol) {
+// Bounds the violation, and returns whether it is within the tolerance. Where float64 itself cannot
+// resolve that, the bound is its noise.
+bool Smo::certify(double relative_tol) {
+  const double tol = relative_tol * unit_;
   audit_all_rows();
-  audit_.settle_doubts(tol, kObjectiveErrorPerTol * tol * std::abs(objective_));
+  audit_.settle_doubts(tol, kObjectiveErrorPerTol * relative_tol * std::abs(objective_));
   objective_ = objective();
-  violation_ = audit_.worst_case().size();
+  violation_ = worst_of(audit_.worst_case());
   const double noise = audit_.noise_floor(Precision::kDouble);
   if (noise > tol) violation_ = std::max(violation_, noise);
-  return violation_;
+  return violation_ <= tol;
 }
 
+// A negative ||w||^2, from an indefinite kernel, lets a hard margin's objective grow without bound.
 bool Smo::is_unbounded() const {
   if (options_.unbounded_ratio == 0) return false;
-  const double linear = simd::dot(qp_.beta, qp_.linear);
-  const double quadratic = 2 * (linear - objective_);
-  return linear > 0 && std::sqrt(std::max(quadratic, 0.0)) < options_.unbounded_ratio * linear;
+  const double linear = simd::dot(qp_.beta, qp_.linear), squared_norm = 2 * (linear - objective_);
+  const double weight = linear + std::abs(qp_.sums[0]) + std::abs(qp_.sums[1]);
+  const double size =
+      options_.has_free_margin ? std::abs(squared_norm) : std::max(squared_norm, 0.0);
+  return weight > 0 && std::sqrt(size) < options_.unbounded_ratio * weight;
 }
 
 // One round. Returns its work, in pair steps.

@@ -23,8 +23,12 @@ struct SmoScratch {
 
 struct SmoOptions {
   bool shrinking = true;
-  // The problem counts as unbounded once sqrt(beta' K beta) < this * linear' beta.
+  // The margin counts as gone, and the problem as unbounded, once ||w|| < this * sum(|beta|).
   double unbounded_ratio = 0;
+  // The size of the decision values. If that is under 1, the violation must be within tol times it.
+  double unit = 1;
+  // With no linear term, the margin is a variable, and is the unit if it is the larger.
+  bool has_free_margin = false;
 };
 
 class Smo {
@@ -43,12 +47,19 @@ class Smo {
   // These describe the state in which solve() stopped.
   double objective() const;
   double violation() const { return violation_; }
+  double squared_norm() const;  // beta' K beta
+  PerGroup<double> multipliers() const { return multipliers_; }
   const GradientAudit& audit() const { return audit_; }
+  // Its duality gap is that of the model with these multipliers.
+  Report report(Monitor& monitor, StopReason reason, PerGroup<double> multipliers) const;
 
  private:
+  StopReason solve_in_unit(Monitor& monitor);
   StopReason iterate(Monitor& monitor);
+  double unit_for(double margin) const;
+  double least_margin() const;
   void audit_all_rows();
-  double certify(double tol);
+  bool certify(double relative_tol);
   bool is_unbounded() const;
   void choose_precision();
   template <class T>
@@ -66,6 +77,8 @@ class Smo {
   Precision precision_ = Precision::kDouble;
   double objective_ = 0;
   double violation_ = 0;
+  double unit_ = 1, largest_unit_ = 1;
+  PerGroup<double> multipliers_{};
 };
 
 }  // namespace pylinclf

@@ -32,30 +32,37 @@ Survey::Tally Survey::tally(Index begin, Index end) {
   return found;
 }
 
-Violation Survey::take(Indices rows) {
+double Survey::take(Indices rows) {
   rows_ = rows;
+  split_ = qp_.split_among(rows);
   as_riser_.resize(rows.size());
   as_faller_.resize(rows.size());
-  std::vector<Tally> tallies(ceil_div(rows.size(), kTaskRows));
-  team_.run_ranges(rows.size(), kTaskRows, kScalarCost * rows.size(),
-                   [&](Index begin, Index end) { tallies[begin / kTaskRows] = tally(begin, end); });
-  total_ = {};
-  for (const Tally& part : tallies) {
-    total_.violation.include(part.violation);
-    total_.free_count += part.free_count;
-    total_.free_gradient += part.free_gradient;
-    total_.checksum += part.checksum;
+  std::vector<PerGroup<Tally>> tallies(ceil_div(rows.size(), kTaskRows));
+  team_.run_ranges(rows.size(), kTaskRows, kScalarCost * rows.size(), [&](Index begin, Index end) {
+    const Index split = std::clamp(split_, begin, end);
+    tallies[begin / kTaskRows] = {tally(begin, split), tally(split, end)};
+  });
+  totals_ = {};
+  for (const PerGroup<Tally>& parts : tallies) {
+    for (const int group : {0, 1}) {
+      totals_[group].violation.include(parts[group].violation);
+      totals_[group].free_count += parts[group].free_count;
+      totals_[group].free_gradient += parts[group].free_gradient;
+      totals_[group].checksum += parts[group].checksum;
+    }
   }
-  require(std::isfinite(total_.checksum),
+  require(std::isfinite(totals_[0].checksum + totals_[1].checksum),
           "the kernel values overflow: their magnitude is too large. Scale X, or lower gamma, "
           "degree or C");
-  return total_.violation;
+  return worst_of({violation(0), violation(1)});
 }
 
 std::vector<Index> Survey::worst_violators(Index count, std::span<const char> taken) const {
-  const auto leaders = [&](Values gradients, double sign, double other_end) {
-    Leaders best(count / 2, sign * other_end);
-    for (size_t k = 0; k < gradients.size(); ++k) {
+  const int ends = 2 * qp_.groups();
+  const auto leaders = [&](int group, Values gradients, double sign, double other_end) {
+    Leaders best(count / ends, sign * other_end);
+    const Index stop = group == 0 ? split_ : std::ssize(rows_);
+    for (Index k = group == 0 ? 0 : split_; k < stop; ++k) {
       const double score = sign * gradients[k];
       if (best.would_take(score) && !taken[rows_[k]]) [[unlikely]] {
         best.take(score, rows_[k]);
@@ -65,22 +72,33 @@ std::vector<Index> Survey::worst_violators(Index count, std::span<const char> ta
     std::ranges::sort(rows);
     return rows;
   };
-  std::vector<Index> risers, fallers, chosen;
-  team_.run(2, kScalarCost * rows_.size(), [&](Index end) {
-    if (end == 0) risers = leaders(as_riser_, 1, total_.violation.lowest_faller);
-    if (end == 1) fallers = leaders(as_faller_, -1, total_.violation.highest_riser);
+  PerGroup<std::vector<Index>> risers, fallers;
+  team_.run(ends, kScalarCost * rows_.size(), [&](Index end) {
+    const int group = end / 2;
+    if (end % 2 == 0) risers[group] = leaders(group, as_riser_, 1, violation(group).lowest_faller);
+    if (end % 2 == 1)
+      fallers[group] = leaders(group, as_faller_, -1, violation(group).highest_riser);
   });
-  std::ranges::set_union(risers, fallers, std::back_inserter(chosen));
+  std::vector<Index> chosen;
+  for (const int group : {0, 1}) {
+    std::ranges::set_union(risers[group], fallers[group], std::back_inserter(chosen));
+  }
   return chosen;
 }
 
 std::pair<std::vector<Index>, Index> Survey::movable_rows() const {
-  const double intercept = total_.free_gradient / total_.free_count;
+  PerGroup<double> multipliers;
+  for (const int group : {0, 1}) {
+    const Tally& total = totals_[group];
+    multipliers[group] =
+        total.free_count > 0 ? total.free_gradient / total.free_count : total.violation.middle();
+  }
   std::vector<Index> movable(rows_.size());
   Index count = 0, keenest = 0;
   double strongest = -kInfinity;
-  for (size_t k = 0; k < rows_.size(); ++k) {
-    const double pull = std::max(as_riser_[k] - intercept, intercept - as_faller_[k]);
+  for (Index k = 0; k < std::ssize(rows_); ++k) {
+    const double multiplier = multipliers[k >= split_];
+    const double pull = std::max(as_riser_[k] - multiplier, multiplier - as_faller_[k]);
     movable[count] = rows_[k];
     count += pull >= 0;
     if (pull > strongest) [[unlikely]] {

@@ -75,23 +75,39 @@ void WorkingSet<T>::load_variables(const BoxQp& whole) {
   qp_.lower = gather(whole.lower, members_);
   qp_.upper = gather(whole.upper, members_);
   qp_.beta = gather(whole.beta, members_);
+  qp_.split = whole.split_among(members_);
+  const Index masks = qp_.groups() * width_;
   std::fill_n(gradient_.reserve(width_), width_, 0);
-  std::fill_n(rise_mask_.reserve(width_), width_, -kInfinity);
-  std::fill_n(fall_mask_.reserve(width_), width_, kInfinity);
+  std::fill_n(rise_mask_.reserve(masks), masks, -kInfinity);
+  std::fill_n(fall_mask_.reserve(masks), masks, kInfinity);
 
-  // Only differences of gradients matter. Subtracting the highest keeps them accurate in float32.
-  double top = -kInfinity;
-  for (const Index i : members_) top = std::max(top, whole.may_rise(i) ? whole.gradient[i] : top);
-  for (Index k = 0; k < qp_.size(); ++k) {
-    gradient_[k] = whole.gradient[members_[k]] - top;
-    refresh_masks(k);
+  // Only differences of gradients within a group matter. Subtracting the highest keeps them
+  // accurate in float32.
+  for (int group = 0; group < qp_.groups(); ++group) {
+    double top = -kInfinity;
+    for (Index k = qp_.begin(group); k < qp_.end(group); ++k) {
+      top = std::max(top, qp_.may_rise(k) ? whole.gradient[members_[k]] : top);
+    }
+    for (Index k = qp_.begin(group); k < qp_.end(group); ++k) {
+      gradient_[k] = whole.gradient[members_[k]] - (top > -kInfinity ? top : 0);
+      refresh_masks(k);
+    }
   }
 }
 
 template <class T>
 void WorkingSet<T>::refresh_masks(Index i) {
-  rise_mask_[i] = qp_.may_rise(i) ? 0 : -kInfinity;
-  fall_mask_[i] = qp_.may_fall(i) ? 0 : kInfinity;
+  const Index place = qp_.group_of(i) * width_ + i;
+  rise_mask_[place] = qp_.may_rise(i) ? 0 : -kInfinity;
+  fall_mask_[place] = qp_.may_fall(i) ? 0 : kInfinity;
+}
+
+// A search of one group, over the members from `begin` to `end`, which are whole vectors.
+template <class T>
+simd::PairSearch<T> WorkingSet<T>::search_in(int group, Index begin, Index end) {
+  const Index masks = group * width_ + begin;
+  return {end - begin, &gradient_[begin], &diagonal_[begin], &rise_mask_[masks],
+          &fall_mask_[masks]};
 }
 
 template <class T>
@@ -99,21 +115,30 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
                                                        Team& team) {
   const auto& ops = simd::tile_ops<T>();
   load_variables(whole);
-  const simd::PairSearch<T> search{width_, gradient_.data(), diagonal_.data(), rise_mask_.data(),
-                                   fall_mask_.data()};
+  const int last_group = qp_.groups() - 1;
+  int group = 0;
   const auto find_extremes = [&] {
-    return ops.update_gradient(search, 0, kernel_row(0), kernel_row(0));
+    return ops.update_gradient(search_in(group, 0, width_), 0, kernel_row(0), kernel_row(0));
   };
+  simd::Extremes<T> extremes = find_extremes();
+  const auto is_violated = [&] { return extremes.highest_riser - extremes.lowest_faller > target; };
 
   Effort effort;
   Index last_newton = 0;
   const Index patience = kStepsPerVariableBeforeNewton * qp_.size();
-  simd::Extremes<T> extremes = find_extremes();
-  while (extremes.highest_riser - extremes.lowest_faller > target && effort.steps < max_steps) {
-    const Index riser = extremes.best_riser;
-    const Index faller = ops.best_faller(search, riser, kernel_row(riser), min_curvature_);
+  while (effort.steps < max_steps) {
+    if (!is_violated() && last_group > 0) {
+      group = 1 - group;
+      extremes = find_extremes();
+    }
+    if (!is_violated()) break;
+    const Index riser = extremes.best_riser, first = qp_.begin(group) & -ops.lanes;
+    if (qp_.group_of(riser) != group || !qp_.may_rise(riser)) break;  // after an overflow
+    const simd::PairSearch<T> own = search_in(group, first, round_up(qp_.end(group), ops.lanes));
+    const Index faller =
+        first + ops.best_faller(own, riser - first, kernel_row(riser) + first, min_curvature_);
     const double slope = gradient_[riser] - gradient_[faller];
-    if (!(slope > 0) || fall_mask_[faller] != 0 || rise_mask_[riser] != 0) break;  // overflow
+    if (!(slope > 0) || own.fall_mask[faller - first] != 0) break;  // likewise
 
     const T curvature = (diagonal_[riser] + diagonal_[faller]) - 2 * kernel_row(riser)[faller];
     const double room = std::min(qp_.room(riser, 1), qp_.room(faller, -1));
@@ -122,7 +147,9 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
     qp_.move(faller, -step);
     refresh_masks(riser);
     refresh_masks(faller);
-    extremes = ops.update_gradient(search, step, kernel_row(riser), kernel_row(faller));
+    group = last_group - group;
+    extremes = ops.update_gradient(search_in(group, 0, width_), step, kernel_row(riser),
+                                   kernel_row(faller));
 
     if (++effort.steps % kStepsBetweenPolls == 0) team.control().poll();
     // With no curvature and no bound, the problem may be unbounded. Smo checks for that.
@@ -150,6 +177,7 @@ Index WorkingSet<T>::take_newton_steps(Index budget, Team& team) {
   if (count < 3 || 2 * factoring_cost(count) > cycles) return 0;
 
   BoxQp part{{}, gather(qp_.lower, free), gather(qp_.upper, free), gather(qp_.beta, free), {}};
+  part.split = qp_.split_among(free);
   Vector kernel;
   kernel.reserve(count * count);
   for (const Index i : free) {

@@ -3,7 +3,7 @@
 //
 // Each pair step takes the riser with the highest gradient and the faller that improves the
 // objective most with it, and solves for those two exactly. This is the second-order working set
-// selection of Fan, Chen and Lin (2005).
+// selection of Fan, Chen and Lin (2005). Two groups take turns.
 #pragma once
 
 #include "../../core/buffer.hpp"
@@ -39,6 +39,7 @@ class WorkingSet {
   const T* kernel_row(Index i);
   void load_variables(const BoxQp& whole);
   void refresh_masks(Index i);
+  simd::PairSearch<T> search_in(int group, Index begin, Index end);
   Index take_newton_steps(Index budget, Team& team);
 
   std::vector<Index> members_;
@@ -46,7 +47,8 @@ class WorkingSet {
   std::vector<char> is_fetched_;
   Index width_ = 0;
   Index stride_ = 0;
-  Buffer<T> block_, gradient_, diagonal_, rise_mask_, fall_mask_;
+  Buffer<T> block_, gradient_, diagonal_;
+  Buffer<T> rise_mask_, fall_mask_;  // [group][member]: they rule out the other group too
   T min_curvature_ = 0;
   BoxQp qp_;
 };

@@ -14,10 +14,10 @@ int main() {
   const Expression kernel = rbf_kernel(train, train, /*gamma=*/1);
   TiledGram gram(kernel, team);
   const Vector C(train.rows, 10), scales{1};
-  const SvmProblem problem{labels, /*classes=*/2, C, scales, {.tol = 1e-3}};
-  Vector coef(train.rows), intercepts(1), margins(1);
+  const SvmProblem problem{labels, /*classes=*/2, {C, scales, {.tol = 1e-3}}};
+  Vector coef(train.rows), intercepts(1), squared_norms(1);
   std::vector<Report> reports(1);
-  train_svm(gram, problem, {coef, intercepts, margins, reports}, team);
+  train_svm(gram, problem, {coef, intercepts, squared_norms, reports}, team);
 
   // The decision is K[test, train] @ coef + intercept, and is positive for class 0.
   const Expression test_kernel = rbf_kernel(test, train, /*gamma=*/1);

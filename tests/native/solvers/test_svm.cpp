@@ -13,8 +13,8 @@ struct SvmRun {
     Threads threads(thread_count);
     const Expression expression = rbf_kernel(data.matrix(), data.matrix(), Data::kGamma);
     TiledGram gram(expression, threads.team);
-    train_svm(gram, {labels, classes, bounds, scales, {tol}, 4 * kMegabyte, true},
-              {coef, intercepts, margins, reports}, threads.team);
+    train_svm(gram, {labels, classes, {bounds, scales, {tol}, 4 * kMegabyte, true}},
+              {coef, intercepts, squared_norms, reports}, threads.team);
   }
 
   const Data& data;
@@ -22,7 +22,7 @@ struct SvmRun {
   Index classes = Data::kClasses;
   double tol = kTol;
   Vector bounds = Vector(data.rows, kC), scales{1};
-  Vector coef = Vector(data.rows * 2), intercepts = Vector(3), margins = Vector(3);
+  Vector coef = Vector(data.rows * 2), intercepts = Vector(3), squared_norms = Vector(3);
   std::vector<Report> reports = std::vector<Report>(3);
 };
 

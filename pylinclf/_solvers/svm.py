@@ -1,10 +1,10 @@
-"""The one-vs-one problems of an SVC, for one C or a path of them. Each pair's dual is
+"""What the training of every support vector machine shares. Each dual has the form
 
-    maximise  y'beta - beta' K beta / 2
-    subject to  sum(beta) = 0  and  0 <= y_i beta_i <= bound_i
+    maximise  p'beta - beta' K beta / 2
+    subject to  a box for each beta_i, and fixed sums over one or two groups of them
 
-where beta_i = y_i alpha_i, and bound_i is C times row i's weight. The core solves it by sequential
-minimal optimisation (SMO) with second-order selection of pairs.
+where the box of row i is C times its weight. The core solves it by sequential minimal optimisation
+(SMO) with second-order selection of pairs. With the linear kernel, a linear solver may go first.
 """
 
 import math
@@ -22,7 +22,7 @@ from .._estimator.parameters import Limits, stop_rule
 from .._runtime.memory import cache_bytes, require_memory
 from .._runtime.run import Run
 from ..kernels._training import TrainingGram
-from .linear_svm import solve_primal
+from .linear_svm import LinearRoute, PrimalSolution, is_too_wide
 from .pairs import coef_by_pair, pair_count, pairs_of_classes, sum_by_pair
 from .svm_choice import prefers_stored_matrix, smo_trial_steps
 
@@ -35,17 +35,13 @@ def _sorted(coef: Any) -> Any:
     return coef.sorted_indices() if sp.issparse(coef) else coef
 
 
-class NoMarginError(ValueError):
-    """A hard margin was asked for, and there is none."""
-
-
 @dataclass(frozen=True)
 class Solution:
     """A model of all pairs, for the Gram's centred points, in the layout of pairs.py."""
 
     coef: Array
     intercepts: Array
-    margins: Array
+    squared_norms: Array  # of w
     outcomes: Sequence[_core.Report]
     iterations: Array
     linear_coef: Array | None = None  # the linear kernel's w, unless it is much larger than X
@@ -53,11 +49,20 @@ class Solution:
 
 @dataclass(frozen=True)
 class SvmTraining:
+    """A machine that is not one-vs-one has the layout of two classes, the second of them empty."""
+
     gram: TrainingGram
     labels: Array
     classes: int
     limits: Limits
     shrinking: bool
+
+    def _train(self, job: _core.SvmJob) -> "_core._SvmResult":
+        raise NotImplementedError
+
+    def _solve_primal(self, route: LinearRoute, bounds: Array, is_open: Array) -> PrimalSolution:
+        """Solve the pairs that are open by a linear solver."""
+        raise NotImplementedError
 
     def solve(
         self, weights: Array, Cs: Sequence[float], start: Array | None, run: Run, share: float = 1
@@ -67,7 +72,7 @@ class SvmTraining:
             len(Cs)
             * (pair_count(self.classes) * _BYTES_PER_PAIR + 24 * len(weights) * self.classes),
             f"One-vs-one over {self.classes:,} classes ({pair_count(self.classes):,} pairs)",
-            "If y is a regression target, use KernelRidge. For this many classes, use "
+            "If y is a regression target, use SVR. For this many classes, use "
             "LogisticRegression or LinearSVC.",
         )
         with np.errstate(over="ignore", invalid="ignore"):
@@ -93,8 +98,7 @@ class SvmTraining:
         """A duality gap needs a positive semi-definite kernel, which the solution may refute."""
         if self.gram.is_mercer or not self.gram.seems_mercer:
             return self.gram.is_mercer
-        objective = sum(outcome.objective for outcome in solution.outcomes)
-        squared_norm = 2 * (np.abs(solution.coef).sum() - objective)
+        squared_norm = solution.squared_norms.sum()
         return bool(squared_norm >= -self.gram.noise * np.square(solution.coef).sum())
 
     def uncentre(self, solution: Solution) -> tuple[Any, Array]:
@@ -132,10 +136,8 @@ class SvmTraining:
         """``by_features`` takes the linear kernel's products as X (X' coef)."""
         limits = [n for n in (self.limits.max_iter, most_steps) if n is not None and n >= 0]
         is_stored = not by_features and prefers_stored_matrix(self.gram, self.classes)
-        coef, intercepts, margins, outcomes = _core.train_svm(
+        job = _core.SvmJob(
             expression=self.gram.stored(work) if is_stored else self.gram.expression,
-            labels=self.labels,
-            classes=self.classes,
             bounds=bounds,
             scales=scales,
             start=start,
@@ -145,18 +147,11 @@ class SvmTraining:
             linear_rows=self.gram.centred.matrix if by_features else None,
             execution=work,
         )
-        if any(outcome.stop_reason == "unbounded" for outcome in outcomes):
-            raise NoMarginError(
-                "The hard margin (C=inf) vanishes: with this kernel the classes are not separable, "
-                "or only by under 1e-6 of the data's radius. Use a finite C, and scale X if its "
-                "magnitude is extreme."
-            )
-        iterations = np.reshape([outcome.iterations for outcome in outcomes], margins.shape)
-        pairs = margins.shape[1]
+        coef, intercepts, norms, outcomes = self._train(job)
+        iterations = np.reshape([outcome.iterations for outcome in outcomes], norms.shape)
+        pairs = norms.shape[1]
         return [
-            Solution(
-                coef[k], intercepts[k], margins[k], outcomes[k * pairs :][:pairs], iterations[k]
-            )
+            Solution(coef[k], intercepts[k], norms[k], outcomes[k * pairs :][:pairs], iterations[k])
             for k in range(len(scales))
         ]
 
@@ -168,16 +163,11 @@ class SvmTraining:
         is_open = np.isin(reasons, ["max_iter", "stalled"])
         if trial and not is_open.any():
             return self._with_linear_coef(trial)
-        primal = solve_primal(
-            self.gram.centred,
-            self.labels,
-            self.classes,
-            bounds,
-            is_open,
-            self.limits,
-            run,
-            share / 2,
-        )
+        centred, pairs = self.gram.centred, pair_count(self.classes)
+        primal = PrimalSolution.empty(len(centred), self.classes)
+        if not is_too_wide(centred, self.classes):
+            route = LinearRoute(centred, self.limits, run, share / 2)
+            primal = self._solve_primal(route, bounds, np.broadcast_to(is_open, pairs))
         start, iterations = primal.coef, primal.iterations
         if trial:
             start = np.where(

@@ -1,0 +1,61 @@
+#include "one_class.hpp"
+
+#include "../../simd/dispatch.hpp"
+#include "feasible_start.hpp"
+#include "live_rows.hpp"
+#include "smo.hpp"
+
+namespace pylinclf {
+namespace {
+
+// These two are shares of a typical score's terms. If the rows surround the origin of feature
+// space, rho is zero, so the unit of `tol` needs a floor.
+constexpr double kSmallestOffset = 1e-6;
+// Predictions compute the scores again, from kernel values that have 13 digits or more.
+constexpr double kScoreRounding = 1e-12;
+
+void enclose(Gram& gram, double nu, const SvmSettings& settings, SvmSolution solution, Team& team) {
+  LiveRows live(gram, settings, team);
+  BoxQp qp;
+  for (const Index row : live.rows) {
+    qp.add(0, settings.bounds[row] * settings.scales[0], solution.coef[row]);
+  }
+  qp.sums[0] = nu * std::accumulate(qp.upper.begin(), qp.upper.end(), 0.0);
+  make_feasible(qp);
+
+  Vector diagonal = gram.diagonal(live.rows);
+  for (double& value : diagonal) value = std::abs(value);
+  const double terms = nu * simd::dot(qp.upper, diagonal);
+  SmoScratch scratch;
+  Smo smo(
+      qp, live.gram(),
+      {.shrinking = settings.shrinking, .unit = kSmallestOffset * terms, .has_free_margin = true},
+      scratch, team);
+  Monitor monitor(settings.rule, team.control());
+  const StopReason reason = smo.solve(monitor);
+
+  // The gradient is minus the score. The rows on the margin agree on it only to within `tol`.
+  double intercept = smo.multipliers()[0];
+  if (reason == StopReason::kConverged) {
+    intercept = std::max(intercept, smo.audit().worst_case()[0].highest_riser);
+  }
+  intercept += kScoreRounding * std::max(terms, simd::dot(qp.beta, diagonal)) +
+               std::numeric_limits<double>::min();
+  solution.intercepts[0] = intercept;
+  solution.squared_norms[0] = smo.squared_norm();
+  solution.reports[0] = smo.report(monitor, reason, {intercept});
+  std::ranges::fill(solution.coef, 0);
+  for (Index k = 0; k < qp.size(); ++k) solution.coef[live.rows[k]] = qp.beta[k];
+}
+
+}  // namespace
+
+void train_one_class(TiledGram& gram, double nu, const SvmSettings& settings, SvmSolution solution,
+                     Team& team) {
+  require(nu > 0 && nu <= 1, "nu must be above 0 and at most 1");
+  require_size(settings.scales, 1, "scales");
+  train_on_fastest_gram(gram, settings, solution, 1, 1, team,
+                        [&](Gram& chosen) { enclose(chosen, nu, settings, solution, team); });
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,80 @@
+#include "regression.hpp"
+
+#include "feasible_start.hpp"
+#include "live_rows.hpp"
+#include "smo.hpp"
+#include "twin_gram.hpp"
+
+namespace pylinclf {
+namespace {
+
+double median(Vector values) {
+  const auto middle = values.begin() + values.size() / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+// About the standard deviation, but moved neither by outliers nor by a majority of equal targets.
+double spread_about(double centre, Vector targets) {
+  constexpr double kDeviationsPerMedian = 1.5;  // for a normal distribution
+  std::erase(targets, centre);
+  for (double& target : targets) target = std::abs(target - centre);
+  return targets.empty() ? 1 : kDeviationsPerMedian * median(std::move(targets));
+}
+
+// The targets are measured from `centre`, so that a large offset costs the gradient no digits.
+BoxQp two_sided_problem(const SvrProblem& problem, Indices rows, double centre, Values start) {
+  const SvmSettings& settings = problem.settings;
+  BoxQp qp;
+  for (const double side : {1, -1}) {
+    for (const Index row : rows) {
+      qp.add(problem.targets[row] - centre - (problem.nu ? 0 : side * problem.epsilon),
+             side * settings.bounds[row] * settings.scales[0], start[row]);
+    }
+  }
+  if (problem.nu) {
+    const double sum = *problem.nu * std::accumulate(qp.upper.begin(), qp.upper.end(), 0.0) / 2;
+    qp.split = std::ssize(rows);
+    qp.sums = {sum, -sum};
+  }
+  make_feasible(qp);
+  return qp;
+}
+
+void regress(Gram& gram, const SvrProblem& problem, SvmSolution solution, Team& team) {
+  const SvmSettings& settings = problem.settings;
+  LiveRows live(gram, settings, team);
+  const Vector targets = gather(problem.targets, live.rows);
+  const double centre = median(targets);
+  BoxQp qp = two_sided_problem(problem, live.rows, centre, solution.coef);
+  std::ranges::fill(solution.coef, 0);
+
+  TwinGram twins(live.gram());
+  SmoScratch scratch;
+  Smo smo(qp, twins, {.shrinking = settings.shrinking, .unit = spread_about(centre, targets)},
+          scratch, team);
+  for (Index step = 0; step < std::ssize(settings.scales); ++step) {
+    if (step > 0) smo.scale_bounds(settings.scales[step] / settings.scales[step - 1]);
+    Monitor monitor(settings.rule, team.control());
+    const StopReason reason = smo.solve(monitor);
+    const auto [upper_side, lower_side] = smo.multipliers();
+    solution.reports[step] = smo.report(monitor, reason, smo.multipliers());
+    solution.intercepts[step] = centre + std::midpoint(upper_side, lower_side);
+    solution.squared_norms[step] = smo.squared_norm();
+    for (size_t k = 0; k < targets.size(); ++k) {
+      solution.coef[step * gram.size() + live.rows[k]] = qp.beta[k] + qp.beta[k + targets.size()];
+    }
+  }
+}
+
+}  // namespace
+
+void train_svr(TiledGram& gram, const SvrProblem& problem, SvmSolution solution, Team& team) {
+  require_finite(problem.targets, gram.size(), "targets");
+  require(problem.epsilon >= 0 && problem.epsilon < kInfinity, "epsilon must not be negative");
+  require(!problem.nu || (*problem.nu > 0 && *problem.nu <= 1), "nu must be above 0 and at most 1");
+  train_on_fastest_gram(gram, problem.settings, solution, 1, 1, team,
+                        [&](Gram& chosen) { regress(chosen, problem, solution, team); });
+}
+
+}  // namespace pylinclf

@@ -1,0 +1,34 @@
+// What all support vector machines take and return. Each is an adapter over the BoxQp solver.
+#pragma once
+
+#include "../../core/report.hpp"
+#include "../../gram/tiled_gram.hpp"
+
+namespace pylinclf {
+
+struct SvmSettings {
+  Values bounds;  // C times each row's weight. Zero drops a row.
+  Values scales;  // a path: the bounds times each of these, each warm-started from the last
+  StopRule rule;  // `tol` bounds the KKT violation
+  Index cache_bytes = 200 * kMegabyte;
+  bool shrinking = true;
+  // X, if the kernel is the plain x . z. Products then need no kernel values.
+  const Matrix* linear_rows = nullptr;
+};
+
+// Arrays with one slice for each scale. A machine that is not one-vs-one has one "pair", and one
+// coefficient for each row.
+struct SvmSolution {
+  std::span<double> coef;           // [scale][row][classes - 1]; the first slice is the start
+  std::span<double> intercepts;     // [scale][pair]
+  std::span<double> squared_norms;  // [scale][pair]: ||w||^2
+  std::span<Report> reports;        // [scale][pair]
+};
+
+// For the adapters. Checks their arguments, and calls train(gram) with the fastest way to get the
+// kernel values.
+void train_on_fastest_gram(TiledGram& gram, const SvmSettings& settings, SvmSolution solution,
+                           Index pairs, Index coefs_per_row, Team& team,
+                           const std::function<void(Gram&)>& train);
+
+}  // namespace pylinclf

@@ -1,0 +1,29 @@
+"""The target of a regression with one output."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array, column_or_1d
+
+from .points import Array
+from .targets import require_length, require_target
+
+# Beyond these, squares and their sums leave the range of float64.
+_LARGEST_VALUE = 1e100
+
+
+def as_values(y: Any, rows: int) -> Array:
+    require_target(y)
+    y = check_array(y, ensure_2d=False, dtype=np.float64, order="C", input_name="y")
+    if y.shape[1:] > (1,):
+        raise ValueError(
+            f"y should be a 1d array, got shape {y.shape}. For several targets, use KernelRidge, "
+            "or wrap the estimator in scikit-learn's MultiOutputRegressor."
+        )
+    require_length("y", len(y), rows)
+    if not 1 / _LARGEST_VALUE <= (magnitude := np.abs(y).max() or 1) <= _LARGEST_VALUE:
+        raise ValueError(
+            f"y has magnitude {magnitude:.3g}, and must be between {1 / _LARGEST_VALUE:g} and "
+            f"{_LARGEST_VALUE:g}. Scale y."
+        )
+    return np.asarray(column_or_1d(y, warn=True))

@@ -1,0 +1,158 @@
+"""What all support vector machines share: their fitted arrays, and the decisions from those."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _core, kernels
+from .._dask.mixin import OnPartitions
+from .._data.centring import NO_CENTRE
+from .._data.points import Array, Points
+from .._estimator.base import require_finite
+from .._estimator.parameters import FLAG, POSITIVE, Limits, number
+from .._estimator.report import summarise
+from .._estimator.watched import Watched
+from .._runtime.memory import batches
+from .._runtime.run import execution
+from .._solvers.pairs import coef_by_pair, pair_count
+from .._solvers.svm import Solution, SvmTraining
+from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
+from ..kernels._training import TrainingGram
+from .export import svm_to_sklearn
+
+
+class SupportVectorMachine(OnPartitions, KernelEstimator):
+    """A machine with one decision value has the layout of two classes, the second of them empty."""
+
+    _rules: ClassVar = KERNEL_RULES | {
+        "nu": number("a number above 0 and at most 1", lambda x: 0 < x <= 1),
+        "shrinking": FLAG,
+        "tol": POSITIVE,
+    }
+    _fitted_attribute = "dual_coef_"  # a model from a file has no report_
+    support_: Array
+    support_vectors_, dual_coef_, n_support_ = Watched(), Watched(), Watched()
+    intercept_: Array
+    n_iter_: Any
+    _fitted_C: float
+
+    @property
+    def coef_(self) -> Array:
+        """The coefficients w of each decision value, for the linear kernel only."""
+        self._require_fitted()
+        if type(self.kernel_) is not kernels.Linear:
+            raise AttributeError("coef_ is only available when using a linear kernel.")
+        if (linear_coef := self._linear_coef) is not None:
+            return np.array(linear_coef.toarray() if sp.issparse(linear_coef) else linear_coef)
+        return coef_by_pair(self.support_vectors_, self._support_labels(), self.dual_coef_.T)
+
+    def to_sklearn(self) -> Any:
+        """Return scikit-learn's class of the same name, fitted, with the same predictions.
+
+        The kernel must be linear, polynomial, RBF, sigmoid or precomputed.
+        """
+        self._require_fitted()
+        return svm_to_sklearn(self)
+
+    def _cost(self) -> float:
+        """What a row's weight is multiplied by, to give the bound on its dual variable."""
+        return float(getattr(self, "C", 1))
+
+    def _sign(self) -> int:
+        """The factor from LIBSVM's decisions to ours."""
+        return 1
+
+    def _class_count(self) -> int:
+        return 2
+
+    def _class_sizes(self) -> Array:
+        return np.append(self.n_support_, 0)
+
+    def _support_labels(self) -> Array:
+        return np.repeat(np.arange(self._class_count()), self._class_sizes())
+
+    def _single_layout(self, gram: TrainingGram) -> tuple[TrainingGram, Array, int, Limits, bool]:
+        """The first arguments of an ``SvmTraining`` with one decision value."""
+        labels = np.zeros(len(gram.points), np.int64)
+        return gram, labels, 2, self._limits(), bool(self.shrinking)
+
+    def _start(self, labels: Array) -> Array | None:
+        """The last fit's dual coefficients as a warm start, if they can belong to these rows."""
+        if not (self.warm_start and hasattr(self, "_fitted_C")):
+            return None
+        if self.support_.max(initial=0) >= len(labels):
+            return None
+        if not np.array_equal(labels[self.support_], self._support_labels()):
+            return None
+        start = np.zeros((len(labels), self._class_count() - 1))
+        # Most nonzero alphas are at their bound C, and stay there as it changes, so scale them.
+        growth = self._cost() / self._fitted_C if np.isfinite(self._cost() + self._fitted_C) else 1
+        start[self.support_] = self._sign() * growth * self.dual_coef_.T
+        return start
+
+    def _keep(self, training: SvmTraining, weights: Array, solution: Solution, groups: int) -> None:
+        """Set the fitted attributes that all machines have. ``groups`` is ``len(n_support_)``."""
+        gram, labels = training.gram, training.labels
+        support = np.flatnonzero(solution.coef.any(axis=1) & (weights > 0))
+        support = support[np.argsort(labels[support], kind="stable")]
+        self._fitted_C = self._cost()
+        self.shape_fit_ = gram.points.data.shape
+        self.support_ = support.astype(np.int32 if len(labels) < 2**31 else np.int64)
+        self.support_vectors_ = self._kept_rows(gram.points, support)
+        self.n_support_ = np.bincount(labels[support], minlength=groups).astype(np.int32)
+        self.dual_coef_ = (self._sign() * solution.coef[support]).T
+        linear_coef, intercepts = training.uncentre(solution)
+        self.intercept_ = self._sign() * intercepts
+        self._linear_coef = None if linear_coef is None else self._sign() * linear_coef
+        self.n_iter_ = solution.iterations.copy() if groups > 1 else int(solution.iterations[0])
+        self.report_ = summarise(solution.outcomes, has_dual=training.has_dual(solution))
+        self.fit_status_ = int(not self.report_.converged)
+
+    def _map_decisions(
+        self, X: Any, reduce: Callable[[Array], Array], intercepts: Array | None = None
+    ) -> Array:
+        """Apply ``reduce`` to the pairs' decisions, a batch at a time."""
+        work = execution(self.n_jobs)
+        points = self._read_new_rows(X, work)
+        decisions = self._sums_by_pair(points, work)
+        intercepts = self.intercept_ if intercepts is None else intercepts
+        return np.concatenate(
+            [
+                reduce(require_finite(with_intercepts(decisions(rows), intercepts)))
+                for rows in batches(len(points), pair_count(self._class_count()))
+            ]
+        )
+
+    def _sums_by_pair(self, points: Points, work: _core.Execution) -> Callable[[slice], Array]:
+        """A function from a range of the points to their decisions, less the intercepts."""
+        linear_coef = self._linear_coef if type(self.kernel_) is kernels.Linear else None
+        if linear_coef is None:
+            sizes = np.asarray(self._class_sizes(), dtype=np.int64)
+            if sizes.shape != (self._class_count(),):
+                raise ValueError("n_support_ does not match classes_.")
+            expression, columns = self._bind_new_rows(
+                points, self.support_vectors_, self.support_, work
+            )
+            coef = np.ascontiguousarray(np.transpose(self.dual_coef_), dtype=np.float64)
+            return lambda rows: _core.pair_decisions(
+                expression=expression,
+                rows=np.arange(rows.start, rows.stop),
+                support=columns,
+                class_sizes=sizes,
+                coef=coef,
+                execution=work,
+            )
+        if linear_coef.shape[0] != pair_count(self._class_count()):
+            raise ValueError("The model's coefficients do not match its classes_.")
+
+        def by_coefficients(rows: slice) -> Array:
+            part = points if rows.stop - rows.start == len(points) else points.take(rows)
+            if sp.issparse(linear_coef):
+                return np.asarray((sp.csr_array(part.data) @ linear_coef.T).toarray())
+            return _core.Design(part.matrix, NO_CENTRE).scores(
+                linear_coef, np.zeros(len(linear_coef)), work
+            )
+
+        return by_coefficients

@@ -1,0 +1,205 @@
+"""A support vector classifier: a machine for each pair of classes, votes and probabilities."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_expit
+from sklearn.utils import check_random_state
+
+from .. import _core
+from .._data.points import Array
+from .._data.targets import NEVER, Targets, encode_targets
+from .._estimator.base import by_rows, fits, only_if
+from .._estimator.classifier import Classifier
+from .._estimator.parameters import DEPRECATED, FLAG, one_of
+from .._estimator.report import summarise, warn_unless_converged
+from .._runtime.run import Run
+from .._solvers import platt
+from .._solvers.machines import OneVsOne
+from .._solvers.pairs import pair_count
+from .._solvers.svm import Solution, SvmTraining
+from ..kernels._training import TrainingGram
+from .base import SupportVectorMachine
+
+
+def _wants_probability(model: Any) -> bool:
+    return not isinstance(model.probability, str) and bool(model.probability)
+
+
+def has_probability(model: Any) -> bool:
+    if not _wants_probability(model):
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+class PairwiseClassifier(SupportVectorMachine, Classifier):
+    _rules: ClassVar = SupportVectorMachine._rules | {
+        "break_ties": FLAG,
+        "decision_function_shape": one_of("ovr", "ovo"),
+        "probability": FLAG | DEPRECATED,
+    }
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, and return it.
+
+        Parameters
+        ----------
+        {X/kernel, y, sample_weight}
+        """
+        self._require_tie_scores()
+        with Run(self) as run:
+            points = self._read_kernel_rows(X, run.untimed)
+            targets = encode_targets(y, sample_weight, self.class_weight, len(points))
+            gram = self._bind(points, targets.sample_weights, run.untimed, has_intercept=True)
+            training = self._training(gram, targets)
+            share = 1 / (1 + platt.FOLDS * _wants_probability(self))
+            start = self._start(targets.labels) if self._can_warm_start(targets.classes) else None
+            (solution,) = training.solve(targets.weights, [self._cost()], start, run, share)
+            self._adopt(training, targets, solution, run)
+        self._warn_unless_converged(self.report_.stop_reason, type(self).__name__)
+        return self
+
+    @by_rows
+    def decision_function(self, X: Any) -> Array:
+        """Return the scores of each row.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            For two classes, one score, positive for ``classes_[1]``. Otherwise "ovr" gives each
+            class's votes, plus a fraction that grows with its decision values. "ovo" gives each
+            pair's decision value, positive for its first class.
+        """
+        if len(self.classes_) == 2:
+            return self._map_decisions(X, np.ravel)
+        if self.decision_function_shape == "ovo":
+            return self._map_decisions(X, np.asarray)
+        return self._map_decisions(X, self._class_scores)
+
+    @by_rows
+    def predict(self, X: Any) -> Array:
+        """Return the class that wins the most pairs, for each row.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
+        self._require_tie_scores()
+        return self.classes_.take(self._map_decisions(X, self._winners))
+
+    @only_if(has_probability)
+    @by_rows
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class for each row. It needs ``probability=True``.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``. The likeliest class need not be that of ``predict``.
+        """
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    @only_if(has_probability)
+    @by_rows
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of ``predict_proba``, which is always finite.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``.
+        """
+        if not self.probA_.size:
+            raise ValueError(
+                f"This {type(self).__name__} was fitted with probability=False. Fit it again."
+            )
+        return self._map_decisions(X, self._log_probabilities)
+
+    def _empty_result(self, method: str, dtype: Any) -> Array:
+        pairs = pair_count(len(self.classes_))
+        if method == "decision_function" and self.decision_function_shape == "ovo" and pairs > 1:
+            return np.empty((0, pairs))
+        return super()._empty_result(method, dtype)
+
+    def _require_tie_scores(self) -> None:
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+
+    def _training(self, gram: TrainingGram, targets: Targets) -> OneVsOne:
+        classes = len(targets.classes)
+        return OneVsOne(gram, targets.labels, classes, self._limits(), bool(self.shrinking))
+
+    def _warn_unless_converged(self, stop_reason: str, subject: str) -> None:
+        warn_unless_converged(stop_reason, subject)
+
+    def _sign(self) -> int:
+        """scikit-learn turns LIBSVM's binary model round, so that positive is ``classes_[1]``."""
+        return -1 if len(self.classes_) == 2 else 1
+
+    def _class_count(self) -> int:
+        return len(self.classes_)
+
+    def _class_sizes(self) -> Array:
+        return np.asarray(self.n_support_)
+
+    def _adopt(self, training: SvmTraining, targets: Targets, solution: Solution, run: Run) -> None:
+        """Set the fitted attributes from a solution, and fit probabilities if they are wanted."""
+        self.classes_, self.class_weight_ = targets.classes, targets.class_weights
+        self._live = targets.live
+        self._keep(training, targets.weights, solution, training.classes)
+        with np.errstate(divide="ignore"):
+            self.margin_ = 2 / np.sqrt(np.maximum(solution.squared_norms, 0))
+        self.probA_, self.probB_ = np.empty(0), np.empty(0)
+        if _wants_probability(self):
+            random = check_random_state(self.random_state)
+            decisions, outcomes = platt.held_out_decisions(
+                training, targets, self._cost(), solution, random, run
+            )
+            # Class weights are left out, so that the probabilities are those of the data.
+            counts = targets.sample_weights * (targets.weights > 0)
+            self.probA_, self.probB_ = platt.fit_sigmoids(decisions, targets.labels, counts)
+            if self.report_.converged:
+                reason = summarise(outcomes).stop_reason
+                self._warn_unless_converged(reason, "A fold for predict_proba")
+
+    def _class_scores(self, decisions: Array) -> Array:
+        """Votes, plus a share of the decisions that is too small to overturn one."""
+        votes, sums = _core.tally_votes(decisions, len(self.classes_))
+        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+
+    def _winners(self, decisions: Array) -> Array:
+        if len(self.classes_) == 2:
+            return decisions[:, 0] >= 0  # LIBSVM gives a tie to the second class
+        if self.break_ties:
+            return np.asarray(self._class_scores(decisions).argmax(axis=1))
+        return np.asarray(_core.tally_votes(decisions, len(self.classes_))[0].argmax(axis=1))
+
+    def _log_probabilities(self, decisions: Array) -> Array:
+        classes, live = len(self.classes_), self._live
+        log_odds = -(self.probA_ * self._sign() * decisions + self.probB_)
+        if len(live) < classes:
+            log_odds = log_odds[:, np.isin(np.triu_indices(classes, 1), live).all(axis=0)]
+        result = np.full((len(decisions), classes), NEVER)
+        if len(live) == 2:
+            result[:, live] = log_expit(log_odds * [1, -1])
+        else:
+            result[:, live] = np.log(platt.couple(log_odds, len(live)))
+        return result
