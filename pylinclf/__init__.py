@@ -5,7 +5,7 @@ import pkgutil
 # From the repository's root, this folder shadows an installed copy. Look there for _core too.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from . import kernels, metrics, plot, preprocessing
+from . import io, kernels, metrics, plot, preprocessing
 from ._estimator.report import FitReport
 from ._estimator.saving import publish as _publish
 from ._kernel_methods.logistic import KernelLogisticRegression
@@ -17,11 +17,15 @@ from ._linear.logistic import LogisticRegression
 from ._linear.perceptron import Perceptron
 from ._linear.ridge import RidgeClassifier
 from ._linear.svc import LinearSVC
+from ._linear.svr import LinearSVR
 from ._runtime.build_info import __version__, build_info
 from ._search.svc import SVCCV
 from ._svm.one_class import OneClassSVM
 from ._svm.svc import SVC, NuSVC
 from ._svm.svr import SVR, NuSVR
+
+# isort: split
+from . import linear_model, svm  # they import the names above
 
 __all__ = [
     "SVC",
@@ -34,6 +38,7 @@ __all__ = [
     "KernelRidge",
     "KernelRidgeClassifier",
     "LinearSVC",
+    "LinearSVR",
     "LogisticRegression",
     "NuSVC",
     "NuSVR",
@@ -43,10 +48,13 @@ __all__ = [
     "RidgeClassifier",
     "__version__",
     "build_info",
+    "io",
     "kernels",
+    "linear_model",
     "metrics",
     "plot",
     "preprocessing",
+    "svm",
 ]
 
 _publish(globals())

@@ -115,7 +115,8 @@ def _map_blocks(model: Any, method: str, X: Any, empty: Array) -> Any:
 
 def _check_columns(model: Any, method: str, no_rows: Any) -> None:
     """Fail now, and not when the result is computed."""
-    if method != "inverse_transform" and hasattr(model, "n_features_in_"):
+    is_fixed = hasattr(model, "n_features_in_") and not getattr(model, "_takes_any_width", False)
+    if method != "inverse_transform" and is_fixed:
         validate_data(model, no_rows, reset=False, skip_check_array=True)
 
 

@@ -1,5 +1,6 @@
 """What a worker does with one block of rows. It keeps nothing, so any task can be run again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,10 @@ import scipy.sparse as sp
 
 from .. import _core
 from .._data.centring import middle_and_variance, sample_rows
-from .._data.labels import positions_in
 from .._data.magnitudes import column_magnitudes
 from .._data.points import Array, Points, as_table, unchecked_table
-from .._data.targets import as_labels, as_weights, distinct_labels
+from .._data.targets import as_weights
+from .targets import BlockLabels, BlockValues
 
 # Dask has a task on each core.
 ONE_THREAD = _core.Execution(1)
@@ -21,8 +22,7 @@ ONE_THREAD = _core.Execution(1)
 class BlockSummary:
     """What the client needs to know of a block before it starts."""
 
-    classes: Array
-    class_totals: Array
+    targets: Any  # what ``describe_y`` made of y
     least_weight: float
     magnitude: float
     is_sparse: bool
@@ -35,13 +35,18 @@ class BlockSummary:
     largest: Array  # of all rows that have weight
 
 
-def summarise_block(X: Any, y: Any, sample_weight: Any) -> BlockSummary | None:
+def summarise_block(
+    read_y: Callable[[Any, int], Array],
+    describe_y: Callable[[Array, Array], Any],
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+) -> BlockSummary | None:
     """Check a block as any input is checked. An empty one has nothing to say."""
     if X.shape[0] == len(y) == 0:
         return None
     points = as_table(X, ONE_THREAD)
-    labels, weights = as_labels(y, len(points)), as_weights(sample_weight, len(points))
-    classes = distinct_labels(labels)
+    y, weights = read_y(y, len(points)), as_weights(sample_weight, len(points))
     sample = points.data[sample_rows(weights if weights.any() else weights + 1)]
     counts = np.full(len(points), points.features)
     mean, variance = np.full((2, points.features), np.nan)
@@ -51,8 +56,7 @@ def summarise_block(X: Any, y: Any, sample_weight: Any) -> BlockSummary | None:
         full = np.flatnonzero(np.bincount(points.data.indices) == len(points))
     mean[full], variance[full] = middle_and_variance(Points(sample[:, full]).dense())
     return BlockSummary(
-        classes,
-        np.bincount(positions_in(classes, labels), weights, len(classes)),
+        describe_y(y, weights),
         float(weights.min(where=weights > 0, initial=np.inf)),
         points.magnitude,
         points.is_sparse,
@@ -69,9 +73,7 @@ def summarise_block(X: Any, y: Any, sample_weight: Any) -> BlockSummary | None:
 class BlockProblem:
     """What turns a block into its share of the objective."""
 
-    classes: Array
-    class_costs: Array
-    live: Array
+    targets: BlockLabels | BlockValues
     loss: _core.Loss
     centre: Array
     has_intercept: bool
@@ -93,24 +95,13 @@ def block_sum(
     positive, model, name, arguments = request
     # The model's layout depends on the storage, so all blocks must have the same.
     points = unchecked_table(sp.csr_array(X) if problem.is_sparse and not sp.issparse(X) else X)
-    labels = np.asarray(y).ravel()
-    if len(problem.classes) == 2:
-        codes = (labels == problem.classes[1:]).astype(np.int64)
-    else:
-        codes = positions_in(problem.classes, labels).clip(max=len(problem.classes) - 1)
-    costs = problem.class_costs[codes]
-    if sample_weight is not None:
-        costs *= np.asarray(sample_weight, dtype=np.float64)
-    if len(problem.live) < len(problem.classes):
-        codes = np.searchsorted(problem.live, codes).clip(max=len(problem.live) - 1)
+    weights = np.asarray(np.ones(len(y)) if sample_weight is None else sample_weight, np.float64)
+    targets = problem.targets.core_arguments(problem.loss, np.asarray(y).ravel(), weights)
     design = _core.Design(points.matrix, problem.centre)
     sums = _core.partition_sums(
         design=design,
-        loss=problem.loss,
-        labels=codes,
-        classes=len(problem.live),
+        **targets,
         positive=positive,
-        costs=costs,
         has_intercept=problem.has_intercept,
         model=model,
         name=name,
@@ -119,9 +110,10 @@ def block_sum(
     )
     if not problem.has_checksum:
         return sums
-    # An arbitrary function of each row with its label and cost, summed so that order is immaterial.
+    # An arbitrary function of each row with its y and cost, summed so that order is immaterial.
     direction = np.cos(np.arange(points.features))[None]
-    terms = design.scores(direction, np.ones(1), ONE_THREAD).ravel() * (codes + 1) * costs
+    marks = targets["real"][0] + np.pi if "real" in targets else targets["labels"] + 1
+    terms = design.scores(direction, np.ones(1), ONE_THREAD).ravel() * marks * targets["costs"]
     with np.errstate(over="ignore"):
         return np.append(sums, [terms.sum(), np.square(terms).sum()])
 

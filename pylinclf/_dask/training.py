@@ -8,14 +8,15 @@ import numpy as np
 
 from .. import _core
 from .._data.centring import NO_CENTRE, is_off_centre
-from .._data.labels import positions_in
 from .._data.points import Array
-from .._data.targets import distinct_labels
+from .._data.targets import as_labels
+from .._data.values import as_values
 from .._estimator.report import Outcome
 from .._runtime.run import Run
 from .blocks import Blocks
 from .lazy import CHANGING_ROWS, as_row_blocks, is_frame
 from .partition import BlockProblem, BlockSummary, block_sum, summarise_block
+from .targets import class_totals, quantiles
 
 # Costs, in dense multiply-adds, by which the core chooses between forming the Hessian and using
 # Hessian-vector products: of scheduling a task, sending a value, and reading an entry of X.
@@ -58,14 +59,16 @@ def _pass_costs(summaries: list[BlockSummary], features: int, outputs: int) -> t
 class PartitionedRows:
     """X, y and weights on Dask. One pass has checked and summarised each block."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, *, is_regression: bool = False) -> None:
         X = as_row_blocks(X)
+        read_y, describe_y = (as_values, quantiles) if is_regression else (as_labels, class_totals)
+        summarise = partial(summarise_block, read_y, describe_y)
         self.no_rows = X._meta if is_frame(X) else np.empty((0, X.shape[1]))
-        self._blocks = blocks = Blocks(X, y, sample_weight)
-        found = blocks.map(summarise_block)
+        self._blocks = blocks = Blocks(X, y, sample_weight, read_y)
+        found = blocks.map(summarise)
         self._is_persisted = blocks.persist_if_small(sum(each.size for each in found if each))
         if self._is_persisted:
-            found = blocks.map(summarise_block)  # the kept evaluation may have other rows
+            found = blocks.map(summarise)  # the kept evaluation may have other rows
         blocks.kept = [k for k, each in enumerate(found) if each]
         self._summaries: list[BlockSummary] = [found[k] for k in blocks.kept]
         if not self._summaries:
@@ -75,10 +78,12 @@ class PartitionedRows:
 
     def class_totals(self) -> tuple[Array, Array]:
         """The classes, and the sum of each one's sample weights."""
-        seen = np.concatenate([each.classes for each in self._summaries])
-        weights = np.concatenate([each.class_totals for each in self._summaries])
-        classes = distinct_labels(seen)
-        return classes, np.bincount(positions_in(classes, seen), weights, len(classes))
+        seen, weights = zip(*(each.targets for each in self._summaries), strict=True)
+        return class_totals(np.concatenate(seen), np.concatenate(weights))
+
+    def quantiles(self) -> Array:
+        """A few of the targets that have weight, among them the least and the greatest."""
+        return np.concatenate([each.targets for each in self._summaries])
 
     def centre(self) -> Array:
         if len({each.is_sparse for each in self._summaries}) > 1:
@@ -103,7 +108,7 @@ class PartitionedRows:
 
         starts = [table] if problem.loss == _core.Loss.SOFTMAX else np.split(table, len(table))
         outcomes: list[Outcome] = []
-        for positive, start in enumerate(starts, len(problem.live) - len(table)):
+        for positive, start in enumerate(starts, 1 if len(table) == 1 else 0):
             start[:], outcome = _core.train_remote(
                 total=partial(total, positive),
                 loss=problem.loss,
@@ -111,7 +116,7 @@ class PartitionedRows:
                 has_intercept=problem.has_intercept,
                 is_sparse=is_sparse,
                 costs=_pass_costs(summaries, self.no_rows.shape[1], len(start)),
-                least_cost=least_weight * problem.class_costs[problem.live].min(),
+                least_cost=least_weight * problem.targets.least_cost,
                 start=start,
                 rule=rule,
                 execution=run.stage(1 / len(starts)),

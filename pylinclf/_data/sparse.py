@@ -103,6 +103,12 @@ def on_columns(X: Any, used: Any) -> Any:
     return sp.csr_array(parts, shape=(X.shape[0], len(used)))
 
 
+def widened(X: Any, width: int) -> Any:
+    """X as a CSR matrix, with empty columns added."""
+    X = sp.csr_array(X)
+    return sp.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
+
+
 def without_unused_columns(*matrices: Any) -> tuple[Any, ...]:
     """Narrower matrices with the same products and distances, as hashed features need."""
     entries = matrices[0].nnz + matrices[-1].nnz

@@ -21,6 +21,8 @@ from .saving import Saved
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 FEWER_ROWS = "Pass X in parts, with fewer rows in each."
+# The attributes that only ``io.read_model`` sets.
+_FROM_A_FILE = ("_first_index", "_tie_order", "_is_one_vs_rest")
 
 
 def fits(method: Method) -> Method:
@@ -34,6 +36,7 @@ def fits(method: Method) -> Method:
         check_parameters(self, self._rules)
         before = dict(vars(self))
         try:
+            self._forget(*_FROM_A_FILE)
             return method(self, *args, **kwargs)
         except BaseException as error:
             self.__dict__ = before
@@ -74,6 +77,13 @@ def only_if(condition: Callable[[Any], bool]) -> Callable[[Method], Method]:
 class Estimator(Saved, BaseEstimator):
     _rules: ClassVar[Mapping[str, Rule]] = COMMON_RULES
     _fitted_attribute: ClassVar[str] = "report_"
+    # In a model from a file, the index that the file gives to the first column.
+    _first_index: int | None = None
+
+    @property
+    def _takes_any_width(self) -> bool:
+        """A model file does not say how wide its rows are. What a row or the model lacks is 0."""
+        return self._first_index is not None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -125,6 +135,8 @@ class Estimator(Saved, BaseEstimator):
     def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
         if type(X) is Points:  # a batch of rows that have been read
             return X
+        if self._takes_any_width:
+            return as_table(X, execution)
         if not self._reads_tables:
             if hasattr(self, "n_features_in_"):
                 validate_data(self, X, reset=False, skip_check_array=True)

@@ -25,6 +25,10 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: Array
     _is_softmax: ClassVar[bool] = False  # whether the scores are log-odds
     _label_format: str | None = None  # "dense" or "sparse" after a fit to a multilabel y
+    # In a model from a file: positions in classes_, from the winner of a tie to its loser; and
+    # whether each score is the log-odds of its class against the rest, and not part of a softmax.
+    _tie_order: Array | None = None
+    _is_one_vs_rest = False
 
     def _score_count(self, classes: Array) -> int:
         return len(classes) if self._label_format else score_count(classes)
@@ -128,7 +132,12 @@ class Classifier(ClassifierMixin, Estimator):
     def _best_classes(self, scores: Array) -> Array:
         if self._label_format:
             return (scores > 0).astype(np.int64)
-        best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
+        if (order := self._tie_order) is not None:
+            best: Array = order[
+                (scores * [-1, 1] if len(order) == 2 else scores)[:, order].argmax(1)
+            ]
+        else:
+            best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(1)
         return np.asarray(self.classes_).take(best)
 
 
@@ -151,6 +160,8 @@ class LogisticClassifier(Classifier):
             The columns are in the order of ``classes_``, and each row sums to 1. After a fit to a
             multilabel y, each label has its own probability.
         """
+        if self._is_one_vs_rest:
+            return np.asarray(np.exp(self.predict_log_proba(X)))
         return self._map_scores(X, expit if self._label_format else _probabilities)
 
     @by_rows
@@ -166,6 +177,8 @@ class LogisticClassifier(Classifier):
         ndarray of shape (n_samples, n_classes)
             The columns are in the order of ``classes_``.
         """
+        if self._is_one_vs_rest:
+            return self._map_scores(X, lambda scores: log_softmax(log_expit(scores), 1))
         return self._map_scores(X, log_expit if self._label_format else _log_probabilities)
 
 

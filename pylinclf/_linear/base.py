@@ -1,24 +1,19 @@
-"""What linear classifiers share."""
+"""What linear models share: scores from ``coef_`` and ``intercept_``."""
 
-import copy
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse as sp
 
 from .. import _core
 from .._dask.mixin import OnPartitions
-from .._data.centring import NO_CENTRE
-from .._data.labels import positions_in
+from .._data.centring import NO_CENTRE, shift_of
 from .._data.points import Array, Points, is_plain_table
 from .._data.sparse import is_native_csr
-from .._estimator.classifier import Classifier
-from .._runtime.memory import batches, require_memory
+from .._estimator.base import Estimator
+from .._runtime.memory import require_memory
 from .._runtime.run import execution
-from .export import linear_to_sklearn
 
 _VALUES_PER_REPORT = 100  # the size of a subproblem's report, in float64 numbers
-_ROWS_WORTH_FLOAT32 = 256
 
 
 def require_model_memory(points: Points, classes: int, values: int) -> None:
@@ -31,19 +26,23 @@ def require_model_memory(points: Points, classes: int, values: int) -> None:
     )
 
 
-class LinearClassifier(OnPartitions, Classifier):
-    """``coef_``, ``intercept_`` and ``classes_`` are the whole model, whoever has set them.
+def centred(table: Array, centre: Array) -> Array:
+    """A coefficient table for X itself becomes, in place, the one for centred rows."""
+    table[:, -1] += shift_of(table[:, :-1], centre)
+    return table
 
-    Inside a fit, a model is a coefficient table: the row [coef, intercept] for each score.
-    """
+
+def uncentred(table: Array, centre: Array, order: Literal["C", "F"]) -> tuple[Array, Array]:
+    """The coefficients and intercepts, for X itself, of a table that was solved on centred rows."""
+    return table[:, :-1].copy(order), table[:, -1] - shift_of(table[:, :-1], centre)
+
+
+class LinearModel(OnPartitions, Estimator):
+    """Inside a fit, a model is a coefficient table: the row [coef, intercept] for each score."""
 
     coef_: Array
     intercept_: Any
     _reads_tables = True
-
-    def __sklearn_is_fitted__(self) -> bool:
-        state = vars(self)
-        return "coef_" in state and "intercept_" in state and "classes_" in state
 
     def _rows_to_score(self, X: Any, work: _core.Execution) -> Points:
         """The usual forms are not scanned first: a NaN or an infinity shows in the scores."""
@@ -69,41 +68,18 @@ class LinearClassifier(OnPartitions, Classifier):
             execution=work,
         )
 
-    def _checked_scores(self, X: Any) -> Array:
-        try:
-            return super()._checked_scores(X)
-        except ValueError as error:
-            failure = error
-        # If X is to blame, this raises an error that says how.
+    def _blame_rows(self, X: Any) -> None:
+        """After scoring has failed: if X is to blame, raise an error that says how."""
         self._read_new_rows(X.data if type(X) is Points else X, execution(self.n_jobs))
-        raise failure
-
-    def _predict(self, X: Any) -> Array:
-        if self._label_format == "sparse":
-            points = self._rows_to_score(X, execution(self.n_jobs))
-            parts = map(points.view, batches(len(points), len(self.classes_)))
-            marks = [sp.csr_array(self._checked_scores(part) > 0) for part in parts]
-            return sp.vstack(marks, format="csr", dtype=np.int64)  # type: ignore[no-any-return]
-        is_batch = getattr(X, "shape", (0,))[:1] >= (_ROWS_WORTH_FLOAT32,) and not sp.issparse(X)
-        if self._label_format or len(self.classes_) == 2 or not is_batch:
-            return super()._predict(X)
-        # float32 settles nearly all rows, under an error bound. The rest are scored in float64.
-        work = execution(self.n_jobs)
-        points = self._rows_to_score(X, work)
-        coef, intercepts = self._coefficients_for(points)
-        if len(coef) != len(self.classes_):
-            return super()._predict(points)
-        winners = _core.Design(points.matrix, NO_CENTRE).winners(coef, intercepts, work)
-        labels, doubtful = np.asarray(self.classes_).take(winners), np.flatnonzero(winners < 0)
-        for rows in map(doubtful.__getitem__, batches(len(doubtful), points.features)):
-            labels[rows] = super()._predict(points.take(rows))
-        return labels
 
     def _coefficients_for(self, points: Points) -> tuple[Array, Array]:
         coef, intercepts = self._coefficients()
-        if coef.shape[1] != points.data.shape[1]:
-            raise ValueError(f"X has {points.features} features, but coef_ has {coef.shape[1]}.")
-        return coef, intercepts
+        width = points.data.shape[1]
+        if coef.shape[1] == width:
+            return coef, intercepts
+        if not self._takes_any_width:
+            raise ValueError(f"X has {width} features, but coef_ has {coef.shape[1]}.")
+        return np.pad(coef[:, :width], [(0, 0), (0, max(width - coef.shape[1], 0))]), intercepts
 
     def _coefficients(self) -> tuple[Array, Array]:
         """``coef_`` and ``intercept_`` with one row and one entry for each score."""
@@ -111,50 +87,3 @@ class LinearClassifier(OnPartitions, Classifier):
         coef = coef if coef.ndim > 1 else coef.reshape(1, -1)
         intercepts = np.asarray(getattr(self, "intercept_", 0), dtype=np.float64)
         return coef, intercepts if intercepts.ndim else np.full(len(coef), intercepts)
-
-    def _table(self, classes: Array, features: int) -> Array | None:
-        """The coefficient table in the fitted attributes, with rows in the order of ``classes``.
-
-        It is None if they hold no model of these classes and this many features.
-        """
-        if not hasattr(self, "coef_"):
-            return None
-        coef, intercepts = self._coefficients()
-        outputs = self._score_count(classes)
-        own = np.asarray(getattr(self, "classes_", classes))
-        if coef.shape != (outputs, features) or set(own.tolist()) != set(classes.tolist()):
-            return None
-        if intercepts.shape != (outputs,):
-            raise ValueError(f"intercept_ must have shape ({outputs},); got {intercepts.shape}.")
-        table, order = np.column_stack([coef, intercepts]), positions_in(own, classes)
-        if not np.isfinite(table).all():
-            raise ValueError("coef_ or intercept_ contains NaN or infinity.")
-        if np.array_equal(order, np.arange(len(classes))):
-            return table
-        return table[order] if outputs > 1 else -table
-
-    def to_sklearn(self) -> Any:
-        """Convert the fitted model, for use where pylinclf is not installed.
-
-        Returns
-        -------
-        estimator
-            scikit-learn's class of the same name, fitted, with the same predictions. A multilabel
-            ``LinearSVC`` or ``LogisticRegression`` becomes a ``OneVsRestClassifier`` of them.
-        """
-        self._require_fitted()
-        return linear_to_sklearn(self._as_if_fitted())
-
-    def _as_if_fitted(self) -> "LinearClassifier":
-        """A copy whose attributes, which may have been assigned, have the form that a fit gives."""
-        model = copy.copy(self)
-        model.classes_ = np.unique(self.classes_)
-        model.n_features_in_ = self._coefficients()[0].shape[1]
-        table = self._table(model.classes_, model.n_features_in_)
-        if table is None:
-            raise ValueError("The model's coefficients do not match its classes_.")
-        model._set_coefficients(table[:, :-1], table[:, -1])
-        return model
-
-    def _set_coefficients(self, coef: Array, intercepts: Array) -> None:
-        self.coef_, self.intercept_ = coef, intercepts

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
 from .. import _core
-from .._data.centring import NO_CENTRE, find_centre, shift_of
+from .._data.centring import NO_CENTRE, find_centre
 from .._data.label_sets import LabelSets, encode_label_sets, is_indicator_shaped, to_all_labels
 from .._data.magnitudes import column_magnitudes, require_moderate, require_resolvable
 from .._data.points import Array, Points, is_dask
@@ -29,7 +29,8 @@ from .._data.targets import (
 from .._estimator.parameters import stop_rule
 from .._estimator.report import CONSTANT_MODEL, Outcome
 from .._runtime.run import Run
-from .base import LinearClassifier, require_model_memory
+from .base import centred, require_model_memory, uncentred
+from .classifier import LinearClassifier
 
 _LBFGS_COPIES = 12
 
@@ -61,16 +62,6 @@ class Formulation:
     def loss_for(self, classes: int) -> _core.Loss:
         is_softmax = self.loss == _core.Loss.LOGISTIC and classes > 2
         return _core.Loss.SOFTMAX if is_softmax else self.loss
-
-
-def _centred(table: Array, centre: Array) -> Array:
-    table[:, -1] += shift_of(table[:, :-1], centre)
-    return table
-
-
-def _uncentred(table: Array, centre: Array, order: Literal["C", "F"]) -> tuple[Array, Array]:
-    """The coefficients and intercepts, for X itself, of a table that was solved on centred rows."""
-    return table[:, :-1].copy(order), table[:, -1] - shift_of(table[:, :-1], centre)
 
 
 class ConvexClassifier(LinearClassifier):
@@ -116,10 +107,10 @@ class ConvexClassifier(LinearClassifier):
         outcomes: Sequence[Outcome] = [CONSTANT_MODEL]
         table = np.zeros((0, points.features + 1))
         if targets.outputs:
-            start = None if start is None else _centred(start, centre)
+            start = None if start is None else centred(start, centre)
             table, outcomes = self._solve(formulation, points, centre, targets, start, run)
         # Sparse rows are scored fastest if each feature's coefficients lie together.
-        coef, intercepts = _uncentred(table, centre, "F" if points.is_sparse else "C")
+        coef, intercepts = uncentred(table, centre, "F" if points.is_sparse else "C")
         if used is not None:
             coef, narrow = np.zeros((len(coef), self.n_features_in_), order="F"), coef
             coef[:, used] = narrow
@@ -147,6 +138,7 @@ class ConvexClassifier(LinearClassifier):
         self, formulation: Formulation, X: Any, y: Any, sample_weight: Any, run: Run
     ) -> Sequence[Outcome]:
         from .._dask.partition import BlockProblem
+        from .._dask.targets import BlockLabels
         from .._dask.training import PartitionedRows
 
         rows = PartitionedRows(X, y, sample_weight)
@@ -163,14 +155,16 @@ class ConvexClassifier(LinearClassifier):
             return self._adopt_constant(classes, live)
         centre = rows.centre() if self.fit_intercept else NO_CENTRE
         loss, has_intercept = formulation.loss_for(len(live)), bool(self.fit_intercept)
-        problem = BlockProblem(classes, formulation.C * factors, live, loss, centre, has_intercept)
+        problem = BlockProblem(
+            BlockLabels(classes, formulation.C * factors, live), loss, centre, has_intercept
+        )
         if (table := self._start(classes, live)) is None:
             table = np.zeros((score_count(live), self.n_features_in_ + 1))
-        table = _centred(table, centre)
+        table = centred(table, centre)
         outcomes = rows.train(
             problem, formulation.l2, table, stop_rule(self.tol, self.max_iter), run
         )
-        self._adopt(*_uncentred(table, centre, "C"), classes, live)
+        self._adopt(*uncentred(table, centre, "C"), classes, live)
         return outcomes
 
     def _peak_values(

@@ -9,7 +9,7 @@ from sklearn import clone, linear_model, svm
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import LabelBinarizer
 
-from .._estimator.export import counterpart
+from .._estimator.export import counterpart, public_name
 
 # The parameters that mean the same in both libraries, in every release.
 _COMMON = "class_weight fit_intercept random_state"
@@ -24,7 +24,7 @@ _AMPLE_ITERATIONS = 100_000
 
 
 def linear_to_sklearn(model: Any) -> Any:
-    name = next(kind.__name__ for kind in type(model).__mro__ if kind.__module__ == "pylinclf")
+    name = public_name(model)
     kind = svm.LinearSVC if name == "LinearSVC" else getattr(linear_model, name)
     other = counterpart(model, kind, f"{_COMMON} {_SHARED[name]}", "coef_ intercept_ t_")
     if name == "LinearSVC":
@@ -35,11 +35,16 @@ def linear_to_sklearn(model: Any) -> Any:
         other.max_iter = int(model.max_iter)
     elif name == "RidgeClassifier":
         other._label_binarizer = LabelBinarizer(neg_label=-1).fit(_example_y(model))
-    return (
-        _one_for_each_label(other, model)
-        if model._label_format and name != "RidgeClassifier"
-        else other
-    )
+    is_split = model._is_one_vs_rest or (model._label_format and name != "RidgeClassifier")
+    return _one_for_each_label(other, model) if is_split else other
+
+
+def linear_svr_to_sklearn(model: Any) -> Any:
+    shared = "C epsilon fit_intercept intercept_scaling loss random_state verbose"
+    other = counterpart(model, svm.LinearSVR, shared, "")
+    (coef,), intercepts = model._coefficients()
+    other.coef_, other.intercept_, other.n_features_in_ = coef.copy(), intercepts.copy(), len(coef)
+    return other.set_params(max_iter=_AMPLE_ITERATIONS)
 
 
 def _example_y(model: Any) -> Any:

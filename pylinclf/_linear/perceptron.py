@@ -29,7 +29,8 @@ from .._estimator.base import fits
 from .._estimator.mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
 from .._estimator.report import CONSTANT_MODEL, Outcome, summarise
 from .._runtime.run import Run
-from .base import LinearClassifier, require_model_memory
+from .base import require_model_memory
+from .classifier import LinearClassifier
 
 
 def _is_shared(model: Any, name: str) -> bool:

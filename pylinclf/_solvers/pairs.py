@@ -44,3 +44,10 @@ def coef_by_pair(rows: Any, labels: Array, coef: Array) -> Array:
     return np.asarray(
         linear_coef.toarray() if sp.issparse(linear_coef) else linear_coef, dtype=np.float64
     )
+
+
+def reordered_pairs(order: Array) -> tuple[Array, Array]:
+    """If class k becomes the one that was ``order[k]``: each pair's old number, and its sign."""
+    first, second = (order[side] for side in np.triu_indices(len(order), 1))
+    columns = second - (second > first)
+    return pairs_of_classes(len(order))[first, columns], np.where(first < second, 1, -1)

@@ -39,7 +39,7 @@ class TubeUnits:
         }
 
     def to_solver(self, table: Array) -> Array:
-        return np.append(table[:-1], table[-1] - self.centre) / self.spread
+        return np.append(table[:-1] / self.spread, (table[-1] - self.centre) / self.spread)
 
     def from_solver(self, table: Array) -> Array:
         return np.append(self.spread * table[:-1], self.spread * table[-1] + self.centre)

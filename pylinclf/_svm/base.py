@@ -10,6 +10,7 @@ from .. import _core, kernels
 from .._dask.mixin import OnPartitions
 from .._data.centring import NO_CENTRE
 from .._data.points import Array, Points
+from .._data.sparse import widened
 from .._estimator.base import require_finite
 from .._estimator.parameters import FLAG, POSITIVE, Limits, number
 from .._estimator.report import summarise
@@ -21,6 +22,15 @@ from .._solvers.svm import Solution, SvmTraining
 from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
 from ..kernels._training import TrainingGram
 from .export import svm_to_sklearn
+from .record import SvmRecord
+
+
+def _equally_wide(points: Points, vectors: Any) -> tuple[Points, Any]:
+    """The narrower of the two gets columns of zeros, which a sparse matrix does not store."""
+    width = max(points.features, vectors.shape[1])
+    if points.features < width:
+        points = Points(widened(points.data, width))
+    return points, widened(vectors, width)
 
 
 class SupportVectorMachine(OnPartitions, KernelEstimator):
@@ -110,6 +120,18 @@ class SupportVectorMachine(OnPartitions, KernelEstimator):
         self.report_ = summarise(solution.outcomes, has_dual=training.has_dual(solution))
         self.fit_status_ = int(not self.report_.converged)
 
+    def _restore(self, record: SvmRecord, features: int) -> None:
+        """Set the fitted attributes from a model that was trained elsewhere."""
+        self.kernel_, self._reads_tables = self._chosen_kernel(), True
+        self.n_features_in_, self.fit_status_ = features, 0
+        rows = features if isinstance(self.kernel_, str) else len(record.support)
+        self.shape_fit_ = (rows, features)
+        self.support_, self.support_vectors_ = record.support, record.vectors
+        self.dual_coef_ = self._sign() * record.coef
+        self.intercept_ = self._sign() * record.intercepts
+        self.n_support_, self.n_iter_ = record.sizes[:1], 0
+        self._linear_coef = None
+
     def _map_decisions(
         self, X: Any, reduce: Callable[[Array], Array], intercepts: Array | None = None
     ) -> Array:
@@ -132,9 +154,10 @@ class SupportVectorMachine(OnPartitions, KernelEstimator):
             sizes = np.asarray(self._class_sizes(), dtype=np.int64)
             if sizes.shape != (self._class_count(),):
                 raise ValueError("n_support_ does not match classes_.")
-            expression, columns = self._bind_new_rows(
-                points, self.support_vectors_, self.support_, work
-            )
+            vectors = self.support_vectors_
+            if self._takes_any_width:
+                points, vectors = _equally_wide(points, vectors)
+            expression, columns = self._bind_new_rows(points, vectors, self.support_, work)
             coef = np.ascontiguousarray(np.transpose(self.dual_coef_), dtype=np.float64)
             return lambda rows: _core.pair_decisions(
                 expression=expression,

@@ -13,13 +13,14 @@ from .._estimator.base import by_rows, fits, only_if
 from .._estimator.classifier import Classifier
 from .._estimator.parameters import DEPRECATED, FLAG, one_of
 from .._estimator.report import summarise, warn_unless_converged
-from .._runtime.run import Run
+from .._runtime.run import Run, execution
 from .._solvers import platt
 from .._solvers.machines import OneVsOne
-from .._solvers.pairs import pair_count
+from .._solvers.pairs import pair_count, reordered_pairs
 from .._solvers.svm import Solution, SvmTraining
 from ..kernels._training import TrainingGram
 from .base import SupportVectorMachine
+from .record import SvmRecord
 
 
 def _wants_probability(model: Any) -> bool:
@@ -95,6 +96,8 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
             Labels from ``classes_``.
         """
         self._require_tie_scores()
+        if len(self.classes_) == 1:  # LIBSVM writes such a model if all rows had one label
+            return self.classes_.repeat(len(self._read_new_rows(X, execution(self.n_jobs))))
         return self.classes_.take(self._map_decisions(X, self._winners))
 
     @only_if(has_probability)
@@ -180,12 +183,24 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
                 reason = summarise(outcomes).stop_reason
                 self._warn_unless_converged(reason, "A fold for predict_proba")
 
+    def _restore(self, record: SvmRecord, features: int) -> None:
+        """``classes_`` must be set first."""
+        super()._restore(record, features)
+        self.n_support_, self.n_iter_ = record.sizes, np.zeros(len(record.intercepts), np.int32)
+        self.probA_, self.probB_ = record.slopes, record.offsets
+        self.probability = bool(record.slopes.size)
+        self.class_weight_, self._live = np.ones(len(record.sizes)), np.arange(len(record.sizes))
+
     def _class_scores(self, decisions: Array) -> Array:
         """Votes, plus a share of the decisions that is too small to overturn one."""
         votes, sums = _core.tally_votes(decisions, len(self.classes_))
         return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
 
     def _winners(self, decisions: Array) -> Array:
+        if (order := self._tie_order) is not None and not self.break_ties:
+            pairs, signs = reordered_pairs(order)
+            decisions = np.multiply(decisions[:, pairs], self._sign() * signs, order="C")
+            return np.asarray(order[_core.tally_votes(decisions, len(order))[0].argmax(axis=1)])
         if len(self.classes_) == 2:
             return decisions[:, 0] >= 0  # LIBSVM gives a tie to the second class
         if self.break_ties:

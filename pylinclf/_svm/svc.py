@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.points import Array
 from .._data.targets import Targets
 from .._estimator.parameters import POSITIVE_OR_INFINITE
 from .._runtime.warning import warn
@@ -14,6 +15,20 @@ from ..kernels._training import TrainingGram
 from .pairwise import PairwiseClassifier
 
 _ROUNDING = 1e-12  # of the largest nu
+
+
+def _infeasibility(nu: float, targets: Targets, weights: Array) -> str | None:
+    """Why ``nu`` is too large for these weights of the rows, if it is."""
+    totals = np.bincount(targets.labels, weights)[targets.live]
+    lightest, heaviest = totals.argmin(), totals.argmax()
+    limit = 2 / (1 + totals[heaviest] / totals[lightest])
+    if nu <= limit * (1 + _ROUNDING):
+        return None
+    light, heavy = targets.classes[targets.live[[lightest, heaviest]]].tolist()
+    return (
+        f"The specified nu is infeasible: it can be at most {limit:.6g}, twice the share of class "
+        f"{light!r} in its pair with class {heavy!r}; got {nu}."
+    )
 
 
 class SVC(PairwiseClassifier):
@@ -142,16 +157,11 @@ class NuSVC(PairwiseClassifier):
         self._store(locals())
 
     def _training(self, gram: TrainingGram, targets: Targets) -> OneVsOne:
-        totals = np.bincount(targets.labels, targets.weights)[targets.live]
-        lightest, heaviest = totals.argmin(), totals.argmax()
-        limit = 2 / (1 + totals[heaviest] / totals[lightest])
-        if self.nu > limit * (1 + _ROUNDING):
-            light, heavy = targets.classes[targets.live[[lightest, heaviest]]].tolist()
-            raise ValueError(
-                f"The specified nu is infeasible: it can be at most {limit:.6g}, twice the share "
-                f"of class {light!r} in its pair with class {heavy!r}; got {self.nu}. Lower nu, or "
-                'pass class_weight="balanced".'
-            )
+        if cause := _infeasibility(self.nu, targets, targets.weights):
+            # scikit-learn ignores class_weight here, so a call that it accepts must not fail.
+            if _infeasibility(self.nu, targets, targets.sample_weights):
+                raise ValueError(f'{cause} Lower nu, or pass class_weight="balanced".')
+            warn(f"{cause} class_weight has made it so. Such pairs get their largest nu instead.")
         return replace(super()._training(gram, targets), nu=float(self.nu))
 
     def _warn_unless_converged(self, stop_reason: str, subject: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
+from sklearn.base import is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.points import column_names
@@ -33,12 +34,13 @@ def decision_boundary(
     """Draw the region of each class for a classifier of two features.
 
     A binary SVM also gets its margins, where the decision function is -1 and +1. Support vectors
-    are ringed. In a pipeline they live in another space, so only those among ``X`` are shown.
+    are ringed. In a pipeline they live in another space, so only those among ``X`` are shown. A
+    one-class model has two regions: inside, where it predicts 1, and outside, where it predicts -1.
 
     Parameters
     ----------
     estimator : classifier
-        A fitted classifier, or a pipeline or search that ends in one.
+        A fitted classifier or one-class model, or a pipeline or search that ends in one.
     X : array-like or DataFrame of shape (n_samples, 2)
         The points to draw, as ``estimator`` takes them. They set the plot's extent.
     y : array-like of shape (n_samples,) or None, default=None
@@ -60,7 +62,8 @@ def decision_boundary(
     """
     check_is_fitted(estimator)
     transformers, classifier = unwrap(estimator)
-    if not hasattr(classifier, "classes_"):
+    is_novelty = is_outlier_detector(classifier)
+    if not (is_novelty or hasattr(classifier, "classes_")):
         raise TypeError(f"{type(classifier).__name__} is not a classifier: it has no classes_.")
     if resolution < 2:
         raise ValueError(f"resolution must be at least 2, not {resolution!r}.")
@@ -68,13 +71,17 @@ def decision_boundary(
     labels = np.ravel(estimator.predict(X) if y is None else y)
     if len(labels) != len(points):
         raise ValueError(f"X has {len(points)} rows, but y has {len(labels)} labels.")
-    classes = np.asarray(classifier.classes_)
+    classes = np.asarray([1, -1] if is_novelty else classifier.classes_)
     members = _class_members(labels, classes)
+    names = ["Inside", "Outside"] if is_novelty else list(map(str, classes))
 
     xs, ys = (_padded_range(points[:, axis], resolution) for axis in (0, 1))
     grid = _in_form_of(X, np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2))
     shape = (resolution, resolution)
-    if len(classes) == 2 and _has_margins(classifier):
+    if is_novelty:
+        scores, inside = None, np.reshape(estimator.decision_function(grid), shape)
+        fields = [inside, -inside]
+    elif len(classes) == 2 and _has_margins(classifier):
         scores = np.reshape(estimator.decision_function(grid), shape)
         fields = [-scores, scores]
     else:
@@ -84,8 +91,8 @@ def decision_boundary(
     ax = axes_or_new(ax)
     # Pale tints of many colours look alike.
     opacity = 0.2 if len(classes) <= len(COLOURS) else 0.4
-    for index, (label, field, rows) in enumerate(zip(classes, fields, members, strict=True)):
-        _draw_class(ax, xs, ys, field, points[rows], index, str(label), opacity)
+    for index, (name, field, rows) in enumerate(zip(names, fields, members, strict=True)):
+        _draw_class(ax, xs, ys, field, points[rows], index, name, opacity)
     if scores is not None:
         _draw_margins(ax, xs, ys, scores)
     support = _support_points(transformers, classifier, X, points)

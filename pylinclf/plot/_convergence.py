@@ -69,13 +69,14 @@ def convergence(estimator: Any, *, ax: Axes | None = None) -> Axes:
 def _report_of(model: Any) -> Any:
     if hasattr(model, "history") and hasattr(model, "stop_reason"):
         return model
+    if hasattr(model, "report_"):
+        return model.report_
     if hasattr(model, "fit"):
         check_is_fitted(model)
-    if not hasattr(model, "report_"):
-        raise TypeError(
-            f"{type(model).__name__} has no report_. Pass a pylinclf estimator or a FitReport."
-        )
-    return model.report_
+    raise TypeError(
+        f"{type(model).__name__} has no report_. Pass a FitReport, or an estimator that pylinclf "
+        "has fitted."
+    )
 
 
 def _criterion_name(model: Any, report: Any) -> str:

@@ -1,0 +1,218 @@
+"""Linear support vector regression."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from .. import _core
+from .._data.centring import NO_CENTRE, find_centre
+from .._data.magnitudes import require_moderate
+from .._data.points import Array, Points, is_dask
+from .._data.sparse import on_columns, used_columns
+from .._data.targets import as_weights, require_some_weight
+from .._data.values import as_values
+from .._estimator.base import by_rows, fits, require_finite
+from .._estimator.parameters import COMMON_RULES, one_of, stop_rule
+from .._estimator.regressor import Regressor, warn_if_inside_tube
+from .._estimator.report import CONSTANT_MODEL, Outcome
+from .._runtime.run import Run
+from .._solvers.tube import TubeUnits
+from .base import LinearModel, centred, require_model_memory, uncentred
+from .export import linear_svr_to_sklearn
+
+_LOSSES = {
+    "epsilon_insensitive": _core.Loss.TUBE,
+    "squared_epsilon_insensitive": _core.Loss.SQUARED_TUBE,
+}
+
+
+class LinearSVR(LinearModel, Regressor):
+    """Linear support vector regression.
+
+    It minimises, with an unpenalised intercept,
+
+        C sum_i weight_i loss(max(0, |y_i - w . x_i - b| - epsilon)) + ||w||^2 / 2
+
+    by the solvers of ``LinearSVC``.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Errors up to this cost nothing. It is in the units of y. If all targets fit inside this
+        tube, the model is the middle of their range, and the fit warns.
+    {tol/gap, C}
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+        Whether the error beyond ``epsilon`` counts as it is, or squared. The first poses the same
+        problem as ``SVR(kernel="linear")``.
+    {fit_intercept, intercept_scaling/unused, dual/unused, verbose, random_state/unused}
+    {max_iter, max_time, warm_start, n_jobs}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The coefficients w.
+    intercept_ : ndarray of shape (1,), or float
+        The intercept b. Without ``fit_intercept`` it is the number 0.0.
+    n_iter_ : int
+        The number of Newton steps or rounds of coordinate descent.
+    {report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from pylinclf import LinearSVR
+    >>> model = LinearSVR(C=10).fit([[0], [1], [2], [3], [4]], [1001, 1003, 1005, 1007, 0])
+    >>> model.coef_.round(2).tolist(), model.intercept_.round(2).tolist()
+    ([2.0], [1001.0])
+    """
+
+    _rules: ClassVar = COMMON_RULES | {"loss": one_of(*_LOSSES)}
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-8,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: bool | str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self) and "intercept_" in vars(self)
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model, and return it. With the squared loss, the input may be on Dask.
+
+        Parameters
+        ----------
+        {X, y/values, sample_weight}
+        """
+        is_distributed = is_dask(X) and _LOSSES[self.loss] == _core.Loss.SQUARED_TUBE
+        fit = self._fit_on_dask if is_distributed else self._fit_in_memory
+        with Run(self) as run:
+            outcomes, units = fit(X, y, sample_weight, run)
+        self.n_iter_ = outcomes[0].iterations
+        self._conclude(outcomes, scale=units.spread**2)
+        return self
+
+    @by_rows
+    def predict(self, X: Any) -> Array:
+        """Return the predicted target of each row.
+
+        Parameters
+        ----------
+        {X/new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            w . x + b.
+        """
+        try:
+            return require_finite(self._scores(X)).squeeze(axis=1)
+        except ValueError as error:
+            failure = error
+        self._blame_rows(X)
+        raise failure
+
+    def to_sklearn(self) -> Any:
+        """Return scikit-learn's ``LinearSVR``, fitted, with the same predictions."""
+        self._require_fitted()
+        return linear_svr_to_sklearn(self)
+
+    def _fit_in_memory(
+        self, X: Any, y: Any, sample_weight: Any, run: Run
+    ) -> tuple[Sequence[Outcome], TubeUnits]:
+        points = self._read_training_rows(X, run.untimed)
+        y, weights = as_values(y, len(points)), as_weights(sample_weight, len(points))
+        require_some_weight(weights)
+        require_moderate(points.magnitude)
+        require_model_memory(points, 1, points.features + 8 * len(points))
+        units = TubeUnits.of(y[weights > 0], bool(self.fit_intercept))
+        if self._adopt_constant(y[weights > 0]):
+            return [CONSTANT_MODEL], units
+        used = used_columns(points.data) if points.is_sparse else None
+        if used is not None:
+            points = Points(on_columns(points.data, used))
+        centre = find_centre(points, weights) if self.fit_intercept else NO_CENTRE
+        table, _, outcomes = _core.train_linear(
+            design=_core.Design(points.matrix, centre),
+            **units.core_arguments(_LOSSES[self.loss], y, self.C * weights, self.epsilon),
+            l1=0,
+            l2=1,
+            has_intercept=bool(self.fit_intercept),
+            method=_core.Method.AUTO,
+            start=self._start(units, centre, used),
+            rule=stop_rule(self.tol, self.max_iter),
+            wants_slopes=False,
+            execution=run.stage(1),
+        )
+        self._adopt(table, units, centre, used)
+        return outcomes, units
+
+    def _fit_on_dask(
+        self, X: Any, y: Any, sample_weight: Any, run: Run
+    ) -> tuple[Sequence[Outcome], TubeUnits]:
+        from .._dask.partition import BlockProblem
+        from .._dask.targets import BlockValues
+        from .._dask.training import PartitionedRows
+
+        rows = PartitionedRows(X, y, sample_weight, is_regression=True)
+        validate_data(self, rows.no_rows, "no_validation", skip_check_array=True)
+        require_moderate(rows.magnitude)
+        values, has_intercept = rows.quantiles(), bool(self.fit_intercept)
+        require_some_weight(np.ones(len(values)))
+        units = TubeUnits.of(values, has_intercept)
+        if self._adopt_constant(values):
+            return [CONSTANT_MODEL], units
+        centre = rows.centre() if has_intercept else NO_CENTRE
+        targets = BlockValues(units, float(self.epsilon), float(self.C))
+        problem = BlockProblem(targets, _core.Loss.SQUARED_TUBE, centre, has_intercept)
+        if (table := self._start(units, centre)) is None:
+            table = np.zeros((1, self.n_features_in_ + 1))
+        outcomes = rows.train(problem, 1, table, stop_rule(self.tol, self.max_iter), run)
+        self._adopt(table, units, centre)
+        return outcomes, units
+
+    def _start(self, units: TubeUnits, centre: Array, used: Array | None = None) -> Array | None:
+        """The solver's coefficient table for a warm start. ``used`` are the columns that it has."""
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        coef, intercepts = self._coefficients()
+        if coef.shape != (1, self.n_features_in_) or intercepts.shape != (1,):
+            return None
+        table = np.append(coef if used is None else coef[:, used], intercepts * self.fit_intercept)
+        if not np.isfinite(table).all():
+            raise ValueError("coef_ or intercept_ contains NaN or infinity.")
+        return centred(units.to_solver(table)[None], centre)
+
+    def _adopt(
+        self, table: Array, units: TubeUnits, centre: Array, used: Array | None = None
+    ) -> None:
+        (coef,), intercepts = uncentred(units.from_solver(table[0])[None], centre, "C")
+        self.coef_ = np.zeros(self.n_features_in_)
+        self.coef_[slice(None) if used is None else used] = coef
+        self.intercept_ = intercepts if self.fit_intercept else 0.0
+
+    def _adopt_constant(self, values: Array) -> bool:
+        """If one tube holds all the targets, its middle is the model. Returns whether it does."""
+        reach = np.abs(values).max()
+        lowest, highest = (values.min(), values.max()) if self.fit_intercept else (-reach, reach)
+        if highest - lowest > 2 * self.epsilon:
+            return False
+        self.coef_ = np.zeros(self.n_features_in_)
+        self.intercept_ = np.array([(lowest + highest) / 2]) if self.fit_intercept else 0.0
+        warn_if_inside_tube(lowest, highest, self.epsilon, type(self).__name__)
+        return True

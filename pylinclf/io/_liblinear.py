@@ -1,0 +1,142 @@
+"""LIBLINEAR's model file. After the header, each feature has a line with its weight in each score.
+
+Unless ``bias`` is negative, one more line follows, for a constant feature of that value. Of two
+classes the first wins if the first score is positive. Of more, the first with the top score does.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._data.points import Array
+from .._linear.classifier import LinearClassifier
+from .._linear.logistic import LogisticRegression
+from .._linear.svc import LinearSVC
+from .._linear.svr import LinearSVR
+from .._runtime.warning import warn
+from .._svm.one_class import OneClassSVM
+from .._svm.record import SvmRecord
+from ._text import ModelText, spelled, spelled_labels
+
+_CRAMMER_SINGER = "MCSVM_CS"  # the only type with two scores for two classes
+_SOLVERS: dict[str, tuple[Any, dict[str, Any]]] = {
+    "L2R_LR": (LogisticRegression, {}),
+    "L2R_LR_DUAL": (LogisticRegression, {}),
+    "L1R_LR": (LogisticRegression, {"l1_ratio": 1.0}),
+    "L2R_L2LOSS_SVC": (LinearSVC, {}),
+    "L2R_L2LOSS_SVC_DUAL": (LinearSVC, {}),
+    "L2R_L1LOSS_SVC_DUAL": (LinearSVC, {"loss": "hinge"}),
+    "L1R_L2LOSS_SVC": (LinearSVC, {"penalty": "l1"}),
+    _CRAMMER_SINGER: (LinearSVC, {"loss": "hinge"}),
+    "L2R_L2LOSS_SVR": (LinearSVR, {"loss": "squared_epsilon_insensitive"}),
+    "L2R_L2LOSS_SVR_DUAL": (LinearSVR, {"loss": "squared_epsilon_insensitive"}),
+    "L2R_L1LOSS_SVR_DUAL": (LinearSVR, {}),
+    "ONECLASS_SVM": (OneClassSVM, {"kernel": "linear"}),
+}
+_HEADINGS = ("solver_type", "nr_class", "label", "nr_feature", "bias", "rho", "w")
+
+
+def read_liblinear(text: ModelText) -> Any:
+    text.allow_only(_HEADINGS)
+    solver = text.choice("solver_type", _SOLVERS)
+    kind, parameters = _SOLVERS[solver]
+    model, classes = kind(**parameters), text.integer("nr_class", 1)
+    if not isinstance(model, LinearClassifier) and classes != 2:
+        text.fail_at("nr_class", "nr_class must be 2 in a model without classes")
+    labels = text.labels(classes) if isinstance(model, LinearClassifier) else np.empty(0)
+    scores = 1 if classes == 2 and solver != _CRAMMER_SINGER else classes
+    coef, intercepts, has_bias = _read_weights(text, scores)
+    model._first_index, features = 1, coef.shape[1]
+    if kind is OneClassSVM:
+        model._restore(_one_vector(coef, intercepts - text.numbers("rho", 1)), features)
+        return model
+    model.fit_intercept, model.n_features_in_, model.n_iter_ = has_bias, features, 0
+    if kind is LinearSVR:
+        model.coef_, model.intercept_ = coef[0], intercepts if has_bias else 0.0
+        return model
+    order = np.argsort(labels)
+    model.classes_, model._tie_order = labels[order], np.argsort(order)
+    if classes == 2:  # a score of zero goes to the second label
+        sign, model._tie_order = 1 if labels[0] > labels[1] else -1, order[::-1]
+        model._set_coefficients(sign * coef[:1], sign * intercepts[:1])
+    else:
+        model._set_coefficients(coef[order], intercepts[order])
+    if kind is LogisticRegression:
+        model._is_one_vs_rest, model.n_iter_ = classes != 2, np.zeros(1, np.int32)
+    return model
+
+
+def _read_weights(text: ModelText, scores: int) -> tuple[Array, Array, bool]:
+    """The coefficients, the intercepts, and whether the model has any."""
+    features, bias = text.integer("nr_feature"), text.numbers("bias", 1).item()
+    weights = []
+    for number, line in text.body(features + (bias >= 0), "nr_feature"):
+        if len(words := line.split()) != scores:
+            text.fail(number, f"the line has {len(words)} weights, and needs {scores}")
+        weights += [text.number(word, number) for word in words]
+    table = np.reshape(weights, (-1, scores))
+    with np.errstate(over="ignore"):
+        intercepts = bias * table[-1] if bias >= 0 else np.zeros(scores)
+    if not np.isfinite(intercepts).all():
+        text.fail_at("bias", "bias times its weight overflows")
+    return (table[:features] if features else np.zeros((1, scores))).T, intercepts, bias >= 0
+
+
+def _one_vector(coef: Array, intercepts: Array) -> SvmRecord:
+    """A kernel machine whose only support vector is w."""
+    support, sizes, none = np.zeros(1, np.int32), np.array([1, 0], np.int32), np.empty(0)
+    return SvmRecord(sp.csr_array(coef), support, sizes, np.ones((1, 1)), intercepts, none, none)
+
+
+def liblinear_lines(model: Any) -> list[str]:
+    classes, label_lines = 2, []
+    if isinstance(model, LinearSVR):
+        coef, intercepts = model._coefficients()
+    else:
+        labels, coef, intercepts = _in_file_order(model)
+        classes, label_lines = len(labels), [f"label {spelled_labels(labels)}"]
+    has_bias = intercepts.any()
+    table = np.vstack([coef.T, intercepts]) if has_bias else coef.T
+    body = [f"{spelled(row)} " for row in table]
+    return [
+        f"solver_type {_solver_type(model, classes)}",
+        f"nr_class {classes}",
+        *label_lines,
+        f"nr_feature {coef.shape[1]}",
+        f"bias {1 if has_bias else -1}",
+        "w",
+        *body,
+    ]
+
+
+def _in_file_order(model: Any) -> tuple[Array, Array, Array]:
+    """The labels, coefficients and intercepts, so ordered that ties end as they do here."""
+    if model._label_format:
+        raise ValueError(
+            "LIBLINEAR gives each row one label, so its file cannot hold a multilabel model."
+        )
+    model = model._as_if_fitted()
+    coef, intercepts = model._coefficients()
+    order = np.arange(len(model.classes_)) if model._tie_order is None else model._tie_order
+    if len(order) != 2:
+        return model.classes_[order], coef[order], intercepts[order]
+    sign = -1 if order[0] else 1
+    return model.classes_[order[::-1]], sign * coef, sign * intercepts
+
+
+def _solver_type(model: Any, classes: int) -> str:
+    """The nearest of LIBLINEAR's. It decides only whether the file gives probabilities."""
+    if isinstance(model, LinearSVR):
+        return "L2R_L2LOSS_SVR" if model.loss.startswith("squared") else "L2R_L1LOSS_SVR_DUAL"
+    if not isinstance(model, LogisticRegression):
+        if getattr(model, "loss", None) == "hinge":
+            return "L2R_L1LOSS_SVC_DUAL"
+        return "L1R_L2LOSS_SVC" if getattr(model, "penalty", None) == "l1" else "L2R_L2LOSS_SVC"
+    if classes <= 2 or model._is_one_vs_rest:
+        return "L1R_LR" if model._formulation().l1 == 1 else "L2R_LR"
+    warn(
+        "LIBLINEAR has no softmax, and would give other probabilities for more than two classes. "
+        f"The file is of type {_CRAMMER_SINGER}, which gives this model's labels and scores only."
+    )
+    return _CRAMMER_SINGER

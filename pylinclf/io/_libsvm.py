@@ -1,0 +1,186 @@
+"""LIBSVM's model file. After the header, each support vector has a line:
+
+    its coefficient against each other class, then index:value for each feature that is not zero
+
+With a precomputed kernel the only feature is 0, whose value is the training row, counted from 1.
+"""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._data.points import Array
+from .._estimator.export import public_name
+from .._solvers.pairs import pair_count
+from .._svm.one_class import OneClassSVM
+from .._svm.pairwise import PairwiseClassifier
+from .._svm.record import SvmRecord, standard_kernel
+from .._svm.svc import SVC, NuSVC
+from .._svm.svr import SVR, NuSVR
+from ._text import LARGEST_INT, NUMBER, ModelText, require_writable, spelled, spelled_labels
+
+_MACHINES: dict[str, Any] = {
+    "c_svc": SVC,
+    "nu_svc": NuSVC,
+    "one_class": OneClassSVM,
+    "epsilon_svr": SVR,
+    "nu_svr": NuSVR,
+}
+_KERNEL_PARAMETERS = {
+    "linear": (),
+    "polynomial": ("degree", "gamma", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+    "precomputed": (),
+}
+_HEADINGS = (
+    "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB "
+    "prob_density_marks nr_sv SV"
+)
+_LINE = re.compile(rf"\s*+(?:{NUMBER}(?:\s++|$))*+(?:[0-9]++:{NUMBER}(?:\s++|$))*+", re.ASCII)
+# Log-odds beyond the least probability that LIBSVM gives.
+_CERTAIN = 30.0
+
+
+def read_libsvm(text: ModelText) -> Any:
+    text.allow_only(_HEADINGS.split())
+    model = _MACHINES[text.choice("svm_type", _MACHINES)](**_read_kernel(text))
+    is_classifier = isinstance(model, PairwiseClassifier)
+    classes, total = text.integer("nr_class", 1), text.integer("total_sv")
+    if not is_classifier and classes != 2:
+        text.fail_at("nr_class", "nr_class must be 2 in a model without classes")
+    intercepts = -text.numbers("rho", pair_count(classes))
+    sizes = text.integers("nr_sv", classes) if is_classifier else np.array([total, 0])
+    if sizes.sum() != total:
+        text.fail_at("nr_sv", f"nr_sv adds up to {sizes.sum()}, but total_sv is {total}")
+    # The other machines' probability models have no counterpart in scikit-learn's interface.
+    has_sigmoids = is_classifier and ("probA" in text or "probB" in text)
+    slopes, offsets = (
+        text.numbers(name, pair_count(classes)) if has_sigmoids else np.empty(0)
+        for name in ("probA", "probB")
+    )
+    coef, vectors = _read_vectors(text, total, classes - 1, model.kernel == "precomputed")
+    support, model._first_index = np.arange(total), int(vectors.indices.all())
+    if model.kernel == "precomputed":
+        support, vectors, model._first_index = vectors.data - 1, np.empty((0, 0)), 1
+        features = int(support.max(initial=0)) + 1
+    else:
+        columns = vectors.indices - model._first_index
+        features = int(columns.max(initial=0)) + 1
+        vectors = sp.csr_array((vectors.data, columns, vectors.indptr), shape=(total, features))
+    record = SvmRecord(
+        vectors, support.astype(np.int32), sizes.astype(np.int32), coef, intercepts, slopes, offsets
+    )
+    if is_classifier:
+        labels = text.labels(classes)
+        order = np.argsort(labels)
+        model.classes_, model._tie_order = labels[order], np.argsort(order)
+        record = record.reordered(order)
+    model._restore(record, features)
+    return model
+
+
+def _read_kernel(text: ModelText) -> dict[str, Any]:
+    name = text.choice("kernel_type", _KERNEL_PARAMETERS)
+    parameters = {
+        key: text.integer(key) if key == "degree" else text.numbers(key, 1).item()
+        for key in _KERNEL_PARAMETERS[name]
+    }
+    if parameters.get("gamma", 0) < 0:
+        text.fail_at("gamma", "gamma is negative")
+    return {"kernel": "poly" if name == "polynomial" else name, **parameters}
+
+
+def _read_vectors(
+    text: ModelText, total: int, count: int, is_precomputed: bool
+) -> tuple[Array, Any]:
+    """The ``count`` coefficients of each line, and its features under the file's own indices."""
+    coef, entries = [np.empty((0, count))], [np.empty((0, 2))]
+    for number, line in text.body(total, "total_sv"):
+        words = line.replace(":", " ").split()
+        if not _LINE.fullmatch(line) or not np.isfinite(values := np.array(words, float)).all():
+            for word in words:
+                text.number(word, number)
+            text.fail(number, "the coefficients must be followed by pairs of index:value")
+        if (found := len(words) - 2 * line.count(":")) != count:
+            text.fail(number, f"the line has {found} coefficients, and needs {count}")
+        pairs = values[count:].reshape(-1, 2)
+        indices = pairs[:, 0]
+        if is_precomputed:
+            if indices.tolist() != [0] or not 1 <= pairs[0, 1] <= LARGEST_INT or pairs[0, 1] % 1:
+                text.fail(number, "a precomputed kernel needs 0:row, with rows counted from 1")
+        elif indices.size and (indices[-1] > LARGEST_INT or (indices[1:] <= indices[:-1]).any()):
+            text.fail(number, f"the indices must rise, and be at most {LARGEST_INT}")
+        coef.append(values[None, :count])
+        entries.append(pairs)
+    starts, (indices, data) = np.cumsum(list(map(len, entries))), np.concatenate(entries).T
+    parts = data.copy(), indices.astype(np.int64), starts
+    return np.concatenate(coef).T, sp.csr_array(parts, shape=(total, LARGEST_INT + 1))
+
+
+def libsvm_lines(model: Any) -> list[str]:
+    kernel = standard_kernel(model.kernel_)
+    if kernel is None:
+        raise ValueError(
+            f"LIBSVM has no kernel like {model.kernel_!r}. Its files hold a linear, polynomial, "
+            "RBF, sigmoid or precomputed one; otherwise save the model with pickle."
+        )
+    machine = next(key for key, kind in _MACHINES.items() if kind.__name__ == public_name(model))
+    name = "polynomial" if kernel["kernel"] == "poly" else kernel["kernel"]
+    record, is_classifier = SvmRecord.of(model), isinstance(model, PairwiseClassifier)
+    record, class_lines = _describe_classes(model, record) if is_classifier else (record, [])
+    require_writable(record.coef)
+    if name == "precomputed":
+        features = [f"0:{row + 1} " for row in record.support.tolist()]
+    else:
+        features = _feature_lines(record.vectors, 0 if model._first_index == 0 else 1)
+    return [
+        f"svm_type {machine}",
+        f"kernel_type {name}",
+        *(f"{key} {kernel[key]!r}" for key in _KERNEL_PARAMETERS[name]),
+        f"nr_class {len(record.sizes)}",
+        f"total_sv {len(features)}",
+        f"rho {spelled(-record.intercepts)}",
+        *class_lines,
+        "SV",
+        *(f"{spelled(coef)} {line}" for coef, line in zip(record.coef.T, features, strict=True)),
+    ]
+
+
+def _describe_classes(model: Any, record: SvmRecord) -> tuple[SvmRecord, list[str]]:
+    classes = np.asarray(model.classes_)
+    if model.break_ties and len(classes) > 2:
+        raise ValueError(
+            "LIBSVM gives a tied vote to the first class, so its file cannot hold break_ties=True. "
+            "Call set_params(break_ties=False) first; that needs no new fit."
+        )
+    if record.slopes.size:  # a class without weight has no sigmoid, and loses to every other
+        first, second = np.isin(np.triu_indices(len(classes), 1), model._live)
+        record = replace(
+            record,
+            slopes=np.where(first & second, record.slopes, 0),
+            offsets=np.where(first & second, record.offsets, _CERTAIN * (1.0 * second - first)),
+        )
+    if (order := model._tie_order) is not None:
+        record, classes = record.reordered(order), classes[order]
+    sigmoids = [f"probA {spelled(record.slopes)}", f"probB {spelled(record.offsets)}"]
+    return record, [
+        f"label {spelled_labels(classes)}",
+        *(sigmoids if record.slopes.size else []),
+        f"nr_sv {spelled(record.sizes)}",
+    ]
+
+
+def _feature_lines(vectors: Any, first_index: int) -> list[str]:
+    vectors = sp.csr_array(vectors).sorted_indices()
+    require_writable(vectors.data)
+    indices = vectors.indices.astype(np.int64) + first_index
+    if indices.max(initial=0) > LARGEST_INT:
+        raise ValueError(f"A model file holds at most {LARGEST_INT} features.")
+    return [
+        "".join(map("{}:{!r} ".format, indices[row].tolist(), vectors.data[row].tolist()))
+        for row in map(slice, vectors.indptr[:-1], vectors.indptr[1:])
+    ]

@@ -1,0 +1,12 @@
+"""Our classes that scikit-learn keeps in ``sklearn.linear_model``."""
+
+from typing import NoReturn as _NoReturn
+
+from . import LogisticRegression, Perceptron, RidgeClassifier
+from ._estimator.aliases import missing_name as _missing_name
+
+__all__ = ["LogisticRegression", "Perceptron", "RidgeClassifier"]
+
+
+def __getattr__(name: str) -> _NoReturn:
+    raise _missing_name(__name__, name)
