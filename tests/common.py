@@ -26,12 +26,21 @@ CONVEX = [
     *LINEAR,
     pl.SVC(tol=1e-9, decision_function_shape="ovo"),
     pl.SVC(kernel="linear", tol=1e-9, decision_function_shape="ovo"),
+    pl.NuSVC(nu=0.4, tol=1e-9, decision_function_shape="ovo"),
     pl.KernelLogisticRegression(tol=1e-12),
     pl.KernelRidgeClassifier(),
 ]
 CLASSIFIERS = [*CONVEX, pl.Perceptron(), pl.KernelPerceptron(), pl.SVCCV(Cs=2, gammas=2, cv=2)]
+REGRESSORS = [
+    pl.SVR(tol=1e-9),
+    pl.NuSVR(tol=1e-9),
+    pl.LinearSVR(epsilon=0.1, tol=1e-11),
+    pl.LinearSVR(epsilon=0.1, loss="squared_epsilon_insensitive", tol=1e-12),
+]
 ESTIMATORS = [
     *CLASSIFIERS,
+    *REGRESSORS,
+    pl.OneClassSVM(tol=1e-9),
     pl.KernelRidge(kernel="rbf"),
     pl.KernelPCA(2, kernel="rbf"),
     pl.Nystroem(n_components=8, random_state=0),
@@ -47,6 +56,11 @@ def blobs(n, classes=2, d=3, sep=2.0, seed=0):
     y = np.arange(n) % classes
     noise = np.random.default_rng(seed).normal(size=(n, d))
     return noise + sep * np.eye(max(classes, d))[y][:, :d], y
+
+
+def wavy_plane(n=200):
+    X = blobs(n)[0]
+    return X, X @ [1, -2, 0.5] + 0.3 * np.sin(np.arange(n))
 
 
 def outputs(model, X):

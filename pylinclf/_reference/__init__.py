@@ -28,6 +28,14 @@ from .primal_cd import primal_coordinate_descent
 from .ridge import kernel_ridge, least_squares
 from .spectral import kernel_pca, nystroem
 from .svm_dual import dual_objective, kkt_violation, smo
+from .svm_family import (
+    linear_svr,
+    nu_svc_dual,
+    nu_svr_dual,
+    one_class_dual,
+    svr_dual,
+    tube_objective,
+)
 
 __all__ = [
     "bilinear",
@@ -48,8 +56,12 @@ __all__ = [
     "least_squares",
     "linear",
     "linear_objective",
+    "linear_svr",
     "logistic_regression",
+    "nu_svc_dual",
+    "nu_svr_dual",
     "nystroem",
+    "one_class_dual",
     "perceptron",
     "polynomial",
     "primal_coordinate_descent",
@@ -57,4 +69,6 @@ __all__ = [
     "sigmoid",
     "smo",
     "softmax_regression",
+    "svr_dual",
+    "tube_objective",
 ]

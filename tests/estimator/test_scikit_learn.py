@@ -23,6 +23,11 @@ WEIGHT_CHECKS = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in (
 EXEMPT = (pl.Perceptron, pl.KernelPerceptron, pl.SVCCV)
 ABSENT = {
     svm.SVC: set(),
+    svm.NuSVC: set(),
+    svm.SVR: set(),
+    svm.NuSVR: set(),
+    svm.OneClassSVM: set(),
+    svm.LinearSVR: set(),
     svm.LinearSVC: {"multi_class"},
     linear_model.LogisticRegression: {"multi_class"},
     linear_model.RidgeClassifier: {"positive"},
@@ -80,6 +85,12 @@ def fitted_shapes(model):
     [
         (svm.SVC, {"tol": 1e-9}),
         (svm.SVC, {"tol": 1e-9, "kernel": "linear", "probability": True}),
+        (svm.NuSVC, {"tol": 1e-9, "kernel": "linear", "probability": True}),
+        (svm.SVR, {"tol": 1e-9, "kernel": "linear"}),
+        (svm.NuSVR, {"tol": 1e-9}),
+        (svm.OneClassSVM, {"tol": 1e-9}),
+        (svm.LinearSVR, {"max_iter": 100_000}),
+        (svm.LinearSVR, {"max_iter": 100_000, "fit_intercept": False}),
         (svm.LinearSVC, {}),
         (svm.LinearSVC, {"fit_intercept": False}),
         (linear_model.LogisticRegression, {}),
@@ -246,3 +257,15 @@ def test_onnx_gives_our_labels(estimator):
     model = clone(estimator).fit(X, y)
     graph = skl2onnx.to_onnx(model.to_sklearn(), X[:1]).SerializeToString()
     assert_array_equal(onnxruntime.InferenceSession(graph).run(None, {"X": X})[0], model.predict(X))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(pl.svm, svm), (pl.linear_model, linear_model)])
+def test_scikit_learns_modules_have_counterparts(ours, theirs):
+    assert set(ours.__all__) == set(theirs.__all__) & set(pl.__all__)
+    assert all(getattr(ours, name) is getattr(pl, name) for name in ours.__all__)
+    assert not hasattr(ours, "Nonsense")
+
+
+def test_a_class_that_we_lack_says_where_it_is():
+    with pytest.raises(ImportError, match=r"no Lasso. Import it from sklearn\.linear_model"):
+        from pylinclf.linear_model import Lasso  # noqa: F401
