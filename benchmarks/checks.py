@@ -91,6 +91,50 @@ class SVCJudge(Judge):
             yield np.append(first, second), signs, alpha
 
 
+class FamilyJudge(Judge):
+    """For the machines with one decision value. The workload's optimum is LIBSVM's objective."""
+
+    accuracy = 1e-5
+    tolerances = (1e-3, 1e-4, 1e-5)
+
+    def __init__(self, workload, X, y):
+        super().__init__(workload, X, y)
+        bounds, nu = np.full(len(y), float(self.params.get("C", 1))), self.params.get("nu")
+        self.gram = BlockedGram(self.X, self.params)
+        self.dual = {
+            "SVR": lambda: reference.svr_dual(y, bounds, self.params.get("epsilon", 0.1)),
+            "NuSVR": lambda: reference.nu_svr_dual(y, bounds, nu),
+            "NuSVC": lambda: reference.nu_svc_dual(np.where(y == y.max(), 1, -1), bounds, nu),
+            "OneClassSVM": lambda: reference.one_class_dual(bounds, nu),
+        }[workload.model]()
+
+    def objective(self, answer):
+        beta, _ = self._beta(answer)
+        return self.dual.objective(beta, self.gram @ beta)
+
+    def error(self, answer, objective):
+        optimum = self.workload.optimum
+        return None if optimum is None else max(optimum - objective, 0) / abs(optimum)
+
+    def kkt_violation(self, answer):
+        """In the units of the decision function, and infinite if beta is not feasible."""
+        beta, unit = self._beta(answer)
+        inside = np.bincount(self.dual.rows, self.dual.variables(beta))
+        slack = np.abs(inside - beta).sum() + abs(beta.sum() - sum(self.dual.sums))
+        if slack > 1e-9 * np.abs(beta).sum():
+            return float("inf")
+        return self.dual.kkt_violation(beta, self.gram @ beta) / unit
+
+    def _beta(self, answer):
+        """NuSVC has divided its solution by the margin, which is returned too."""
+        beta = np.zeros(len(self.y))
+        beta[answer["support_"]] = answer["dual_coef_"][0]
+        if self.workload.model != "NuSVC":
+            return beta, 1
+        rho = self.params["nu"] * len(beta) / np.abs(beta).sum()
+        return rho * beta, rho
+
+
 class LinearJudge(Judge):
     accuracy = 1e-6
     tolerances = tuple(10.0**-digits for digits in range(1, 11))
@@ -153,6 +197,7 @@ class KernelPCAJudge(Judge):
 def judge_for(workload, X, y):
     judge = {
         "SVC": SVCJudge,
+        **dict.fromkeys(("SVR", "NuSVR", "NuSVC", "OneClassSVM"), FamilyJudge),
         "LogisticRegression": LinearJudge,
         "LinearSVC": LinearJudge,
         "KernelRidge": KernelRidgeJudge,

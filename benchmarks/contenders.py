@@ -8,6 +8,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from .workloads import SVMS
+
 OURS = "pylinclf"
 MODULES = {OURS: "pylinclf", "scikit-learn": "sklearn", "intelex": "sklearnex", "skglm": "skglm"}
 PAIRWISE_FUNCTIONS = {
@@ -59,11 +61,12 @@ def peers(workload, X, y):
     return sorted(candidates, key=lambda peer: not peer.name.startswith(workload.favourite))
 
 
-def _svc_peers(workload, X, y):
-    for library in ("scikit-learn", "intelex"):
+def _svm_peers(workload, X, y):
+    for library in ["scikit-learn"] + ["intelex"] * (workload.model != "OneClassSVM"):
         for size in (LARGE_CACHE, SMALL_CACHE):
             params = workload.params | {"cache_size": size}
-            yield Contender(library, f"cache {size}", f"{MODULES[library]}.svm:SVC", params)
+            target = f"{MODULES[library]}.svm:{workload.model}"
+            yield Contender(library, f"cache {size}", target, params)
 
 
 def _logistic_peers(workload, X, y):
@@ -121,7 +124,7 @@ def _kernel_pca_peers(workload, X, y):
 
 
 _PEERS = {
-    "SVC": _svc_peers,
+    **dict.fromkeys(SVMS, _svm_peers),
     "LogisticRegression": _logistic_peers,
     "LinearSVC": _linear_svc_peers,
     "KernelRidge": _kernel_ridge_peers,

@@ -63,6 +63,29 @@ def shuttle_scaled():
     return minmax_scale(X, (-1, 1)), y
 
 
+def shuttle_standardised():
+    X, y = _dense(*_libsvm("shuttle", "shuttle.scale", n_features=9))
+    return scale(X), y
+
+
+@cached
+def abalone():
+    """Standardised, the number of rings too."""
+    import pandas as pd
+
+    with _open("abalone.csv") as file:
+        table = pd.read_csv(file)
+    return scale(pd.get_dummies(table.iloc[:, :-1]).to_numpy(float)), scale(table.iloc[:, -1] * 1.0)
+
+
+@cached
+def protein():
+    """Standardised, the target too."""
+    with _open("protein.csv") as file:
+        table = scale(np.loadtxt(file, delimiter=","))
+    return table[:, :-1].copy(), table[:, -1].copy()
+
+
 def svmguide1_scaled():
     X, y = _dense(*_libsvm("svmguide1", n_features=4))
     return minmax_scale(X, (-1, 1)), y

@@ -62,7 +62,7 @@ class Race:
 
     def _has_lost_already(self, peer):
         """A smaller cache saves only page faults, which cannot rescue a long fit."""
-        return self.is_svc and any(
+        return self.workload.is_svm and any(
             score.library == peer.library and score.outcome == "cut off"
             for score in self.peer_scores
         )
@@ -112,10 +112,11 @@ class Race:
             self._tighten_until_solved(process, score, self.timeout)
         if score.solved:
             score.seconds = process.call("refit", score.seconds, limit=self.timeout)
-        if self.is_svc:
+        if self.workload.is_svm:
             score.kkt_violation = self.judge.kkt_violation(answer)
             if not score.kkt_violation <= KKT_ALLOWANCE * self.workload.params["tol"]:
                 score.outcome = "inexact"
+        if self.is_svc:
             self._time_predict(process, score, self.timeout)
 
     def _tighten_until_solved(self, process, score, limit):

@@ -28,6 +28,7 @@ class Runner:
         classes = np.unique(self.y)
         each = max(2, WARM_UP_ROWS // len(classes))
         rows = np.concatenate([np.flatnonzero(self.y == label)[:each] for label in classes])
+        rows = rows[:WARM_UP_ROWS] if self.y.dtype.kind == "f" else rows  # a regression's targets
         brief = {"max_iter": WARM_UP_ITERATIONS} if "max_iter" in self.contender.params else {}
         with warnings.catch_warnings(action="ignore"):
             self.result = self.contender.job(self.X[rows], self.y[rows], **brief)()

@@ -10,6 +10,8 @@ from functools import partial
 
 from . import datasets, synthetic
 
+SVMS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -22,6 +24,10 @@ class Workload:
     patience: float = float("inf")  # seconds for a peer's fit, where none is known to finish
     rows: int | None = None
     dtype: str = "float64"
+
+    @property
+    def is_svm(self):
+        return self.model in SVMS
 
     def load(self):
         X, y = self.data()
@@ -118,6 +124,35 @@ LINEAR = [
 ]
 
 
+def _machine(name, data, model, params, optimum, favourite="intelex", **options):
+    params = {"kernel": "rbf", "tol": 1e-3} | params
+    return Workload(name, data, model, params, optimum, favourite, **options)
+
+
+# The optimum here is LIBSVM's dual objective at the same tol, and a greater one is no error.
+FAMILY = [
+    _machine("svr-abalone", datasets.abalone, "SVR", {"C": 10, "gamma": 0.1}, None),
+    _machine("svr-protein", datasets.protein, "SVR", {"C": 10, "gamma": 0.5}, None, rows=20_000),
+    _machine(
+        "nusvr-protein",
+        datasets.protein,
+        "NuSVR",
+        {"C": 1, "nu": 0.5, "gamma": 0.5},
+        None,
+        rows=10_000,
+    ),
+    _machine("nusvc-ijcnn1", datasets.ijcnn1, "NuSVC", {"nu": 0.05, "gamma": 2}, None),
+    _machine(
+        "one-class-shuttle",
+        datasets.shuttle_standardised,
+        "OneClassSVM",
+        {"nu": 0.1, "gamma": 0.1},
+        None,
+        "scikit-learn",
+    ),
+]
+
+
 def _probe(name, shape, C, optimum, patience):
     data, favourite = partial(synthetic.embeddings, *shape), "scikit-learn lbfgs"
     return Workload(
@@ -154,7 +189,14 @@ SHAPES = [
     _svc("100-classes", datasets.hundred_blobs, {"C": 1, "gamma": 0.03}, favourite="scikit-learn"),
 ]
 
-GROUPS = {"kernel": KERNEL, "linear": LINEAR, "classes": CLASSES, "gram": GRAM, "shapes": SHAPES}
+GROUPS = {
+    "kernel": KERNEL,
+    "family": FAMILY,
+    "linear": LINEAR,
+    "classes": CLASSES,
+    "gram": GRAM,
+    "shapes": SHAPES,
+}
 WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
 
 

@@ -10,7 +10,7 @@ where the box of row i is C times its weight. The core solves it by sequential m
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +19,7 @@ from .. import _core
 from .._data.centring import shift_of
 from .._data.points import Array
 from .._estimator.parameters import Limits, stop_rule
+from .._estimator.report import Outcome, PythonOutcome
 from .._runtime.memory import cache_bytes, require_memory
 from .._runtime.run import Run
 from ..kernels._training import TrainingGram
@@ -29,6 +30,7 @@ from .svm_choice import prefers_stored_matrix, smo_trial_steps
 _BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python
 # The rounding error that a decision may have, if it is a sum over uncentred support vectors.
 _TOLERABLE_CANCELLATION = 1e-9
+_NO_OPTIMUM = PythonOutcome("unbounded", 0, 0.0, np.zeros((1, 3)), math.inf, math.inf)
 
 
 def _sorted(coef: Any) -> Any:
@@ -42,9 +44,21 @@ class Solution:
     coef: Array
     intercepts: Array
     squared_norms: Array  # of w
-    outcomes: Sequence[_core.Report]
+    outcomes: Sequence[Outcome]
     iterations: Array
     linear_coef: Array | None = None  # the linear kernel's w, unless it is much larger than X
+
+    def conceding(self, is_lost: Array, intercepts: Array, labels: Array) -> Self:
+        """These pairs have no optimum. Each gets w = 0, and its entry of ``intercepts``."""
+        is_kept = ~is_lost
+        return replace(
+            self,
+            coef=self.coef * is_kept[pairs_of_classes(self.coef.shape[1] + 1)][labels],
+            intercepts=np.where(is_lost, intercepts, self.intercepts),
+            squared_norms=self.squared_norms * is_kept,
+            outcomes=[_NO_OPTIMUM if is_lost[k] else own for k, own in enumerate(self.outcomes)],
+            linear_coef=None if self.linear_coef is None else self.linear_coef * is_kept[:, None],
+        )
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
             start = self._start(targets.labels) if self._can_warm_start(targets.classes) else None
             (solution,) = training.solve(targets.weights, [self._cost()], start, run, share)
             self._adopt(training, targets, solution, run)
-        self._warn_unless_converged(self.report_.stop_reason, type(self).__name__)
+        self._warn_unless_converged(self.report_.stop_reason, type(self).__name__, targets)
         return self
 
     @by_rows
@@ -150,7 +150,7 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
         classes = len(targets.classes)
         return OneVsOne(gram, targets.labels, classes, self._limits(), bool(self.shrinking))
 
-    def _warn_unless_converged(self, stop_reason: str, subject: str) -> None:
+    def _warn_unless_converged(self, stop_reason: str, subject: str, targets: Targets) -> None:
         warn_unless_converged(stop_reason, subject)
 
     def _sign(self) -> int:
@@ -181,7 +181,7 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
             self.probA_, self.probB_ = platt.fit_sigmoids(decisions, targets.labels, counts)
             if self.report_.converged:
                 reason = summarise(outcomes).stop_reason
-                self._warn_unless_converged(reason, "A fold for predict_proba")
+                self._warn_unless_converged(reason, "A fold for predict_proba", targets)
 
     def _restore(self, record: SvmRecord, features: int) -> None:
         """``classes_`` must be set first."""

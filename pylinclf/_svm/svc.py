@@ -9,8 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from .._data.points import Array
 from .._data.targets import Targets
 from .._estimator.parameters import POSITIVE_OR_INFINITE
+from .._runtime.run import Run
 from .._runtime.warning import warn
 from .._solvers.machines import OneVsOne
+from .._solvers.svm import Solution, SvmTraining
 from ..kernels._training import TrainingGram
 from .pairwise import PairwiseClassifier
 
@@ -157,19 +159,31 @@ class NuSVC(PairwiseClassifier):
         self._store(locals())
 
     def _training(self, gram: TrainingGram, targets: Targets) -> OneVsOne:
-        if cause := _infeasibility(self.nu, targets, targets.weights):
-            # scikit-learn ignores class_weight here, so a call that it accepts must not fail.
-            if _infeasibility(self.nu, targets, targets.sample_weights):
-                raise ValueError(f'{cause} Lower nu, or pass class_weight="balanced".')
-            warn(f"{cause} class_weight has made it so. Such pairs get their largest nu instead.")
+        # scikit-learn ignores class_weight here, so a call that it accepts must not fail for that.
+        cause = _infeasibility(self.nu, targets, targets.weights)
+        if cause and _infeasibility(self.nu, targets, targets.sample_weights):
+            raise ValueError(f'{cause} Lower nu, or pass class_weight="balanced".')
         return replace(super()._training(gram, targets), nu=float(self.nu))
 
-    def _warn_unless_converged(self, stop_reason: str, subject: str) -> None:
+    def _adopt(self, training: SvmTraining, targets: Targets, solution: Solution, run: Run) -> None:
+        """Beyond a pair's largest nu, its primal falls for ever as b favours the heavier class."""
+        totals = np.bincount(targets.labels, targets.weights, training.classes)
+        first, second = totals[np.array(np.triu_indices(training.classes, 1))]
+        lighter = np.minimum(first, second)
+        is_lost = (lighter > 0) & (self.nu * (first + second) > 2 * lighter * (1 + _ROUNDING))
+        if is_lost.any():
+            solution = solution.conceding(is_lost, np.sign(first - second), targets.labels)
+        super()._adopt(training, targets, solution, run)
+
+    def _warn_unless_converged(self, stop_reason: str, subject: str, targets: Targets) -> None:
         if stop_reason != "unbounded":
-            return super()._warn_unless_converged(stop_reason, subject)
-        warn(
-            f"{subject} found no margin: with this kernel two classes overlap by more than "
-            f"nu={self.nu}, so their decisions are arbitrary. Raise nu, or use a more flexible "
-            "kernel.",
-            ConvergenceWarning,
-        )
+            return super()._warn_unless_converged(stop_reason, subject, targets)
+        if cause := _infeasibility(self.nu, targets, targets.weights):
+            message = f"{cause} class_weight has made it so, and the heavier class always wins."
+        else:
+            message = (
+                f"{subject} found no margin: with this kernel two classes overlap by more than "
+                f"nu={self.nu}, so their decisions are arbitrary. Raise nu, or use a more flexible "
+                "kernel."
+            )
+        warn(message, ConvergenceWarning)

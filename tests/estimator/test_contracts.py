@@ -100,7 +100,7 @@ def test_labels_are_only_names(estimator, rename):
     assert clone(estimator).fit(X, rename(y)).predict(X).tolist() == list(rename(expected))
 
 
-@each(CLASSIFIERS)
+@each([model for model in CLASSIFIERS if not isinstance(model, pl.NuSVC)])  # its nu has limits
 @pytest.mark.filterwarnings("ignore:The least populated class", "ignore:Some folds")
 def test_awkward_tables(estimator):
     flags = clone(estimator).fit(X[:, :1], y == 0).predict(X[:, :1])

@@ -12,7 +12,7 @@ import pylinclf as pl
 
 from ..common import CLASSIFIERS, LINEAR, blobs, each
 
-SCORING = [model for model in CLASSIFIERS if not isinstance(model, (pl.SVC, pl.SVCCV))]
+SCORING = [model for model in CLASSIFIERS if not isinstance(model, (pl.SVC, pl.NuSVC, pl.SVCCV))]
 
 
 @each(SCORING)

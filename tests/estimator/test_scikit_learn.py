@@ -55,7 +55,8 @@ def test_check_estimator(kind):
     failed = failures(kind())
     assert {name: error for name, error in failed.items() if name not in WEIGHT_CHECKS} == {}
     if failed and kind not in EXEMPT:
-        assert failures(kind(tol=1e-12)) == {}
+        # The weights of those checks allow no nu above 0.35.
+        assert failures(kind(tol=1e-12, **{"nu": 0.3} if kind is pl.NuSVC else {})) == {}
 
 
 @pytest.mark.parametrize("theirs", ABSENT)

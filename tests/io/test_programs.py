@@ -25,7 +25,7 @@ pytestmark = [
 
 X, t = wavy_plane(120)
 LABELS = {"01": [0, 1], "10": [1, 0], "signs": [-1, 1], "four": [7, 2, 9, -5], "one": [3]}
-# A zero row ties in a model without an intercept, and the last column is one that no model has seen.
+# A zero row ties in a model without an intercept, and no model has seen the last column.
 NEW = np.vstack([np.zeros(4), np.random.default_rng(1).normal(0.5, 1.5, size=(400, 4))])
 
 
