@@ -98,6 +98,7 @@ def _memory(standing):
 _PREDICT = f"predict on the first {PREDICT_ROWS:,} training rows, and on one"
 _TABLES = {
     "kernel": {"Kernel SVM: fit": _svc_fit_row, f"Kernel SVM: {_PREDICT}": _svc_predict_row},
+    "family": {"The other support vector machines: fit": _svc_fit_row},
     "linear": {"Linear models: time to come within 1e-6 of the optimum": _linear_row},
     "classes": {"Many classes: time to come within 1e-6 of the optimum": _linear_row},
     "gram": {"Gram matrices and kernel methods": _gram_row},

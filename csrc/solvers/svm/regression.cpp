@@ -29,7 +29,8 @@ BoxQp two_sided_problem(const SvrProblem& problem, Indices rows, double centre, 
   for (const double side : {1, -1}) {
     for (const Index row : rows) {
       qp.add(problem.targets[row] - centre - (problem.nu ? 0 : side * problem.epsilon),
-             side * settings.bounds[row] * settings.scales[0], start[row]);
+             side * settings.bounds[row] * settings.scales[0],
+             side * start[row] > 0 ? start[row] : 0);
     }
   }
   if (problem.nu) {
