@@ -114,7 +114,7 @@ class FamilyJudge(Judge):
 
     def error(self, answer, objective):
         optimum = self.workload.optimum
-        return None if optimum is None else max(optimum - objective, 0) / abs(optimum)
+        return None if optimum is None else (optimum - objective) / abs(optimum)
 
     def kkt_violation(self, answer):
         """In the units of the decision function, and infinite if beta is not feasible."""

@@ -15,7 +15,7 @@ from .standings import Standing
 from .tables import fit_time, markdown
 from .workloads import GROUPS, WORKLOADS
 
-DEFAULT_GROUPS = ["kernel", "linear", "gram"]
+DEFAULT_GROUPS = ["kernel", "family", "linear", "gram"]
 
 
 def main():

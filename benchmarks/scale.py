@@ -23,7 +23,7 @@ import pylinclf as pl
 from pylinclf import kernels
 
 from . import datasets, synthetic
-from .checks import SVCJudge
+from .checks import FamilyJudge, SVCJudge
 from .workloads import KERNEL, WORKLOADS, load
 
 
@@ -248,6 +248,14 @@ def all_of_covtype():
 
 def all_of_fashion():
     show_checked_svc("fashion-20k", *datasets.fashion(60_000))
+
+
+def all_of_protein():
+    workload, (X, y) = WORKLOADS["svr-protein"], datasets.protein()
+    show_fit(model := pl.SVR(**workload.params), X, y)
+    answer = {"support_": model.support_, "dual_coef_": model.dual_coef_}
+    violation = FamilyJudge(workload, X, y).kkt_violation(answer)
+    print(f"   {len(model.support_)} support vectors, KKT violation {violation:.2e}")
 
 
 def huge_array():

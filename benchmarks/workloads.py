@@ -131,23 +131,25 @@ def _machine(name, data, model, params, optimum, favourite="intelex", **options)
 
 # The optimum here is LIBSVM's dual objective at the same tol, and a greater one is no error.
 FAMILY = [
-    _machine("svr-abalone", datasets.abalone, "SVR", {"C": 10, "gamma": 0.1}, None),
-    _machine("svr-protein", datasets.protein, "SVR", {"C": 10, "gamma": 0.5}, None, rows=20_000),
+    _machine("svr-abalone", datasets.abalone, "SVR", {"C": 10, "gamma": 0.1}, 14296.01459),
+    _machine(
+        "svr-protein", datasets.protein, "SVR", {"C": 10, "gamma": 0.5}, 69038.19917, rows=20_000
+    ),
     _machine(
         "nusvr-protein",
         datasets.protein,
         "NuSVR",
         {"C": 1, "nu": 0.5, "gamma": 0.5},
-        None,
+        4337.461536,
         rows=10_000,
     ),
-    _machine("nusvc-ijcnn1", datasets.ijcnn1, "NuSVC", {"nu": 0.05, "gamma": 2}, None),
+    _machine("nusvc-ijcnn1", datasets.ijcnn1, "NuSVC", {"nu": 0.05, "gamma": 2}, -95.72754517),
     _machine(
         "one-class-shuttle",
         datasets.shuttle_standardised,
         "OneClassSVM",
         {"nu": 0.1, "gamma": 0.1},
-        None,
+        -1684540.289,
         "scikit-learn",
     ),
 ]

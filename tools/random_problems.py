@@ -20,6 +20,7 @@ import warnings
 from problems.bits import check_bits
 from problems.cases import random_case
 from problems.convex import check_convex, check_perceptron
+from problems.family import check_family
 from problems.spectral import check_nystroem, check_pca
 from problems.svm import check_svm
 from problems.verdict import Verdict, check_report
@@ -32,6 +33,7 @@ SECONDS_PER_RUN = 300
 CHECKS = {
     "SVC": check_svm,
     "SVCCV": check_svm,
+    **dict.fromkeys(("SVR", "NuSVR", "NuSVC", "OneClassSVM"), check_family),
     "Perceptron": check_perceptron,
     "KernelPerceptron": check_perceptron,
     "KernelPCA": check_pca,

@@ -33,7 +33,7 @@ class Dual:
     def objective(self, beta: Array, scores: Array) -> float:
         return float(self.linear @ self.variables(beta) - beta @ scores / 2)
 
-    def multiplier_bounds(self, beta: Array, scores: Array) -> list[tuple[float, float]]:
+    def _multiplier_bounds(self, beta: Array, scores: Array) -> list[tuple[float, float]]:
         """For each group, the least and the greatest multiplier that the KKT conditions allow."""
         z, gradient = self.variables(beta), self.linear - scores[self.rows]
         can_rise, can_fall = z < self.upper * (1 - _ROUNDING), z > self.lower * (1 - _ROUNDING)
@@ -47,7 +47,7 @@ class Dual:
 
     def kkt_violation(self, beta: Array, scores: Array) -> float:
         """LIBSVM's stopping measure: the steepest slope along any feasible pair."""
-        bounds = self._binding(beta).multiplier_bounds(beta, scores)
+        bounds = self._binding(beta)._multiplier_bounds(beta, scores)
         return float(max(0, *(least - greatest for least, greatest in bounds)))
 
     def duality_gap(self, beta: Array, scores: Array) -> float:

@@ -80,7 +80,7 @@ def _report_of(model: Any) -> Any:
 
 
 def _criterion_name(model: Any, report: Any) -> str:
-    if is_kind_of(model, "SVC"):
+    if is_kind_of(model, "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"):
         return "KKT violation"
     if is_kind_of(model, "Perceptron", "KernelPerceptron"):
         return "Share of mistakes"

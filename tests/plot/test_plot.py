@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from pylinclf import SVC, SVCCV, LogisticRegression, metrics, plot
+from pylinclf import SVC, SVCCV, LogisticRegression, OneClassSVM, metrics, plot
 from pylinclf.preprocessing import make_table_encoder
 
 matplotlib.use("agg")
@@ -307,3 +307,12 @@ def test_many_classes_get_regions_of_distinct_colours(ax, classes):
     tints = np.array([fill[3] * np.array(to_rgb(fill)) for fill in fills])
     assert len(tints) == classes
     assert pdist(tints).min() > 0.05
+
+
+def test_a_one_class_boundary_is_where_the_decision_is_zero(ax):
+    X, _ = blobs()
+    model = OneClassSVM(nu=0.2, gamma=0.1).fit(X)
+    plot.decision_boundary(model, X, ax=ax)
+    assert legend(ax) == ["Inside", "Outside", "Support vector"]
+    outline = next(each for each in ax.collections if not getattr(each, "filled", True))
+    assert np.abs(model.decision_function(outline.get_paths()[0].vertices)).max() < 1e-3

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .cases import MACHINES
 from .convex import is_linear
 
 NEXT_STORAGE = {"dense": "CSR", "CSR": "column-major", "column-major": "dense"}
@@ -9,7 +10,7 @@ NEXT_STORAGE = {"dense": "CSR", "CSR": "column-major", "column-major": "dense"}
 
 def promised_changes(case):
     changes = {"threads": {"n_jobs": 2 + len(case.data.y) % 2}}
-    if case.name in ("SVC", "SVCCV"):
+    if case.name in (*MACHINES, "SVCCV"):
         changes["cache sizes"] = {"cache_size": 200 if case.estimator.cache_size < 1 else 0.2}
     if not is_linear(case):  # the promise is the Gram engine's
         changes["storage"] = {"storage": NEXT_STORAGE[case.storage]}

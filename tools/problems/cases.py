@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from sklearn import clone
+from sklearn.utils.validation import has_fit_parameter
 
 import pylinclf as pl
 
@@ -21,6 +22,11 @@ STORAGE = {
 ESTIMATORS = {  # and their shares of the runs
     "SVC": 44,
     "SVCCV": 3,
+    "SVR": 8,
+    "NuSVR": 6,
+    "NuSVC": 6,
+    "OneClassSVM": 6,
+    "LinearSVR": 6,
     "LogisticRegression": 11,
     "LinearSVC": 14,
     "RidgeClassifier": 4,
@@ -32,6 +38,7 @@ ESTIMATORS = {  # and their shares of the runs
     "KernelPCA": 4,
     "Nystroem": 2,
 }
+MACHINES = ("SVC", "SVR", "NuSVR", "NuSVC", "OneClassSVM")
 # The sizes that take each of SMO's paths: the share of runs, the rows and the features.
 SVM_SIZES = {
     "small": (36, (6, 200), (1, 60)),
@@ -88,8 +95,13 @@ class Case:
 
     @property
     def targets(self):
-        """What a regressor is asked for."""
-        return np.column_stack([self.data.y, np.sin(np.arange(len(self.data.y)))])
+        """What the estimator is asked for."""
+        y, wave = self.data.y, np.sin(np.arange(len(self.data.y)))
+        if self.name.endswith("SVR"):  # with ties or without, in any units, and off zero or not
+            return (y + wave * (len(y) % 3 > 0)) * 10.0 ** (len(y) % 5 - 2) + 1e3 * (
+                len(y) % 7 == 0
+            )
+        return np.column_stack([y, wave]) if self.name == "KernelRidge" else y
 
     def inputs(self, storage=None):
         """All rows, as the estimator gets them."""
@@ -99,9 +111,9 @@ class Case:
 
     def fit(self, storage=None, **changes):
         model = clone(self.estimator).set_params(**changes)
-        y = self.targets if self.name == "KernelRidge" else self.data.y
+        y = self.targets
         X = STORAGE[storage or self.storage](self.inputs("dense")[: len(y)])
-        weights = [self.data.weights] if hasattr(model, "score") else []
+        weights = [self.data.weights] if has_fit_parameter(model, "sample_weight") else []
         if self.earlier is not None:
             parameters = model.get_params(deep=False)
             model.set_params(**self.earlier).fit(X, y, *[np.ones(len(y)) for _ in weights])
@@ -128,7 +140,7 @@ def random_gram(random, name, size, X):
         return pick(random, {grams.rbf: 6, grams.laplacian: 1, grams.composed: 3})(random, X)
 
     def linear(_, X):
-        is_centred = name in ("SVC", "SVCCV", "KernelPCA")
+        is_centred = name in ("SVC", "SVCCV", "SVR", "NuSVR", "NuSVC", "KernelPCA")
         return grams.centred_linear(X) if is_centred else grams.dot_products(X)
 
     shares = {grams.rbf: 25, grams.leaf: 25, linear: 15 if size == "small" else 6}
@@ -143,7 +155,7 @@ def random_parameters(random, name, size, gram):
     def one_of(*values):
         return values[random.integers(len(values))]
 
-    is_svm = name in ("SVC", "SVCCV")
+    is_svm = name in (*MACHINES, "SVCCV")
     C = log_uniform(random, *one_of((1e-6, 1e-2), (1e-2, 1e2), (1, 1e4), (1e2, 1e4), (1e3, 1e7)))
     if size in ("neighbourhoods", "working sets"):
         C = log_uniform(random, 1, 100)
@@ -176,6 +188,13 @@ def random_parameters(random, name, size, gram):
             offered["l1_ratio"] = one_of(0.5, 1)
     elif name == "LinearSVC":
         offered |= one_of({}, {"penalty": "l1"}, {"loss": "hinge"}, {"loss": "hinge"})
+    elif name == "LinearSVR":
+        offered |= {
+            "loss": one_of("", "squared_") + "epsilon_insensitive",
+            "epsilon": one_of(0, 0.1),
+        }
+    elif name in MACHINES[1:]:
+        offered |= {"epsilon": one_of(0, 0.003, 0.1), "nu": one_of(0.01, 0.1, 0.3, 0.5, 0.8, 1)}
     elif name == "SVCCV":
         gammas = [offered["gamma"]] if "gamma" in offered else None
         offered |= {"Cs": [C / 30, C], "gammas": gammas, "kernels": [offered["kernel"]], "cv": 2}
@@ -187,13 +206,15 @@ def random_parameters(random, name, size, gram):
 def random_case(seed):
     random = np.random.default_rng(seed)
     name = pick(random, ESTIMATORS)
-    has_kernel = name.startswith(("SVC", "Kernel", "Nystroem"))
-    sizes = SVM_SIZES if name == "SVC" else KERNEL_SIZES if has_kernel else LINEAR_SIZES
+    has_kernel = name.startswith((*MACHINES, "Kernel", "Nystroem"))
+    sizes = SVM_SIZES if name in MACHINES else KERNEL_SIZES if has_kernel else LINEAR_SIZES
     size = pick(random, sizes)
     rows, features = (round(log_uniform(random, *limits)) for limits in sizes[size][1:])
     classes = int(random.choice([2, 2, 3, 4]))
     if has_kernel and size != "small":
         classes = 3 if name == "SVC" and 500 < rows < 1000 and classes == 3 else 2
+    if name == "NuSVC":
+        classes = 2
     if size in ("many classes", "correlated"):
         classes = int(random.choice([8, 12])) if size == "many classes" else 2
     if name == "SVCCV":
@@ -211,6 +232,8 @@ def random_case(seed):
     offered = random_parameters(random, name, size, gram)
     if name == "Nystroem":
         offered["n_components"] = len(data.y)
+    if name == "NuSVC" and offered["class_weight"] is None:  # a share of the largest that it can be
+        offered["nu"] *= float(2 * np.bincount(data.y, data.weights).min() / data.weights.sum())
     accepted = getattr(pl, name)().get_params(deep=False)
     parameters = {key: offered[key] for key in offered if key in accepted}
     storage = pick(random, {"dense": 5, "column-major": 2, "CSR": 3})
@@ -218,5 +241,7 @@ def random_case(seed):
     strength = parameters.keys() & {"C", "alpha"}
     if "warm_start" in accepted and random.random() < 0.15:
         case.earlier = {key: parameters[key] * log_uniform(random, 0.01, 10) for key in strength}
+        if name == "NuSVC":  # the first fit has no weights, and so another limit
+            case.earlier["nu"] = 1 / len(data.y)
     case.checks_bits = random.random() < (0.8 if size == "cache" else 0.3)
     return case

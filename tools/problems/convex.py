@@ -16,11 +16,12 @@ from .verdict import EPSILON
 
 @dataclass
 class Loss:
-    """sum of costs * loss. `targets` is (rows, outputs): signs, or for "squared" any values."""
+    """sum of costs * loss. `targets` is (rows, outputs): signs, or a regression's values."""
 
     name: str
     targets: np.ndarray
     costs: np.ndarray
+    epsilon: float = 0
 
     def terms(self, scores):
         """Each row's loss, slopes (outputs) and Hessian (outputs, outputs), before its cost."""
@@ -34,7 +35,14 @@ class Loss:
             return values, slopes - is_own * slopes.sum(axis=1, keepdims=True), hessians
         signs = self.targets
         slack, wrong = (1 - signs * scores).clip(0), special.expit(-signs * scores)
+        side, excess = np.sign(scores - signs), (np.abs(scores - signs) - self.epsilon).clip(0)
         values, slopes, curvatures = {
+            "epsilon_insensitive": lambda: (excess, side * (excess > 0), 0 * excess),
+            "squared_epsilon_insensitive": lambda: (
+                excess**2,
+                2 * side * excess,
+                2.0 * (excess > 0),
+            ),
             "logistic": lambda: (
                 np.logaddexp(0, -signs * scores),
                 -signs * wrong,
@@ -52,7 +60,8 @@ class Loss:
     def error(self, scores, errors):
         """The most that scores within `errors` change it. It is convex, so the rise is the most."""
         errors = errors + 2 * EPSILON * (1 + np.abs(scores))
-        worse = np.sign(scores - self.targets) if self.name == "squared" else -self.targets
+        is_regression = self.name == "squared" or "epsilon" in self.name
+        worse = np.sign(scores - self.targets) if is_regression else -self.targets
         highest = self.value(scores + np.where(worse < 0, -errors, errors))
         return highest - self.value(scores) + (len(scores) + 4) * EPSILON * highest
 
@@ -102,11 +111,15 @@ class LinearProblem:
         return np.vstack([point[:-1], point[-1] - self.centre @ point[:-1]])
 
     def improve(self, point):
-        if self.loss.name != "hinge":
+        if self.loss.name not in ("hinge", "epsilon_insensitive"):
             return peers.descend(self.value, self.newton_line, point)
-        kept = self.loss.costs > 0
-        signs, costs = self.loss.targets[kept, 0], self.loss.costs[kept]
-        w = peers.interior_point(self.design[kept], signs, costs, self.is_penalised)
+        kept = np.flatnonzero(self.loss.costs)
+        signs, margins = self.loss.targets[kept, 0], 1
+        if self.loss.name != "hinge":  # a tube is a hinge on each side
+            kept, signs = np.tile(kept, 2), np.repeat([1.0, -1.0], len(kept))
+            margins = signs * self.loss.targets[kept, 0] - self.loss.epsilon
+        costs = self.loss.costs[kept]
+        w = peers.interior_point(self.design[kept], signs, costs, self.is_penalised, margins)
         return self.uncentred(w[:, None])
 
     def newton_line(self, point):
@@ -210,7 +223,7 @@ def subproblems(case, model):
     """Yields each one, and its outputs. Ridge's objective is 2 alpha times theirs."""
     y, classes = case.data.y, case.data.y.max() + 1
     targets = np.where(y[:, None] == (np.arange(classes) if classes > 2 else 1), 1.0, -1.0)
-    targets = case.targets if case.name == "KernelRidge" else targets
+    targets = targets if hasattr(model, "classes_") else case.targets.reshape(len(y), -1)
     if "Ridge" in case.name:
         name, C = "squared", 0.5 / model.alpha
     elif "Logistic" in case.name:
@@ -221,7 +234,7 @@ def subproblems(case, model):
     outputs = np.arange(targets.shape[1])
     is_solved_by_rows = "KernelRidge" in case.name and case.data.X.shape[1] > len(y)
     for own in [outputs] if name == "softmax" else outputs[:, None]:
-        loss = Loss(name, targets[:, own], C * case.weights)
+        loss = Loss(name, targets[:, own], C * case.weights, getattr(model, "epsilon", 0))
         if is_linear(case):
             dual_coef = coef_by_row(case, model)[:, own] if is_solved_by_rows else None
             yield LinearProblem(case.rows, loss, bool(model.fit_intercept), l1, dual_coef), own

@@ -33,10 +33,10 @@ def solve_scaled(matrix, side):
     return scales * np.linalg.solve(matrix, scales * side)
 
 
-def interior_point(design, signs, costs, is_penalised):
+def interior_point(design, signs, costs, is_penalised, margins=1):
     """The weights of the linear hinge problem, by a primal-dual path-following method.
 
-    The constraints are A w + slack - surplus = 1, with multipliers alpha on surplus >= 0 and
+    The constraints are A w + slack - surplus = margins, with multipliers alpha on surplus >= 0 and
     costs - alpha (`rest`) on slack >= 0.
     """
     A, w = signs[:, None] * design, np.zeros(design.shape[1])
@@ -49,7 +49,7 @@ def interior_point(design, signs, costs, is_penalised):
             break
         target = centring * gap / (2 * len(A))
         stiffness = 1 / (surplus / alpha + slack / rest)
-        residual = 1 - A @ w + target / alpha - target / rest
+        residual = margins - A @ w + target / alpha - target / rest
         hessian = np.diag(is_penalised) + A.T @ (stiffness[:, None] * A)
         step = solve_scaled(hessian, A.T @ (alpha + stiffness * residual) - is_penalised * w)
         rise = stiffness * (residual - A @ step)

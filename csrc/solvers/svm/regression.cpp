@@ -42,6 +42,14 @@ BoxQp two_sided_problem(const SvrProblem& problem, Indices rows, double centre, 
   return qp;
 }
 
+// If a row has both variables, nu-SVR's tube has no width. Its coefficients then solve a problem of
+// one group, whose KKT violation is at most the sum of the two sides'.
+bool sides_overlap(const BoxQp& qp) {
+  const Index rows = qp.size() / 2;
+  return std::ranges::any_of(index_range(0, rows),
+                             [&](Index i) { return qp.beta[i] != 0 && qp.beta[i + rows] != 0; });
+}
+
 void regress(Gram& gram, const SvrProblem& problem, SvmSolution solution, Team& team) {
   const SvmSettings& settings = problem.settings;
   LiveRows live(gram, settings, team);
@@ -52,14 +60,17 @@ void regress(Gram& gram, const SvrProblem& problem, SvmSolution solution, Team& 
 
   TwinGram twins(live.gram());
   SmoScratch scratch;
-  Smo smo(qp, twins, {.shrinking = settings.shrinking, .unit = spread_about(centre, targets)},
-          scratch, team);
+  const double unit = std::min(spread_about(centre, targets), 1.0);
+  Smo smo(qp, twins, {.shrinking = settings.shrinking, .unit = unit}, scratch, team);
   for (Index step = 0; step < std::ssize(settings.scales); ++step) {
     if (step > 0) smo.scale_bounds(settings.scales[step] / settings.scales[step - 1]);
     Monitor monitor(settings.rule, team.control());
-    const StopReason reason = smo.solve(monitor);
+    StopReason reason = smo.solve(monitor);
+    const bool is_doubled = problem.nu && sides_overlap(qp);
+    if (is_doubled && reason == StopReason::kConverged) reason = smo.solve(monitor, unit / 2);
     const auto [upper_side, lower_side] = smo.multipliers();
     solution.reports[step] = smo.report(monitor, reason, smo.multipliers());
+    if (is_doubled) solution.reports[step].kkt_violation *= 2;
     solution.intercepts[step] = centre + std::midpoint(upper_side, lower_side);
     solution.squared_norms[step] = smo.squared_norm();
     for (size_t k = 0; k < targets.size(); ++k) {

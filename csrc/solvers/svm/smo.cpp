@@ -125,8 +125,8 @@ void Smo::scale_bounds(double factor) {
 }
 
 // The steps go by an estimate of a free margin. The verdict must hold for the margin itself.
-StopReason Smo::solve(Monitor& monitor) {
-  for (largest_unit_ = 1;; largest_unit_ = unit_ / 2) {
+StopReason Smo::solve(Monitor& monitor, double largest_unit) {
+  for (largest_unit_ = largest_unit;; largest_unit_ = unit_ / 2) {
     const StopReason reason = solve_in_unit(monitor);
     violation_ = std::max(violation_, 0.0);
     multipliers_ = find_multipliers(qp_, violation_);

@@ -39,7 +39,8 @@ class Smo {
   // Starts from qp.beta, which must be feasible.
   Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& team);
 
-  StopReason solve(Monitor& monitor);
+  // `tol` is in the unit that the options give, or in `largest_unit` if that is less.
+  StopReason solve(Monitor& monitor, double largest_unit = 1);
 
   // Multiplies the bounds and beta by `factor`: a good start for them, at no kernel cost.
   void scale_bounds(double factor);
