@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 GROUP_STYLES = {
     "kernel": {"label": "kernel SVM", "color": "#0072B2"},
+    "family": {"label": "SVR, nu and one-class SVMs", "color": "#56B4E9"},
     "linear": {"label": "linear models", "color": "#E69F00"},
     "classes": {"label": "many classes", "color": "#D55E00"},
     "gram": {"label": "Gram matrices and kernel methods", "color": "#009E73"},

@@ -1,4 +1,4 @@
-"""Errors inside an SVR's tube cost nothing, and outliers pull it less than they do least squares."""
+"""Errors inside an SVR's tube cost nothing, and outliers pull it less than least squares."""
 
 import numpy as np
 from matplotlib import pyplot
