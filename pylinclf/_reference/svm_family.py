@@ -67,7 +67,8 @@ class Dual:
             falling = np.where(members & (z > self.lower), gradient, np.inf)
             violations = rising.max(axis=1) - falling.min(axis=1)
             if violations.max() <= tol:
-                return np.bincount(self.rows, z), (rising.max(axis=1) + falling.min(axis=1)) / 2
+                beta = np.bincount(self.rows, z).astype(np.float64)
+                return beta, (rising.max(axis=1) + falling.min(axis=1)) / 2
             group = violations.argmax()
             i = rising[group].argmax()
             slope, column = gradient[i] - falling[group], K[self.rows[i], self.rows]

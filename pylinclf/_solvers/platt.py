@@ -11,6 +11,7 @@ from .. import _core
 from .._data.centring import NO_CENTRE
 from .._data.points import Array
 from .._data.targets import Targets
+from .._estimator.report import Outcome
 from .._runtime.memory import batches
 from .._runtime.run import Run
 from .pairs import pair_count, pairs_of_classes
@@ -29,14 +30,14 @@ def held_out_decisions(
     solution: Solution,
     random: np.random.RandomState,
     run: Run,
-) -> tuple[Array, list[_core.Report]]:
+) -> tuple[Array, list[Outcome]]:
     """Each row's decisions against the other classes, from models that were fitted without it."""
     gram, labels, classes = training.gram, training.labels, training.classes
     order = random.permutation(np.flatnonzero(targets.weights))
     order = order[np.argsort(labels[order], kind="stable")]
     own_pairs = pairs_of_classes(classes)
     decisions = np.zeros_like(solution.coef)
-    outcomes: list[_core.Report] = []
+    outcomes: list[Outcome] = []
     for fold in range(FOLDS):
         # A class's only row cannot be held out, so it is judged by a model that has seen it.
         rows, weights = np.sort(order[fold::FOLDS]), targets.weights.copy()
