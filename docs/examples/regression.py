@@ -13,6 +13,7 @@ y = truth + random.normal(0, 0.05, 200) + 1.5 * (random.random(200) < 0.06)
 svr = SVR(C=1, epsilon=0.08, gamma=1).fit(X, y)
 ridge = KernelRidge(kernel="rbf", alpha=0.1, gamma=1).fit(X, y)
 print(f"R^2 against the truth: SVR {svr.score(X, truth):.2f}, ridge {ridge.score(X, truth):.2f}")
+assert svr.score(X, truth) > 0.95
 assert 1 - svr.score(X, truth) < (1 - ridge.score(X, truth)) / 2
 
 curve = svr.predict(X)

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .points import Array
-from .targets import as_weights, class_factors, require_length, require_some_weight
+from .targets import as_training_weights, class_factors, require_length
 
 
 def is_indicator_shaped(y: Any) -> bool:
@@ -78,8 +78,7 @@ def encode_label_sets(
     y: Any, sample_weight: Any, class_weight: Any, rows: int, *, solves_one_sided: bool
 ) -> LabelSets:
     """A label is one-sided if all rows with weight have it, or none does."""
-    indicators, weights = as_indicators(y, rows), as_weights(sample_weight, rows)
-    require_some_weight(weights)
+    indicators, weights = as_indicators(y, rows), as_training_weights(sample_weight, rows)
     with_label = indicators.T @ weights
     is_on_all = indicators.T @ np.sign(weights) == np.count_nonzero(weights)
     without = np.where(is_on_all, 0, np.maximum(weights.sum() - with_label, np.finfo(float).tiny))

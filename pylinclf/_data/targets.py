@@ -121,6 +121,12 @@ def require_some_weight(weights: Array) -> None:
         raise ValueError("Every weight is zero: sample_weight must have a positive entry.")
 
 
+def as_training_weights(sample_weight: Any, rows: int) -> Array:
+    weights = as_weights(sample_weight, rows)
+    require_some_weight(weights)
+    return weights
+
+
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     """Each class's multiplier, given the total sample weight that it has."""
     if class_weight is None:
@@ -207,9 +213,8 @@ def encode_targets(y: Any, sample_weight: Any, class_weight: Any, rows: int) -> 
     keys, values = comparable(classes, labels)
     codes = (values == keys[1:]) if len(classes) == 2 else np.searchsorted(keys, values)
     codes = codes.astype(np.int64, copy=False)
-    weights = as_weights(sample_weight, rows)
+    weights = as_training_weights(sample_weight, rows)
     totals = np.bincount(codes, weights, len(classes))
-    require_some_weight(totals)
     factors = class_factors(class_weight, classes, totals)
     return Targets(classes, codes, weights, factors, live_classes(classes, totals * factors))
 

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from .._dask.mixin import OnPartitions
 from .._data.distinct import distinct
 from .._data.points import Array
-from .._data.targets import as_weights, require_length, require_some_weight, require_target
+from .._data.targets import as_training_weights, require_length, require_target
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.parameters import NON_NEGATIVE, Rule
 from .._estimator.regressor import Regressor
@@ -106,8 +106,7 @@ class KernelRidge(MultiOutputMixin, OnPartitions, KernelEstimator, Regressor):
             require_length("y", len(y), len(points))
             targets = y.reshape(len(y), -1)
             require_output_memory(*targets.shape)
-            weights = as_weights(sample_weight, len(points))
-            require_some_weight(weights)
+            weights = as_training_weights(sample_weight, len(points))
             if np.size(self.alpha) not in (1, targets.shape[1]):
                 raise ValueError(f"alpha must be one number or {targets.shape[1]}, one per target.")
             alphas = np.broadcast_to(self.alpha, targets.shape[1])

@@ -1,5 +1,6 @@
 """What linear models share: scores from ``coef_`` and ``intercept_``."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -68,9 +69,14 @@ class LinearModel(OnPartitions, Estimator):
             execution=work,
         )
 
-    def _blame_rows(self, X: Any) -> None:
-        """After scoring has failed: if X is to blame, raise an error that says how."""
+    def _blaming_rows(self, score: Callable[[Any], Array], X: Any) -> Array:
+        """``score(X)``. If that fails and X is to blame, the error says how."""
+        try:
+            return score(X)
+        except ValueError as error:
+            failure = error
         self._read_new_rows(X.data if type(X) is Points else X, execution(self.n_jobs))
+        raise failure
 
     def _coefficients_for(self, points: Points) -> tuple[Array, Array]:
         coef, intercepts = self._coefficients()

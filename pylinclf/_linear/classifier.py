@@ -27,12 +27,7 @@ class LinearClassifier(LinearModel, Classifier):
         return "coef_" in state and "intercept_" in state and "classes_" in state
 
     def _checked_scores(self, X: Any) -> Array:
-        try:
-            return super()._checked_scores(X)
-        except ValueError as error:
-            failure = error
-        self._blame_rows(X)
-        raise failure
+        return self._blaming_rows(super()._checked_scores, X)
 
     def _predict(self, X: Any) -> Array:
         if self._label_format == "sparse":

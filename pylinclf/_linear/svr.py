@@ -11,7 +11,7 @@ from .._data.centring import NO_CENTRE, find_centre
 from .._data.magnitudes import require_moderate
 from .._data.points import Array, Points, is_dask
 from .._data.sparse import on_columns, used_columns
-from .._data.targets import as_weights, require_some_weight
+from .._data.targets import as_training_weights, require_some_weight
 from .._data.values import as_values
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.parameters import COMMON_RULES, one_of, stop_rule
@@ -120,12 +120,7 @@ class LinearSVR(LinearModel, Regressor):
         ndarray of shape (n_samples,)
             w . x + b.
         """
-        try:
-            return require_finite(self._scores(X)).squeeze(axis=1)
-        except ValueError as error:
-            failure = error
-        self._blame_rows(X)
-        raise failure
+        return self._blaming_rows(lambda X: require_finite(self._scores(X)).squeeze(axis=1), X)
 
     def to_sklearn(self) -> Any:
         """Return scikit-learn's ``LinearSVR``, fitted, with the same predictions."""
@@ -136,8 +131,7 @@ class LinearSVR(LinearModel, Regressor):
         self, X: Any, y: Any, sample_weight: Any, run: Run
     ) -> tuple[Sequence[Outcome], TubeUnits]:
         points = self._read_training_rows(X, run.untimed)
-        y, weights = as_values(y, len(points)), as_weights(sample_weight, len(points))
-        require_some_weight(weights)
+        y, weights = as_values(y, len(points)), as_training_weights(sample_weight, len(points))
         require_moderate(points.magnitude)
         require_model_memory(points, 1, points.features + 8 * len(points))
         units = TubeUnits.of(y[weights > 0], bool(self.fit_intercept))

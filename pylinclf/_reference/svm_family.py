@@ -138,9 +138,8 @@ def linear_svr(
 ) -> tuple[Array, float]:
     """Return (w, b). The squared loss has no bounds, and adds 1 / 2C to the kernel's diagonal."""
     K, bound = X @ X.T, C
-    if (
-        power == 2
-    ):  # beta_i is 2C times an excess, whose square is at most the objective at 0 over C
+    if power == 2:
+        # beta_i is 2C times an excess, whose square is at most the objective at 0 over C.
         K, bound = K + np.eye(len(y)) / (2 * C), 2 * C * float(np.linalg.norm(y)) + 1
     beta, (b,) = svr_dual(y, np.full(len(y), float(bound)), epsilon).solve(K, tol=tol)
     return beta @ X, float(b)

@@ -1,4 +1,4 @@
-"""How an SVC's problems are solved. The rules depend on the problem alone, and not on the clock,
+"""How an SVM's problems are solved. The rules depend on the problem alone, and not on the clock,
 the threads, free memory or ``cache_size``.
 """
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from .._data.points import Array
-from .._data.targets import as_weights, require_some_weight
+from .._data.targets import as_training_weights
 from .._estimator.base import by_rows, fits
 from .._estimator.report import warn_unless_converged
 from .._runtime.run import Run
@@ -84,8 +84,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         """
         with Run(self) as run:
             points = self._read_kernel_rows(X, run.untimed)
-            weights = as_weights(sample_weight, len(points))
-            require_some_weight(weights)
+            weights = as_training_weights(sample_weight, len(points))
             # The machine separates the rows from the origin, so they cannot be centred.
             gram = self._bind(points, weights, run.untimed, has_intercept=False)
             training = OneClass(*self._single_layout(gram), float(self.nu))

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.points import Array
-from .._data.targets import as_weights, require_some_weight
+from .._data.targets import as_training_weights
 from .._data.values import as_values
 from .._estimator.base import by_rows, fits
 from .._estimator.regressor import Regressor, warn_if_inside_tube
@@ -30,8 +30,7 @@ class SupportVectorRegressor(SupportVectorMachine, Regressor):
         """
         with Run(self) as run:
             points = self._read_kernel_rows(X, run.untimed)
-            y, weights = as_values(y, len(points)), as_weights(sample_weight, len(points))
-            require_some_weight(weights)
+            y, weights = as_values(y, len(points)), as_training_weights(sample_weight, len(points))
             gram = self._bind(points, weights, run.untimed, has_intercept=True)
             training = self._training(gram, y)
             (solution,) = training.solve(weights, [self._cost()], self._start(training.labels), run)

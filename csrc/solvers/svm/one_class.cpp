@@ -52,7 +52,7 @@ void enclose(Gram& gram, double nu, const SvmSettings& settings, SvmSolution sol
 
 void train_one_class(TiledGram& gram, double nu, const SvmSettings& settings, SvmSolution solution,
                      Team& team) {
-  require(nu > 0 && nu <= 1, "nu must be above 0 and at most 1");
+  require_nu(nu);
   require_size(settings.scales, 1, "scales");
   train_on_fastest_gram(gram, settings, solution, 1, 1, team,
                         [&](Gram& chosen) { enclose(chosen, nu, settings, solution, team); });

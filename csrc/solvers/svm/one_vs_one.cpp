@@ -198,7 +198,7 @@ void train_svm(TiledGram& gram, const SvmProblem& problem, SvmSolution solution,
   require_size(problem.labels, gram.size(), "labels");
   require_indices(problem.labels, problem.classes, "labels");
   if (problem.nu) {
-    require(*problem.nu > 0 && *problem.nu <= 1, "nu must be above 0 and at most 1");
+    require_nu(*problem.nu);
     require_finite(problem.settings.bounds, gram.size(), "bounds");
   }
   train_on_fastest_gram(gram, problem.settings, solution, pairs, problem.classes - 1, team,

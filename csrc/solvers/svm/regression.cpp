@@ -84,7 +84,7 @@ void regress(Gram& gram, const SvrProblem& problem, SvmSolution solution, Team& 
 void train_svr(TiledGram& gram, const SvrProblem& problem, SvmSolution solution, Team& team) {
   require_finite(problem.targets, gram.size(), "targets");
   require(problem.epsilon >= 0 && problem.epsilon < kInfinity, "epsilon must not be negative");
-  require(!problem.nu || (*problem.nu > 0 && *problem.nu <= 1), "nu must be above 0 and at most 1");
+  if (problem.nu) require_nu(*problem.nu);
   train_on_fastest_gram(gram, problem.settings, solution, 1, 1, team,
                         [&](Gram& chosen) { regress(chosen, problem, solution, team); });
 }

@@ -25,6 +25,10 @@ struct SvmSolution {
   std::span<Report> reports;        // [scale][pair]
 };
 
+inline void require_nu(double nu) {
+  require(nu > 0 && nu <= 1, "nu must be above 0 and at most 1");
+}
+
 // For the adapters. Checks their arguments, and calls train(gram) with the fastest way to get the
 // kernel values.
 void train_on_fastest_gram(TiledGram& gram, const SvmSettings& settings, SvmSolution solution,
