@@ -156,6 +156,7 @@ def train_linear(
     execution: Execution,
     label_sets: tuple[_Array, _Array, _Array] | None = None,
     real: tuple[_Array, float] | None = None,
+    scales: _Array | None = None,
 ) -> tuple[_Array, _Array, list[Report]]: ...
 def csr_scores(
     *,

@@ -15,7 +15,7 @@ py::tuple call_train_linear(const OwnedDesign& rows, LossKind loss, const Intege
                             bool has_intercept, Method method, const std::optional<Doubles>& start,
                             StopRule rule, bool wants_slopes, const Execution& execution,
                             const std::optional<LabelSetArrays>& label_sets,
-                            const RealTargetArrays& real) {
+                            const RealTargetArrays& real, const std::optional<Doubles>& scales) {
   const Design& design = rows.design;
   LinearProblem problem{
       loss, labelled_rows(labels, classes, costs, real), {l1, l2}, has_intercept, method, rule};
@@ -24,11 +24,14 @@ py::tuple call_train_linear(const OwnedDesign& rows, LossKind loss, const Intege
     problem.label_sets = {view(starts, "starts"), view(members, "rows"),
                           view(factors, "factors", {kAnySize, 2})};
   }
+  if (scales) problem.scales = view(*scales, "scales");
   // This comes before the outputs are sized by it.
   require_row_for_each_class(classes, label_sets || real ? 2 : design.rows());
   const Shape shape{problem.all_outputs(), design.features() + 1};
-  const Output table(shape, start ? view(*start, "start", shape) : Values{});
-  const Output slopes({wants_slopes ? problem.subproblems() : 0, design.rows(), problem.outputs()});
+  const Output table({problem.steps() * shape[0], shape[1]},
+                     start ? view(*start, "start", shape) : Values{});
+  const Output slopes({wants_slopes ? problem.steps() * problem.subproblems() : 0, design.rows(),
+                       problem.outputs()});
   const auto reports = run(execution, [&](Team& team) {
     return train_linear(design, problem, table.values, slopes.values, team);
   });
@@ -145,7 +148,7 @@ void bind_linear(py::module_& module) {
   module.def("train_linear", call_train_linear, py::kw_only(), "design"_a, "loss"_a, "labels"_a,
              "classes"_a, "costs"_a, "l1"_a, "l2"_a, "has_intercept"_a, "method"_a, "start"_a,
              "rule"_a, "wants_slopes"_a, "execution"_a, "label_sets"_a = py::none(),
-             "real"_a = py::none());
+             "real"_a = py::none(), "scales"_a = py::none());
   module.def("csr_scores", csr_scores, py::kw_only(), "data"_a, "indices"_a, "indptr"_a, "cols"_a,
              "coef"_a, "intercepts"_a, "execution"_a);
 }

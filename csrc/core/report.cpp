@@ -15,6 +15,17 @@ Index Monitor::iterations_left() const {
   return std::max<Index>(rule_.max_iter - report_.iterations, 0);
 }
 
+void Monitor::restart() {
+  report_ = {};
+  latest_.reset();
+}
+
+Monitor Monitor::for_part(double tol) const {
+  Monitor part({tol, iterations_left()}, control_);
+  part.progress_ = 1;
+  return part;
+}
+
 void Monitor::record(double objective, double criterion) {
   auto& history = report_.history;
   if (latest_ && records_++ % record_spacing_ == 0) history.push_back(*latest_);

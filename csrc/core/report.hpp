@@ -41,6 +41,10 @@ class Monitor {
   const Control& control() const { return control_; }
   Index iterations_left() const;
   void count(Index iterations = 1) { report_.iterations += iterations; }
+  // Forgets the iterations and the history, for a solver that starts afresh.
+  void restart();
+  // For a part of the work that another solver does to its own `tol`. It shows no progress.
+  Monitor for_part(double tol) const;
   void record(double objective, double criterion);
 
   // The limit that has been reached, if any. Throws if the call is cancelled.

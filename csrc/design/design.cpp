@@ -171,6 +171,21 @@ const Design& Design::for_random_access(Team& team) const {
   return *copy_;
 }
 
+const Design& Design::in_single_precision(Team& team) const {
+  const bool is_ready = matrix_.single && !centre_ && matrix_.col_stride == 1;
+  if (is_sparse() || is_ready || entries() * Index{sizeof(float)} > kLargestPackedBytes)
+    return *this;
+  const std::lock_guard lock(copy_mutex_);
+  if (rounded_) return *rounded_;
+  float* const out = rounded_values_.reserve(entries());
+  team.run_ranges(rows(), kCopyTaskRows, kStreamingCost * entries(), [&](Index begin, Index end) {
+    copy_rows(begin, end - begin, out + begin * features(), features());
+  });
+  rounded_ = std::make_unique<Design>(dense_matrix<float>(out, rows(), features(), features(), 1),
+                                      Values{});
+  return *rounded_;
+}
+
 Index Design::prefetch(Indices order, Index k) const {
   // The hardware takes over after the first few lines of a row.
   constexpr Index kDistance = 10, kMostBytes = 16 * kCacheLine;

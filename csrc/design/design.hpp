@@ -38,6 +38,8 @@ void model_to_table(ModelShape shape, Values model, std::span<double> table);
 // In a pass over X, each task keeps its own partial sums. These limit their number and memory.
 inline constexpr Index kMostTasks = 64;
 inline constexpr Index kPartialSumBytes = 16 * kMegabyte;
+// A path may pack X into a faster form of up to this size. Each fold that is running has its own.
+inline constexpr Index kLargestPackedBytes = 64 * kMegabyte;
 
 using RowBlock = std::span<const Row<double>>;
 
@@ -90,6 +92,10 @@ class Design {
   // of a row would miss the cache, so that is copied once, unless it is huge.
   const Design& for_random_access(Team& team) const;
 
+  // The same rows, centred and rounded to float32, for passes that need not be exact. Dense rows
+  // that would be converted in each pass are copied once, unless they are large.
+  const Design& in_single_precision(Team& team) const;
+
   // Calls visit(rows, first row, task) for each block of rows. A task's blocks come in order, on
   // one thread.
   template <class Visitor>
@@ -118,7 +124,8 @@ class Design {
   mutable Pool<Stage> stages_;
   mutable std::mutex copy_mutex_;
   mutable Buffer<std::byte> copied_values_;
-  mutable std::unique_ptr<Design> copy_;
+  mutable Buffer<float> rounded_values_;
+  mutable std::unique_ptr<Design> copy_, rounded_;
 };
 
 // Calls visit(feature, value) for each entry of a row.

@@ -94,7 +94,15 @@ double RowLossSum::dual_sums(Values factors, std::span<double> correlation) {
     std::copy_n(&slopes[first * shape.outputs], count * shape.outputs, coef);
     return loss.scale_to_dual(first, count, factors, coef);
   };
-  return sum_transformed(design, shape, {}, fill, correlation, team_);
+  if (!correlation.empty()) return sum_transformed(design, shape, {}, fill, correlation, team_);
+  const Index task_rows = design.block_rows();
+  Vector parts(ceil_div(design.rows(), task_rows));
+  team_.run_ranges(design.rows(), task_rows, kScalarCost * slopes.size(),
+                   [&](Index begin, Index end) {
+                     parts[begin / task_rows] =
+                         fill(begin, end - begin, Vector((end - begin) * shape.outputs).data());
+                   });
+  return std::accumulate(parts.begin(), parts.end(), 0.0);
 }
 
 }  // namespace pylinclf

@@ -35,7 +35,8 @@ class LossSum {
   virtual LinePoint along(double length) = 0;
 
   // The dual point is the rows' slopes, scaled by one factor for each class. dual_sums() returns
-  // the loss's share of the dual objective, and sets `correlation` to X' times that point.
+  // the loss's share of the dual objective, and sets `correlation` to X' times that point. For an
+  // L1 penalty it may be empty.
   virtual Vector class_flows() = 0;
   virtual double dual_sums(Values factors, std::span<double> correlation) = 0;
 

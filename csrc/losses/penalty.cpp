@@ -55,7 +55,7 @@ double dual_bound(LossSum& data, Penalty penalty) {
 
   const double shrink = factor_into_box(penalty, correlation);
   for (double& factor : factors) factor *= shrink;
-  return std::max(bound, data.dual_sums(factors, sums));
+  return std::max(bound, data.dual_sums(factors, {}));
 }
 
 double estimate_gap(Penalty penalty, Values weights, Values loss_gradient, double loss) {

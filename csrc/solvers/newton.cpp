@@ -44,7 +44,8 @@ Newton::Newton(Objective& objective, std::span<double> point, const Control& con
       point_(point),
       control_(control),
       gradient_(point.size()),
-      direction_(point.size()) {}
+      direction_(point.size()),
+      tries_full_steps_(objective.has_costly_line()) {}
 
 void Newton::evaluate() {
   value_ = objective_.evaluate(point_, gradient_);
@@ -55,6 +56,36 @@ void Newton::evaluate() {
 double Newton::largest_slope() const { return simd::max_magnitude(gradient_); }
 
 double Newton::aim(double accuracy) {
+  find_direction(accuracy);
+  if (first_slope_ < 0) objective_.aim(direction_);
+  return -first_slope_ / 2;
+}
+
+void Newton::advance(double accuracy) {
+  find_direction(accuracy);
+  if (first_slope_ == 0) return;
+  if (tries_full_steps_ && -first_slope_ < kSmallDecrease * value_ && try_full_step()) return;
+  objective_.aim(direction_);
+  step();
+}
+
+// Returns whether it keeps the step. One that a line search would have changed is the last try.
+bool Newton::try_full_step() {
+  const Vector start(point_.begin(), point_.end());
+  simd::add_scaled(1, direction_, point_);
+  const double value = objective_.evaluate(point_, gradient_);
+  const double slope = simd::dot(gradient_, direction_);
+  tries_full_steps_ = std::abs(slope) <= -2 * kFlatEnough * first_slope_;
+  if (value <= value_ * (1 + kValueNoise) && slope < -first_slope_ / 2) {
+    value_ = value;
+    return true;
+  }
+  std::ranges::copy(start, point_.begin());
+  evaluate();
+  return false;
+}
+
+void Newton::find_direction(double accuracy) {
   const Index max_products = objective_.prepare_preconditioner(std::exchange(last_products_, 0));
   if (max_products == 0) {
     objective_.precondition(gradient_, direction_);
@@ -63,12 +94,7 @@ double Newton::aim(double accuracy) {
   }
   for (double& component : direction_) component = -component;
   first_slope_ = simd::dot(gradient_, direction_);
-  if (first_slope_ < 0 && std::isfinite(first_slope_)) {
-    objective_.aim(direction_);
-  } else {
-    first_slope_ = 0;
-  }
-  return -first_slope_ / 2;
+  if (!(first_slope_ < 0 && std::isfinite(first_slope_))) first_slope_ = 0;
 }
 
 // Solves H direction = gradient.
@@ -144,8 +170,10 @@ Report minimise(Objective& objective, std::span<double> point, Monitor& monitor)
     if (reason && gap > allowed) gap = objective.duality_gap(kInfinity);
     if (gap <= allowed) reason = StopReason::kConverged;
     if (reason) return monitor.finish(*reason, value, gap, newton.largest_slope());
-    newton.aim();
-    newton.step();
+    // The gap falls as the squared residual. If the end is near, one solve should just reach it.
+    const double to_finish = std::sqrt(allowed / gap) / 2;
+    const bool can_finish = to_finish > Newton::kRoughly * Newton::kRoughly;
+    newton.advance(can_finish ? to_finish : Newton::kRoughly);
   }
 }
 

@@ -14,6 +14,8 @@ namespace pylinclf {
 
 // A smaller relative change in a sum over the rows may be rounding alone.
 inline constexpr double kValueNoise = 1e-13;
+// A step that promises less than this share of the value nearly always has a length of 1.
+inline constexpr double kSmallDecrease = 0.01;
 
 class Newton {
  public:
@@ -30,11 +32,15 @@ class Newton {
   // Finds the Newton direction, to this relative residual, and returns its gain.
   double aim(double accuracy = kRoughly);
   void step(double longest = kAnyLength);
+  // aim() and step() in one, which near the optimum can do without the line search.
+  void advance(double accuracy);
 
   double value() const { return value_; }
   double largest_slope() const;
 
  private:
+  void find_direction(double accuracy);
+  bool try_full_step();
   void conjugate_gradients(double accuracy, Index max_products);
   double best_length(double longest);
 
@@ -42,6 +48,7 @@ class Newton {
   const std::span<double> point_;
   const Control& control_;
   Vector gradient_, direction_;
+  bool tries_full_steps_;
   double value_ = 0;
   double first_slope_ = 0;
   Index last_products_ = 0;

@@ -23,6 +23,8 @@ class Objective {
   // A line search: aim() sets the direction, and along() evaluates at a step length.
   virtual void aim(Values direction) = 0;
   virtual LinePoint along(double length) = 0;
+  // Whether aim() costs about as much as evaluate(), and does not make that any cheaper.
+  virtual bool has_costly_line() const { return false; }
 
   // An upper bound on value - minimum, or NaN if there is no dual. If a cheap estimate of the gap
   // exceeds `of_interest`, that estimate may be returned instead.

@@ -1,21 +1,38 @@
-// A block Jacobi preconditioner for softmax, for when the whole Hessian is too large to factor. It
-// has one block for each class, estimated from a sample of the rows. It captures correlations
-// between features, which are what slows conjugate gradients, and ignores those between classes.
+// An approximate inverse Hessian for several outputs: each output's own block of it,
+//
+//   [X, 1]' diag(h) [X, 1] + l2 I,  where h are the rows' curvatures in that output,
+//
+// from a sample of the rows in which those with more curvature are likelier.
 #pragma once
 
-#include "../../losses/loss_sum.hpp"
+#include "../../design/design.hpp"
 #include "../cholesky.hpp"
 
 namespace pylinclf {
 
 class BlockPreconditioner {
  public:
-  // How many Hessian products a factorisation takes as long as. Infinite where it does not apply.
-  static double cost_in_products(const LossSum& data);
+  using ByOutput = std::function<Vector(Index)>;
 
-  // `diagonal` is that of the whole Hessian, with the penalty.
-  bool factor(LossSum& data, double l2, Values diagonal, Team& team);
-  void solve(ModelShape shape, std::span<double> vector, Team& team) const;
+  // The time of factor(), in multiply-adds. It is infinite if the blocks are too large.
+  static double cost(const Design& design, Index outputs);
+
+  // `curvatures` gives an output's h, and `diagonal` about the diagonal of its block. Returns false
+  // if a block is not positive definite.
+  bool factor(const Design& design, ModelShape shape, double l2, const ByOutput& curvatures,
+              const ByOutput& diagonal, Team& team);
+
+  // In place, on the vector whose entries at(feature, output) refers to.
+  template <class At>
+  void solve(At at, Team& team) const {
+    const Index outputs = std::ssize(blocks_), side = blocks_[0].size();
+    team.run(outputs, kStreamingCost * outputs * side * side, [&](Index o) {
+      Vector part(side);
+      for (Index i = 0; i < side; ++i) part[i] = at(i, o);
+      blocks_[o].solve(part);
+      for (Index i = 0; i < side; ++i) at(i, o) = part[i];
+    });
+  }
 
  private:
   std::vector<Cholesky> blocks_;

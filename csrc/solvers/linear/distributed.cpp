@@ -2,7 +2,7 @@
 
 #include "../newton.hpp"
 #include "l2_objective.hpp"
-#include "linear_model.hpp"
+#include "subproblem.hpp"
 
 namespace pylinclf {
 

@@ -17,8 +17,9 @@ constexpr double kNegligibleWork = 2e7;
 // the intercept's gradient. That keeps the step finite, and vanishes at the optimum.
 constexpr double kInterceptDamping = 1e-3;
 // Where the loss is flat, the Hessian's eigenvalues cluster at l2, which suits conjugate gradients.
-// Dividing by its whole diagonal would scatter them, so the loss's part is scaled by this.
-constexpr double kLossShareOfDiagonal = 0.1;
+// Dividing by its whole diagonal would scatter them, so only entries that stand far out of that
+// cluster are divided by: those where this share of the loss's part exceeds l2.
+constexpr double kLossShareOfDiagonal = 0.01;
 constexpr Index kMostProducts = 10'000;
 
 // Subtracts each feature's mean over the outputs, and returns those. One output has no such shift.
@@ -44,6 +45,14 @@ double factoring_cost(const LossSum& data) {
   return data.costs().hessian + cholesky_cost(data.shape.size());
 }
 
+// Blocks need the rows themselves, which a cluster does not give.
+double products_per_blocks(const LossSum& data) {
+  const auto* rows = dynamic_cast<const RowLossSum*>(&data);
+  if (!rows) return kInfinity;
+  return 1 +
+         BlockPreconditioner::cost(rows->design, data.shape.outputs) / data.costs().hessian_product;
+}
+
 }  // namespace
 
 double products_per_factorisation(const LossSum& data) {
@@ -62,7 +71,7 @@ L2Objective::L2Objective(LossSum& data, double l2, Team& team)
       team_(team),
       products_per_factorisation_(products_per_factorisation(data)),
       is_direct_(prefers_direct_solves(data)),
-      products_per_blocks_(BlockPreconditioner::cost_in_products(data)) {}
+      products_per_blocks_(products_per_blocks(data)) {}
 
 double L2Objective::evaluate(Values point, std::span<double> gradient) {
   point_ = point;
@@ -103,13 +112,15 @@ Index L2Objective::prepare_preconditioner(Index last_products) {
     const double least = std::ranges::min(Values(diagonal_).subspan(data_.shape.weight_count()));
     product_damping_ = std::max(kInterceptDamping * intercept_slope_ - least, 0.0);
     for (Index i = 0; i < data_.shape.size(); ++i) {
-      if (data_.shape.outputs == 1) diagonal_[i] *= kLossShareOfDiagonal;
-      diagonal_[i] += i < data_.shape.weight_count() ? l2_ : product_damping_;
+      const double penalty = i < data_.shape.weight_count() ? l2_ : product_damping_;
+      diagonal_[i] = data_.shape.outputs == 1
+                         ? std::max(kLossShareOfDiagonal * diagonal_[i], penalty)
+                         : diagonal_[i] + penalty;
       if (!(diagonal_[i] > std::numeric_limits<double>::min())) diagonal_[i] = 1;
     }
     if (wants_blocks) {
       products_since_blocks_ = 0;
-      has_blocks_ = blocks_.factor(data_, l2_, diagonal_, team_);
+      has_blocks_ = factor_blocks();
     }
   }
   // Restarting conjugate gradients loses their Krylov space, so a hard problem gets longer runs.
@@ -118,6 +129,23 @@ Index L2Objective::prepare_preconditioner(Index last_products) {
                                   ? products_per_factorisation_
                                   : std::min(products_per_factorisation_, products_per_blocks_);
   return std::min<double>(product_limit_, std::ceil(next_renewal));
+}
+
+bool L2Objective::factor_blocks() {
+  const auto& rows = dynamic_cast<const RowLossSum&>(data_);
+  const ModelShape shape = data_.shape;
+  const auto curvatures = [&](Index o) {
+    Vector weights(rows.design.rows());
+    for (Index row = 0; row < std::ssize(weights); ++row)
+      weights[row] = rows.loss.hessian_entry(row, &rows.curvatures[row * shape.outputs], o, o);
+    return weights;
+  };
+  const auto diagonal = [&](Index o) {
+    Vector own(shape.features + 1);
+    for (Index f = 0; f <= shape.features; ++f) own[f] = diagonal_[shape.index(f, o)];
+    return own;
+  };
+  return blocks_.factor(rows.design, shape, l2_, curvatures, diagonal, team_);
 }
 
 void L2Objective::precondition(Values residual, std::span<double> out) {
@@ -129,7 +157,7 @@ void L2Objective::precondition(Values residual, std::span<double> out) {
   // Softmax is unchanged if all classes shift together. In that direction, only the penalty curves.
   const Vector shift = take_out_shift(data_.shape, out);
   if (has_blocks_) {
-    blocks_.solve(data_.shape, out, team_);
+    blocks_.solve([&](Index f, Index o) -> double& { return out[data_.shape.index(f, o)]; }, team_);
   } else {
     for (size_t i = 0; i < out.size(); ++i) out[i] /= diagonal_[i];
   }

@@ -27,12 +27,14 @@ class L2Objective : public Objective {
   void precondition(Values residual, std::span<double> out) override;
   void aim(Values direction) override;
   LinePoint along(double length) override;
+  bool has_costly_line() const override { return true; }
   double duality_gap(double of_interest) override;
 
   // About the duality gap, from the gradient alone. An intercept counts as able to move by one.
   double gradient_gap() const { return estimated_gap_ + intercept_slope_; }
 
  private:
+  bool factor_blocks();
   Values weights_of(Values model) const { return model.first(data_.shape.weight_count()); }
 
   LossSum& data_;

@@ -70,23 +70,32 @@ std::vector<std::optional<Report>> verdicts(const std::vector<Certificate>& cert
   return reports;
 }
 
-class Lbfgs {
+class Lbfgs : public JointSolver {
  public:
-  Lbfgs(const Design& design, JointLoss& loss, bool has_intercept, Double& model, Team& team)
+  // `rounded` is the same rows, for the float32 passes.
+  Lbfgs(const Design& design, const Design& rounded, JointLoss& loss, bool has_intercept,
+        Double& model, Team& team)
       : design_(design),
         loss_(loss),
         has_intercept_(has_intercept),
         team_(team),
         model_(model),
         // One output waits for memory and not for arithmetic, so converting X would gain nothing.
-        is_single_(loss.outputs() > 1),
-        single_pass_(design, loss.outputs(), team),
+        suits_single_(loss.outputs() > 1 || &rounded != &design),
+        single_pass_(rounded, loss.outputs(), team),
         double_pass_(design, loss.outputs(), team),
         preconditioner_(design, loss.outputs(), has_intercept, team),
         states_(loss.problems) {}
 
-  std::vector<std::optional<Report>> solve(double fallback_cost, std::span<Monitor> monitors) {
-    const bool is_warm = simd::max_magnitude(Values(model_.data(), model_.size())) > 0;
+  std::vector<std::optional<Report>> solve(double fallback_cost,
+                                           std::span<Monitor> monitors) override {
+    const bool is_first = !std::exchange(has_run_, true);
+    const bool is_warm = is_first && simd::max_magnitude(Values(model_.data(), model_.size())) > 0;
+    is_single_ = suits_single_;
+    states_.assign(loss_.problems, {});
+    pairs_.clear();
+    passes_ = 0;
+    work_at_start_ = work_;
     if (is_warm) {
       take_out_shift(model_);
       // Steps in float32 would spoil a start that is already optimal.
@@ -129,7 +138,8 @@ class Lbfgs {
         // At the pace so far.
         const double digits_won = std::max(std::log(state.worst_gap / state.best_gap), 1.0);
         const double digits_left = std::log(state.best_gap / (aim * state.value));
-        work_left = std::max(work_left, work_ * std::min(digits_left / digits_won, 2.0));
+        work_left =
+            std::max(work_left, (work_ - work_at_start_) * std::min(digits_left / digits_won, 2.0));
       }
       if (unsolved == 0) return true;
       if (movable == 0 && is_single_) {
@@ -333,7 +343,12 @@ class Lbfgs {
   void run_pass(BlockedPass<T>& pass, const WideModel<T>& point, const WideModel<T>& sums,
                 const WideModel<T>* curvature_sums, Vector& values) {
     work_ += 2 * pass.product_cost();
-    if (curvature_sums) row_curvatures_.resize(design_.rows());
+    if (curvature_sums) {
+      const bool keeps_all =
+          preconditioner_.can_afford_blocks(budget(), single_pass_.product_cost());
+      row_curvatures_.resize(design_.rows());
+      curvatures_.resize(keeps_all * design_.rows() * point.outputs);
+    }
     const std::vector<T> ones(point.width, 1);
     pass.run({&point, &sums, curvature_sums, values}, [&](const auto& block) {
       loss_.evaluate<T>(block);
@@ -343,13 +358,19 @@ class Lbfgs {
                                          point.outputs, {totals.data(), block.scores.rows, 1, 1},
                                          false);
       std::ranges::copy(totals, &row_curvatures_[block.first]);
+      for (Index o = 0; o < point.outputs && !curvatures_.empty(); ++o) {
+        float* own = &curvatures_[o * design_.rows() + block.first];
+        for (Index i = 0; i < block.scores.rows; ++i) own[i] = block.second[i * point.width + o];
+      }
     });
   }
 
+  double budget() const { return kPreconditionerShare * (work_ - work_at_renewal_); }
+
   void renew_preconditioner() {
-    const double budget = kPreconditionerShare * (work_ - std::exchange(work_at_renewal_, work_));
-    preconditioner_.renew(curvature_sums_, std::move(row_curvatures_), budget,
+    preconditioner_.renew(curvature_sums_, std::move(row_curvatures_), curvatures_, budget(),
                           single_pass_.product_cost());
+    work_at_renewal_ = work_;
   }
 
   void update_gaps() {
@@ -415,7 +436,8 @@ class Lbfgs {
   const bool has_intercept_;
   Team& team_;
   Double& model_;
-  bool is_single_;
+  const bool suits_single_;
+  bool is_single_ = false, has_run_ = false;
   BlockedPass<float> single_pass_;
   BlockedPass<double> double_pass_;
   SharedPreconditioner preconditioner_;
@@ -429,18 +451,18 @@ class Lbfgs {
 
   Single curvature_sums_ = like_model<float>();
   Vector row_curvatures_;
+  std::vector<float> curvatures_;
   bool is_renewal_due_ = false;
   Index passes_ = 0;
-  double work_ = 0, work_at_renewal_ = 0;
+  double work_ = 0, work_at_start_ = 0, work_at_renewal_ = 0;
 };
 
 }  // namespace
 
-std::vector<std::optional<Report>> solve_by_lbfgs(const Design& design, JointLoss& loss,
-                                                  bool has_intercept, WideModel<double>& model,
-                                                  double fallback_cost, std::span<Monitor> monitors,
-                                                  Team& team) {
-  return Lbfgs(design, loss, has_intercept, model, team).solve(fallback_cost, monitors);
+std::unique_ptr<JointSolver> make_lbfgs(const Design& design, JointLoss& loss, bool has_intercept,
+                                        WideModel<double>& model, bool is_path, Team& team) {
+  const Design& rounded = is_path ? design.in_single_precision(team) : design;
+  return std::make_unique<Lbfgs>(design, rounded, loss, has_intercept, model, team);
 }
 
 }  // namespace pylinclf

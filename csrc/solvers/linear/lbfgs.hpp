@@ -11,11 +11,19 @@
 
 namespace pylinclf {
 
-// `model` is the start and the result. A problem gets no report if another solver should take over:
-// when L-BFGS stalls, or looks like costing more than `fallback_cost` for each unsolved problem.
-std::vector<std::optional<Report>> solve_by_lbfgs(const Design& design, JointLoss& loss,
-                                                  bool has_intercept, WideModel<double>& model,
-                                                  double fallback_cost, std::span<Monitor> monitors,
-                                                  Team& team);
+class JointSolver {
+ public:
+  virtual ~JointSolver() = default;
+
+  // The model is the start and the result. A problem gets no report if another solver should take
+  // over: when L-BFGS stalls, or looks like costing more than `fallback_cost` for each unsolved
+  // problem. On a path, call it again once the costs and the model have moved on.
+  virtual std::vector<std::optional<Report>> solve(double fallback_cost,
+                                                   std::span<Monitor> monitors) = 0;
+};
+
+// A path makes so many passes that it repays a float32 copy of X.
+std::unique_ptr<JointSolver> make_lbfgs(const Design& design, JointLoss& loss, bool has_intercept,
+                                        WideModel<double>& model, bool is_path, Team& team);
 
 }  // namespace pylinclf

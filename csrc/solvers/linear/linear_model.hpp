@@ -1,19 +1,15 @@
-// Trains a linear model: all its subproblems together where that pays, and otherwise side by side.
-// solver_choice.hpp has the rules.
+// Trains a linear model, at one C or along a path of them. solver_choice.hpp has the rules that
+// choose its solver.
 #pragma once
 
 #include "linear_problem.hpp"
 
 namespace pylinclf {
 
-// `table` is [all_outputs()][features + 1], with the intercepts last, as start and as
-// result. `slopes`, unless empty, gets the dual point: [subproblem][row][output].
+// `tables` is [step][all_outputs()][features + 1], with the intercepts last. Its first slice is the
+// start. `slopes`, unless empty, gets the dual points: [step][subproblem][row][output]. The reports
+// are [step][subproblem].
 std::vector<Report> train_linear(const Design& design, const LinearProblem& problem,
-                                 std::span<double> table, std::span<double> slopes, Team& team);
-
-// Newton's method for a smooth loss with an L2 penalty or none. The rows may be on a cluster.
-// `least_cost` is the smallest positive cost of a row.
-Report train_by_newton(LossSum& data, LossKind loss, double l2, double least_cost,
-                       std::span<double> model, Monitor& monitor, Team& team);
+                                 std::span<double> tables, std::span<double> slopes, Team& team);
 
 }  // namespace pylinclf

@@ -10,6 +10,8 @@ namespace pylinclf {
 
 enum class Method { kAuto, kCoordinateDescent, kNewton };
 
+inline constexpr double kOneScale[] = {1};
+
 struct LinearProblem {
   LossKind loss;
   LabelledRows rows;
@@ -18,7 +20,10 @@ struct LinearProblem {
   Method method;
   StopRule rule;
   LabelSets label_sets;  // if there are any, they take the place of rows.labels
+  // A path: the costs times each of these, which must not fall. Each is one step of the path.
+  Values scales = kOneScale;
 
+  Index steps() const { return std::ssize(scales); }
   Index all_outputs() const {
     return label_sets.count() ? label_sets.count() : output_count(rows.classes);
   }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "../../design/copied_columns.hpp"
 #include "../../simd/dispatch.hpp"
 #include "../newton.hpp"
 #include "primal_descent.hpp"
@@ -22,12 +23,17 @@ constexpr int kMostHalvings = 60;
 constexpr double kPathRatio = 4;
 constexpr StopRule kPathRule{1e-3, 30};
 
-std::vector<Index> working_set(ModelShape shape, Penalty penalty, Values model, Values gradient) {
+// Screening keeps the features whose slope is above this share of what would move them, since the
+// others' steps may yet push it over. Their problem is solved to a share of the present gap.
+constexpr double kNearlyViolating = 0.8, kScreenedGapShare = 1e-5;
+
+// The nonzero weights and the intercepts, and the zero weights with the largest slopes over `bar`.
+std::vector<Index> working_set(ModelShape shape, double bar, Values model, Values gradient) {
   std::vector<Index> chosen, violators;
   for (Index j = 0; j < shape.weight_count(); ++j) {
     if (model[j] != 0) {
       chosen.push_back(j);
-    } else if (std::abs(gradient[j]) > penalty.l1) {
+    } else if (std::abs(gradient[j]) > bar) {
       violators.push_back(j);
     }
   }
@@ -53,39 +59,71 @@ double largest_violation(ModelShape shape, Penalty penalty, Values model, Values
   return largest;
 }
 
-// Moves the working set towards `target`, by Armijo's rule.
-void search_line(RowLossSum& data, Penalty penalty, std::span<double> model, Values gradient,
-                 double loss, Indices set, Values target) {
-  Vector direction(model.size());
-  for (size_t k = 0; k < set.size(); ++k) direction[set[k]] = target[k] - model[set[k]];
-  const auto penalty_change = [&](double length) {
-    double change = 0;
-    for (const Index j : set) {
-      if (j >= data.shape.weight_count()) continue;
-      const double from = model[j], to = from + length * direction[j];
-      change +=
-          penalty.l1 * (std::abs(to) - std::abs(from)) + penalty.l2 * (to - from) * (to + from) / 2;
+// Moves the working set towards a target, by Armijo's rule, and evaluates the loss there.
+class LineSearch {
+ public:
+  LineSearch(RowLossSum& data, Penalty penalty, std::span<double> model, std::span<double> gradient)
+      : data_(data), penalty_(penalty), model_(model), gradient_(gradient) {}
+
+  // Takes the loss before the step, and returns the loss after it.
+  double step(double loss, Indices set, Values target) {
+    const Vector start(model_.begin(), model_.end());
+    Vector direction(start.size());
+    for (size_t k = 0; k < set.size(); ++k) direction[set[k]] = target[k] - start[set[k]];
+    const auto penalty_change = [&](double length) {
+      double change = 0;
+      for (const Index j : set) {
+        if (j >= data_.shape.weight_count()) continue;
+        const double from = start[j], to = from + length * direction[j];
+        change += penalty_.l1 * (std::abs(to) - std::abs(from)) +
+                  penalty_.l2 * (to - from) * (to + from) / 2;
+      }
+      return change;
+    };
+    const double promised = simd::dot(gradient_, direction) + penalty_change(1);
+    // The last digits of the gap need steps whose gain is lost in the loss's rounding.
+    const auto suffices = [&](double length, double new_loss) {
+      return new_loss - loss + penalty_change(length) <=
+             kSufficientDecrease * length * promised + kValueNoise * loss;
+    };
+    const auto evaluate_at = [&](double length) {
+      std::ranges::copy(start, model_.begin());
+      if (length > 0) simd::add_scaled(length, direction, model_);
+      return data_.evaluate(model_, gradient_);
+    };
+    // A full step that is kept saves the pass over X that a search needs.
+    if (tries_full_steps_ && -promised < kSmallDecrease * loss) {
+      if (const double new_loss = evaluate_at(1); suffices(1, new_loss)) return new_loss;
+      tries_full_steps_ = false;
+      evaluate_at(0);
     }
-    return change;
-  };
-  const double promised = simd::dot(gradient, direction) + penalty_change(1);
-  data.aim(direction);
-  // The last digits of the gap need steps whose gain is lost in the loss's rounding.
-  const double noise = kValueNoise * loss;
-  for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
-    const double length = std::ldexp(1.0, -halvings);
-    const double change = data.along(length).value - loss + penalty_change(length);
-    if (change <= kSufficientDecrease * length * promised + noise) {
-      return simd::add_scaled(length, direction, model);
+    data_.aim(direction);
+    for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
+      const double length = std::ldexp(1.0, -halvings);
+      if (suffices(length, data_.along(length).value)) return evaluate_at(length);
     }
+    return loss;
   }
-}
+
+ private:
+  RowLossSum& data_;
+  const Penalty penalty_;
+  const std::span<double> model_, gradient_;
+  bool tries_full_steps_ = true;
+};
 
 // Minimises one quadratic model after another.
 class ModelSolver {
  public:
-  ModelSolver(RowLossSum& data, Penalty penalty, const Columns* columns, Team& team)
-      : data_(data), penalty_(penalty), columns_(columns), team_(team) {}
+  ModelSolver(RowLossSum& data, Penalty penalty, Method method, const ColumnSource& columns,
+              Team& team)
+      : data_(data),
+        penalty_(penalty),
+        is_dense_(prefers_dense_model(data, method)),
+        columns_(columns),
+        team_(team) {}
+
+  bool is_dense() const { return is_dense_; }
 
   // Sweeps over the columns may take as long as the set's Hessian would. If that is not enough,
   // the Hessian is formed, and next time too unless its cost has grown much.
@@ -97,34 +135,77 @@ class ModelSolver {
       const bool is_solved = descent.solve(reduction, max_work, random_);
       return is_solved || max_work == kInfinity ? std::optional(descent.values()) : std::nullopt;
     };
-    if (!columns_) return *descend(make_dense_model(data_, set), kDenseReduction, kInfinity);
-    const double cost = restricted_model_cost(data_, *columns_, set);
+    if (is_dense_) return *descend(make_dense_model(data_, set), kDenseReduction, kInfinity);
+    const double cost = restricted_model_cost(data_, columns_(), set);
     if (cost > kCostGrowth * insufficient_work_) {
-      if (auto found = descend(make_column_model(data_, *columns_, set), kColumnReduction, cost))
+      if (auto found = descend(make_column_model(data_, columns_(), set), kColumnReduction, cost))
         return *found;
       insufficient_work_ = cost;
     }
-    return *descend(make_restricted_model(data_, *columns_, set, team_), kRestrictedReduction,
+    return *descend(make_restricted_model(data_, columns_(), set, team_), kRestrictedReduction,
                     kInfinity);
   }
 
  private:
   RowLossSum& data_;
   const Penalty penalty_;
-  const Columns* const columns_;
+  const bool is_dense_;
+  const ColumnSource& columns_;
   Team& team_;
   Random random_{0};
   double insufficient_work_ = 0;
 };
 
-Report take_steps(RowLossSum& data, Penalty penalty, const Columns* columns,
-                  std::span<double> model, Monitor& monitor, Team& team) {
+Report take_steps(RowLossSum& data, Penalty penalty, Method method, const ColumnSource& columns,
+                  bool screens, std::span<double> model, Monitor& monitor, Team& team);
+
+// Solves for the features that are likely to be nonzero, to the relative gap `tol`. Returns how
+// that ended, or nothing if they are too many to be worth a copy.
+std::optional<StopReason> solve_screened(RowLossSum& data, Penalty penalty, Method method,
+                                         double tol, std::span<double> model, Values gradient,
+                                         Monitor& monitor, Team& team) {
+  const ModelShape shape = data.shape;
+  std::vector<Index> features;
+  for (const Index j : working_set(shape, kNearlyViolating * penalty.l1, model, gradient)) {
+    if (j < shape.weight_count()) features.push_back(shape.feature_and_output(j).first);
+  }
+  std::ranges::sort(features);
+  features.erase(std::unique(features.begin(), features.end()), features.end());
+  if (!prefers_screening(data.design, std::ssize(features))) return std::nullopt;
+
+  const CopiedColumns copy(data.design, features, team);
+  RowLossSum part(copy.design(), data.loss, shape.has_intercept, team);
+  Vector own(part.shape.size());
+  features.push_back(shape.features);
+  const auto for_each_weight = [&](auto visit) {
+    for (Index f = 0; f < std::ssize(features); ++f) {
+      for (Index o = 0; o < shape.outputs; ++o)
+        visit(own[part.shape.index(f, o)], model[shape.index(features[f], o)]);
+    }
+  };
+  for_each_weight([](double& inner, double outer) { inner = outer; });
+  std::optional<Columns> columns;
+  const ColumnSource source = [&]() -> const Columns& {
+    return columns ? *columns : columns.emplace(part.design, team);
+  };
+  Monitor inner_monitor = monitor.for_part(tol);
+  const Report report = take_steps(part, penalty, method, source, false, own, inner_monitor, team);
+  for_each_weight([](double inner, double& outer) { outer = inner; });
+  monitor.count(report.iterations);
+  return report.iterations > 0 ? std::optional(report.reason) : std::nullopt;
+}
+
+Report take_steps(RowLossSum& data, Penalty penalty, Method method, const ColumnSource& columns,
+                  bool screens, std::span<double> model, Monitor& monitor, Team& team) {
   const ModelShape shape = data.shape;
   const Values weights = model.first(shape.weight_count());
   Vector gradient(shape.size());
-  ModelSolver solver(data, penalty, columns, team);
-  for (NewtonWatch watch;; monitor.count()) {
-    const double loss = data.evaluate(model, gradient), value = loss + penalty.value(weights);
+  ModelSolver solver(data, penalty, method, columns, team);
+  screens &= !solver.is_dense();
+  LineSearch search(data, penalty, model, gradient);
+  double loss = data.evaluate(model, gradient);
+  for (NewtonWatch watch;;) {
+    const double value = loss + penalty.value(weights);
     require(std::isfinite(value),
             "the objective overflows: the magnitude of X, C or the weights is too large");
     const double allowed = monitor.tol() * value;
@@ -141,37 +222,51 @@ Report take_steps(RowLossSum& data, Penalty penalty, const Columns* columns,
                             largest_violation(shape, penalty, model, gradient));
     }
 
-    const std::vector<Index> set = working_set(shape, penalty, model, gradient);
+    if (screens) {
+      const double tol =
+          std::max(kScreenedGapShare * std::min(gap / value, 1.0), monitor.tol() / 2);
+      const auto ending =
+          solve_screened(data, penalty, method, tol, model, gradient, monitor, team);
+      screens = ending == StopReason::kConverged;
+      if (ending) {
+        loss = data.evaluate(model, gradient);
+        continue;
+      }
+    }
+    const std::vector<Index> set = working_set(shape, penalty.l1, model, gradient);
     const Vector target = solver.solve(set, model, gradient);
-    search_line(data, penalty, model, gradient, loss, set, target);
+    loss = search.step(loss, set, target);
+    monitor.count();
   }
 }
 
 // Solves from zero under a penalty that falls by stages, each of which changes the support little.
-void follow_path(RowLossSum& data, Penalty penalty, const Columns* columns, std::span<double> model,
-                 Team& team) {
+void follow_path(RowLossSum& data, Penalty penalty, Method method, const ColumnSource& columns,
+                 std::span<double> model, Team& team) {
   Vector gradient(model.size());
   data.evaluate(model, gradient);
   double l1 = simd::max_magnitude(Values(gradient).first(data.shape.weight_count()));
   while ((l1 /= kPathRatio) > penalty.l1) {
     Monitor stage(kPathRule, team.control());
-    take_steps(data, {l1, penalty.l2}, columns, model, stage, team);
+    take_steps(data, {l1, penalty.l2}, method, columns, false, model, stage, team);
   }
 }
 
 }  // namespace
 
-Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, const Columns* columns,
-                                std::span<double> model, Monitor& monitor, Team& team) {
+Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, Method method,
+                                const ColumnSource& columns, std::span<double> model,
+                                Monitor& monitor, Team& team) {
   Monitor second_monitor = monitor;
-  Report direct = take_steps(data, penalty, columns, model, monitor, team);
+  Report direct = take_steps(data, penalty, method, columns, true, model, monitor, team);
   if (direct.reason != StopReason::kStalled) return direct;
 
   // With a very weak penalty, the first steps fit the data with far too many weights.
   Vector second_model(model.size());
-  follow_path(data, penalty, columns, second_model, team);
+  follow_path(data, penalty, method, columns, second_model, team);
   second_monitor.count(direct.iterations);
-  Report by_path = take_steps(data, penalty, columns, second_model, second_monitor, team);
+  Report by_path =
+      take_steps(data, penalty, method, columns, false, second_model, second_monitor, team);
   if (by_path.reason != StopReason::kConverged && by_path.objective >= direct.objective)
     return direct;
   std::ranges::copy(second_model, model.begin());

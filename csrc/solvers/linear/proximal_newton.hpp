@@ -6,16 +6,22 @@
 // a working set: the nonzero weights, and the zero ones that violate optimality most. A
 // backtracking line search follows. The scheme is that of newGLMNET (Yuan, Ho and Lin, "An improved
 // GLMNET for L1-regularized logistic regression", JMLR 13, 2012).
+//
+// Features are screened: while the working set is a small part of X, its columns are copied out and
+// solved as a problem of their own. X itself is then read only to find new members, and for the
+// gap.
 #pragma once
 
-#include "../../core/report.hpp"
-#include "../../losses/penalty.hpp"
+#include "linear_problem.hpp"
 #include "quadratic_model.hpp"
 
 namespace pylinclf {
 
-// Works on `columns` if given, and on the dense Hessian if not.
-Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, const Columns* columns,
-                                std::span<double> model, Monitor& monitor, Team& team);
+// Gives X by columns. It is called only if they are needed.
+using ColumnSource = std::function<const Columns&()>;
+
+Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, Method method,
+                                const ColumnSource& columns, std::span<double> model,
+                                Monitor& monitor, Team& team);
 
 }  // namespace pylinclf

@@ -17,8 +17,9 @@ constexpr double kFewestRowsPerFeature = 3, kMostRowsPerFeature = 16, kDiagonalR
 constexpr double kSampledShare = 1e-3, kRoundingShare = 1e-6;
 // Correlations must be this many times as strong as the sample's noise, or they do more harm.
 constexpr double kClearCorrelation = 2;
-constexpr Index kBand = 24;        // the side of the factor's blocks
-constexpr Index kTaskVectors = 4;  // of outputs, in one task
+constexpr Index kBand = 24;                       // the side of the factor's blocks
+constexpr Index kTaskVectors = 4;                 // of outputs, in one task
+constexpr Index kMostCurvatures = 8 * kMegabyte;  // of rows times outputs, kept for the blocks
 
 // Whether the mean squared correlation is clearly above that of so many independent rows.
 bool is_correlated(Values upper, Index side, double sample_size) {
@@ -43,7 +44,8 @@ SharedPreconditioner::SharedPreconditioner(const Design& design, Index outputs, 
       solved_means_(has_intercept ? 0 : design.features(), outputs),
       scales_(means_.width) {}
 
-void SharedPreconditioner::renew(const WideModel<float>& sums, Vector row_curvatures, double budget,
+void SharedPreconditioner::renew(const WideModel<float>& sums, Vector row_curvatures,
+                                 std::span<const float> curvatures, double budget,
                                  double product_cost) {
   const Index features = design_.features(), outputs = means_.outputs;
   float* totals = means_.row(features);
@@ -60,6 +62,8 @@ void SharedPreconditioner::renew(const WideModel<float>& sums, Vector row_curvat
   }
   budget_ += budget;
   for (double& curvature : row_curvatures) curvature /= outputs;
+  if (!curvatures.empty()) has_blocks_ = renew_blocks(curvatures);
+  if (has_blocks_) return;
   // Each step solves with the factor twice, which must cost less than its two products with X.
   const bool suits_factor =
       features <= kLargestHessian && 0.5 * features * features * means_.width <= product_cost;
@@ -75,6 +79,29 @@ void SharedPreconditioner::renew(const WideModel<float>& sums, Vector row_curvat
   simd::ops().columns.dots(means_.data(), solved_means_.weights(), coefficients);
   for (Index o = 0; o < outputs; ++o)
     coefficients[o] = totals[o] / (1 + totals[o] * coefficients[o]);
+}
+
+bool SharedPreconditioner::can_afford_blocks(double budget, double product_cost) const {
+  const double side = design_.features() + 1, outputs = means_.outputs;
+  return !inverse_diagonal_.empty() && design_.rows() * outputs <= kMostCurvatures &&
+         kStreamingCost * outputs * side * side <= product_cost &&
+         BlockPreconditioner::cost(design_, means_.outputs) <= budget_ + budget;
+}
+
+bool SharedPreconditioner::renew_blocks(std::span<const float> curvatures) {
+  const Index features = design_.features(), rows = design_.rows();
+  budget_ -= BlockPreconditioner::cost(design_, means_.outputs);
+  const auto of_output = [&](Index o) {
+    return Vector(&curvatures[o * rows], &curvatures[o * rows] + rows);
+  };
+  const auto diagonal = [&](Index o) {
+    const double ratio = factored_total_ > 0 ? means_.row(features)[o] / factored_total_ : 1;
+    Vector own(features + 1, !has_intercept_);
+    for (Index f = 0; f < features; ++f) own[f] = ratio * (1 / inverse_diagonal_[f] - 1);
+    return own;
+  };
+  return blocks_.factor(design_, design_.shape(means_.outputs, has_intercept_), 1, of_output,
+                        diagonal, team_);
 }
 
 void SharedPreconditioner::renew_covariance(Vector weights, bool suits_factor) {
@@ -203,6 +230,8 @@ void SharedPreconditioner::solve(const WideModel<float>& vector) {
 }
 
 void SharedPreconditioner::apply(const WideModel<float>& vector) {
+  if (has_blocks_)
+    return blocks_.solve([&](Index f, Index o) -> float& { return vector.row(f)[o]; }, team_);
   const simd::ColumnOps& ops = simd::ops().columns;
   const Index features = vector.features;
   float* intercepts = vector.row(features);

@@ -7,9 +7,13 @@
 //
 // The first term is kept exactly. It matters most, since curvature gathers on the rows in and
 // around class k. For the second, all outputs share one covariance, from a sample of the rows.
+//
+// A fit that has gone on long enough to pay for them gets each output's own block instead. With a
+// weak penalty, those save about three passes in four.
 #pragma once
 
 #include "../../design/blocked_pass.hpp"
+#include "block_preconditioner.hpp"
 
 namespace pylinclf {
 
@@ -19,8 +23,10 @@ class SharedPreconditioner {
 
   // `sums` is [X, 1]' h, and `row_curvatures` is sum_k h_ik. It may spend about `budget`
   // multiply-adds on the covariance. What it does not spend, it saves for the next call.
-  void renew(const WideModel<float>& sums, Vector row_curvatures, double budget,
-             double product_cost);
+  // `curvatures` is h itself, as [output][row], and may be empty unless it can_afford_blocks().
+  void renew(const WideModel<float>& sums, Vector row_curvatures, std::span<const float> curvatures,
+             double budget, double product_cost);
+  bool can_afford_blocks(double budget, double product_cost) const;
 
   void apply(const WideModel<float>& vector);
 
@@ -31,6 +37,7 @@ class SharedPreconditioner {
   Vector estimate_gaps(const WideModel<double>& gradient) const;
 
  private:
+  bool renew_blocks(std::span<const float> curvatures);
   void renew_covariance(Vector row_weights, bool suits_factor);
   void use_diagonal(Values row_weights);
   bool use_factor(Vector upper, double diagonal_share);
@@ -41,6 +48,8 @@ class SharedPreconditioner {
   const bool has_intercept_;
   Team& team_;
   double budget_ = 0;
+  BlockPreconditioner blocks_;
+  bool has_blocks_ = false;
 
   WideModel<float> means_;  // m_k, with a_k in the last row
   // With no intercept: solve(m_k), with Sherman and Morrison's coefficient in the last row.

@@ -25,12 +25,15 @@ constexpr Index kFewestRowsForDescent = 1000;
 // Rows for each feature, from which dense data counts as tall.
 constexpr Index kTallness = 4;
 // The passes over X that dual descent may use before Newton's method takes over: about what
-// Newton's method itself needs, or many more if the user asked for descent.
-constexpr double kPassesBeforeNewton = 200, kPassesIfAskedFor = 5000;
+// Newton's method itself needs. It gets many more if the user asked for descent, or if Newton's
+// method would have to take a hinge by conjugate gradients alone.
+constexpr double kPassesBeforeNewton = 200, kManyPasses = 5000;
 // Sweeps over the columns that a dense Hessian saves a proximal Newton step.
 constexpr double kSweepsPerModel = 25;
 // With a working set's own Hessian: how large it may be, and how often it is factored.
 constexpr double kLargestWorkingHessian = 1500, kFactorsPerModel = 2;
+// Screening pays if it keeps at most one feature in this many.
+constexpr Index kScreeningRatio = 4;
 
 bool is_free_to_choose(const LinearProblem& problem) {
   return problem.penalty.l1 == 0 && problem.penalty.l2 > 0 && problem.method == Method::kAuto;
@@ -52,7 +55,14 @@ bool prefers_row_space(const Design& design, const LinearProblem& problem) {
       is_piecewise_linear(problem.loss)
           ? kNewtonProducts * problem.subproblems() * design.product_cost(1)
           : 2 * lbfgs_cost(design, problem.all_outputs());
-  return RowSpace::cost(design) < saved_share * iterative_cost;
+  return RowSpace::cost(design) < saved_share * iterative_cost * problem.steps();
+}
+
+// Only a path makes enough passes to be sure of repaying the copy.
+bool prefers_packed_columns(const Design& design, const LinearProblem& problem) {
+  const Index bytes = design.entries() * (sizeof(double) + sizeof(Column));
+  return design.is_sparse() && problem.steps() > 1 && problem.penalty.l1 == 0 &&
+         design.features() > kLargestHessian && bytes <= kLargestPackedBytes;
 }
 
 double newton_cost(const Design& design, const LinearProblem& problem) {
@@ -78,7 +88,7 @@ double dual_descent_passes(const RowLossSum& data, const LinearProblem& problem,
                            const std::function<Values()>& squared_norms) {
   const Design& design = data.design;
   if (problem.penalty.is_none() || problem.method == Method::kNewton) return 0;
-  if (problem.method == Method::kCoordinateDescent) return kPassesIfAskedFor;
+  if (problem.method == Method::kCoordinateDescent) return kManyPasses;
   // The hinge takes Newton's method dozens of steps, so descent is worth a try on all but few rows.
   const bool is_direct = prefers_direct_solves(data);
   if (is_direct && (!is_piecewise_linear(problem.loss) || design.rows() < kFewestRowsForDescent))
@@ -94,13 +104,20 @@ double dual_descent_passes(const RowLossSum& data, const LinearProblem& problem,
                           : design.rows() <= design.features()             ? kInfinity
                           : is_least_squares ? kStiffestForLeastSquares
                                              : kStiffestForDescent;
-  return stiffness <= stiffest ? kPassesBeforeNewton : 0;
+  if (!(stiffness <= stiffest)) return 0;
+  const bool has_no_factor = products_per_factorisation(data) == kInfinity;
+  return is_piecewise_linear(problem.loss) && has_no_factor ? kManyPasses : kPassesBeforeNewton;
 }
 
 bool prefers_dense_model(const RowLossSum& data, Method method) {
   const double products = products_per_factorisation(data);
   if (method == Method::kAuto) return products <= kSweepsPerModel || prefers_direct_solves(data);
   return method == Method::kNewton && products < kInfinity;
+}
+
+// In sparse data, the chosen features are the frequent ones, so the copy would be most of X.
+bool prefers_screening(const Design& design, Index features) {
+  return !design.is_sparse() && features > 0 && kScreeningRatio * features <= design.features();
 }
 
 double restricted_model_cost(const RowLossSum& data, const Columns& columns, Indices set) {

@@ -10,6 +10,9 @@ namespace pylinclf {
 // Whether to pose the problem on a factor of X X'. See row_space.hpp.
 bool prefers_row_space(const Design& design, const LinearProblem& problem);
 
+// Whether to pose the problem on a copy of a sparse X. See packed_columns.hpp.
+bool prefers_packed_columns(const Design& design, const LinearProblem& problem);
+
 // Whether all subproblems should start together, by L-BFGS.
 bool prefers_lbfgs(const Design& design, const LinearProblem& problem);
 
@@ -23,6 +26,9 @@ double dual_descent_passes(const RowLossSum& data, const LinearProblem& problem,
 
 // For an L1 penalty: whether proximal Newton should form the Hessian, or work on X's columns.
 bool prefers_dense_model(const RowLossSum& data, Method method);
+
+// For an L1 penalty: whether to solve for so many features on a copy of their columns.
+bool prefers_screening(const Design& design, Index features);
 
 // About what it costs to form the Hessian of a working set, and to minimise with it.
 double restricted_model_cost(const RowLossSum& data, const Columns& columns, Indices set);
