@@ -14,12 +14,16 @@ from ._kernel_methods.pca import KernelPCA
 from ._kernel_methods.perceptron import KernelPerceptron
 from ._kernel_methods.ridge import KernelRidge, KernelRidgeClassifier
 from ._linear.logistic import LogisticRegression
+from ._linear.null_model import l1_min_c
 from ._linear.perceptron import Perceptron
 from ._linear.ridge import RidgeClassifier
 from ._linear.svc import LinearSVC
 from ._linear.svr import LinearSVR
 from ._runtime.build_info import __version__, build_info
-from ._search.svc import SVCCV
+from ._search.linear import LinearSVCCV, LogisticRegressionCV
+from ._search.paths import regularization_path
+from ._search.ridge import RidgeClassifierCV
+from ._search.svm import SVCCV, SVRCV
 from ._svm.one_class import OneClassSVM
 from ._svm.svc import SVC, NuSVC
 from ._svm.svr import SVR, NuSVR
@@ -31,6 +35,7 @@ __all__ = [
     "SVC",
     "SVCCV",
     "SVR",
+    "SVRCV",
     "FitReport",
     "KernelLogisticRegression",
     "KernelPCA",
@@ -38,22 +43,27 @@ __all__ = [
     "KernelRidge",
     "KernelRidgeClassifier",
     "LinearSVC",
+    "LinearSVCCV",
     "LinearSVR",
     "LogisticRegression",
+    "LogisticRegressionCV",
     "NuSVC",
     "NuSVR",
     "Nystroem",
     "OneClassSVM",
     "Perceptron",
     "RidgeClassifier",
+    "RidgeClassifierCV",
     "__version__",
     "build_info",
     "io",
     "kernels",
+    "l1_min_c",
     "linear_model",
     "metrics",
     "plot",
     "preprocessing",
+    "regularization_path",
     "svm",
 ]
 

@@ -80,7 +80,9 @@ class Expression:
     def in_single_precision(
         self, coef: _Array, execution: Execution
     ) -> tuple[_Array, _Array, _Array, float] | None: ...
-    def product(self, cols: _Array, coef: _Array, execution: Execution) -> _Array: ...
+    def product(
+        self, cols: _Array, coef: _Array, execution: Execution, rows: _Array | None = None
+    ) -> _Array: ...
 
 class SvmJob:
     def __init__(

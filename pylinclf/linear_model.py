@@ -2,10 +2,22 @@
 
 from typing import NoReturn as _NoReturn
 
-from . import LogisticRegression, Perceptron, RidgeClassifier
+from . import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    Perceptron,
+    RidgeClassifier,
+    RidgeClassifierCV,
+)
 from ._estimator.aliases import missing_name as _missing_name
 
-__all__ = ["LogisticRegression", "Perceptron", "RidgeClassifier"]
+__all__ = [
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "Perceptron",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
+]
 
 
 def __getattr__(name: str) -> _NoReturn:

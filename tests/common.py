@@ -30,7 +30,13 @@ CONVEX = [
     pl.KernelLogisticRegression(tol=1e-12),
     pl.KernelRidgeClassifier(),
 ]
-CLASSIFIERS = [*CONVEX, pl.Perceptron(), pl.KernelPerceptron(), pl.SVCCV(Cs=2, gammas=2, cv=2)]
+SEARCHES = [
+    pl.SVCCV(Cs=2, gammas=2, cv=2),
+    pl.LogisticRegressionCV(Cs=[0.1, 1], cv=2, tol=1e-12),
+    pl.LinearSVCCV(Cs=[0.1, 1], cv=2, tol=1e-12),
+    pl.RidgeClassifierCV(),
+]
+CLASSIFIERS = [*CONVEX, pl.Perceptron(), pl.KernelPerceptron(), *SEARCHES]
 REGRESSORS = [
     pl.SVR(tol=1e-9),
     pl.NuSVR(tol=1e-9),
@@ -40,6 +46,7 @@ REGRESSORS = [
 ESTIMATORS = [
     *CLASSIFIERS,
     *REGRESSORS,
+    pl.SVRCV(Cs=2, gammas=2, epsilons=1, cv=2, tol=1e-9),
     pl.OneClassSVM(tol=1e-9),
     pl.KernelRidge(kernel="rbf"),
     pl.KernelPCA(2, kernel="rbf"),

@@ -120,13 +120,16 @@ py::object in_single_precision(const OwnedExpression& self, const Doubles& coef_
 }
 
 Doubles product(const OwnedExpression& self, const Integers& col_array, const Doubles& coef_array,
-                const Execution& execution) {
+                const Execution& execution, const std::optional<Integers>& row_array) {
+  const Indices rows = row_array ? view(*row_array, "rows") : Indices{};
   const Indices cols = view(col_array, "cols");
   const Values coef = view(coef_array, "the dual coefficients", {std::ssize(cols), kAnySize});
   const Index outputs = coef_array.shape(1);
-  const Output sums({self.rows(), outputs});
-  run_on_gram(self, execution,
-              [&](TiledGram& gram, Team&) { gram.predict(cols, coef, outputs, sums.values); });
+  const Output sums({row_array ? std::ssize(rows) : self.rows(), outputs});
+  run_on_gram(self, execution, [&](TiledGram& gram, Team&) {
+    if (!row_array) return gram.predict(cols, coef, outputs, sums.values);
+    gram.product(rows, cols, coef, outputs, Precision::kDouble, sums.values);
+  });
   return sums.array;
 }
 
@@ -151,7 +154,7 @@ void bind_gram(py::module_& module) {
       .def("symmetric", symmetric, "execution"_a)
       .def("diagonal", diagonal, "execution"_a)
       .def("in_single_precision", in_single_precision, "coef"_a, "execution"_a)
-      .def("product", product, "cols"_a, "coef"_a, "execution"_a);
+      .def("product", product, "cols"_a, "coef"_a, "execution"_a, "rows"_a = py::none());
   bind_nodes(expression);
 }
 

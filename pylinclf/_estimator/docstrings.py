@@ -112,6 +112,76 @@ average : bool
     Whether the model is the mean of the coefficients over all steps, and not the last ones. The
     mean is steadier on data that cannot be separated.
 
+Parameters of searches
+----------------------
+gammas : list of float, int or None
+    The values of gamma to try, or how many to space geometrically around the data's scale. None is
+    6. They apply to named kernels, and to objects that have a ``gamma`` of their own. With None,
+    several objects of one class keep the gammas that they were given.
+kernels : list or None
+    The kernels to try: names such as "rbf", "linear", "poly" or "precomputed", objects from
+    ``pylinclf.kernels``, or functions of two blocks of rows. None is ``["rbf"]``.
+preprocessor : transformer or None
+    Applied to X ahead of the model. It is fitted anew on each fold's training rows, so that nothing
+    leaks from the test rows.
+cv : int, splitter, iterable of splits or None
+    The number of folds, which are stratified for a classifier, a scikit-learn splitter, or pairs of
+    training and test indices. None is five folds, or fewer if the rows are too few.
+scoring : str, callable, list, dict or None
+    What to maximise: the name of a scikit-learn scorer, or a function ``f(model, X, y)``. A list or
+    a dict gives several metrics. None is the model's own ``score``. If X is a DataFrame, a function
+    gets a fold's rows of it, and the model with its preprocessor. Otherwise it gets the model
+    alone, and the array that that takes.
+refit : bool, str or callable
+    Whether to fit the best candidate to all rows. With several metrics, the name of the one that
+    decides. A function gets ``cv_results_``, and returns the position of the candidate to fit.
+tol/folds : float
+    The final fit stops once it has proved that its relative duality gap is at most this. A fold's
+    gap may be 100 times as large, but not above 1e-7 unless ``tol`` itself is. That fixes a smooth
+    score to about four digits.
+cache_size/search : float
+    Megabytes for kernel values, divided among the folds that run at once. If a costly Gram matrix
+    fits in it, it is computed once for all folds.
+max_time/search : float or None
+    A limit in seconds on the search. The final fit gets as many again.
+warm_start/search : bool
+    Whether the final fit starts from the final fit of the last search.
+n_jobs/search : int or None
+    The number of threads, which the folds share. -1 is all cores, and -2 all but one. None is the
+    active joblib backend's workers if it has several, and otherwise the cores that the process may
+    use.
+X/search : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+    The training rows, in any form that the preprocessor or else the model takes.
+y/search : array-like of shape (n_samples,)
+    Each row's class or target. The linear classifiers also take a multilabel matrix of 0 and 1.
+sample_weight/search : array-like of shape (n_samples,), float or None
+    Each row's weight, at least 0, both in the fits and in the folds' scores.
+
+Fitted attributes of searches
+-----------------------------
+best_estimator_ : estimator, or a Pipeline of the preprocessor and an estimator
+    The best candidate, fitted on all rows. It makes the predictions.
+best_params_ : dict
+    Its values of the parameters that were searched.
+best_score_ : float
+    Its mean score over the folds.
+best_index_ : int
+    Its position in the entries of ``cv_results_``.
+cv_results_ : dict
+    Columns with an entry for each candidate, as in ``GridSearchCV``: ``params``, ``param_C``,
+    ``split0_test_score`` and so on, ``rank_test_score``, and the ``mean_`` and ``std_`` of
+    ``test_score``, ``fit_time`` and ``score_time``. Several metrics have their names in place of
+    ``score``.
+n_splits_ : int
+    The number of folds.
+coef_/search : ndarray
+    The best model's coefficients, on the preprocessor's output if there is one. Of kernels, only
+    the linear one has them.
+intercept_/search : ndarray or float
+    The best model's intercepts.
+n_iter_/search : ndarray or int
+    The best model's ``n_iter_``.
+
 Parameters of methods
 ---------------------
 X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)

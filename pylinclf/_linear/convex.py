@@ -1,8 +1,9 @@
 """The fit of a linear classifier that minimises a convex loss plus a penalty."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,10 +28,11 @@ from .._data.targets import (
     to_all_classes,
 )
 from .._estimator.parameters import stop_rule
-from .._estimator.report import CONSTANT_MODEL, Outcome
+from .._estimator.report import CONSTANT_MODEL, Outcome, summarise, warn_unless_converged
 from .._runtime.run import Run
 from .base import centred, require_model_memory, uncentred
 from .classifier import LinearClassifier
+from .null_model import null_table
 
 _LBFGS_COPIES = 12
 
@@ -41,7 +43,8 @@ class Formulation:
 
     minimise  scale * (C sum_i weight_i loss_i + l1 ||w||_1 + l2 ||w||^2 / 2)
 
-    ``scale`` does not move the optimum. It puts the report in the estimator's own units.
+    ``scale`` does not move the optimum. It puts the report in the estimator's own units. A path
+    solves for C times each of ``scales``.
     """
 
     loss: _core.Loss
@@ -50,6 +53,7 @@ class Formulation:
     l2: float = 1
     scale: float = 1
     method: _core.Method = _core.Method.AUTO
+    scales: tuple[float, ...] = (1,)
 
     @property
     def is_penalised(self) -> bool:
@@ -75,24 +79,35 @@ class ConvexClassifier(LinearClassifier):
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[int]:
-        """Returns the iterations of each subproblem."""
+    def _count_iterations(self, iterations: list[int]) -> Any:
+        """``n_iter_``, from the iterations of each subproblem."""
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         formulation = self._formulation()
         self._forget("_label_format")
-        fit = self._fit_on_dask if is_dask(X) and formulation.is_smooth else self._fit_in_memory
         with Run(self) as run:
-            outcomes = fit(formulation, X, y, sample_weight, run)
-        self._conclude(outcomes, scale=formulation.scale)
-        return [outcome.iterations for outcome in outcomes]
+            if is_dask(X) and formulation.is_smooth:
+                self._keep_report(self._fit_on_dask(formulation, X, y, sample_weight, run))
+            else:
+                points = self._read_training_rows(X, run.untimed)
+                (finish,) = self._solve_rows(points, y, sample_weight, [1], run)
+                finish(self)
+        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
+        return self
 
-    def _fit_in_memory(
-        self, formulation: Formulation, X: Any, y: Any, sample_weight: Any, run: Run
-    ) -> Sequence[Outcome]:
-        points = self._read_training_rows(X, run.untimed)
+    def _solve_rows(
+        self, points: Points, y: Any, sample_weight: Any, scales: Sequence[float], run: Run
+    ) -> list[Callable[[Self], None]]:
+        """Solve at C times each of ``scales``. Each result sets the attributes of such a model."""
+        formulation = replace(self._formulation(), scales=tuple(scales))
         targets = self._encode(formulation, y, sample_weight, len(points))
         require_moderate(points.magnitude)
         if isinstance(targets, Targets) and len(targets.live) == 1:
-            return self._adopt_constant(targets.classes, targets.live)
+            classes, live = targets.classes, targets.live
+            return [lambda model: model._keep_report(model._adopt_constant(classes, live))] * len(
+                scales
+            )
         # An empty column's coefficients are zero, and hashed features leave most columns empty.
         used = used_columns(points.data) if points.is_sparse else None
         peak = self._peak_values(formulation, points, used, targets)
@@ -104,22 +119,34 @@ class ConvexClassifier(LinearClassifier):
             points = Points(on_columns(points.data, used))
             start = None if start is None else start[:, np.append(used, -1)]
         centre = find_centre(points, targets.weights) if self.fit_intercept else NO_CENTRE
-        outcomes: Sequence[Outcome] = [CONSTANT_MODEL]
-        table = np.zeros((0, points.features + 1))
+        outcomes: Sequence[Outcome] = [CONSTANT_MODEL] * len(scales)
+        tables = np.zeros((0, points.features + 1))
         if targets.outputs:
             start = None if start is None else centred(start, centre)
-            table, outcomes = self._solve(formulation, points, centre, targets, start, run)
-        # Sparse rows are scored fastest if each feature's coefficients lie together.
-        coef, intercepts = uncentred(table, centre, "F" if points.is_sparse else "C")
-        if used is not None:
-            coef, narrow = np.zeros((len(coef), self.n_features_in_), order="F"), coef
-            coef[:, used] = narrow
-        if isinstance(targets, Targets):
-            self._adopt(coef, intercepts, targets.classes, targets.live)
-        else:
-            self.classes_, handicap = targets.classes, score_handicap(self._is_softmax)
-            self._set_coefficients(*to_all_labels(coef, intercepts, targets, handicap))
-        return outcomes
+            if start is None and formulation.l1 and self.fit_intercept:
+                start = null_table(targets, formulation.loss, points.features)
+            tables, outcomes = self._solve(formulation, points, centre, targets, start, run)
+        tables = tables.reshape(len(scales), len(tables) // len(scales), points.features + 1)
+        count, is_sparse = len(outcomes) // len(scales), points.is_sparse
+
+        def finish(model: Self, step: int) -> None:
+            # Sparse rows are scored fastest if each feature's coefficients lie together.
+            coef, intercepts = uncentred(tables[step], centre, "F" if is_sparse else "C")
+            if used is not None:
+                coef, narrow = np.zeros((len(coef), model.n_features_in_), order="F"), coef
+                coef[:, used] = narrow
+            if isinstance(targets, Targets):
+                model._adopt(coef, intercepts, targets.classes, targets.live)
+            else:
+                model.classes_, handicap = targets.classes, score_handicap(model._is_softmax)
+                model._set_coefficients(*to_all_labels(coef, intercepts, targets, handicap))
+            model._keep_report(outcomes[step * count : (step + 1) * count])
+
+        return [partial(finish, step=step) for step in range(len(scales))]
+
+    def _keep_report(self, outcomes: Sequence[Outcome]) -> None:
+        self.report_ = summarise(outcomes, scale=self._formulation().scale)
+        self.n_iter_ = self._count_iterations([outcome.iterations for outcome in outcomes])
 
     def _encode(
         self, formulation: Formulation, y: Any, sample_weight: Any, rows: int
@@ -187,7 +214,8 @@ class ConvexClassifier(LinearClassifier):
         arrays = 8 if formulation.l1 and together > 1 else 4 if points.is_sparse or is_newton else 1
         # The coefficient table is held first with the solver's arrays, and then with coef_.
         coef = (points.features + size * (used is not None)) * targets.outputs
-        return size * targets.outputs + max(solver + len(points) * together * arrays, coef)
+        tables = size * targets.outputs * len(formulation.scales)
+        return tables + max(solver + len(points) * together * arrays, coef)
 
     def _solve(
         self,
@@ -199,6 +227,7 @@ class ConvexClassifier(LinearClassifier):
         run: Run,
         share: float = 1,
     ) -> tuple[Array, Sequence[Outcome]]:
+        """The tables of the path's steps, one under another, and their outcomes in that order."""
         table, _, outcomes = _core.train_linear(
             design=_core.Design(points.matrix, centre),
             loss=formulation.loss_for(2 if self._label_format else len(targets.live)),
@@ -211,6 +240,7 @@ class ConvexClassifier(LinearClassifier):
             rule=stop_rule(self.tol, self.max_iter),
             wants_slopes=False,
             execution=run.stage(share),
+            scales=np.array(formulation.scales, dtype=np.float64),
         )
         return table, outcomes
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._core import Loss, Method
+from .._data.points import Array
 from .._estimator.base import fits
 from .._estimator.classifier import LogisticClassifier
 from .._estimator.parameters import (
@@ -151,5 +152,7 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         ----------
         {X, y/multilabel, sample_weight}
         """
-        self.n_iter_ = np.array(self._fit(X, y, sample_weight), dtype=np.int32)
-        return self
+        return self._fit(X, y, sample_weight)
+
+    def _count_iterations(self, iterations: list[int]) -> Array:
+        return np.array(iterations, dtype=np.int32)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -137,7 +138,8 @@ class RidgeClassifier(ConvexClassifier):
     ) -> tuple[Array, Sequence[Outcome]]:
         alphas, classes = self._alphas(), len(targets.classes)
         if len(alphas) == 1:
-            return self._solve_for(float(alphas[0]), points, centre, targets, start, run, share)
+            alpha, scales = float(alphas[0]), formulation.scales
+            return self._solve_for(alpha, scales, points, centre, targets, start, run, share)
         if len(alphas) != self._score_count(targets.classes):
             raise ValueError(
                 f"alpha has {len(alphas)} values, and a model of {classes} classes takes "
@@ -153,7 +155,7 @@ class RidgeClassifier(ConvexClassifier):
             alpha, binary = float(alphas[label]), targets.only(label)
             own_start = start[k : k + 1] if start is not None and len(start) == len(table) else None
             table[k : k + 1], (outcome,) = self._solve_for(
-                alpha, points, centre, binary, own_start, run, share / len(table)
+                alpha, (1,), points, centre, binary, own_start, run, share / len(table)
             )
             outcomes.append(_rescaled(outcome, _formulation_for(alpha).scale / formulation.scale))
         return table, outcomes
@@ -161,6 +163,7 @@ class RidgeClassifier(ConvexClassifier):
     def _solve_for(
         self,
         alpha: float,
+        scales: tuple[float, ...],
         points: Points,
         centre: Array,
         targets: Targets | LabelSets,
@@ -168,20 +171,32 @@ class RidgeClassifier(ConvexClassifier):
         run: Run,
         share: float,
     ) -> tuple[Array, Sequence[Outcome]]:
-        formulation, has_intercept = _formulation_for(alpha), bool(self.fit_intercept)
+        has_intercept = bool(self.fit_intercept)
         problem = LeastSquares(
             points, centre, np.empty(0), targets.weights, alpha, has_intercept, run.untimed
         )
-        if targets.shares_weights and problem.is_direct(targets.outputs):
+        if not (targets.shares_weights and problem.is_direct(targets.outputs * len(scales))):
+            formulation = replace(_formulation_for(alpha), scales=scales)
+            return super()._solve(formulation, points, centre, targets, start, run, share)
+        tables, every = [], list[Outcome]()
+        outcomes: Sequence[Outcome]
+        for own in problem.path([alpha / scale for scale in scales]):
+            formulation = _formulation_for(own.alpha)
             is_small = min(points.data.shape) <= _SIDE_FOR_ONE_THREAD
             with one_blas_thread() if is_small else contextlib.nullcontext():
-                table, outcomes = solve_for_signs(problem, targets.positives(), self.tol)
+                table, outcomes = solve_for_signs(own, targets.positives(), self.tol, start)
             # For alpha = 0, Newton steps would drift from the minimum-norm solution.
             if outcomes and (alpha == 0 or all(map(_has_converged, outcomes))):
-                return table, [_rescaled(outcome, 1 / formulation.scale) for outcome in outcomes]
-            # Rounding has hurt the direct solution, and the iterative solver repairs it.
-            start = table if outcomes and np.isfinite(table).all() else start
-        return super()._solve(formulation, points, centre, targets, start, run, share)
+                outcomes = [_rescaled(outcome, 1 / formulation.scale) for outcome in outcomes]
+            else:
+                # Rounding has hurt the direct solution, and the iterative solver repairs it.
+                near = table if outcomes and np.isfinite(table).all() else start
+                table, outcomes = super()._solve(
+                    formulation, points, centre, targets, near, run, share / len(scales)
+                )
+            tables.append(table)
+            every += outcomes
+        return tables[0] if len(tables) == 1 else np.vstack(tables), every
 
     def _set_coefficients(self, coef: Array, intercepts: Array) -> None:
         super()._set_coefficients(coef[0] if len(coef) == 1 else coef, intercepts)
@@ -196,5 +211,7 @@ class RidgeClassifier(ConvexClassifier):
         """
         if is_dask(X) and len(self._alphas()) > 1:
             raise ValueError("On Dask, alpha must be one number. Pass one, or X.compute().")
-        self.n_iter_ = np.maximum(self._fit(X, y, sample_weight), 1)
-        return self
+        return self._fit(X, y, sample_weight)
+
+    def _count_iterations(self, iterations: list[int]) -> Array:
+        return np.maximum(iterations, 1)

@@ -90,8 +90,10 @@ class LinearSVC(ConvexClassifier):
         ----------
         {X, y/multilabel, sample_weight}
         """
-        self.n_iter_ = max(self._fit(X, y, sample_weight))
-        return self
+        return self._fit(X, y, sample_weight)
+
+    def _count_iterations(self, iterations: list[int]) -> int:
+        return max(iterations)
 
     @property
     def margin_(self) -> Array:

@@ -1,6 +1,8 @@
 """Linear support vector regression."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +18,7 @@ from .._data.values import as_values
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.parameters import COMMON_RULES, one_of, stop_rule
 from .._estimator.regressor import Regressor, warn_if_inside_tube
-from .._estimator.report import CONSTANT_MODEL, Outcome
+from .._estimator.report import CONSTANT_MODEL, Outcome, summarise, warn_unless_converged
 from .._runtime.run import Run
 from .._solvers.tube import TubeUnits
 from .base import LinearModel, centred, require_model_memory, uncentred
@@ -100,11 +102,14 @@ class LinearSVR(LinearModel, Regressor):
         {X, y/values, sample_weight}
         """
         is_distributed = is_dask(X) and _LOSSES[self.loss] == _core.Loss.SQUARED_TUBE
-        fit = self._fit_on_dask if is_distributed else self._fit_in_memory
         with Run(self) as run:
-            outcomes, units = fit(X, y, sample_weight, run)
-        self.n_iter_ = outcomes[0].iterations
-        self._conclude(outcomes, scale=units.spread**2)
+            if is_distributed:
+                self._keep_report(*self._fit_on_dask(X, y, sample_weight, run))
+            else:
+                points = self._read_training_rows(X, run.untimed)
+                (finish,) = self._solve_rows(points, y, sample_weight, [1], run)
+                finish(self)
+        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
         return self
 
     @by_rows
@@ -127,21 +132,27 @@ class LinearSVR(LinearModel, Regressor):
         self._require_fitted()
         return linear_svr_to_sklearn(self)
 
-    def _fit_in_memory(
-        self, X: Any, y: Any, sample_weight: Any, run: Run
-    ) -> tuple[Sequence[Outcome], TubeUnits]:
-        points = self._read_training_rows(X, run.untimed)
+    def _solve_rows(
+        self, points: Points, y: Any, sample_weight: Any, scales: Sequence[float], run: Run
+    ) -> list[Callable[[Self], None]]:
+        """Solve at C times each of ``scales``. Each result sets the attributes of such a model."""
         y, weights = as_values(y, len(points)), as_training_weights(sample_weight, len(points))
         require_moderate(points.magnitude)
-        require_model_memory(points, 1, points.features + 8 * len(points))
+        require_model_memory(points, 1, len(scales) * points.features + 8 * len(points))
         units = TubeUnits.of(y[weights > 0], bool(self.fit_intercept))
         if self._adopt_constant(y[weights > 0]):
-            return [CONSTANT_MODEL], units
+            constant = self.coef_, self.intercept_
+
+            def finish_constant(model: Self) -> None:
+                model.coef_, model.intercept_ = copy.deepcopy(constant)
+                model._keep_report([CONSTANT_MODEL], units)
+
+            return [finish_constant] * len(scales)
         used = used_columns(points.data) if points.is_sparse else None
         if used is not None:
             points = Points(on_columns(points.data, used))
         centre = find_centre(points, weights) if self.fit_intercept else NO_CENTRE
-        table, _, outcomes = _core.train_linear(
+        tables, _, outcomes = _core.train_linear(
             design=_core.Design(points.matrix, centre),
             **units.core_arguments(_LOSSES[self.loss], y, self.C * weights, self.epsilon),
             l1=0,
@@ -152,9 +163,18 @@ class LinearSVR(LinearModel, Regressor):
             rule=stop_rule(self.tol, self.max_iter),
             wants_slopes=False,
             execution=run.stage(1),
+            scales=np.array(scales, dtype=np.float64),
         )
-        self._adopt(table, units, centre, used)
-        return outcomes, units
+
+        def finish(model: Self, step: slice) -> None:
+            model._adopt(tables[step], units, centre, used)
+            model._keep_report(outcomes[step], units)
+
+        return [partial(finish, step=slice(k, k + 1)) for k in range(len(scales))]
+
+    def _keep_report(self, outcomes: Sequence[Outcome], units: TubeUnits) -> None:
+        self.n_iter_ = outcomes[0].iterations
+        self.report_ = summarise(outcomes, scale=units.spread**2)
 
     def _fit_on_dask(
         self, X: Any, y: Any, sample_weight: Any, run: Run

@@ -1,1 +1,1 @@
-"""Folds, grids and the cross-validated estimators."""
+"""Paths, folds, grids and the cross-validated estimators, for every family."""

@@ -1,4 +1,4 @@
-"""One task of an SVCCV: a kernel, on some folds, along all values of C."""
+"""One task of a search: a column of the grid, on some folds, along all its values of C."""
 
 import contextlib
 import copy
@@ -8,23 +8,26 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._data.distinct import distinct
 from .._data.points import Array, Points
 from .._data.sparse import canonical_csr
-from .._data.targets import Targets, encode_targets
+from .._data.targets import encode_targets
+from .._estimator.classifier import Classifier
+from .._estimator.path import Path, Step
+from .._linear.base import LinearModel
+from .._linear.path import LinearPath
 from .._runtime.memory import MEGABYTE
 from .._runtime.run import Run, execution
 from .._solvers.machines import NoMarginError
-from .._solvers.svm import Solution
-from .._svm.path import SvcPath
-from .._svm.svc import SVC
+from .._svm.path import SvmPath
+from .results import Measures
+from .scoring import HeldOut, Scoring
 
 # Above this many multiply-adds, reading a value from a stored matrix beats computing it.
 _COST_WORTH_STORING = 400
@@ -33,10 +36,17 @@ _SMALL_GRAM_BYTES = 32 * MEGABYTE
 # The core has no exception type for overflow, but every such ValueError says one of these words.
 _OVERFLOW = re.compile("overflow|magnitude")
 
-Fold = tuple[Array, Array]  # training rows, test rows
-
 _locks: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _locks_guard = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Array
+    test: Array
+    # For a user's scorer, if X is a frame: its test rows, and the fold's fitted preprocessor.
+    frame: Any = None
+    preprocessor: Any = None
 
 
 @dataclass(frozen=True)
@@ -74,8 +84,8 @@ class PointsShell:
 class Search:
     """What all tasks share."""
 
-    Cs: list[float]
-    scorer: Callable[..., float] | None
+    scoring: Scoring
+    keeps_coef: bool
     deadline: float  # by time.time(), which holds across machines
     is_cancelled: bool = False
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -90,19 +100,12 @@ class Search:
             return _locks.setdefault(self.name, threading.Lock())
 
 
-@dataclass
-class FoldScores:
-    """The result of a task."""
-
-    measures: Array  # (folds, Cs, [score, fit time, score time])
-    stop_reasons: set[str] = field(default_factory=set)
-    overflows: list[str] = field(default_factory=list)  # a message for each score lost to one
-
-
-def calls_python(model: SVC) -> bool:
+def calls_python(model: Any) -> bool:
     """Whether its kernel runs a user's function, which need not be thread-safe."""
+    if isinstance(model, LinearModel):
+        return False
     kernel = model._chosen_kernel()
-    return not isinstance(kernel, str) and kernel._calls_python()
+    return not isinstance(kernel, str) and bool(kernel._calls_python())
 
 
 @contextlib.contextmanager
@@ -119,97 +122,113 @@ def gram_bytes(points: Points) -> int:
     return 8 * len(points) ** 2
 
 
-def shares_gram(model: SVC, points: Points) -> bool:
+def shares_gram(model: Any, points: Points) -> bool:
     """Whether it pays to compute the model's Gram matrix once, for all folds.
 
     Stored values round differently, so the answer must not depend on threads or free memory.
     """
+    if isinstance(model, LinearModel):
+        return False
     kernel = model._chosen_kernel()
     if isinstance(kernel, str) or kernel._depends_on_data():
         return False
     if gram_bytes(points) > max(float(model.cache_size) * MEGABYTE, _SMALL_GRAM_BYTES):
         return False
     with _noting_overflow([]):  # its folds will report it
-        return kernel._bind(points, points, execution(model.n_jobs)).cost >= _COST_WORTH_STORING
+        return bool(
+            kernel._bind(points, points, execution(model.n_jobs)).cost >= _COST_WORTH_STORING
+        )
     return False
 
 
 def score_folds(
-    model: SVC,
+    model: Any,
+    Cs: list[float],
     shell: PointsShell,
-    y: Array,
+    y: Any,
     weights: Array | None,
     folds: Sequence[Fold],
     search: Search,
     /,
     **arrays: Any,
-) -> FoldScores:
+) -> Measures:
     """Fit and score each C on each fold. What cannot be scored is NaN."""
     with search.lock() if calls_python(model) else contextlib.nullcontext():
         search.poll()
-        return _score_folds(copy.copy(model), shell.filled(arrays), y, weights, folds, search)
+        model, points = copy.copy(model), shell.filled(arrays)
+        model.max_time = max(search.deadline - time.time(), 0)
+        model._expect_rows_like(points)
+        run = Run(model, search.poll)
+        path = (
+            LinearPath(model, points, run)
+            if isinstance(model, LinearModel)
+            else SvmPath(model, points, run, stores_gram=len(folds) > 1)
+        )
+        return _score_path(path, Cs, y, weights, folds, search)
 
 
-def _score_folds(
-    model: SVC,
-    points: Points,
-    y: Array,
+def _score_path(
+    path: Path,
+    Cs: list[float],
+    y: Any,
     weights: Array | None,
     folds: Sequence[Fold],
     search: Search,
-) -> FoldScores:
-    model.max_time = max(search.deadline - time.time(), 0)
-    path = SvcPath(model, points, Run(model, search.poll), stores_gram=len(folds) > 1)
-    result = FoldScores(np.zeros((len(folds), len(search.Cs), 3)))
-    result.measures[..., 0] = np.nan
-    needed_classes = min(len(distinct(y if weights is None else y[weights > 0])), 2)
-    for measures, (train, test) in zip(result.measures, folds, strict=True):
-        started = time.perf_counter()
+) -> Measures:
+    measures, rows = Measures((len(folds), len(Cs))), len(path.points)
+    has_codes = isinstance(path.model, Classifier) and y.ndim == 1
+    codes = encode_targets(y, weights, None, rows).labels if has_codes else None
+
+    def classes_with(weights: Array | None) -> int:
+        return 1 if codes is None else min(int(np.count_nonzero(np.bincount(codes, weights))), 2)
+
+    for number, fold in enumerate(folds):
+        started, test = time.perf_counter(), fold.test
         # A fold is a choice of weights, so that all folds have the same rows and the same Gram.
-        fold_weights = np.bincount(train, minlength=len(y)) * (1 if weights is None else weights)
-        if len(distinct(y[fold_weights > 0])) < needed_classes:
+        fold_weights = np.bincount(fold.train, minlength=rows) * (1 if weights is None else weights)
+        can_score = test.size if weights is None else weights[test].any()
+        if not (can_score and fold_weights.any()) or classes_with(fold_weights) < classes_with(
+            weights
+        ):
             continue
-        targets = encode_targets(y, fold_weights, model.class_weight, len(y))
-        solutions = _solve_path(path, targets, search.Cs, result.overflows)
-        measures[:, 1] = (time.perf_counter() - started) / len(search.Cs)
-        for c, solution in solutions.items():
+        steps = _solve(path, y, fold_weights, Cs, test, measures.overflows)
+        measures.record(
+            number, {}, {"fit_time": [(time.perf_counter() - started) / len(Cs)] * len(Cs)}
+        )
+        own_weights, own_codes = (None if each is None else each[test] for each in (weights, codes))
+        held = HeldOut(
+            path.points, test, y[test], own_weights, own_codes, fold.frame, fold.preprocessor
+        )
+        for c, step in steps.items():
             started = time.perf_counter()
-            test_weights = None if weights is None else weights[test]
-            with _noting_overflow(result.overflows):
-                fitted = path.fitted(targets, search.Cs[c], solution)
-                measures[c, 0] = _score(fitted, points, targets, test, test_weights, search)
-                result.stop_reasons.add(fitted.report_.stop_reason)
-            measures[c, 2] = time.perf_counter() - started
-    return result
+            with _noting_overflow(measures.overflows):
+                model = step.fitted()
+                scores = search.scoring(model, held, step.held_out)
+                facts = {"score_time": time.perf_counter() - started}
+                if search.keeps_coef:
+                    facts["iterations"] = np.max(model.n_iter_)
+                if search.keeps_coef and fold.preprocessor is None:
+                    facts["table"] = np.column_stack(model._coefficients())
+                measures.record((number, c), scores, facts)
+                measures.stop_reasons.add(model.report_.stop_reason)
+    return measures
 
 
-def _solve_path(
-    path: SvcPath, targets: Targets, Cs: list[float], overflows: list[str]
-) -> dict[int, Solution]:
+def _solve(
+    path: Path, y: Any, weights: Array, Cs: list[float], test: Array, overflows: list[str]
+) -> dict[int, Step]:
     """The solutions that exist, by their position in ``Cs``."""
     rising = [int(c) for c in np.argsort(Cs, kind="stable") if math.isfinite(Cs[c])]
-    solutions: dict[int, Solution] = {}
-    while rising and not solutions:
+    steps: dict[int, Step] = {}
+    while rising and not steps:
         with _noting_overflow(overflows):
-            solutions = dict(zip(rising, path.solve(targets, [Cs[c] for c in rising]), strict=True))
+            steps = dict(
+                zip(rising, path.solve(y, weights, [Cs[c] for c in rising], test), strict=True)
+            )
         rising.pop()  # if the path overflowed, it may not without its largest C
     if infinite := [c for c, C in enumerate(Cs) if math.isinf(C)]:
         overflow: list[str] = []
         with _noting_overflow(overflow), contextlib.suppress(NoMarginError):
-            (hard,) = path.solve(targets, [math.inf])
-            solutions |= dict.fromkeys(infinite, hard)
+            steps |= dict.fromkeys(infinite, *path.solve(y, weights, [math.inf], test))
         overflows += overflow * len(infinite)
-    return solutions
-
-
-def _score(
-    model: SVC, points: Points, targets: Targets, rows: Array, weights: Array | None, search: Search
-) -> float:
-    X, y = points.as_given(rows), targets.classes[targets.labels[rows]]
-    if weights is not None and not weights.any():
-        return np.nan
-    if search.scorer is None:
-        return float(np.average(model.predict(X) == y, weights=weights))
-    return float(
-        search.scorer(model, X, y, **({} if weights is None else {"sample_weight": weights}))
-    )
+    return steps

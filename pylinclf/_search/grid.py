@@ -1,50 +1,95 @@
-"""The candidates of an SVCCV, and their results in GridSearchCV's form."""
+"""The candidates of a search, and default values that follow the scale of the data."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
-from .. import kernels
-from .._data.points import Array
+from .. import _core, kernels
+from .._data.centring import sample_rows
+from .._data.points import Array, Points
+from .._estimator.parameters import COUNT, Rule
 from ..kernels._estimator import is_precomputed, named_kernel
 
-# Ranges of exponents of two. gamma's is relative to the data's own scale.
-_C_RANGE, _C_COUNT = (-2, 10), 7
+# Exponents of two, relative to the data's own scale.
 _GAMMA_RANGE, _GAMMA_COUNT = (-6, 4), 6
+
+SIZE = Rule("a number of values", lambda x: isinstance(x, (int, np.integer)) and COUNT.accepts(x))
+
+
+def list_of(rule: Rule) -> Rule:
+    return Rule(
+        f"a list, with each item {rule.description}",
+        lambda x: (
+            (isinstance(x, (list, tuple, range)) or (isinstance(x, np.ndarray) and x.ndim == 1))
+            and len(x) > 0
+            and all(map(rule.accepts, x))
+        ),
+    )
 
 
 @dataclass(frozen=True)
 class Column:
-    """One column of the grid: a kernel with one gamma, on which all values of C are tried."""
+    """One column of the grid: a setting of the other parameters, and the path of C along it."""
 
-    position: int  # of the kernel in the user's list
-    kernel: Any
-    gamma: Any  # None if it is not searched
+    params: dict[str, Any]
+    values: list[float]
+    name: str = "C"  # of the values: "C", or its inverse "alpha"
+    position: int = 0  # of the kernel in the user's list
+    labels: dict[str, Any] = field(default_factory=dict)  # for cv_results_, where not ``params``
 
-    def params(self) -> dict[str, Any]:
-        """The parameters that give an ``SVC`` this kernel."""
-        if self.gamma is None:
-            return {"kernel": self.kernel}
-        kernel = (
-            self.kernel if isinstance(self.kernel, str) else self.kernel._with(gamma=self.gamma)
-        )
-        return {"gamma": self.gamma, "kernel": kernel}
+    @property
+    def Cs(self) -> list[float]:
+        if self.name == "C":
+            return self.values
+        return [1 / alpha if alpha else math.inf for alpha in self.values]
 
 
-def _is_count(values: Any) -> bool:
+def is_count(values: Any) -> bool:
     return values is None or isinstance(values, (int, np.integer))
 
 
-def _powers(count: int, exponents: tuple[int, int]) -> Array:
+def powers_of_two(count: int, exponents: tuple[int, int]) -> Array:
     return np.asarray(2 ** np.linspace(*exponents, count) if count > 1 else np.ones(1))
 
 
-def values_of_C(Cs: Any) -> list[float]:
-    return list(map(float, _powers(Cs or _C_COUNT, _C_RANGE) if _is_count(Cs) else Cs))
+def _nearest_power_of_two(size: float) -> float:
+    if not math.isfinite(size):
+        raise ValueError("The magnitude of the data is too large to choose a grid from. Scale it.")
+    return 2.0 ** round(math.log2(size)) if size > 1e-300 else 1
+
+
+def target_unit(y: Array, weights: Array) -> float:
+    """About the standard deviation of a regression's targets."""
+    deviations = y - np.average(y, weights=weights)
+    return _nearest_power_of_two(math.sqrt(np.average(deviations**2, weights=weights)))
+
+
+def squared_radius(model: Any, points: Points, weights: Array, work: _core.Execution) -> float:
+    """About the rows' mean squared length in the model's feature space.
+
+    A model depends on C only through C times this. It is 1 for an RBF kernel. Where an intercept
+    makes the origin arbitrary, lengths are measured from the mean row.
+    """
+    kernel = model._chosen_kernel() if hasattr(model, "kernel") else kernels.Linear()
+    sample = sample_rows(weights)
+    shares = weights[sample] / weights[sample].sum()
+    if isinstance(kernel, str):
+        diagonal = points.data[sample, np.minimum(sample, points.features - 1)]
+        return _nearest_power_of_two(float(np.abs(np.ravel(diagonal)) @ shares))
+    if type(kernel) is not kernels.Linear:
+        rows = points.take(sample)
+        rows.is_integer = points.is_integer
+        diagonal = kernel._resolve(points, weights, work)._bind(rows, rows, work).diagonal(work)
+        return _nearest_power_of_two(float(np.abs(diagonal) @ shares))
+    X = points.exact(sample)
+    if points.is_sparse:
+        X = X[:, np.unique(X.indices)].toarray()
+    with np.errstate(over="ignore", invalid="ignore"):
+        X = X - (X[0] + shares @ (X - X[0])) * getattr(model, "fit_intercept", True)
+        return _nearest_power_of_two(float(np.einsum("ij,ij->i", X, X) @ shares))
 
 
 def _natural_gamma(leaf: kernels.Kernel, features: int, variance: float) -> float:
@@ -56,58 +101,25 @@ def _natural_gamma(leaf: kernels.Kernel, features: int, variance: float) -> floa
     return 1 / (features * variance)
 
 
-def make_columns(
-    listed: Sequence[Any], gammas: Any, spread: Callable[[], tuple[int, float]]
-) -> list[Column]:
-    """``spread`` returns the number of features and their variance."""
-    columns = []
-    for position, kernel in enumerate(listed):
-        is_named = isinstance(kernel, str) and not is_precomputed(kernel)
-        leaf: Any = named_kernel(kernel, 1.0, 3, 0) if is_named else kernel
-        is_searched = isinstance(leaf, kernels.Kernel) and "gamma" in vars(leaf)
-        if is_searched and gammas is None and not is_named:
-            # Someone who lists several leaves of one kind wants them as they are.
-            is_searched = list(map(type, listed)).count(type(leaf)) == 1
-        values = gammas if is_searched else [None]
-        if is_searched and _is_count(gammas):
-            factors = _powers(gammas or _GAMMA_COUNT, _GAMMA_RANGE)
-            values = (_natural_gamma(leaf, *spread()) * factors).tolist()
-        columns += [Column(position, kernel, gamma) for gamma in values]
-    return columns
+def kernel_settings(
+    kernel: Any, listed: Sequence[Any], gammas: Any, spread: Callable[[], tuple[int, float]]
+) -> list[dict[str, Any]]:
+    """The ``kernel`` and ``gamma`` parameters to try, for one of the listed kernels.
 
-
-def _masked(values: list[Any]) -> Any:
-    is_numeric = all(value is None or isinstance(value, (int, float)) for value in values)
-    filled = [math.nan if value is None else value for value in values]
-    array = np.fromiter(filled, dtype=float if is_numeric else object, count=len(values))
-    return np.ma.masked_array(array, [value is None for value in values])
-
-
-def tabulate(
-    columns: list[Column], Cs: list[float], measures: Array, *, names_kernel: bool
-) -> dict[str, Any]:
-    """``measures`` is (columns, folds, Cs, [score, fit time, score time])."""
-    order = sorted(
-        (column.position, c, k) for k, column in enumerate(columns) for c in range(len(Cs))
-    )
-    results: dict[str, Any] = {
-        "params": [{"C": Cs[c], **columns[k].params()} for _, c, k in order],
-        "param_C": _masked([Cs[c] for _, c, _ in order]),
-        "param_gamma": _masked([columns[k].gamma for _, _, k in order]),
-        "param_kernel": _masked([columns[k].kernel for _, _, k in order]),
-    }
-    for params in () if names_kernel else results["params"]:
-        del params["kernel"]
-    table = np.array([measures[k, :, c] for _, c, k in order])
-    for fold in range(table.shape[1]):
-        results[f"split{fold}_test_score"] = table[:, fold, 0].copy()
-    # A fold that no candidate could be scored on says nothing about any of them.
-    table = table[:, ~np.isnan(table[:, :, 0]).all(axis=0)]
-    if not table.size:
-        raise ValueError("No fold could be fitted and scored: there are too few rows of a class.")
-    for k, name in enumerate(("test_score", "fit_time", "score_time")):
-        results[f"mean_{name}"] = table[:, :, k].mean(axis=1)
-        results[f"std_{name}"] = table[:, :, k].std(axis=1)
-    means = np.nan_to_num(results["mean_test_score"], nan=-np.inf)
-    results["rank_test_score"] = rankdata(-means, method="min").astype(np.int32)
-    return results
+    ``spread`` returns the number of features and their variance.
+    """
+    is_named = isinstance(kernel, str) and not is_precomputed(kernel)
+    leaf: Any = named_kernel(kernel, 1.0, 3, 0) if is_named else kernel
+    is_searched = isinstance(leaf, kernels.Kernel) and "gamma" in vars(leaf)
+    if is_searched and gammas is None and not is_named:
+        # Someone who lists several leaves of one kind wants them as they are.
+        is_searched = list(map(type, listed)).count(type(leaf)) == 1
+    if not is_searched:
+        return [{"kernel": kernel}]
+    if is_count(gammas):
+        factors = powers_of_two(gammas or _GAMMA_COUNT, _GAMMA_RANGE)
+        gammas = (_natural_gamma(leaf, *spread()) * factors).tolist()
+    return [
+        {"gamma": gamma, "kernel": kernel if is_named else kernel._with(gamma=gamma)}
+        for gamma in gammas
+    ]

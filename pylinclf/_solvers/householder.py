@@ -39,6 +39,23 @@ def eigenpairs(matrix: Array, steps: Steps, count: int | None = None) -> tuple[A
     return values, vectors
 
 
+def tridiagonal_form(matrix: Array, steps: Steps) -> tuple[Array, Array, Array]:
+    """T's diagonal and subdiagonal, and Q, in matrix = Q T Q'. The matrix is overwritten."""
+    size = len(matrix)
+    basis = np.eye(size, order="F")
+    if 1 < size <= _LARGEST_IN_ONE_STEP:
+        space = _PANEL_WIDTH * size
+        reflections, diagonal, beside, taus, _ = lapack.dsytrd(matrix.T, lwork=space, lower=True)
+        basis[1:, 1:] = lapack.dorgqr(reflections[1:, :-1], taus, space)[0]
+        return diagonal, beside, basis
+    diagonal, beside, panels = _tridiagonalise(np.asfortranarray(matrix.T), steps)
+    for group in reversed(bands(len(panels), _PANELS_AT_ONCE)):
+        V, T = _as_one_reflector(panels[group])
+        # The columns ahead of the group's own are still those of the identity.
+        steps.each(partial(_reflect, basis, V, T), bands(size, _STEP_COLUMNS, size - len(V)))
+    return diagonal, beside, basis
+
+
 def _is_few(count: int | None, size: int) -> bool:
     return count is not None and 0 < _ROWS_PER_FEW * count <= size
 

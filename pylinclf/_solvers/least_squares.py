@@ -8,6 +8,7 @@ X', or for alpha = 0 an SVD. Each returns a coefficient table: the row [coef, in
 target.
 """
 
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +47,30 @@ class LeastSquares:
         self.targets, self.weights = targets, weights
         self.has_intercept, self.work = has_intercept, work
         self.design = _core.Design(points.matrix, centre)
+        self._kept: dict[str, Array] | None = None  # the products that a path shares
+
+    def path(self, alphas: Sequence[float]) -> Iterator["LeastSquares"]:
+        """The same problem at each of ``alphas``. They compute X'X or X X' once."""
+        kept: dict[str, Array] | None = {} if len(alphas) > 1 else None
+        for alpha in alphas:
+            problem = LeastSquares(
+                self.points,
+                self.centre,
+                self.targets,
+                self.weights,
+                alpha,
+                self.has_intercept,
+                self.work,
+            )
+            problem._kept = kept
+            yield problem
+
+    def _own_copy(self, product: Callable[[], Array]) -> Array:
+        if self._kept is None:
+            return product()
+        if product.__name__ not in self._kept:
+            self._kept[product.__name__] = product()
+        return self._kept[product.__name__].copy()
 
     def is_direct(self, outputs: int) -> bool:
         """Whether a direct solve for so many outputs beats an iterative one."""
@@ -157,7 +182,7 @@ class LeastSquares:
     def squared_errors(self, table: Array) -> Array:
         return np.asarray(self.weights @ np.square(self.errors(table)))
 
-    def _with_intercepts(self, coef: Array) -> Array:
+    def with_intercepts(self, coef: Array) -> Array:
         scores = self.design.scores(coef, np.zeros(len(coef)), self.work)
         intercepts = np.average(self.targets - scores, axis=0, weights=self.weights)
         return np.column_stack([coef, intercepts * self.has_intercept])
@@ -165,7 +190,7 @@ class LeastSquares:
     @cached_property
     def normal_matrix(self) -> Array:
         """[X, 1]' diag(weights) [X, 1], plus alpha on the features' diagonal."""
-        matrix = self.design.weighted_gram(self.weights, self.work)
+        matrix = self._own_copy(self._column_products)
         matrix[-1] = matrix[:, -1]  # otherwise only the upper triangle is filled
         matrix[np.diag_indices(self.points.features)] += self.alpha
         return matrix
@@ -206,7 +231,10 @@ class LeastSquares:
         table[:, : len(scale)] = solution.T * scale
         return table
 
-    def _row_products(self) -> Array:
+    def _column_products(self) -> Array:
+        return self.design.weighted_gram(self.weights, self.work)
+
+    def row_products(self) -> Array:
         """The upper triangle of X X', for the centred rows."""
         if not self.points.is_sparse:
             return self.design.row_products(self.work)
@@ -215,7 +243,7 @@ class LeastSquares:
 
     @cached_property
     def _row_factor(self) -> Array | None:
-        gram, roots = self._row_products(), np.sqrt(self.weights)[:, None]
+        gram, roots = self._own_copy(self.row_products), np.sqrt(self.weights)[:, None]
         gram *= roots
         gram *= roots.T
         gram[np.diag_indices(len(gram))] += self.alpha
@@ -232,7 +260,7 @@ class LeastSquares:
         dual, of_ones = solution[:, :-1], solution[:, -1:]
         if self.has_intercept:
             dual = dual - of_ones * dual.sum(axis=0) / of_ones.sum()
-        return self._with_intercepts(self.design.weighted_sums(dual, self.work)[:, :-1])
+        return self.with_intercepts(self.design.weighted_sums(dual, self.work)[:, :-1])
 
     def _means(self) -> tuple[Array | float, Array | float]:
         """The weighted means of the centred features and of the targets, or 0 with no intercept."""
@@ -271,7 +299,7 @@ class LeastSquares:
             sizes = self._column_sizes(X, mean) if evens_columns else 1
             X /= sizes
             coef = scipy.linalg.lstsq(X, y, self._rank_cutoff(), overwrite_a=True)[0]
-            return self._with_intercepts(coef.T / sizes)
+            return self.with_intercepts(coef.T / sizes)
 
         # One huge column can make all the others look like its rounding errors.
         shortest, negligible = solve(evens_columns=False), 1e-12 * np.square(y).sum()
@@ -303,4 +331,4 @@ class LeastSquares:
         kept = values > self._rank_cutoff()
         coef = (y.T @ left[:, kept] / values[kept]) @ right[kept] / sizes
         null_space = np.linalg.qr((right[~kept] / sizes).T)[0]
-        return self._with_intercepts(coef - coef @ null_space @ null_space.T)
+        return self.with_intercepts(coef - coef @ null_space @ null_space.T)

@@ -1,6 +1,7 @@
 """What all support vector machines share: their fitted arrays, and the decisions from those."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,6 +32,13 @@ def _equally_wide(points: Points, vectors: Any) -> tuple[Points, Any]:
     if points.features < width:
         points = Points(widened(points.data, width))
     return points, widened(vectors, width)
+
+
+@dataclass(frozen=True)
+class KnownSums:
+    """Stands in for rows whose sums over the support vectors are known, with LIBSVM's signs."""
+
+    by_pair: Array
 
 
 class SupportVectorMachine(OnPartitions, KernelEstimator):
@@ -136,10 +144,12 @@ class SupportVectorMachine(OnPartitions, KernelEstimator):
         self, X: Any, reduce: Callable[[Array], Array], intercepts: Array | None = None
     ) -> Array:
         """Apply ``reduce`` to the pairs' decisions, a batch at a time."""
+        intercepts = self.intercept_ if intercepts is None else intercepts
+        if type(X) is KnownSums:
+            return reduce(require_finite(with_intercepts(self._sign() * X.by_pair, intercepts)))
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
         decisions = self._sums_by_pair(points, work)
-        intercepts = self.intercept_ if intercepts is None else intercepts
         return np.concatenate(
             [
                 reduce(require_finite(with_intercepts(decisions(rows), intercepts)))

@@ -1,45 +1,88 @@
-"""SVCs on one set of rows and one kernel, for many weightings and values of C."""
+"""Support vector machines along rising values of C. SMO starts each from the one before."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from .._data.points import Points
-from .._data.targets import Targets
+import numpy as np
+
+from .._data.points import Array, Points
+from .._data.targets import as_training_weights, encode_targets
+from .._data.values import as_values
+from .._estimator.classifier import Classifier
+from .._estimator.path import Path, Step, with_C
+from .._runtime.memory import batch_rows
 from .._runtime.run import Run
-from .._solvers.svm import Solution
+from .._solvers.pairs import pair_count, pairs_of_classes
+from .._solvers.svm import Solution, SvmTraining
 from ..kernels._training import TrainingGram
-from .svc import SVC
+from .base import KnownSums
 
 
-class SvcPath:
-    """Fits of one SVC on the same rows, which share the kernel that the first ``solve`` sets up.
+class SvmPath(Path):
+    """With ``stores_gram``, the first ``solve`` computes the kernel matrix for all."""
 
-    A fold leaves rows out by giving them a weight of zero.
-    """
-
-    def __init__(self, model: SVC, points: Points, run: Run, *, stores_gram: bool) -> None:
-        self._model, self._points, self._run = copy.copy(model), points, run
-        self._model._expect_rows_like(points)
+    def __init__(self, model: Any, points: Points, run: Run, *, stores_gram: bool = False) -> None:
+        super().__init__(model, points, run)
         self._stores_gram = stores_gram
-        self._gram: TrainingGram | None = None
+        self._stored: TrainingGram | None = None
 
-    def solve(self, targets: Targets, Cs: Sequence[float]) -> list[Solution]:
-        """Solve for each of ``Cs``, which must increase. SMO starts each from the one before."""
-        training = self._model._training(self._bound(targets), targets)
-        return training.solve(targets.weights, Cs, None, self._run)
+    def solve(
+        self, y: Any, weights: Any, Cs: Sequence[float], held_out: Array | None = None
+    ) -> list[Step]:
+        model, rows = self.model, len(self.points)
+        is_classifier = isinstance(model, Classifier)
+        if is_classifier:
+            targets = encode_targets(y, weights, model.class_weight, rows)
+            training = model._training(self._bound(targets.sample_weights), targets)
+            weights = targets.weights
+        else:
+            values, weights = as_values(y, rows), as_training_weights(weights, rows)
+            training = model._training(self._bound(weights), values)
+        solutions = training.solve(weights, Cs, None, self.run)
 
-    def fitted(self, targets: Targets, C: float, solution: Solution) -> SVC:
-        model = copy.copy(self._model)
-        model.C = C
-        model._adopt(model._training(self._bound(targets), targets), targets, solution, self._run)
-        return model
+        def fitted(C: float, solution: Solution) -> Any:
+            own = with_C(model, C)
+            own.kernel_ = training.gram.kernel
+            if is_classifier:
+                own._adopt(training, targets, solution, self.run)
+            else:
+                own._keep(training, weights, solution, 1)
+            return own
 
-    def _bound(self, targets: Targets) -> TrainingGram:
-        if self._gram is None:
-            work = self._run.untimed
-            gram = self._model._bind(self._points, targets.sample_weights, work, has_intercept=True)
-            if self._stores_gram:
-                gram = replace(gram, expression=gram.stored(work))
-            self._gram = gram
-        return self._gram
+        known = self._known_sums(training, solutions, held_out)
+        return [
+            Step(partial(fitted, C, solution), sums)
+            for C, solution, sums in zip(Cs, solutions, known, strict=True)
+        ]
+
+    def _bound(self, weights: Array) -> TrainingGram:
+        if self._stored is not None:
+            return self._stored
+        work = self.run.untimed
+        gram: TrainingGram = self.model._bind(self.points, weights, work, has_intercept=True)
+        if self._stores_gram:
+            gram = self._stored = replace(gram, expression=gram.stored(work))
+        return gram
+
+    def _known_sums(
+        self, training: SvmTraining, solutions: list[Solution], rows: Array | None
+    ) -> Sequence[KnownSums | None]:
+        """The held-out rows' sums for all values of C, which share each kernel value."""
+        classes, steps = training.classes, len(solutions)
+        if (
+            rows is None
+            or training.gram.is_linear
+            or len(rows) > batch_rows(steps * pair_count(classes))
+        ):
+            return [None] * steps
+        is_support = np.any([solution.coef.any(axis=1) for solution in solutions], axis=0)
+        sums = np.zeros((len(rows), steps, pair_count(classes)))
+        for label, pairs in enumerate(pairs_of_classes(classes)):
+            own = np.flatnonzero(is_support & (training.labels == label))
+            if own.size:
+                coef = np.hstack([solution.coef[own] for solution in solutions])
+                part = training.gram.expression.product(own, coef, self.run.untimed, rows)
+                sums[:, :, pairs] += part.reshape(len(rows), steps, classes - 1)
+        return [KnownSums(sums[:, step]) for step in range(steps)]

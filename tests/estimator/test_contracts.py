@@ -221,7 +221,7 @@ def test_every_parameter_is_checked(estimator):
             clone(estimator).set_params(**{name: "nonsense"}).fit(X, y)
 
 
-@each([each for each in CLASSIFIERS if not isinstance(each, pl.RidgeClassifier)])
+@each([each for each in CLASSIFIERS if not type(each).__name__.startswith("Ridge")])
 def test_a_fit_that_stops_early_says_so(estimator):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         report = clone(estimator).set_params(max_time=0).fit(X, y).report_
@@ -243,7 +243,7 @@ def test_a_tampered_model_raises_or_works(estimator, form):
                 assert len(outputs(model, X)) == len(X)
             except (ValueError, IndexError):
                 refusals += 1
-    assert refusals or isinstance(fitted, pl.SVCCV)
+    assert refusals or hasattr(fitted, "best_estimator_")
 
 
 @pytest.mark.parametrize("kind", ["csr", "csc", "bsr", "coo"])

@@ -19,8 +19,8 @@ from ..peers import import_peer
 
 PUBLIC = [getattr(pl, name) for name in pl.__all__ if hasattr(getattr(pl, name), "fit")]
 WEIGHT_CHECKS = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
-# Repeating a row changes the order of a perceptron's steps, and the folds of a search.
-EXEMPT = (pl.Perceptron, pl.KernelPerceptron, pl.SVCCV)
+# Repeating a row changes the order of a perceptron's steps.
+EXEMPT = (pl.Perceptron, pl.KernelPerceptron)
 ABSENT = {
     svm.SVC: set(),
     svm.NuSVC: set(),
@@ -30,6 +30,8 @@ ABSENT = {
     svm.LinearSVR: set(),
     svm.LinearSVC: {"multi_class"},
     linear_model.LogisticRegression: {"multi_class"},
+    linear_model.LogisticRegressionCV: {"multi_class"},
+    linear_model.RidgeClassifierCV: {"store_cv_values"},
     linear_model.RidgeClassifier: {"positive"},
     linear_model.Perceptron: {
         "penalty",
@@ -65,8 +67,8 @@ def test_shared_classes_take_the_same_parameters(theirs):
     ours = getattr(pl, theirs.__name__)
     shared = {name: value for name, value in defaults.items() if name not in ABSENT[theirs]}
     differing = {name for name, value in shared.items() if ours().get_params()[name] != value}
-    retiring = {name for name, value in shared.items() if value == "deprecated"}
-    assert differing - retiring <= {"tol", "max_iter", "solver", "penalty", "l1_ratio"}
+    retiring = {name for name, value in shared.items() if value in ("deprecated", "warn")}
+    assert differing - retiring <= {"tol", "max_iter", "solver", "penalty", "l1_ratio", "l1_ratios"}
 
     X, y = blobs(120, 3)
     copied = clone(ours(**shared))

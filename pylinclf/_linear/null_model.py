@@ -1,0 +1,119 @@
+"""The model with no coefficients, which an L1 penalty gives for every C up to some value."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._data.centring import NO_CENTRE, find_centre
+from .._data.label_sets import LabelSets, encode_label_sets, is_indicator_shaped
+from .._data.points import Array, Points, as_table
+from .._data.targets import Targets, encode_targets, require_target
+from .._estimator.parameters import COMMON_RULES, one_of
+from .._runtime.memory import batches
+from .._runtime.run import execution
+
+_LOSSES = {"log": _core.Loss.LOGISTIC, "squared_hinge": _core.Loss.SQUARED_HINGE}
+# A sum this far under the size of its terms is rounding error.
+_NEGLIGIBLE = 1e-13
+
+
+def _sides(targets: Targets | LabelSets) -> tuple[Array, Array]:
+    """Each output's total weight, and its class weights, on the rows where y is -1 and +1."""
+    if isinstance(targets, LabelSets):
+        return targets.totals[targets.live], targets.factors[targets.live]
+    totals = np.bincount(targets.labels, targets.weights, len(targets.classes))[targets.live]
+    sides = np.column_stack([totals.sum() - totals, totals])[-targets.outputs :]
+    return sides, np.ones_like(sides)
+
+
+def null_table(targets: Targets | LabelSets, loss: _core.Loss, features: int) -> Array:
+    """The coefficient table with w = 0 and the best intercepts."""
+    negative, positive = np.maximum(_sides(targets)[0].T, np.finfo(float).tiny)
+    table = np.zeros((targets.outputs, features + 1))
+    if loss == _core.Loss.SQUARED_HINGE:
+        table[:, -1] = 2 * positive / (positive + negative) - 1
+    elif isinstance(targets, Targets) and targets.outputs > 1:
+        table[:, -1] = np.log(positive) - np.log(positive).mean()
+    else:
+        table[:, -1] = np.log(positive) - np.log(negative)
+    return table
+
+
+def largest_null_slope(
+    points: Points,
+    targets: Targets | LabelSets,
+    loss: _core.Loss,
+    has_intercept: bool,
+    work: _core.Execution,
+) -> float:
+    """The largest derivative of the summed loss by a coefficient, at the null model."""
+    totals, factors = _sides(targets)
+    is_softmax = loss == _core.Loss.LOGISTIC and isinstance(targets, Targets)
+    shares = np.full(len(totals), 1 / len(targets.live) if is_softmax else 0.5)
+    if has_intercept:
+        shares = totals[:, 1] / totals.sum(axis=1)
+    # The log loss's slope is share - [y = +1]. The squared hinge's is four times that.
+    pulls = factors * np.column_stack([shares, 1 - shares])
+    centre = find_centre(points, targets.weights) if has_intercept else NO_CENTRE
+    design, positives = _core.Design(points.matrix, centre), targets.positives()
+    total, largest = design.weighted_sums(targets.weights[:, None], work)[:, :-1], 0.0
+    for part in batches(len(totals), points.features):
+        own = positives[:, part]
+        sums = design.group_sums(targets.weights, own.indptr, own.indices, work)[:, :-1]
+        down, up = pulls[part, :1] * (total - sums), pulls[part, 1:] * sums
+        slopes = np.abs(down - up)
+        largest = max(largest, slopes.max(where=slopes > _NEGLIGIBLE * np.abs(up), initial=0))
+    return float(largest * (1 if loss == _core.Loss.LOGISTIC else 4))
+
+
+def l1_min_c(
+    X: Any,
+    y: Any,
+    *,
+    loss: str = "squared_hinge",
+    fit_intercept: bool = True,
+    intercept_scaling: float = 1.0,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+) -> float:
+    """Return the largest C at which an L1-penalised classifier has only zero coefficients.
+
+    Any greater C selects a feature. The intercept is not penalised, so with one the value differs
+    from that of scikit-learn's function.
+
+    Parameters
+    ----------
+    {X, y/multilabel}
+    loss : {"squared_hinge", "log"}, default="squared_hinge"
+        "squared_hinge" is for ``LinearSVC(penalty="l1")``, and "log" for
+        ``LogisticRegression(l1_ratio=1)``. For an elastic net, multiply the result by ``l1_ratio``.
+    {fit_intercept, intercept_scaling/unused, sample_weight, class_weight}
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from pylinclf import LogisticRegression, l1_min_c
+    >>> X, y = [[0], [1], [3], [4]], [0, 0, 1, 1]
+    >>> C = l1_min_c(X, y, loss="log")
+    >>> [bool(LogisticRegression(C=k * C, l1_ratio=1).fit(X, y).coef_.any()) for k in (1, 1.01)]
+    [False, True]
+    """
+    one_of(*_LOSSES).check("loss", loss, "l1_min_c")
+    for name, value in {"fit_intercept": fit_intercept, "class_weight": class_weight}.items():
+        COMMON_RULES[name].check(name, value, "l1_min_c")
+    points = as_table(X, execution())
+    require_target(y)
+    arguments = y, sample_weight, class_weight, len(points)
+    targets = (
+        encode_label_sets(*arguments, solves_one_sided=not fit_intercept)
+        if is_indicator_shaped(y)
+        else encode_targets(*arguments)
+    )
+    slope = largest_null_slope(points, targets, _LOSSES[loss], bool(fit_intercept), execution())
+    if slope == 0:
+        raise ValueError("No feature is correlated with y, so every C gives zero coefficients.")
+    return 1 / slope

@@ -1,0 +1,334 @@
+"""What the cross-validated estimators share: the search, the choice and the final fit."""
+
+import copy
+import math
+import time
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
+
+from .._dask.mixin import OnPartitions
+from .._data.label_sets import as_indicators, is_indicator_shaped
+from .._data.points import Array, as_points, is_dask, is_number, refuse_dask
+from .._data.targets import as_training_weights, encode_targets, require_target
+from .._estimator.base import Estimator, by_rows, fits, only_if
+from .._estimator.classifier import Classifier
+from .._estimator.parameters import CALLABLE, FLAG, NONE, Rule, check_parameters
+from .._estimator.report import warn_unless_converged
+from .._runtime.run import execution
+from .._svm.pairwise import has_probability
+from .folds import Fold, Search
+from .grid import Column
+from .results import Measures, Table, report_failures
+from .scoring import ONLY_METRIC, SCORING, Scoring, after, apply_scorer
+from .tasks import Dataset, Tasks, takes_objects
+
+DEFAULT_FOLDS = 5
+SEARCH_RULES = {
+    "cv": Rule(
+        "a number of folds, a splitter or an iterable of splits",
+        lambda x: (
+            not isinstance(x, str) and (is_number(x) or hasattr(x, "split") or np.iterable(x))
+        ),
+    )
+    | NONE,
+    "preprocessor": Rule("a transformer", lambda x: hasattr(x, "transform")) | NONE,
+    "refit": FLAG | Rule("a metric's name", lambda x: isinstance(x, str)) | CALLABLE,
+    "scoring": SCORING,
+}
+
+
+class SearchEstimator(OnPartitions, Estimator):
+    """A subclass names the estimator that it tunes, and lays out the grid."""
+
+    _kind: ClassVar[type[Estimator]]
+    _passed_on: ClassVar[tuple[str, ...]]  # the parameters that each candidate gets as they are
+    _keeps_coef: ClassVar[bool] = False  # whether the folds' coefficients are wanted
+    _fitted_attribute = "n_splits_"
+    # With metadata routing, groups reach the splitter without being asked for.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def _columns(self, data: Dataset) -> list[Column]:
+        raise NotImplementedError
+
+    def _read_targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
+        """y in a form that can be indexed by rows."""
+        raise NotImplementedError
+
+    def _splitter(self, y: Any) -> tuple[Any, Any]:
+        """The splitter, and y as it takes it."""
+        raise NotImplementedError
+
+    def _model(self, **params: Any) -> Any:
+        shared = {name: getattr(self, name) for name in (*self._passed_on, "n_jobs")}
+        model = self._kind(**shared | params)
+        check_parameters(model, model._rules)
+        return model
+
+    def _fold_models(self, columns: list[Column]) -> list[Any]:
+        return [self._model(**column.params) for column in columns]
+
+    def _readers(self) -> list[Any]:
+        """Models that between them read X in every way that a candidate does."""
+        return [self._model()]
+
+    def _scoring(self) -> Any:
+        return self.scoring
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Score every candidate, fit the best one to all of X, and return the search.
+
+        Parameters
+        ----------
+        {X/search, y/search, sample_weight/search}
+        groups : array-like of shape (n_samples,) or None, default=None
+            Each row's group, for a splitter such as ``GroupKFold``.
+        """
+        refuse_dask(X, "X")
+        require_target(y)
+        scoring = Scoring(self._scoring())
+        if not callable(self.scoring):
+            self._deciding_metric(scoring.scorers)  # fails before the work, and not after it
+        last_best = vars(self).get("best_estimator_")
+        self._forget(*(name for name in vars(self) if name.endswith("_") and name[0] != "_"))
+        preprocessor, prepared = clone(self.preprocessor, safe=False), X
+        if preprocessor is not None:
+            if self.__sklearn_tags__().input_tags.pairwise:
+                raise ValueError("A preprocessor needs rows of features, not a precomputed kernel.")
+            prepared = preprocessor.fit_transform(X, y)
+            X = X.tocsr() if sp.issparse(X) else X
+        readings = {
+            kind: as_points(prepared, execution(self.n_jobs), kind)
+            for kind in sorted(set(map(takes_objects, self._readers())))
+        }
+        rows = len(readings[min(readings)])
+        y = self._read_targets(y, sample_weight, rows)
+        weights = None if sample_weight is None else as_training_weights(sample_weight, rows)
+        data = Dataset(X, readings, y, weights)
+        columns = self._columns(data)
+        table = Table(columns, self._measure(data, columns, scoring, groups))
+        self._choose(table)
+        if (model := self._best_model(table, data, prepared, last_best)) is not None:
+            self._adopt(preprocessor, model)
+        return self
+
+    def _measure(
+        self, data: Dataset, columns: list[Column], scoring: Scoring, groups: Any
+    ) -> Measures:
+        splitter, strata = self._splitter(data.y)
+        rows, name = np.arange(len(data.points)), type(self).__name__
+        folds = [
+            Fold(rows[train], rows[test]) for train, test in splitter.split(data.X, strata, groups)
+        ]
+        if not folds:
+            raise ValueError("cv gave no splits. A generator can be used only once.")
+        deadline = time.time() + (math.inf if self.max_time is None else float(self.max_time))
+        search = Search(scoring, self._keeps_coef, deadline)
+        tasks = Tasks(data, columns, self._fold_models(columns), folds, self.preprocessor, search)
+        measures = tasks.run(self.n_jobs, name if self.verbose else None)
+        report_failures(measures, name)
+        for reason in sorted(measures.stop_reasons):
+            warn_unless_converged(reason, f"A candidate of {name}")
+        self.n_splits_ = len(folds)
+        return measures
+
+    def _deciding_metric(self, metrics: Mapping[str, Any]) -> str | None:
+        if list(metrics) == [ONLY_METRIC]:
+            if isinstance(self.refit, str) and self.refit != self.scoring:
+                raise ValueError(f"refit={self.refit!r} names a metric, but scoring has only one.")
+            return ONLY_METRIC
+        if isinstance(self.refit, str) and self.refit in metrics:
+            return self.refit
+        if self.refit and not callable(self.refit):
+            raise ValueError(
+                f"With several metrics, refit must name the one that decides, out of "
+                f"{list(metrics)}, or be a function of cv_results_, or False; got {self.refit!r}."
+            )
+        return None
+
+    def _choose(self, table: Table) -> None:
+        results = self.cv_results_ = table.results()
+        metric = self._deciding_metric(table.measures.scores)
+        if callable(self.refit):
+            best = self.refit(results)
+            if not (isinstance(best, (int, np.integer)) and 0 <= best < len(table.places)):
+                raise ValueError(f"refit must return a position in cv_results_; got {best!r}.")
+        elif metric is None:
+            return
+        else:
+            best = results[f"rank_test_{metric}"].argmin()
+            table.warn_of_poor_grid(metric, best, type(self).__name__)
+        self.best_index_, self.best_params_ = int(best), results["params"][best]
+        if metric is not None:
+            self.best_score_ = float(results[f"mean_test_{metric}"][best])
+
+    def _best_model(self, table: Table, data: Dataset, X: Any, last_best: Any) -> Any:
+        """The model that is to predict, or None. X has been through the preprocessor."""
+        if not self.refit:
+            return None
+        model = self._model(**self.best_params_, max_time=self.max_time)
+        if self.warm_start and last_best is not None:
+            last = last_best[-1] if isinstance(last_best, Pipeline) else last_best
+            model = copy.copy(last).set_params(**model.get_params(False) | {"warm_start": True})
+        return model.fit(X, data.y, data.weights)
+
+    def _adopt(self, preprocessor: Any, model: Any) -> None:
+        self.best_estimator_: Any = after(preprocessor, model)
+        for name in "n_features_in_", "feature_names_in_":
+            if hasattr(self.best_estimator_, name):
+                setattr(self, name, getattr(self.best_estimator_, name))
+        for name in vars(model).keys() & {"classes_", "n_iter_", "report_"} - vars(self).keys():
+            setattr(self, name, getattr(model, name))
+
+    @property
+    def _best(self) -> Any:
+        """``best_estimator_``, or an error that says why there is none."""
+        self._require_fitted()
+        if "best_estimator_" not in vars(self):
+            raise NotFittedError(
+                f"This {type(self).__name__} was fitted with refit=False, so it has only scores. "
+                "Fit a model with its best_params_, or set refit."
+            )
+        return self.best_estimator_
+
+    @property
+    def _final_step(self) -> Any:
+        return self._best[-1] if isinstance(self._best, Pipeline) else self._best
+
+    @property
+    def coef_(self) -> Any:
+        """The best model's own array, so assigning or editing it changes the predictions."""
+        return self._final_step.coef_
+
+    @coef_.setter
+    def coef_(self, value: Any) -> None:
+        self._final_step.coef_ = value
+
+    @property
+    def intercept_(self) -> Any:
+        """The best model's own, as ``coef_`` is."""
+        return self._final_step.intercept_
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self._final_step.intercept_ = value
+
+    @by_rows
+    def predict(self, X: Any) -> Any:
+        """Return what ``best_estimator_`` predicts for each row.
+
+        Parameters
+        ----------
+        {X/new}
+        """
+        return self._best.predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the score that chose the best model: by default the accuracy, or R^2.
+
+        Parameters
+        ----------
+        {X/new, y/search, sample_weight/metric}
+        """
+        scorers = Scoring(self._scoring()).scorers
+        scorer = scorers.get(
+            self.refit if isinstance(self.refit, str) else "", next(iter(scorers.values()))
+        )
+        if scorer is None:
+            return float(super().score(X, y, sample_weight))  # type: ignore[misc]
+        if any(map(is_dask, (X, y, sample_weight))):
+            from .._dask.score import persisted
+
+            X, y, sample_weight = persisted(X, y, sample_weight)
+        score = apply_scorer(scorer, self, X, y, sample_weight)
+        if isinstance(score, Mapping):
+            score = score[self.refit if isinstance(self.refit, str) else next(iter(score))]
+        return float(score)
+
+    def _empty_result(self, method: str, dtype: Any) -> Array:
+        return np.asarray(self._final_step._empty_result(method, dtype))
+
+    def _single_threaded(self) -> Self:
+        search = super()._single_threaded()
+        if not isinstance(self._best, Pipeline):
+            search.best_estimator_ = self._best._single_threaded()
+        return search
+
+
+def _has_probabilities(search: Any) -> bool:
+    return not hasattr(search, "probability") or has_probability(search)
+
+
+class SearchClassifier(SearchEstimator, Classifier):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = (
+            self._kind().__sklearn_tags__().classifier_tags.multi_label
+        )
+        return tags
+
+    def _read_targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
+        if self.__sklearn_tags__().classifier_tags.multi_label and is_indicator_shaped(y):
+            marks = as_indicators(y, rows).tocsr().astype(np.int8)
+            return marks if sp.issparse(y) else marks.toarray()
+        targets = encode_targets(y, sample_weight, self.class_weight, rows)
+        return targets.classes[targets.labels]
+
+    def _splitter(self, y: Any) -> tuple[Any, Any]:
+        if y.ndim > 1:
+            return check_cv(min(DEFAULT_FOLDS, y.shape[0]) if self.cv is None else self.cv), y
+        codes = encode_targets(y, None, None, len(y)).labels
+        cv = (
+            int(np.clip(np.bincount(codes).max(), 2, DEFAULT_FOLDS)) if self.cv is None else self.cv
+        )
+        # Splitters refuse bytes, StringDType and boxed numbers, so for those they get the codes.
+        is_plain = y.dtype.kind not in "ST" and not isinstance(y[0], (bytes, int))
+        strata = y if is_plain else codes
+        return check_cv(cv, strata, classifier=True), strata
+
+    def _adopt(self, preprocessor: Any, model: Any) -> None:
+        super()._adopt(preprocessor, model)
+        self._forget("_label_format")
+        if model._label_format:
+            self._label_format = model._label_format
+
+    @by_rows
+    def decision_function(self, X: Any) -> Array:
+        """Return the scores of ``best_estimator_``: one for two classes, else one for each class.
+
+        Parameters
+        ----------
+        {X/new}
+        """
+        return np.asarray(self._best.decision_function(X))
+
+
+class ProbabilisticSearch(SearchClassifier):
+    @only_if(_has_probabilities)
+    @by_rows
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probabilities of ``best_estimator_``, in the order of ``classes_``.
+
+        Parameters
+        ----------
+        {X/new}
+        """
+        return np.asarray(self._best.predict_proba(X))
+
+    @only_if(_has_probabilities)
+    @by_rows
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of ``predict_proba``, which is always finite.
+
+        Parameters
+        ----------
+        {X/new}
+        """
+        return np.asarray(self._best.predict_log_proba(X))

@@ -1,0 +1,299 @@
+"""Cross-validated searches for the penalty of a linear SVM or a logistic regression."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from .._estimator.parameters import (
+    DEPRECATED,
+    FLAG,
+    NON_NEGATIVE,
+    NONE,
+    POSITIVE,
+    POSITIVE_OR_INFINITE,
+    number,
+    one_of,
+)
+from .._linear.logistic import LogisticRegression
+from .._linear.svc import LinearSVC
+from .base import SEARCH_RULES, ProbabilisticSearch, SearchClassifier
+from .grid import SIZE, Column, is_count, list_of
+from .paths import default_Cs
+from .results import Table
+from .tasks import Dataset
+
+_DEFAULT_COUNT = 10
+# A smooth score moves with the square root of the gap, and usually much less.
+_FOLD_SLACK, _FOLD_GAP = 100, 1e-7
+# scikit-learn's default for a parameter whose meaning is about to change.
+_WARN = one_of("warn")
+
+
+class LinearSearch(SearchClassifier):
+    def _fold_models(self, columns: list[Column]) -> list[Any]:
+        tol = min(_FOLD_SLACK * self.tol, max(self.tol, _FOLD_GAP))
+        return [self._model(**column.params, tol=tol) for column in columns]
+
+
+class LinearSVCCV(LinearSearch):
+    """A ``LinearSVC`` whose C is chosen by cross-validation.
+
+    It gives ``GridSearchCV``'s scores in less time, since each fold is one path over all values.
+
+    Parameters
+    ----------
+    Cs : list of float, int or None, default=None
+        The values of C to try, or how many to space geometrically over the range in which the
+        model changes on this data. None is 10.
+    penalty : {"l2", "l1"}, default="l2"
+        The norm of w that is penalised. "l1" needs the squared hinge.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        The hinge of a margin m is max(0, 1 - m).
+    {preprocessor, cv, scoring, refit, fit_intercept, tol/folds, class_weight, max_iter}
+    {max_time/search, verbose, warm_start/search, n_jobs/search}
+
+    Attributes
+    ----------
+    {best_estimator_, best_params_, best_score_, best_index_, cv_results_, n_splits_}
+    C_ : float
+        The best C.
+    Cs_ : ndarray of shape (n_Cs,)
+        The values that were tried.
+    {classes_, coef_/search, intercept_/search, n_iter_/search, report_}
+    {n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from pylinclf import LinearSVCCV
+    >>> search = LinearSVCCV(preprocessor=StandardScaler()).fit(*load_wine(return_X_y=True))
+    >>> len(search.Cs_), search.best_score_ > 0.95
+    (10, True)
+    """
+
+    _kind = LinearSVC
+    _passed_on = ("penalty", "loss", "fit_intercept", "tol", "class_weight", "max_iter")
+    _rules: ClassVar = LinearSVC._rules | SEARCH_RULES | {"Cs": list_of(POSITIVE) | SIZE | NONE}
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        preprocessor: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        refit: Any = True,
+        fit_intercept: bool = True,
+        tol: float = 1e-8,
+        class_weight: Any = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _columns(self, data: Dataset) -> list[Column]:
+        Cs = self.Cs
+        if is_count(Cs):
+            Cs = default_Cs(
+                self._model(), data.points, data.y, data.all_weights, Cs or _DEFAULT_COUNT
+            )
+        return [Column({}, list(map(float, Cs)))]
+
+    def _choose(self, table: Table) -> None:
+        super()._choose(table)
+        self.Cs_ = np.array(table.columns[0].values)
+        if hasattr(self, "best_params_"):
+            self.C_ = self.best_params_["C"]
+
+
+class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
+    """A ``LogisticRegression`` whose penalty is chosen by cross-validation.
+
+    It gives ``GridSearchCV``'s scores in less time, since each fold is one path over all strengths.
+
+    Parameters
+    ----------
+    Cs : list of float or int, default=10
+        The values of C to try, or how many to space geometrically from 1e-4 to 1e4.
+    alphas : list of float or int, default=10
+        The same as values of alpha, 1 / C. Set ``Cs`` or ``alphas``, and leave the other at 10.
+    l1_ratios : list of float or None, default=(0.0,)
+        The values of ``l1_ratio`` to try: 0 or None is the L2 penalty, and 1 is L1.
+    penalty : {"auto", "l2", "l1", "elasticnet"}, default="auto"
+        "auto" and "elasticnet" follow ``l1_ratios``, and "l1" and "l2" override them.
+    {preprocessor, cv, scoring}
+    refit : bool, str or callable, default=True
+        True fits the best candidate to all rows, and False averages the best model of each fold.
+        With several metrics, the name of the one that decides. A function gets ``cv_results_``, and
+        returns the position of the candidate to fit.
+    {fit_intercept, tol/folds, class_weight}
+    solver : str, default="auto"
+        "newton" asks for Newton's method, and "cd" for coordinate descent. "auto" chooses by the
+        shape of the data, and scikit-learn's names, such as "lbfgs", mean "auto".
+    use_legacy_attributes : bool, default=False
+        Whether ``C_``, ``alpha_``, ``l1_ratio_``, ``scores_``, ``coefs_paths_`` and ``n_iter_``
+        have the forms of scikit-learn before 1.10, with an entry for each class.
+    {dual/unused, intercept_scaling/unused, random_state/unused, max_iter, max_time/search}
+    {verbose, warm_start/search, n_jobs/search}
+
+    Attributes
+    ----------
+    {best_estimator_, best_params_, best_score_, best_index_, cv_results_, n_splits_}
+    C_, alpha_, l1_ratio_ : float
+        The best penalty. With ``refit=False``, the mean of each fold's best.
+    Cs_, alphas_ : ndarray of shape (n_Cs,)
+        The strengths that were tried.
+    l1_ratios_ : ndarray of shape (n_l1_ratios,)
+        The ratios that were tried.
+    scores_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
+        Each candidate's score on each fold.
+    coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, 1 or n_classes, n_coefficients)
+        Each of those models' coefficients, and then any intercept. It is absent if there is a
+        preprocessor, since each fold then has its own features.
+    n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
+        The steps that each of those fits took.
+    {classes_, coef_/search, intercept_/search, report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pylinclf import LogisticRegressionCV
+    >>> search = LogisticRegressionCV(scoring="neg_log_loss").fit(*load_iris(return_X_y=True))
+    >>> round(search.C_), search.scores_.shape
+    (167, (5, 1, 10))
+    """
+
+    _kind = LogisticRegression
+    _passed_on = ("fit_intercept", "tol", "class_weight", "solver", "max_iter")
+    _keeps_coef = True
+    _rules: ClassVar = (
+        LogisticRegression._rules
+        | SEARCH_RULES
+        | {
+            "Cs": list_of(POSITIVE_OR_INFINITE) | SIZE | DEPRECATED,
+            "alphas": list_of(NON_NEGATIVE) | SIZE,
+            "l1_ratios": list_of(number("a number from 0 to 1", lambda x: 0 <= x <= 1))
+            | NONE
+            | _WARN,
+            "penalty": one_of("auto", "l1", "l2", "elasticnet") | DEPRECATED,
+            "use_legacy_attributes": FLAG | DEPRECATED | _WARN,
+        }
+    )
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        alphas: Any = 10,
+        l1_ratios: Any = (0.0,),
+        penalty: str = "auto",
+        preprocessor: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        refit: Any = True,
+        fit_intercept: bool = True,
+        tol: float = 1e-9,
+        class_weight: Any = None,
+        solver: str = "auto",
+        use_legacy_attributes: bool = False,
+        dual: bool = False,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _scoring(self) -> Any:
+        return None if _WARN.accepts(self.scoring) else self.scoring
+
+    def _ratios(self) -> list[float]:
+        if self.penalty in ("l1", "l2"):
+            return [float(self.penalty == "l1")]
+        if self.l1_ratios is not None and not _WARN.accepts(self.l1_ratios):
+            return list(map(float, self.l1_ratios))
+        if self.penalty == "elasticnet":
+            raise ValueError("penalty='elasticnet' needs l1_ratios from 0 to 1.")
+        return [0.0]
+
+    def _columns(self, data: Dataset) -> list[Column]:
+        if not self.refit and self.preprocessor is not None:
+            raise ValueError("refit=False averages the folds' models, so it takes no preprocessor.")
+        has_Cs, has_alphas = (
+            not DEPRECATED.accepts(each) and not (is_count(each) and each == _DEFAULT_COUNT)
+            for each in (self.Cs, self.alphas)
+        )
+        if has_Cs and has_alphas:
+            raise ValueError("Set either 'alphas' or 'Cs', but not both. alpha is 1 / C.")
+        values = self.alphas if has_alphas else self.Cs if has_Cs else _DEFAULT_COUNT
+        if is_count(values):
+            values = np.logspace(4, -4, values) if has_alphas else np.logspace(-4, 4, values)
+        ratios, name = self._ratios(), "alpha" if has_alphas else "C"
+        settings = [{}] if ratios == [0] else [{"l1_ratio": ratio} for ratio in ratios]
+        return [Column(setting, list(map(float, values)), name) for setting in settings]
+
+    def _best_model(self, table: Table, data: Dataset, X: Any, last_best: Any) -> Any:
+        measures, column = table.measures, table.columns[0]
+        metric = self._deciding_metric(measures.scores)
+        if metric is None and not self.refit:
+            raise ValueError("With several metrics, refit must name the one that decides.")
+        self.l1_ratios_, self.Cs_ = np.array(self._ratios()), np.array(column.Cs)
+        with np.errstate(divide="ignore"):
+            self.alphas_ = np.array(column.values) if column.name == "alpha" else 1 / self.Cs_
+        self.scores_ = measures.scores[metric or next(iter(measures.scores))].swapaxes(0, 1)
+        self.n_iter_ = np.nan_to_num(measures.facts["iterations"].swapaxes(0, 1)).astype(np.int32)
+        if "table" in measures.facts:
+            tables = measures.facts["table"].swapaxes(0, 1)
+            self.coefs_paths_ = tables if self.fit_intercept else tables[..., :-1]
+        if self.refit:
+            k, c = table.places[self.best_index_]
+            self.C_, self.alpha_, self.l1_ratio_ = map(
+                float, (self.Cs_[c], self.alphas_[c], self.l1_ratios_[k])
+            )
+            model = super()._best_model(table, data, X, last_best)
+        else:
+            model = self._mean_of_folds(tables, column.name, data)
+        if FLAG.accepts(self.use_legacy_attributes) and self.use_legacy_attributes:
+            self._spread_over_classes(model.classes_)
+        return model
+
+    def _mean_of_folds(self, tables: Any, name: str, data: Dataset) -> LogisticRegression:
+        """The mean of each fold's best model. It solves no one problem, and so has no report."""
+        folds = np.flatnonzero(~np.isnan(self.scores_).all(axis=(1, 2)))
+        by_strength = self.scores_[folds].swapaxes(1, 2).reshape(len(folds), -1)
+        c, k = np.divmod(np.nanargmax(by_strength, axis=1), len(self.l1_ratios_))
+        strength = (self.Cs_ if name == "C" else self.alphas_)[c].mean()
+        with np.errstate(divide="ignore"):
+            both = float(strength), float(1 / strength)
+        self.C_, self.alpha_ = both if name == "C" else both[::-1]
+        self.l1_ratio_ = float(self.l1_ratios_[k].mean())
+        model: LogisticRegression = self._model(C=self.C_, l1_ratio=self.l1_ratio_)
+        validate_data(model, data.X, "no_validation", skip_check_array=True)
+        model.classes_ = model._encode(model._formulation(), data.y, None, len(data.points)).classes
+        table = tables[folds, k, c].mean(axis=0)
+        model._set_coefficients(table[:, :-1], table[:, -1])
+        return model
+
+    def _spread_over_classes(self, classes: Any) -> None:
+        labels = classes[1:] if len(classes) == 2 else classes
+
+        def legacy(values: Any) -> Any:
+            return values[:, 0] if self.l1_ratios_.tolist() == [0] else values.swapaxes(1, 2)
+
+        for name in "C_", "alpha_", "l1_ratio_":
+            setattr(self, name, np.full(len(labels), getattr(self, name)))
+        self.scores_ = dict.fromkeys(labels, legacy(self.scores_))  # type: ignore[assignment]
+        self.n_iter_ = legacy(self.n_iter_)[None]
+        if hasattr(self, "coefs_paths_"):
+            paths = legacy(self.coefs_paths_)
+            self.coefs_paths_ = {label: paths[..., k, :] for k, label in enumerate(labels)}

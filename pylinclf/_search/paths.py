@@ -1,0 +1,126 @@
+"""One estimator fitted at many strengths of its penalty."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._data.points import Array, Points, is_dask, refuse_dask
+from .._data.targets import as_training_weights
+from .._data.values import as_values
+from .._estimator.base import Estimator
+from .._estimator.parameters import POSITIVE_OR_INFINITE, check_parameters
+from .._estimator.path import Path, with_C
+from .._estimator.report import warn_unless_converged
+from .._kernel_methods.pca import KernelPCA
+from .._linear.base import LinearModel
+from .._linear.convex import ConvexClassifier
+from .._linear.null_model import largest_null_slope
+from .._linear.path import LinearPath
+from .._linear.svr import LinearSVR
+from .._runtime.run import Run, execution
+from .._svm.base import SupportVectorMachine
+from .._svm.path import SvmPath
+from .._svm.svr import SupportVectorRegressor
+from .grid import SIZE, is_count, list_of, squared_radius, target_unit
+
+# An L1 path spans this factor. With more features than rows, it fits them all much sooner.
+_L1_SPAN, _WIDE_L1_SPAN = 1e4, 1e3
+# An L2 path ends where C times the rows' squared radius is this.
+_STIFFEST = 1e3
+
+
+def default_Cs(model: Any, points: Points, y: Any, weights: Array, count: int) -> list[float]:
+    """From a penalty that leaves next to no model, to one that hardly restrains it."""
+    work = execution(model.n_jobs)
+    if isinstance(model, ConvexClassifier) and (problem := model._formulation()).l1:
+        targets = model._encode(problem, y, weights, len(points))
+        slope = largest_null_slope(points, targets, problem.loss, bool(model.fit_intercept), work)
+        if slope > 0:
+            span = _WIDE_L1_SPAN if points.features > np.count_nonzero(weights) else _L1_SPAN
+            return list(map(float, problem.l1 / slope * np.geomspace(1, span, count)))
+    unit = 1 / squared_radius(model, points, weights, work)
+    is_tube = isinstance(model, LinearSVR) and model.loss == "epsilon_insensitive"
+    if is_tube or isinstance(model, SupportVectorRegressor):
+        unit *= target_unit(as_values(y, len(points)), weights)
+    # Weights that are not counts have a scale of their own, which multiplies C.
+    ends = 1 / weights.sum(), _STIFFEST / min(weights[weights > 0].mean(), 1)
+    return list(map(float, unit * np.geomspace(*ends, count) if count > 1 else [unit]))
+
+
+def regularization_path(
+    estimator: Any, X: Any, y: Any, Cs: Any = 20, sample_weight: Any = None
+) -> list[Any]:
+    """Fit copies of an estimator at many values of C, each starting from those before it.
+
+    Every copy meets the estimator's ``tol``, or warns, as a fit of its own would. ``max_time``
+    limits the whole path of a linear model or an SVM.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of this library's models that has a ``C``, or an ``alpha``, which is set to 1 / C. It
+        is not changed.
+    {X/search, y/search}
+    Cs : list of float, or int, default=20
+        The values of C, or how many to space geometrically over the range in which the model
+        changes on this data. With an L1 penalty, that starts at ``l1_min_c``.
+    {sample_weight}
+
+    Returns
+    -------
+    list of estimators
+        The fitted copies, from the smallest C, which is the strongest penalty, to the largest.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.preprocessing import scale
+    >>> from pylinclf import LogisticRegression, regularization_path
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> path = regularization_path(LogisticRegression(l1_ratio=1), scale(X), y, Cs=5)
+    >>> [int((model.coef_ != 0).sum()) for model in path][:3]
+    [0, 5, 13]
+    """
+    (list_of(POSITIVE_OR_INFINITE) | SIZE).check(
+        "Cs", 20 if Cs is None else Cs, "regularization_path"
+    )
+    has_penalty = hasattr(estimator, "C") or hasattr(estimator, "alpha")
+    if not (isinstance(estimator, Estimator) and has_penalty) or isinstance(estimator, KernelPCA):
+        raise TypeError(
+            "A path needs one of pylinclf's models with a C or an alpha; got a "
+            f"{type(estimator).__name__}. For a pipeline, transform X, and pass the last step."
+        )
+    model = with_C(clone(estimator), 1)
+    check_parameters(model, model._rules)
+    if isinstance(model, ConvexClassifier) and not model._formulation().is_penalised:
+        raise ValueError("With penalty=None, C has no effect, so there is no path.")
+    if is_count(Cs):
+        refuse_dask(X, "X")
+    if is_dask(X):
+        return list(_by_warm_starts(model, X, y, sample_weight, sorted(map(float, Cs))))
+    read = getattr(model, "_read_kernel_rows", model._read_training_rows)
+    points = read(X, execution(model.n_jobs))
+    if is_count(Cs):
+        Cs = default_Cs(model, points, y, as_training_weights(sample_weight, len(points)), Cs or 20)
+    Cs = sorted(map(float, Cs))
+    check_parameters(with_C(model, Cs[-1]), model._rules)
+    if not isinstance(model, (LinearModel, SupportVectorMachine)):
+        return list(_by_warm_starts(model, X, y, sample_weight, Cs))
+    finite = [C for C in Cs if math.isfinite(C)]
+    parts = [finite] * bool(finite) + [[math.inf]] * (len(Cs) - len(finite))
+    with Run(model) as run:
+        path: Path = (LinearPath if isinstance(model, LinearModel) else SvmPath)(model, points, run)
+        models = [step.fitted() for part in parts for step in path.solve(y, sample_weight, part)]
+    for reason in sorted({each.report_.stop_reason for each in models}):
+        warn_unless_converged(reason, f"A {type(model).__name__} on the path")
+    return models
+
+
+def _by_warm_starts(model: Any, X: Any, y: Any, weights: Any, Cs: list[float]) -> Iterator[Any]:
+    wanted = model.warm_start
+    for C in Cs:
+        model = with_C(model, C).set_params(warm_start=True).fit(X, y, weights)
+        yield model.set_params(warm_start=wanted)

@@ -1,0 +1,268 @@
+"""Cross-validated searches for a support vector machine's C, gamma, epsilon and kernel."""
+
+import functools
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state
+
+from .._data.values import as_values
+from .._data.variance import entry_variance
+from .._estimator.parameters import GAMMA, NON_NEGATIVE, NONE, POSITIVE, POSITIVE_OR_INFINITE
+from .._estimator.regressor import Regressor
+from .._runtime.run import execution
+from .._svm.svc import SVC
+from .._svm.svr import SVR
+from ..kernels._estimator import KERNEL_RULES, is_precomputed
+from .base import DEFAULT_FOLDS, SEARCH_RULES, ProbabilisticSearch, SearchEstimator
+from .grid import (
+    SIZE,
+    Column,
+    is_count,
+    kernel_settings,
+    list_of,
+    powers_of_two,
+    squared_radius,
+    target_unit,
+)
+from .tasks import Dataset, takes_objects
+
+_KERNEL_SEARCH_RULES = SEARCH_RULES | {
+    "gammas": list_of(GAMMA) | SIZE | NONE,
+    "kernels": list_of(KERNEL_RULES["kernel"]) | KERNEL_RULES["kernel"] | NONE,
+}
+# Default grids, as a count and a range of exponents of two, in the units of the data.
+_SVC_CS, _SVR_CS, _EPSILONS = (7, (-2, 10)), (5, (-2, 6)), (3, (-5, -1))
+
+
+def _values(given: Any, default: tuple[int, tuple[int, int]], unit: float) -> list[float]:
+    if is_count(given):
+        given = unit * powers_of_two(given or default[0], default[1])
+    return list(map(float, given))
+
+
+class KernelSearch(SearchEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = any(map(is_precomputed, self._listed_kernels()))
+        return tags
+
+    def _listed_kernels(self) -> list[Any]:
+        if isinstance(self.kernels, (list, tuple, np.ndarray)):
+            return list(self.kernels)
+        return ["rbf" if self.kernels is None else self.kernels]
+
+    def _readers(self) -> list[Any]:
+        return [self._model(kernel=kernel) for kernel in self._listed_kernels()]
+
+    def _kernel_columns(
+        self,
+        data: Dataset,
+        Cs: tuple[int, tuple[int, int]],
+        unit: float,
+        others: list[dict[str, Any]],
+    ) -> list[Column]:
+        """Each kernel and gamma, with each of ``others``. ``unit`` is that of the decisions."""
+        work, listed, columns = execution(self.n_jobs), self._listed_kernels(), []
+
+        @functools.cache
+        def spread() -> tuple[int, float]:
+            variance = entry_variance(data.points, data.all_weights, work)
+            if not math.isfinite(variance):
+                raise ValueError("The magnitude of X is too large to choose gammas from. Scale X.")
+            return data.points.features, variance or 1 / data.points.features
+
+        for position, kernel in enumerate(listed):
+            radius = 1.0
+            if is_count(self.Cs):
+                (natural, *_) = (
+                    kernel_settings(kernel, listed, 1, spread)
+                    if is_count(self.gammas)
+                    else [{"kernel": kernel}]
+                )
+                model = self._model(**natural)
+                radius = squared_radius(
+                    model, data.readings[takes_objects(model)], data.all_weights, work
+                )
+            values = _values(self.Cs, Cs, unit / radius)
+            for other in others:
+                for setting in kernel_settings(kernel, listed, self.gammas, spread):
+                    labels = {"gamma": setting.get("gamma"), "kernel": kernel}
+                    if self.kernels is None:
+                        del setting["kernel"]
+                    columns.append(Column(other | setting, values, "C", position, labels))
+        return columns
+
+
+class SVCCV(KernelSearch, ProbabilisticSearch):
+    """An ``SVC`` whose C, gamma and kernel are chosen by a cross-validated grid search.
+
+    It gives ``GridSearchCV``'s scores, to within ``tol``, in less time: fits start from their
+    neighbours' solutions, and share kernel values.
+
+    Parameters
+    ----------
+    Cs : list of float, int or None, default=None
+        The values of C to try, or how many to space geometrically from 1/4 to 1024. None is 7. A
+        spaced grid is divided by the typical k(x, x), which for an RBF kernel is 1.
+    {gammas, kernels, preprocessor, cv, scoring, refit, degree, coef0, probability, tol/kkt}
+    {cache_size/search, class_weight, max_iter, max_time/search, random_state/platt, verbose}
+    {warm_start/search, n_jobs/search}
+
+    Attributes
+    ----------
+    {best_estimator_, best_params_, best_score_, best_index_, cv_results_, n_splits_}
+    {classes_, coef_/search, intercept_/search, n_iter_/search, report_}
+    {n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pylinclf import SVCCV
+    >>> search = SVCCV(Cs=[0.1, 1, 10], gammas=[0.01, 0.1, 100]).fit(*load_iris(return_X_y=True))
+    >>> search.best_params_["gamma"], search.best_score_ > 0.9
+    (0.1, True)
+    """
+
+    _kind = SVC
+    _passed_on = (
+        "degree",
+        "coef0",
+        "probability",
+        "tol",
+        "cache_size",
+        "class_weight",
+        "max_iter",
+        "random_state",
+    )
+    _rules: ClassVar = (
+        SVC._rules | _KERNEL_SEARCH_RULES | {"Cs": list_of(POSITIVE_OR_INFINITE) | SIZE | NONE}
+    )
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        kernels: Any = None,
+        preprocessor: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        refit: Any = True,
+        degree: int = 3,
+        coef0: float = 0.0,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        max_iter: int | None = -1,
+        max_time: float | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 2:
+            self.refit = True
+
+    def _columns(self, data: Dataset) -> list[Column]:
+        return self._kernel_columns(data, _SVC_CS, 1, [{}])
+
+    def _fold_models(self, columns: list[Column]) -> list[Any]:
+        settings = {"probability": self.probability and self.scoring is not None}
+        if settings["probability"] and not isinstance(self.random_state, (int, np.integer)):
+            # Tasks would draw from a shared generator in whichever order they ran.
+            settings["random_state"] = check_random_state(self.random_state).randint(2**31 - 1)
+        return [self._model(**column.params, **settings) for column in columns]
+
+
+class SVRCV(KernelSearch, Regressor):
+    """An ``SVR`` whose C, epsilon, gamma and kernel are chosen by a cross-validated grid search.
+
+    It gives ``GridSearchCV``'s scores, to within ``tol``, in less time. The default grids follow
+    the units of X and y.
+
+    Parameters
+    ----------
+    Cs : list of float, int or None, default=None
+        The values of C to try, or how many to space geometrically from 1/4 to 64 standard
+        deviations of y. None is 5. A spaced grid is divided by the typical k(x, x), which for an
+        RBF kernel is 1.
+    {gammas}
+    epsilons : list of float, int or None, default=None
+        The values of epsilon to try, or how many to space geometrically from 1/32 to 1/2 of the
+        standard deviation of y. None is 3.
+    {kernels, preprocessor, cv, scoring, refit, degree, coef0, tol/svr, cache_size/search}
+    {max_iter, max_time/search, verbose, warm_start/search, n_jobs/search}
+
+    Attributes
+    ----------
+    {best_estimator_, best_params_, best_score_, best_index_, cv_results_, n_splits_}
+    {coef_/search, intercept_/search, n_iter_/search, report_, n_features_in_, feature_names_in_}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pylinclf import SVRCV
+    >>> random = np.random.default_rng(0)
+    >>> X = random.uniform(0, 6, size=(200, 1))
+    >>> y = 1000 * np.sin(X[:, 0]) + random.normal(0, 200, size=200)
+    >>> round(SVRCV().fit(X, y).best_score_, 1)
+    0.9
+    """
+
+    _kind = SVR
+    _passed_on = ("degree", "coef0", "tol", "cache_size", "max_iter")
+    _rules: ClassVar = (
+        SVR._rules
+        | _KERNEL_SEARCH_RULES
+        | {
+            "Cs": list_of(POSITIVE) | SIZE | NONE,
+            "epsilons": list_of(NON_NEGATIVE) | SIZE | NONE,
+        }
+    )
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        epsilons: Any = None,
+        kernels: Any = None,
+        preprocessor: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        refit: Any = True,
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        max_iter: int | None = -1,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _read_targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
+        return as_values(y, rows)
+
+    def _splitter(self, y: Any) -> tuple[Any, Any]:
+        # R^2 needs two test rows.
+        return check_cv(
+            int(np.clip(len(y) // 2, 2, DEFAULT_FOLDS)) if self.cv is None else self.cv
+        ), y
+
+    def _columns(self, data: Dataset) -> list[Column]:
+        unit = target_unit(data.y, data.all_weights)
+        # A single default is a usual tube, and not one as wide as the targets' spread.
+        is_single = is_count(self.epsilons) and self.epsilons == 1
+        epsilons = _values(self.epsilons, _EPSILONS, unit / 8 if is_single else unit)
+        return self._kernel_columns(data, _SVR_CS, unit, [{"epsilon": each} for each in epsilons])

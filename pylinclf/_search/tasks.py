@@ -1,0 +1,159 @@
+"""Cutting a search into tasks, and running them on threads or on joblib's active backend."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import joblib
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+
+from .._data.points import Array, Points, as_points, column_names
+from .._runtime.memory import cache_bytes
+from .._runtime.run import execution, progress_bar
+from .._runtime.threads import thread_count
+from .folds import Fold, PointsShell, Search, calls_python, gram_bytes, score_folds, shares_gram
+from .grid import Column
+from .results import Measures
+
+# What one task needs: its column, its folds' numbers, X, y, the weights and the folds.
+_Task = tuple[int, slice, Points, Any, Array | None, list[Fold]]
+
+
+def takes_objects(model: Any) -> bool:
+    return hasattr(model, "kernel") and bool(model._takes_objects())
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: Any  # as it was given
+    # After any preprocessor. A user's kernel function reads rows in its own way, so this is keyed
+    # by ``takes_objects``.
+    readings: dict[bool, Points]
+    y: Any
+    weights: Array | None
+
+    @property
+    def points(self) -> Points:
+        return self.readings[min(self.readings)]
+
+    @property
+    def all_weights(self) -> Array:
+        return np.ones(len(self.points)) if self.weights is None else self.weights
+
+
+@dataclass(frozen=True)
+class Tasks:
+    data: Dataset
+    columns: list[Column]
+    models: list[Any]  # one for each column
+    folds: list[Fold]
+    preprocessor: Any
+    search: Search
+
+    def run(self, n_jobs: int | None, bar_title: str | None) -> Measures:
+        points = [self.data.readings[takes_objects(model)] for model in self.models]
+        sharing = [
+            self.preprocessor is None and len(self.folds) > 1 and shares_gram(model, rows)
+            for model, rows in zip(self.models, points, strict=True)
+        ]
+        count = sum(1 if is_shared else len(self.folds) for is_shared in sharing)
+        has_backend = n_jobs is None and joblib.effective_n_jobs(None) > 1
+        threads = 1 if has_backend else thread_count(n_jobs)
+        workers = self._count_workers(min(threads, count), any(sharing))
+        tasks = (
+            self._on_shared_rows(points, sharing)
+            if self.preprocessor is None
+            else self._preprocessed()
+        )
+        places: list[tuple[int, slice]] = []
+
+        def calls() -> Iterator[Any]:
+            for k, place, rows, *rest in tasks:
+                model = copy.copy(self.models[k])
+                # The tasks of an incomplete last round would leave threads idle.
+                is_last = len(places) >= count - count % workers
+                model.n_jobs = threads // (count % workers if is_last else workers)
+                if hasattr(model, "cache_size"):
+                    model.cache_size = float(model.cache_size) / workers
+                places.append((k, place))
+                shell, arrays = PointsShell.split(rows)
+                yield joblib.delayed(score_folds)(
+                    model, self.columns[k].Cs, shell, *rest, self.search, **arrays
+                )
+
+        measures = Measures((len(self.columns), len(self.folds), len(self.columns[0].values)))
+        backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+        parallel = joblib.Parallel(
+            None if has_backend else workers,
+            prefer="threads",
+            return_as="generator" if backend.supports_return_generator else "list",
+        )
+        bar = progress_bar(bar_title, len(self.columns) * len(self.folds)) if bar_title else None
+        try:
+            for task, part in enumerate(parallel(calls())):
+                measures.include(places[task], part)
+                if bar is not None:
+                    bar.update(part.shape[0])
+        finally:
+            self.search.is_cancelled = True  # threads that are still at work stop at once
+            if bar is not None:
+                bar.close()
+        return measures
+
+    def _count_workers(self, most: int, stores_grams: bool) -> int:
+        """How many tasks run at once. They divide the threads and the cache."""
+        if any(map(calls_python, self.models)):
+            return 1
+        if not stores_grams:
+            return most
+        # The stored matrices must fit in the cache together.
+        room = cache_bytes(self.models[0].cache_size, most * len(self.data.points))
+        return max(min(most, room // gram_bytes(self.data.points)), 1)
+
+    def _frame(self, fold: Fold) -> Any:
+        is_wanted = self.search.scoring.reads_rows and column_names(self.data.X) is not None
+        return _safe_indexing(self.data.X, fold.test) if is_wanted else None
+
+    def _on_shared_rows(self, points: list[Points], sharing: list[bool]) -> Iterator[_Task]:
+        for k, is_shared in enumerate(sharing):
+            step = len(self.folds) if is_shared else 1
+            for first in range(0, len(self.folds), step):
+                place = slice(first, first + step)
+                folds = [replace(fold, frame=self._frame(fold)) for fold in self.folds[place]]
+                yield k, place, points[k], self.data.y, self.data.weights, folds
+
+    def _preprocessed(self) -> Iterator[_Task]:
+        X, y, weights = self.data.X, self.data.y, self.data.weights
+        kinds = list(map(takes_objects, self.models))
+        for number, fold in enumerate(self.folds):
+            fitted = clone(self.preprocessor)
+            parts = [
+                fitted.fit_transform(_safe_indexing(X, fold.train), y[fold.train]),
+                fitted.transform(_safe_indexing(X, fold.test)),
+            ]
+            stacked = {kind: _stack(parts, takes_objects=kind) for kind in set(kinds)}
+            rows = np.concatenate([fold.train, fold.test])
+            train, test = np.split(np.arange(len(rows)), [len(fold.train)])
+            own = Fold(train, test, self._frame(fold), fitted)
+            data = (y[rows], None if weights is None else weights[rows], [own])
+            for k, kind in enumerate(kinds):
+                yield k, slice(number, number + 1), stacked[kind], *data
+
+
+def _stack(parts: list[Any], *, takes_objects: bool) -> Points:
+    train, test = (as_points(part, execution(1), takes_objects) for part in parts)
+    join = sp.vstack if train.is_sparse or test.is_sparse else np.concatenate
+    # float32 is the caller's own values already, and integers are only in as_given.
+    values = [
+        part.as_given(np.arange(len(part)))
+        if takes_objects and part.data.dtype == float
+        else part.data
+        for part in (train, test)
+    ]
+    stacked = as_points(join(values), execution(1), takes_objects)
+    stacked.names = train.names
+    return stacked
