@@ -21,12 +21,17 @@ from .base import KnownSums
 
 
 class SvmPath(Path):
-    """With ``stores_gram``, the first ``solve`` computes the kernel matrix for all."""
+    """With ``stores_gram``, the first ``solve`` computes the kernel matrix for all.
+
+    Each then starts from the first solution of the last. Without a stored matrix, the gradient at
+    such a start would cost as much as it saves.
+    """
 
     def __init__(self, model: Any, points: Points, run: Run, *, stores_gram: bool = False) -> None:
         super().__init__(model, points, run)
         self._stores_gram = stores_gram
         self._stored: TrainingGram | None = None
+        self._starts: dict[float, Array] = {}  # by the first C
 
     def solve(
         self, y: Any, weights: Any, Cs: Sequence[float], held_out: Array | None = None
@@ -40,7 +45,9 @@ class SvmPath(Path):
         else:
             values, weights = as_values(y, rows), as_training_weights(weights, rows)
             training = model._training(self._bound(weights), values)
-        solutions = training.solve(weights, Cs, None, self.run)
+        solutions = training.solve(weights, Cs, self._starts.get(Cs[0]), self.run)
+        if self._stores_gram:
+            self._starts[Cs[0]] = solutions[0].coef.copy()
 
         def fitted(C: float, solution: Solution) -> Any:
             own = with_C(model, C)

@@ -47,6 +47,10 @@ void ActiveSet::restore(Precision precision) {
     }
     update_gradient(departure.left, moved, change, precision);
   }
+  restore_rows();
+}
+
+void ActiveSet::restore_rows() {
   departures_.clear();
   rows_ = index_range(0, qp_.size());
 }

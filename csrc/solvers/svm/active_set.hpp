@@ -23,6 +23,8 @@ class ActiveSet {
   // Returns whether any left.
   bool shrink(const Survey& survey);
   void restore(Precision precision);
+  // The same, for a caller that computes the whole gradient itself.
+  void restore_rows();
 
  private:
   struct Departure {

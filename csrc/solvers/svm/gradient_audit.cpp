@@ -7,6 +7,11 @@
 namespace pylinclf {
 namespace {
 
+// An anchor is used if its rounding errors stay under this share of `tol`.
+constexpr double kAnchorErrorShare = 0.01;
+// A new anchor is worth this many times the work that is needed now.
+constexpr double kAnchorWorth = 3;
+
 double square(double value) { return value * value; }
 
 }  // namespace
@@ -33,10 +38,19 @@ void GradientAudit::note_move(Index row, double from, double to) {
 }
 
 void GradientAudit::note_scaling(double factor) {
+  constexpr int kScalingRoundings = 4;  // beta rounds once, and the gradient three times
   weight_squares_ *= square(factor);
   for (double& error : errors_) error *= factor;
   last_beta_ = qp_.beta;
-  updates_ += 4;  // beta rounds once, and the gradient three times
+  updates_ += kScalingRoundings;
+  double size = 0;
+  for (size_t i = 0; i < anchor_.beta.size(); ++i) {
+    size += std::abs(anchor_.beta[i] *= factor) * lengths_[i];
+    anchor_.gradient[i] = qp_.linear[i] - factor * (qp_.linear[i] - anchor_.gradient[i]);
+  }
+  anchor_.error = factor * anchor_.error +
+                  kScalingRoundings * kDoubleRounding *
+                      (largest_length_ * size + factor * simd::max_magnitude(qp_.linear));
 }
 
 void GradientAudit::note_kernel_value(double magnitude) {
@@ -51,9 +65,22 @@ double GradientAudit::noise_floor(Precision precision) const {
   return 2 * rounding * largest_length_ * std::sqrt(std::max(weight_squares_, 0.0));
 }
 
+double GradientAudit::running_noise(Precision precision) const {
+  if (precision == Precision::kDouble || anchor_.beta.empty()) return noise_floor(precision);
+  double squares = 0;
+  for (Index i = 0; i < qp_.size(); ++i)
+    squares += square((qp_.beta[i] - anchor_.beta[i]) * lengths_[i]);
+  return std::max(2 * kSingleRounding * largest_length_ * std::sqrt(squares),
+                  noise_floor(Precision::kDouble));
+}
+
 void GradientAudit::bound_errors(Precision precision) {
   if (precision == Precision::kSingle) add_single_errors();
   add_double_errors();
+  restart_count();
+}
+
+void GradientAudit::restart_count() {
   last_beta_ = qp_.beta;
   std::ranges::fill(travelled_, 0);
   updates_ = 0;
@@ -113,9 +140,9 @@ PerGroup<Violation> GradientAudit::violation_within(double share_of_errors) cons
 // Take an interval of width `tol` for each group. If no riser's gradient is above it and no
 // faller's below it, the fit has converged. A row is in doubt if its error could put it outside.
 // Recomputing rows can move the interval, so this repeats until no row is in doubt.
-void GradientAudit::settle_doubts(double tol, double tolerable_error) {
+void GradientAudit::settle_doubts(double tol, double tolerable_error, bool will_go_on) {
   bool wants_support = objective_error() > tolerable_error;
-  for (;; wants_support = false) {
+  for (bool is_first = true;; wants_support = is_first = false) {
     std::vector<Index> doubtful;
     const PerGroup<Violation> groups = violation_within(0);
     for (Index i = 0; i < qp_.size(); ++i) {
@@ -132,7 +159,13 @@ void GradientAudit::settle_doubts(double tol, double tolerable_error) {
       }
     }
     if (doubtful.empty()) return;
-    recompute(doubtful);
+    // Rows that are in doubt a second time get no error at all, so that this ends.
+    const Change change = change_within(is_first ? kAnchorErrorShare * tol : 0);
+    const std::vector<Index> all = index_range(0, qp_.size());
+    const bool anchors =
+        is_first && will_go_on &&
+        values_for(all, change) <= kAnchorWorth * values_for(doubtful, change_within(0));
+    recompute(anchors ? all : doubtful, change);
   }
 }
 
@@ -147,32 +180,72 @@ void GradientAudit::recompute_margin(double harmless_error) {
   });
   const std::vector<Index> sample = gather(near, spread_indices(near.size(), kSampleRows));
   Vector changes = gather(qp_.gradient, sample);
-  recompute(sample);
+  const Change from_zero = change_within(0);
+  recompute(sample, from_zero);
   simd::add_scaled(-1, gather(qp_.gradient, sample), changes);
-  if (simd::max_magnitude(changes) > harmless_error) recompute(near);
+  if (simd::max_magnitude(changes) > harmless_error) recompute(near, from_zero);
 }
 
-// The wanted support vectors meet each other in a symmetric block, which takes half the time.
-void GradientAudit::recompute(Indices wanted) {
-  std::vector<Index> support = index_range(0, qp_.size());
-  std::erase_if(support, [&](Index i) { return qp_.beta[i] == 0; });
-  std::vector<Index> wanted_support, other_support, wanted_others;
-  std::ranges::set_intersection(wanted, support, std::back_inserter(wanted_support));
-  std::ranges::set_difference(support, wanted, std::back_inserter(other_support));
-  std::ranges::set_difference(wanted, support, std::back_inserter(wanted_others));
+void GradientAudit::recompute_all(double tol) {
+  recompute(index_range(0, qp_.size()), change_within(kAnchorErrorShare * tol));
+  restart_count();
+}
+
+double GradientAudit::values_to_recompute_all(double tol) const {
+  const double columns = change_within(kAnchorErrorShare * tol).columns.size();
+  return columns * (qp_.size() - columns / 2);
+}
+
+// The shorter of the two ways. A sum from zero is what float64 means by the gradient: it has no
+// error.
+GradientAudit::Change GradientAudit::change_within(double allowed_error) const {
+  const auto nonzero = [](Values steps) {
+    std::vector<Index> columns = index_range(0, std::ssize(steps));
+    std::erase_if(columns, [&](Index j) { return steps[j] == 0; });
+    return columns;
+  };
+  Change from_zero{nullptr, nonzero(qp_.beta), qp_.beta, 0};
+  if (anchor_.beta.empty() || allowed_error == 0) return from_zero;
+  Vector steps = qp_.beta;
+  simd::add_scaled(-1, anchor_.beta, steps);
+  std::vector<Index> columns = nonzero(steps);
+  double gross = 0;
+  for (const Index j : columns) gross += std::abs(steps[j]) * lengths_[j];
+  const double error =
+      anchor_.error + kDoubleRounding * ((columns.size() + 3) * largest_length_ * gross +
+                                         simd::max_magnitude(anchor_.gradient));
+  if (columns.size() >= from_zero.columns.size() || !(error <= allowed_error)) return from_zero;
+  return {&anchor_, std::move(columns), std::move(steps), error};
+}
+
+double GradientAudit::values_for(Indices wanted, const Change& change) const {
+  const double shared =
+      std::ranges::count_if(wanted, [&](Index i) { return change.steps[i] != 0; });
+  return 1.0 * wanted.size() * change.columns.size() - shared * shared / 2;
+}
+
+// The wanted rows that have changed meet each other in a symmetric block, which takes half the
+// time.
+void GradientAudit::recompute(Indices wanted, const Change& change) {
+  std::vector<Index> wanted_changed, other_changed, wanted_others;
+  std::ranges::set_intersection(wanted, change.columns, std::back_inserter(wanted_changed));
+  std::ranges::set_difference(change.columns, wanted, std::back_inserter(other_changed));
+  std::ranges::set_difference(wanted, change.columns, std::back_inserter(wanted_others));
+  const Values base = change.from ? change.from->gradient : qp_.linear;
   const auto finish = [&](Indices rows, Indices cols, Vector sums) {
     if (!rows.empty() && !cols.empty()) {
-      gram_.product(rows, cols, gather(qp_.beta, cols), 1, Precision::kDouble, sums);
+      gram_.product(rows, cols, gather(change.steps, cols), 1, Precision::kDouble, sums);
     }
     for (size_t k = 0; k < rows.size(); ++k) {
-      qp_.gradient[rows[k]] = qp_.linear[rows[k]] - sums[k];
-      errors_[rows[k]] = 0;
+      qp_.gradient[rows[k]] = base[rows[k]] - sums[k];
+      errors_[rows[k]] = change.error;
     }
   };
-  Vector among_wanted(wanted_support.size());
-  gram_.symmetric_product(wanted_support, gather(qp_.beta, wanted_support), among_wanted);
-  finish(wanted_support, other_support, std::move(among_wanted));
-  finish(wanted_others, support, Vector(wanted_others.size()));
+  Vector among_wanted(wanted_changed.size());
+  gram_.symmetric_product(wanted_changed, gather(change.steps, wanted_changed), among_wanted);
+  finish(wanted_changed, other_changed, std::move(among_wanted));
+  finish(wanted_others, change.columns, Vector(wanted_others.size()));
+  if (std::ssize(wanted) == qp_.size()) anchor_ = {qp_.beta, qp_.gradient, change.error};
 }
 
 }  // namespace pylinclf

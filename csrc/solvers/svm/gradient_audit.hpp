@@ -12,6 +12,9 @@
 //
 // From float64 sums:
 //   2^-53 (magnitude of all products' terms * most additions of one term + |g_i| * updates)
+//
+// Whenever all rows have been recomputed, beta and the gradient are kept as an anchor. A later
+// recomputation then needs only the columns whose beta has changed, which on a path are few.
 #pragma once
 
 #include "../../gram/gram.hpp"
@@ -34,6 +37,8 @@ class GradientAudit {
 
   // The typical error of K beta when it is computed afresh, with kernel values of this precision.
   double noise_floor(Precision precision) const;
+  // The same for the running gradient, which has taken no float32 errors from before the anchor.
+  double running_noise(Precision precision) const;
 
   // Adds the errors of the work since the last call, all of which was in this precision. Every
   // row must be active. The functions below need this first.
@@ -46,7 +51,14 @@ class GradientAudit {
 
   // Recomputes rows until the worst case is at most `tol` or, failing that, the running violation
   // itself, and until the objective's error is at most `tolerable_error`.
-  void settle_doubts(double tol, double tolerable_error);
+  // With `will_go_on`, it recomputes all rows if that is not much more work, to have an anchor.
+  void settle_doubts(double tol, double tolerable_error, bool will_go_on);
+
+  // Recomputes every row, which needs no bound_errors() before it. The result may be off by a small
+  // share of `tol`.
+  void recompute_all(double tol);
+  // The kernel values that that takes.
+  double values_to_recompute_all(double tol) const;
 
   // Recomputes the rows that could be part of a violating pair, if a sample of them has errors
   // above `harmless_error`. This only saves rounds: the test of convergence does not rely on it.
@@ -56,7 +68,23 @@ class GradientAudit {
   PerGroup<Violation> violation_within(double share_of_errors) const;
   void add_single_errors();
   void add_double_errors();
-  void recompute(Indices wanted);  // in ascending order
+  void restart_count();
+
+  // The gradient at a beta, within `error` in every row.
+  struct Anchor {
+    Vector beta, gradient;
+    double error = 0;
+  };
+  // The way to the present beta from zero, or from the anchor.
+  struct Change {
+    const Anchor* from;
+    std::vector<Index> columns;
+    Vector steps;  // for all variables
+    double error;  // of a gradient that is computed this way
+  };
+  Change change_within(double allowed_error) const;
+  double values_for(Indices wanted, const Change& change) const;
+  void recompute(Indices wanted, const Change& change);  // in ascending order
 
   BoxQp& qp_;
   Gram& gram_;
@@ -64,6 +92,7 @@ class GradientAudit {
   double largest_length_ = 0;
   double weight_squares_ = 0;  // sum of (beta[i] * lengths[i])^2
   Vector errors_;
+  Anchor anchor_;
 
   // Since the errors were last bounded:
   Vector last_beta_;

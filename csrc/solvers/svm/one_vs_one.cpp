@@ -72,7 +72,8 @@ class PairTrainer {
 
     SmoOptions options{.shrinking = settings_.shrinking,
                        .unit = problem_.nu ? 0.0 : 1.0,
-                       .has_free_margin = problem_.nu.has_value()};
+                       .has_free_margin = problem_.nu.has_value(),
+                       .is_path = settings_.scales.size() > 1};
     if (problem_.nu || settings_.bounds[members[0]] == kInfinity) {
       // Any feasible alpha bounds the margin by 2 sqrt(alpha' Q alpha) / sum(alpha).
       options.unbounded_ratio = std::max(kSmallestMargin * feature_radius(*gram, qp.size()) / 2,
@@ -80,7 +81,8 @@ class PairTrainer {
     }
     Smo smo(qp, *gram, options, scratch.smo, team_);
     for (Index step = 0; step < std::ssize(settings_.scales); ++step) {
-      if (step > 0) smo.scale_bounds(settings_.scales[step] / settings_.scales[step - 1]);
+      if (step > 0)
+        smo.scale_bounds(settings_.scales[step] / settings_.scales[step - 1], settings_.rule.tol);
       Monitor monitor(settings_.rule, team_.control());
       const StopReason reason = smo.solve(monitor);
 

@@ -61,9 +61,12 @@ void regress(Gram& gram, const SvrProblem& problem, SvmSolution solution, Team& 
   TwinGram twins(live.gram());
   SmoScratch scratch;
   const double unit = std::min(spread_about(centre, targets), 1.0);
-  Smo smo(qp, twins, {.shrinking = settings.shrinking, .unit = unit}, scratch, team);
+  Smo smo(qp, twins,
+          {.shrinking = settings.shrinking, .unit = unit, .is_path = settings.scales.size() > 1},
+          scratch, team);
   for (Index step = 0; step < std::ssize(settings.scales); ++step) {
-    if (step > 0) smo.scale_bounds(settings.scales[step] / settings.scales[step - 1]);
+    if (step > 0)
+      smo.scale_bounds(settings.scales[step] / settings.scales[step - 1], settings.rule.tol);
     Monitor monitor(settings.rule, team.control());
     StopReason reason = smo.solve(monitor);
     const bool is_doubled = problem.nu && sides_overlap(qp);

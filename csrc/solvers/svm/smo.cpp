@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "../../simd/dispatch.hpp"
+#include "feasible_start.hpp"
 #include "multipliers.hpp"
 
 namespace pylinclf {
@@ -32,6 +33,10 @@ constexpr double kObjectiveErrorPerTol = 0.01;
 // A failed certify() has recomputed the gradient, so the few steps after it are nearly exact.
 // Repeated failures mean that float32 is too coarse, and very many that float64 is too.
 constexpr Index kFailuresInSingle = 2, kMostFailures = 30;
+// A pair step, in multiply-adds.
+constexpr double kStepCost = 4000, kStepCostPerVariable = 40;
+// A start whose gradient would have this error in float32 gets it in float64.
+constexpr double kHarmfulStartNoise = 1e-4;
 
 // Counts work, in pair steps, since the violation last halved.
 class StallWatch {
@@ -85,6 +90,10 @@ Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& t
   std::vector<Index> support = index_range(0, qp.size());
   std::erase_if(support, [&](Index i) { return qp_.beta[i] == 0; });
   for (const Index i : support) audit_.note_move(i, 0, qp_.beta[i]);
+  if (precision_ == Precision::kSingle && audit_.noise_floor(precision_) > kHarmfulStartNoise) {
+    refresh(0);
+    return;
+  }
   active_.update_gradient(active_.rows(), support, gather(qp_.beta, support), precision_);
   audit_.note_update();
 }
@@ -112,7 +121,9 @@ double Smo::objective() const {
   return (simd::dot(qp_.beta, qp_.linear) + simd::dot(qp_.beta, qp_.gradient)) / 2;
 }
 
-void Smo::scale_bounds(double factor) {
+void Smo::scale_bounds(double factor, double tol) {
+  const Vector older = std::exchange(last_solution_, qp_.beta);
+  const double last_factor = std::exchange(last_factor_, factor);
   for (Index i = 0; i < qp_.size(); ++i) {
     qp_.lower[i] *= factor;
     qp_.upper[i] *= factor;
@@ -122,6 +133,17 @@ void Smo::scale_bounds(double factor) {
   for (double& sum : qp_.sums) sum *= factor;
   audit_.note_scaling(factor);
   choose_precision();
+  // While no variable meets a bound, beta is linear in C. That start needs a new gradient, which
+  // pays only if the last solve's steps cost more than one.
+  if (!std::exchange(has_refreshed_, false) || last_factor <= 1) return;
+  const double reach = (factor - 1) * last_factor / (last_factor - 1);
+  for (Index i = 0; i < qp_.size(); ++i) {
+    const double last = last_solution_[i];
+    if (last == last_factor * older[i]) continue;  // it has stayed on a bound
+    qp_.beta[i] = std::clamp(last + reach * (last - older[i]), qp_.lower[i], qp_.upper[i]);
+  }
+  make_feasible(qp_);
+  refresh(tol * unit_);
 }
 
 // The steps go by an estimate of a free margin. The verdict must hold for the margin itself.
@@ -197,7 +219,13 @@ StopReason Smo::iterate(Monitor& monitor) {
       continue;
     }
     if (const auto limit = monitor.limit_reached()) return *limit;
-    if (watch.has_stalled(gap, std::exchange(work, 0)) || gap < audit_.noise_floor(precision_) ||
+    if ((is_single || active_.is_shrunk()) && is_refresh_due(tol)) {
+      refresh(tol);
+      has_refreshed_ = true;
+      continue;
+    }
+    if (watch.has_stalled(gap, std::exchange(work, 0)) ||
+        (gap < audit_.noise_floor(precision_) && gap < audit_.running_noise(precision_)) ||
         is_unbounded()) {
       if (!is_single) return StopReason::kStalled;
       certify(monitor.tol());
@@ -217,6 +245,22 @@ StopReason Smo::iterate(Monitor& monitor) {
   }
 }
 
+// With a large C, the steps cost far more than kernel values, and most would go to the wrong
+// problem: one that lacks rows which were set aside too soon, and has a gradient spoilt by float32.
+// So whenever they have cost as much as a fresh float64 gradient, they get one.
+bool Smo::is_refresh_due(double tol) const {
+  const double cost_per_value = 2 * gram_.cost();
+  return steps_cost_ > cost_per_value * qp_.size() * survey_.free_count() / 2 &&
+         steps_cost_ > cost_per_value * audit_.values_to_recompute_all(tol);
+}
+
+void Smo::refresh(double tol) {
+  active_.restore_rows();
+  audit_.recompute_all(tol);
+  objective_ = objective();
+  steps_cost_ = 0;
+}
+
 // Brings every row's gradient, and the bound on its error, up to date.
 void Smo::audit_all_rows() {
   if (active_.is_shrunk()) audit_.note_update();
@@ -229,7 +273,9 @@ void Smo::audit_all_rows() {
 bool Smo::certify(double relative_tol) {
   const double tol = relative_tol * unit_;
   audit_all_rows();
-  audit_.settle_doubts(tol, kObjectiveErrorPerTol * relative_tol * std::abs(objective_));
+  audit_.settle_doubts(tol, kObjectiveErrorPerTol * relative_tol * std::abs(objective_),
+                       options_.is_path);
+  steps_cost_ = 0;
   objective_ = objective();
   violation_ = worst_of(audit_.worst_case());
   const double noise = audit_.noise_floor(Precision::kDouble);
@@ -259,6 +305,7 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   const auto effort = set.optimise(
       qp_, target, std::min(kInnerStepsPerVariable * size, monitor.iterations_left()), team_);
   monitor.count(effort.steps);
+  steps_cost_ += (effort.steps + effort.extra_work) * (kStepCost + kStepCostPerVariable * size);
   if constexpr (std::is_same_v<T, double>) audit_.note_kernel_value(set.largest_value());
 
   std::vector<Index> moved;

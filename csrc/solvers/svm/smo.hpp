@@ -29,6 +29,8 @@ struct SmoOptions {
   double unit = 1;
   // With no linear term, the margin is a variable, and is the unit if it is the larger.
   bool has_free_margin = false;
+  // Whether scale_bounds() will follow, which makes exact gradients worth keeping.
+  bool is_path = false;
 };
 
 class Smo {
@@ -42,8 +44,8 @@ class Smo {
   // `tol` is in the unit that the options give, or in `largest_unit` if that is less.
   StopReason solve(Monitor& monitor, double largest_unit = 1);
 
-  // Multiplies the bounds and beta by `factor`: a good start for them, at no kernel cost.
-  void scale_bounds(double factor);
+  // The next step of a path: multiplies the bounds by `factor`, and moves beta to a good start.
+  void scale_bounds(double factor, double tol = 0);
 
   // These describe the state in which solve() stopped.
   double objective() const;
@@ -60,6 +62,8 @@ class Smo {
   double unit_for(double margin) const;
   double least_margin() const;
   void audit_all_rows();
+  bool is_refresh_due(double tol) const;
+  void refresh(double tol);
   bool certify(double relative_tol);
   bool is_unbounded() const;
   void choose_precision();
@@ -78,6 +82,10 @@ class Smo {
   Precision precision_ = Precision::kDouble;
   double objective_ = 0;
   double violation_ = 0;
+  double steps_cost_ = 0;  // since the last refresh, in multiply-adds
+  bool has_refreshed_ = false;
+  Vector last_solution_;  // on a path: beta before the last scaling, and that scaling
+  double last_factor_ = 1;
   double unit_ = 1, largest_unit_ = 1;
   PerGroup<double> multipliers_{};
 };

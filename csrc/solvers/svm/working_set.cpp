@@ -10,6 +10,8 @@ namespace {
 
 // A well-conditioned working set is solved in about one step per variable.
 constexpr Index kStepsPerVariableBeforeNewton = 4;
+// One that needs more has its steps lengthened by this factor, as in successive over-relaxation.
+constexpr double kOverRelaxation = 1.5;
 constexpr Index kStepsBetweenPolls = 4096;
 
 // Costs in cycles, to weigh Newton steps against the pair steps that they replace.
@@ -124,7 +126,6 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
   const auto is_violated = [&] { return extremes.highest_riser - extremes.lowest_faller > target; };
 
   Effort effort;
-  Index last_newton = 0;
   const Index patience = kStepsPerVariableBeforeNewton * qp_.size();
   while (effort.steps < max_steps) {
     if (!is_violated() && last_group > 0) {
@@ -142,7 +143,8 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
 
     const T curvature = (diagonal_[riser] + diagonal_[faller]) - 2 * kernel_row(riser)[faller];
     const double room = std::min(qp_.room(riser, 1), qp_.room(faller, -1));
-    const double step = std::min(slope / std::max(curvature, min_curvature_), room);
+    const double stretch = effort.steps > qp_.size() ? kOverRelaxation : 1;
+    const double step = std::min(stretch * slope / std::max(curvature, min_curvature_), room);
     qp_.move(riser, step);
     qp_.move(faller, -step);
     refresh_masks(riser);
@@ -155,9 +157,9 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
     // With no curvature and no bound, the problem may be unbounded. Smo checks for that.
     if (curvature < min_curvature_ && room == kInfinity) break;
     if (effort.steps % patience == 0) {
-      if (const Index work = take_newton_steps(effort.steps - last_newton, team)) {
+      if (const Index work = take_newton_steps(steps_since_newton_ += patience, team)) {
         effort.extra_work += work;
-        last_newton = effort.steps;
+        steps_since_newton_ = 0;
         extremes = find_extremes();
       }
     }

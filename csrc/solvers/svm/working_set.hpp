@@ -25,7 +25,10 @@ class WorkingSet {
   // when a step first needs it, and lets it stand in for the column. Unless K is symmetric, that
   // may only steer the steps.
   void load_block(Gram& gram, Indices members, bool is_lazy);
-  void forget_block() { members_.clear(); }
+  void forget_block() {
+    members_.clear();
+    steps_since_newton_ = 0;
+  }
   double largest_value() const;  // of those fetched
 
   // Improves the members of `whole` until their violation is at most `target`. It leaves the
@@ -45,6 +48,7 @@ class WorkingSet {
   std::vector<Index> members_;
   Gram* lazy_source_ = nullptr;
   std::vector<char> is_fetched_;
+  Index steps_since_newton_ = 0;
   Index width_ = 0;
   Index stride_ = 0;
   Buffer<T> block_, gradient_, diagonal_;
