@@ -243,11 +243,13 @@ class SearchEstimator(OnPartitions, Estimator):
         )
         if scorer is None:
             return float(super().score(X, y, sample_weight))  # type: ignore[misc]
+        model = self._best
         if any(map(is_dask, (X, y, sample_weight))):
             from .._dask.score import persisted
 
             X, y, sample_weight = persisted(X, y, sample_weight)
-        score = apply_scorer(scorer, self, X, y, sample_weight)
+            model = self  # a preprocessor must go block by block
+        score = apply_scorer(scorer, model, X, y, sample_weight)
         if isinstance(score, Mapping):
             score = score[self.refit if isinstance(self.refit, str) else next(iter(score))]
         return float(score)

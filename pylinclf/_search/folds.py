@@ -3,12 +3,11 @@
 import contextlib
 import copy
 import math
-import re
 import threading
 import time
 import uuid
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +25,7 @@ from .._runtime.memory import MEGABYTE
 from .._runtime.run import Run, execution
 from .._solvers.machines import NoMarginError
 from .._svm.path import SvmPath
+from .overflow import noting_overflow
 from .results import Measures
 from .scoring import HeldOut, Scoring
 
@@ -33,8 +33,6 @@ from .scoring import HeldOut, Scoring
 _COST_WORTH_STORING = 400
 # A matrix of this size is stored even if cache_size is less.
 _SMALL_GRAM_BYTES = 32 * MEGABYTE
-# The core has no exception type for overflow, but every such ValueError says one of these words.
-_OVERFLOW = re.compile("overflow|magnitude")
 
 _locks: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _locks_guard = threading.Lock()
@@ -108,16 +106,6 @@ def calls_python(model: Any) -> bool:
     return not isinstance(kernel, str) and bool(kernel._calls_python())
 
 
-@contextlib.contextmanager
-def _noting_overflow(messages: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        if not _OVERFLOW.search(str(error)):
-            raise
-        messages.append(str(error))
-
-
 def gram_bytes(points: Points) -> int:
     return 8 * len(points) ** 2
 
@@ -134,7 +122,7 @@ def shares_gram(model: Any, points: Points) -> bool:
         return False
     if gram_bytes(points) > max(float(model.cache_size) * MEGABYTE, _SMALL_GRAM_BYTES):
         return False
-    with _noting_overflow([]):  # its folds will report it
+    with noting_overflow([]):  # its folds will report it
         return bool(
             kernel._bind(points, points, execution(model.n_jobs)).cost >= _COST_WORTH_STORING
         )
@@ -201,7 +189,7 @@ def _score_path(
         )
         for c, step in steps.items():
             started = time.perf_counter()
-            with _noting_overflow(measures.overflows):
+            with noting_overflow(measures.overflows):
                 model = step.fitted()
                 scores = search.scoring(model, held, step.held_out)
                 facts = {"score_time": time.perf_counter() - started}
@@ -221,14 +209,14 @@ def _solve(
     rising = [int(c) for c in np.argsort(Cs, kind="stable") if math.isfinite(Cs[c])]
     steps: dict[int, Step] = {}
     while rising and not steps:
-        with _noting_overflow(overflows):
+        with noting_overflow(overflows):
             steps = dict(
                 zip(rising, path.solve(y, weights, [Cs[c] for c in rising], test), strict=True)
             )
         rising.pop()  # if the path overflowed, it may not without its largest C
     if infinite := [c for c, C in enumerate(Cs) if math.isinf(C)]:
         overflow: list[str] = []
-        with _noting_overflow(overflow), contextlib.suppress(NoMarginError):
+        with noting_overflow(overflow), contextlib.suppress(NoMarginError):
             steps |= dict.fromkeys(infinite, *path.solve(y, weights, [math.inf], test))
         overflows += overflow * len(infinite)
     return steps

@@ -9,12 +9,15 @@ import numpy as np
 
 from .. import _core, kernels
 from .._data.centring import sample_rows
+from .._data.distinct import distinct
 from .._data.points import Array, Points
 from .._estimator.parameters import COUNT, Rule
 from ..kernels._estimator import is_precomputed, named_kernel
+from .overflow import noting_overflow
 
 # Exponents of two, relative to the data's own scale.
 _GAMMA_RANGE, _GAMMA_COUNT = (-6, 4), 6
+_WIDEST_SPREAD = 2**24  # of the columns' variances, that a default grid of C follows
 
 SIZE = Rule("a number of values", lambda x: isinstance(x, (int, np.integer)) and COUNT.accepts(x))
 
@@ -51,14 +54,15 @@ def is_count(values: Any) -> bool:
     return values is None or isinstance(values, (int, np.integer))
 
 
-def powers_of_two(count: int, exponents: tuple[int, int]) -> Array:
-    return np.asarray(2 ** np.linspace(*exponents, count) if count > 1 else np.ones(1))
+def powers_of_two(count: int, exponents: tuple[int, int], units: Any = (1, 1)) -> Array:
+    """Each end has its own unit. A single value is the first unit."""
+    ends = np.add(exponents, np.log2(units))
+    return np.asarray(2 ** np.linspace(*ends, count) if count > 1 else [units[0]])
 
 
 def _nearest_power_of_two(size: float) -> float:
-    if not math.isfinite(size):
-        raise ValueError("The magnitude of the data is too large to choose a grid from. Scale it.")
-    return 2.0 ** round(math.log2(size)) if size > 1e-300 else 1
+    """It is 1 for a size that overflows, which the fits will report."""
+    return 2.0 ** round(math.log2(size)) if 1e-300 < size < 1e300 else 1
 
 
 def target_unit(y: Array, weights: Array) -> float:
@@ -67,29 +71,43 @@ def target_unit(y: Array, weights: Array) -> float:
     return _nearest_power_of_two(math.sqrt(np.average(deviations**2, weights=weights)))
 
 
-def squared_radius(model: Any, points: Points, weights: Array, work: _core.Execution) -> float:
-    """About the rows' mean squared length in the model's feature space.
+def squared_radii(model: Any, points: Points, weights: Array, work: _core.Execution) -> Array:
+    """About the rows' mean squared length in the model's feature space, as [whole, fine].
 
-    A model depends on C only through C times this. It is 1 for an RBF kernel. Where an intercept
-    makes the origin arbitrary, lengths are measured from the mean row.
+    A model depends on C only through C times this, which is 1 for an RBF kernel. A linear model's
+    small columns come in at a larger C than the others. The fine length is as if all were small.
     """
     kernel = model._chosen_kernel() if hasattr(model, "kernel") else kernels.Linear()
     sample = sample_rows(weights)
     shares = weights[sample] / weights[sample].sum()
+    if type(kernel) is kernels.Linear:
+        squares = _column_squares(points, sample, shares, getattr(model, "fit_intercept", True))
+        whole = fine = float(squares.sum())
+        if 0 < whole < math.inf and not points.is_sparse:  # rare words are not in smaller units
+            small = np.count_nonzero(squares) * np.quantile(squares[squares > 0], 0.25)
+            fine = float(np.clip(small, whole / _WIDEST_SPREAD, whole))
+        return np.array([_nearest_power_of_two(whole), _nearest_power_of_two(fine)])
     if isinstance(kernel, str):
-        diagonal = points.data[sample, np.minimum(sample, points.features - 1)]
-        return _nearest_power_of_two(float(np.abs(np.ravel(diagonal)) @ shares))
-    if type(kernel) is not kernels.Linear:
+        diagonal = np.ravel(points.data[sample, np.minimum(sample, points.features - 1)])
+    else:
         rows = points.take(sample)
         rows.is_integer = points.is_integer
-        diagonal = kernel._resolve(points, weights, work)._bind(rows, rows, work).diagonal(work)
-        return _nearest_power_of_two(float(np.abs(diagonal) @ shares))
+        diagonal = np.ones(len(sample))
+        with noting_overflow([]):
+            diagonal = kernel._resolve(points, weights, work)._bind(rows, rows, work).diagonal(work)
+    return np.full(2, _nearest_power_of_two(float(np.abs(diagonal) @ shares)))
+
+
+def _column_squares(points: Points, sample: Array, shares: Array, is_centred: bool) -> Array:
+    """The mean square of each column that the sampled rows use."""
     X = points.exact(sample)
     if points.is_sparse:
-        X = X[:, np.unique(X.indices)].toarray()
+        X = X[:, distinct(X.indices)].toarray()
     with np.errstate(over="ignore", invalid="ignore"):
-        X = X - (X[0] + shares @ (X - X[0])) * getattr(model, "fit_intercept", True)
-        return _nearest_power_of_two(float(np.einsum("ij,ij->i", X, X) @ shares))
+        if is_centred:
+            X -= X[0].copy()  # which leaves a constant column at exactly 0
+            X -= shares @ X
+        return np.asarray(shares @ np.square(X, out=X))
 
 
 def _natural_gamma(leaf: kernels.Kernel, features: int, variance: float) -> float:

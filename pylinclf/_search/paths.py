@@ -24,7 +24,7 @@ from .._runtime.run import Run, execution
 from .._svm.base import SupportVectorMachine
 from .._svm.path import SvmPath
 from .._svm.svr import SupportVectorRegressor
-from .grid import SIZE, is_count, list_of, squared_radius, target_unit
+from .grid import SIZE, is_count, list_of, squared_radii, target_unit
 
 # An L1 path spans this factor. With more features than rows, it fits them all much sooner.
 _L1_SPAN, _WIDE_L1_SPAN = 1e4, 1e3
@@ -41,13 +41,13 @@ def default_Cs(model: Any, points: Points, y: Any, weights: Array, count: int) -
         if slope > 0:
             span = _WIDE_L1_SPAN if points.features > np.count_nonzero(weights) else _L1_SPAN
             return list(map(float, problem.l1 / slope * np.geomspace(1, span, count)))
-    unit = 1 / squared_radius(model, points, weights, work)
+    units = 1 / squared_radii(model, points, weights, work)
     is_tube = isinstance(model, LinearSVR) and model.loss == "epsilon_insensitive"
     if is_tube or isinstance(model, SupportVectorRegressor):
-        unit *= target_unit(as_values(y, len(points)), weights)
+        units *= target_unit(as_values(y, len(points)), weights)
     # Weights that are not counts have a scale of their own, which multiplies C.
     ends = 1 / weights.sum(), _STIFFEST / min(weights[weights > 0].mean(), 1)
-    return list(map(float, unit * np.geomspace(*ends, count) if count > 1 else [unit]))
+    return list(map(float, np.geomspace(*units * ends, count) if count > 1 else units[:1]))
 
 
 def regularization_path(

@@ -159,6 +159,7 @@ class Table:
             if is_number(value := self._labels(*place)[name]) and rest(*place) == own_rest
         }
         values = sorted(line)
-        if len(values) < 2 or own not in (values[0], values[-1]):
+        # Of two values, the better is always on an edge.
+        if len(values) < 3 or own not in (values[0], values[-1]):
             return None
         return (line[values[1]], "smaller") if own == values[0] else (line[values[-2]], "larger")

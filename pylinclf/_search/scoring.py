@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from .._data.points import Array, Points
 from .._estimator.parameters import CALLABLE, NONE, Rule
+from .overflow import is_overflow
 
 ONLY_METRIC = "score"
 _ONE_SCORER = Rule("a name", lambda x: isinstance(x, str)) | CALLABLE | NONE
@@ -105,7 +106,7 @@ class Scoring:
                         scorer, model, held.points if stand_in is None else stand_in, held
                     )
             except ValueError as error:
-                if "magnitude" in str(error) or not _lacks_class(model, held):
+                if is_overflow(error) or not _lacks_class(model, held):
                     raise
                 if _is_users(scorer) and metric == ONLY_METRIC:
                     continue  # the names of its metrics are not known

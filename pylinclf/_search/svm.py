@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
+from .. import kernels
+from .._data.points import Array
 from .._data.values import as_values
 from .._data.variance import entry_variance
 from .._estimator.parameters import GAMMA, NON_NEGATIVE, NONE, POSITIVE, POSITIVE_OR_INFINITE
@@ -24,7 +26,7 @@ from .grid import (
     kernel_settings,
     list_of,
     powers_of_two,
-    squared_radius,
+    squared_radii,
     target_unit,
 )
 from .tasks import Dataset, takes_objects
@@ -35,11 +37,13 @@ _KERNEL_SEARCH_RULES = SEARCH_RULES | {
 }
 # Default grids, as a count and a range of exponents of two, in the units of the data.
 _SVC_CS, _SVR_CS, _EPSILONS = (7, (-2, 10)), (5, (-2, 6)), (3, (-5, -1))
+# With more features than rows, a linear model soon fits every row, and then stops changing.
+_WIDE_EXPONENTS = (-3, 6)
 
 
-def _values(given: Any, default: tuple[int, tuple[int, int]], unit: float) -> list[float]:
+def _values(given: Any, default: tuple[int, tuple[int, int]], units: Array) -> list[float]:
     if is_count(given):
-        given = unit * powers_of_two(given or default[0], default[1])
+        given = powers_of_two(given or default[0], default[1], units)
     return list(map(float, given))
 
 
@@ -75,18 +79,18 @@ class KernelSearch(SearchEstimator):
             return data.points.features, variance or 1 / data.points.features
 
         for position, kernel in enumerate(listed):
-            radius = 1.0
+            radii, own_Cs = np.ones(2), Cs
             if is_count(self.Cs):
-                (natural, *_) = (
-                    kernel_settings(kernel, listed, 1, spread)
-                    if is_count(self.gammas)
-                    else [{"kernel": kernel}]
-                )
-                model = self._model(**natural)
-                radius = squared_radius(
+                # The radius is taken at the middle gamma.
+                settings = kernel_settings(kernel, listed, self.gammas, spread)
+                model = self._model(**settings[len(settings) // 2])
+                radii = squared_radii(
                     model, data.readings[takes_objects(model)], data.all_weights, work
                 )
-            values = _values(self.Cs, Cs, unit / radius)
+                is_linear = type(model._chosen_kernel()) is kernels.Linear
+                if is_linear and data.points.features > len(data.points):
+                    own_Cs = Cs[0], _WIDE_EXPONENTS
+            values = _values(self.Cs, own_Cs, unit / radii)
             for other in others:
                 for setting in kernel_settings(kernel, listed, self.gammas, spread):
                     labels = {"gamma": setting.get("gamma"), "kernel": kernel}
@@ -106,7 +110,8 @@ class SVCCV(KernelSearch, ProbabilisticSearch):
     ----------
     Cs : list of float, int or None, default=None
         The values of C to try, or how many to space geometrically from 1/4 to 1024. None is 7. A
-        spaced grid is divided by the typical k(x, x), which for an RBF kernel is 1.
+        spaced grid is divided by the typical k(x, x), which for an RBF kernel is 1. For a linear
+        kernel on more features than rows, it runs from 1/8 to 64.
     {gammas, kernels, preprocessor, cv, scoring, refit, degree, coef0, probability, tol/kkt}
     {cache_size/search, class_weight, max_iter, max_time/search, random_state/platt, verbose}
     {warm_start/search, n_jobs/search}
@@ -264,5 +269,5 @@ class SVRCV(KernelSearch, Regressor):
         unit = target_unit(data.y, data.all_weights)
         # A single default is a usual tube, and not one as wide as the targets' spread.
         is_single = is_count(self.epsilons) and self.epsilons == 1
-        epsilons = _values(self.epsilons, _EPSILONS, unit / 8 if is_single else unit)
+        epsilons = _values(self.epsilons, _EPSILONS, np.full(2, unit / 8 if is_single else unit))
         return self._kernel_columns(data, _SVR_CS, unit, [{"epsilon": each} for each in epsilons])

@@ -8,8 +8,16 @@ from .._estimator.saving import publish as _publish
 from ._boundary import decision_boundary
 from ._convergence import convergence
 from ._curves import precision_recall, roc
+from ._path import coefficient_path
 from ._search import search_surface
 
-__all__ = ["convergence", "decision_boundary", "precision_recall", "roc", "search_surface"]
+__all__ = [
+    "coefficient_path",
+    "convergence",
+    "decision_boundary",
+    "precision_recall",
+    "roc",
+    "search_surface",
+]
 
 _publish(globals())

@@ -15,12 +15,15 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.points import column_names
 from ._models import is_kind_of, unwrap
 from ._style import COLOURS, INK, axes_or_new, colour
-from ._text import draw_legend, name_literally, show_literally
+from ._text import draw_legend_beside, name_literally, show_literally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MARKERS = "os^DvPX<"
+# A marker's area, in square points. It shrinks once there are more points than look well at it.
+_LARGEST_MARKER, _SMALLEST_MARKER, _FEW_POINTS = 26, 2, 400
+_RING_AREA, _FEW_RINGS = 3.5, 150  # the first as a multiple of a marker's
 
 
 def decision_boundary(
@@ -34,8 +37,9 @@ def decision_boundary(
     """Draw the region of each class for a classifier of two features.
 
     A binary SVM also gets its margins, where the decision function is -1 and +1. Support vectors
-    are ringed. In a pipeline they live in another space, so only those among ``X`` are shown. A
-    one-class model has two regions: inside, where it predicts 1, and outside, where it predicts -1.
+    are ringed, faintly if they are many. In a pipeline they live in another space, so only those
+    among ``X`` are shown. A one-class model has two regions: inside, where it predicts 1, and
+    outside, where it predicts -1.
 
     Parameters
     ----------
@@ -91,55 +95,72 @@ def decision_boundary(
     ax = axes_or_new(ax)
     # Pale tints of many colours look alike.
     opacity = 0.2 if len(classes) <= len(COLOURS) else 0.4
+    size = max(_LARGEST_MARKER * min(_FEW_POINTS / len(points), 1) ** 0.7, _SMALLEST_MARKER)
     for index, (name, field, rows) in enumerate(zip(names, fields, members, strict=True)):
-        _draw_class(ax, xs, ys, field, points[rows], index, name, opacity)
+        _draw_region(ax, xs, ys, field, colour(index), opacity)
+        _draw_points(ax, points[rows], index, name, size)
     if scores is not None:
         _draw_margins(ax, xs, ys, scores)
     support = _support_points(transformers, classifier, X, points)
     if len(support):
-        ring: dict[str, Any] = {"s": 90, "facecolors": "none", "edgecolors": INK, "linewidths": 0.7}
-        ax.scatter(support[:, 0], support[:, 1], label="Support vector", zorder=3, **ring)
+        _draw_rings(ax, support, size)
 
     xlabel, ylabel = column_names(X) or (0, 1)
     ax.set(xlim=(xs[0], xs[-1]), ylim=(ys[0], ys[-1]))
     ax.set(xlabel=_axis_name(xlabel), ylabel=_axis_name(ylabel))
     show_literally(ax.xaxis.label, ax.yaxis.label)
-    draw_legend(ax, loc="best", fontsize="small", framealpha=0.9, ncols=1 + len(classes) // 8)
+    draw_legend_beside(ax, len(classes) + 2)
+    for handle in getattr(ax.get_legend(), "legend_handles", ()):
+        if hasattr(handle, "set_sizes"):  # as if the points were few
+            handle.set(sizes=[1.5 * _LARGEST_MARKER], alpha=1)
     return ax
 
 
-def _draw_class(
-    ax: Axes,
-    xs: NDArray[Any],
-    ys: NDArray[Any],
-    field: NDArray[Any],
-    points: NDArray[Any],
-    index: int,
-    label: str,
-    opacity: float,
+def _draw_region(
+    ax: Axes, xs: NDArray[Any], ys: NDArray[Any], field: NDArray[Any], tint: str, opacity: float
 ) -> None:
-    """Shade and outline where ``field`` is positive, and draw the class's points."""
+    """Shade and outline where ``field`` is positive."""
     if field.max() > 0:
-        ax.contourf(xs, ys, field, levels=[0, np.inf], colors=[colour(index)], alpha=opacity)
+        ax.contourf(xs, ys, field, levels=[0, np.inf], colors=[tint], alpha=opacity)
     if field.min() < 0 < field.max():
-        ax.contour(xs, ys, field, levels=[0], colors=INK, linewidths=0.9)
+        ax.contour(xs, ys, field, levels=[0], colors=INK, linewidths=0.9, zorder=3)
+
+
+def _draw_points(ax: Axes, points: NDArray[Any], index: int, label: str, size: float) -> None:
     markers = ax.scatter(
         points[:, 0],
         points[:, 1],
-        s=26,
+        s=size,
         color=colour(index),
         marker=_MARKERS[index % len(_MARKERS)],
         edgecolors="white",
-        linewidths=0.4,
+        linewidths=0.4 * (2 * size > _LARGEST_MARKER),
         zorder=2.5,
     )
     name_literally(markers, label)
 
 
+def _draw_rings(ax: Axes, support: NDArray[Any], size: float) -> None:
+    """They lie under the points, so that a crowd of them is a grey band and hides nothing."""
+    ax.scatter(
+        support[:, 0],
+        support[:, 1],
+        s=_RING_AREA * size,
+        facecolors="none",
+        edgecolors=INK,
+        linewidths=0.7 * (size / _LARGEST_MARKER) ** 0.25,
+        alpha=min(_FEW_RINGS / len(support), 1) ** 0.5,
+        label="Support vector",
+        zorder=2,
+    )
+
+
 def _draw_margins(ax: Axes, xs: NDArray[Any], ys: NDArray[Any], scores: NDArray[Any]) -> None:
     levels = [level for level in (-1, 1) if scores.min() < level < scores.max()]
     if levels:
-        ax.contour(xs, ys, scores, levels=levels, colors=INK, linewidths=0.8, linestyles="dashed")
+        ax.contour(
+            xs, ys, scores, levels=levels, colors=INK, linewidths=0.8, linestyles="dashed", zorder=3
+        )
         # Contours have no legend entry of their own.
         ax.plot([], [], color=INK, linewidth=0.8, linestyle="dashed", label="Margin")
 

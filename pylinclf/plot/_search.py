@@ -1,4 +1,4 @@
-"""The scores of a search over C, gamma and kernels."""
+"""The scores of a search over C and other parameters."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._style import axes_or_new
+from ._style import INK, axes_or_new, colour
 from ._text import show_literally
 
 if TYPE_CHECKING:
@@ -19,18 +19,27 @@ if TYPE_CHECKING:
 
 # Beyond this many columns or rows, numbers no longer fit in the cells.
 _MAX_NUMBERED_COLUMNS, _MAX_NUMBERED_ROWS = 10, 20
+# Candidates that fill less of their grid than this were drawn at random.
+_LEAST_FILLED = 0.5
+_LOG_SCALE_RATIO = 20
+_SCORE = "Mean test score"
+
+Numbers = NDArray[np.float64]
 
 
 def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw a search's mean test scores as a heat map, with the best one outlined.
+    """Draw a search's mean test scores, with the best one marked.
 
-    Each column is a value of C. Each row is a value of gamma or, if other parameters vary too, a
-    combination such as a kernel and its gamma. Cells that failed or were not tried are blank.
+    If one parameter varies, they are a curve, with a band of one standard deviation over the folds.
+    A grid of several is a heat map. Each column is a value of C or alpha, and each row a value of
+    gamma or a combination of the others; cells that failed or were not tried are blank. A
+    randomised search is a point for each candidate, coloured by its score.
 
     Parameters
     ----------
-    search : SVCCV or GridSearchCV
-        A fitted search over C, or a pipeline that ends in one.
+    search : estimator
+        One of the CV classes, ``GridSearchCV`` or ``RandomizedSearchCV``, fitted, or a pipeline
+        that ends in one.
     {ax}
 
     Returns
@@ -48,8 +57,84 @@ def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
     """
     while isinstance(search, Pipeline):
         search = search[-1]
-    scores = _mean_scores(search)
+    scores, spreads = _scores_and_spreads(search)
     candidates = search.cv_results_["params"]
+    keys = sorted({key for each in candidates for key in each}, key=_penalty_first)
+    varying = [key for key in keys if len({repr(each.get(key)) for each in candidates}) > 1]
+    numbers = {
+        key: np.array([each[key] for each in candidates], dtype=np.float64)
+        for key in varying
+        if all(_is_finite_number(each.get(key)) for each in candidates)
+    }
+    best = (
+        getattr(search, "best_index_", np.nanargmax(scores)) if np.isfinite(scores).any() else None
+    )
+    cells = np.prod([len(set(values)) for values in numbers.values()], dtype=np.float64)
+    is_random = hasattr(search, "param_distributions") or (
+        len(numbers) > 1 and len(candidates) < _LEAST_FILLED * cells
+    )
+    if len(varying) == 1 and numbers:
+        ax = _draw_curve(ax, *numbers.popitem(), scores, spreads, best, is_random)
+    elif is_random and numbers:
+        ax = _draw_points(ax, dict(list(numbers.items())[:2]), scores, best)
+    else:
+        ax = _draw_heat_map(ax, candidates, scores, best)
+    if best is not None:
+        ax.set_title(f"Best score {scores[best]:.4g}, outlined")
+    return ax
+
+
+def _draw_curve(
+    ax: Axes | None,
+    key: str,
+    values: Numbers,
+    scores: Numbers,
+    spreads: Numbers,
+    best: Any,
+    is_random: bool,
+) -> Axes:
+    ax, order = axes_or_new(ax), np.argsort(values)
+    x, y, spread = values[order], scores[order], spreads[order]
+    if is_random:
+        ax.errorbar(x, y, spread, fmt="o", color=colour(0), markersize=4, elinewidth=0.6)
+    else:
+        ax.plot(x, y, "o-", color=colour(0), markersize=4)
+        ax.fill_between(x, y - spread, y + spread, color=colour(0), alpha=0.2, linewidth=0)
+    _circle(ax, values, scores, best)
+    ylabel = f"{_SCORE}, with its spread over folds" if spreads.any() else _SCORE
+    ax.set(xlabel=_short_name(key), xscale=_scale_for(values), ylabel=ylabel)
+    return ax
+
+
+def _draw_points(ax: Axes | None, numbers: dict[str, Numbers], scores: Numbers, best: Any) -> Axes:
+    """Against the first two parameters. If only one is a number, the score is the second axis."""
+    ax = axes_or_new(ax)
+    (x_key, x), (y_key, y), *_ = *numbers.items(), (_SCORE, scores)
+    ax.figure.colorbar(ax.scatter(x, y, c=scores, cmap="viridis", s=40), ax=ax, label=_SCORE)
+    _circle(ax, x, y, best)
+    ax.set(xlabel=_short_name(x_key), xscale=_scale_for(x))
+    ax.set(ylabel=_short_name(y_key), yscale=_scale_for(y))
+    return ax
+
+
+def _circle(ax: Axes, x: Numbers, y: Numbers, best: Any) -> None:
+    if best is not None:
+        ax.scatter(x[best], y[best], s=200, facecolors="none", edgecolors=INK, zorder=3)
+
+
+def _scale_for(values: Numbers) -> str:
+    return "log" if 0 < _LOG_SCALE_RATIO * values.min() < values.max() else "linear"
+
+
+def _is_finite_number(value: Any) -> bool:
+    return (
+        isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+    )
+
+
+def _draw_heat_map(
+    ax: Axes | None, candidates: list[dict[str, Any]], scores: Numbers, best: Any
+) -> Axes:
     c_key = _key_of_c(candidates)
     Cs, columns = np.unique([candidate[c_key] for candidate in candidates], return_inverse=True)
     settings = [{k: v for k, v in candidate.items() if k != c_key} for candidate in candidates]
@@ -59,11 +144,11 @@ def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
 
     ax = axes_or_new(ax)
     image = ax.imshow(surface, cmap="viridis", origin="lower", aspect="auto")
-    ax.figure.colorbar(image, ax=ax, label="Mean test score")
+    ax.figure.colorbar(image, ax=ax, label=_SCORE)
     is_wide = len(Cs) > _MAX_NUMBERED_COLUMNS
     ax.set_xticks(range(len(Cs)), [_format(C) for C in Cs], rotation=90 if is_wide else 0)
     ax.set_yticks(range(len(row_labels)), row_labels)
-    ax.set(xlabel="C", ylabel=ylabel)
+    ax.set(xlabel=_short_name(c_key), ylabel=ylabel)
     show_literally(ax.yaxis.label, *ax.get_xticklabels(), *ax.get_yticklabels())
     ax.grid(False)
     if not is_wide and len(row_labels) <= _MAX_NUMBERED_ROWS:
@@ -71,28 +156,32 @@ def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
             score = surface[row, column]
             ink = "black" if np.asarray(image.norm(score)) > 0.55 else "white"
             ax.text(column, row, f"{score:.3f}", color=ink, ha="center", va="center", size="small")
-    if np.isfinite(scores).any():
-        best = getattr(search, "best_index_", np.nanargmax(scores))
+    if best is not None:
         _outline(ax, columns[best], rows[best])
-        ax.set_title(f"Best score {scores[best]:.4g}, outlined")
     return ax
 
 
-def _mean_scores(search: Any) -> NDArray[np.float64]:
+def _scores_and_spreads(search: Any) -> tuple[Numbers, Numbers]:
     check_is_fitted(search)
-    if not hasattr(search, "cv_results_"):
-        raise TypeError(f"{type(search).__name__} has no cv_results_. Pass a fitted SVCCV.")
+    results = getattr(search, "cv_results_", None)
+    if not isinstance(results, dict):
+        raise TypeError(
+            f"{type(search).__name__} has no cv_results_ that lists candidates. Pass a fitted "
+            "search, such as SVCCV, and leave store_cv_results off."
+        )
     # With several metrics, refit names the one that decides.
-    for key in ("mean_test_score", f"mean_test_{getattr(search, 'refit', None)}"):
-        if key in search.cv_results_:
-            return np.asarray(search.cv_results_[key], dtype=np.float64)
+    for metric in "score", getattr(search, "refit", None):
+        if f"mean_test_{metric}" in results:
+            means = np.asarray(results[f"mean_test_{metric}"], dtype=np.float64)
+            return means, np.asarray(results.get(f"std_test_{metric}", 0 * means))
     raise ValueError("The search has several metrics. Name the one to draw as its refit.")
 
 
 def _key_of_c(candidates: list[dict[str, Any]]) -> str:
     keys = [key for key in candidates[0] if _short_name(key) == "C"]
+    keys = keys or [key for key in candidates[0] if _short_name(key) == "alpha"]
     if len(keys) != 1 or any(keys[0] not in candidate for candidate in candidates):
-        raise ValueError("Every candidate of the search must set one parameter named C.")
+        raise ValueError("Every candidate of the search must set one parameter named C or alpha.")
     return keys[0]
 
 
@@ -123,6 +212,10 @@ def _outline(ax: Axes, column: int, row: int) -> None:
 
 def _short_name(key: str) -> str:
     return key.rpartition("__")[2]
+
+
+def _penalty_first(key: str) -> tuple[bool, bool, str]:
+    return _short_name(key) not in ("C", "alpha"), _short_name(key) != "gamma", key
 
 
 def _kernel_first(key: str) -> tuple[bool, str]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.text import Text
 
 _TEX_SYNTAX = re.compile(r"[$_\\%&#^{}~<>|]")
+_LEGEND_ROWS = 20
 _literally_named: WeakSet[Artist] = WeakSet()
 
 
@@ -45,3 +46,18 @@ def draw_legend(ax: Axes, **options: Any) -> None:
         text.set_text(handle.get_label())
         if handle in _literally_named:
             show_literally(text)
+
+
+def draw_legend_beside(ax: Axes, entries: int) -> None:
+    """To the right of the axes, where it covers nothing. They shrink if the figure has no room."""
+    columns = 1 + (entries - 1) // _LEGEND_ROWS
+    place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "borderaxespad": 0}
+    draw_legend(ax, fontsize="small", frameon=False, ncols=columns, **place)
+    legend = ax.get_legend()
+    if legend is None or ax.figure.figure.get_layout_engine() is not None:
+        return
+    # The axes keep the place that they were first given, however often this is called.
+    cell = ax.get_subplotspec()
+    box = ax.get_position() if cell is None else cell.get_position(ax.figure.figure)
+    width = legend.get_window_extent().width / ax.figure.bbox.width
+    ax.set_position((box.x0, box.y0, max(box.width - width, box.width / 2), box.height))

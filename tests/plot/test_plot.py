@@ -1,3 +1,4 @@
+import warnings
 from types import SimpleNamespace
 
 import matplotlib
@@ -12,12 +13,22 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from scipy.stats import loguniform
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from pylinclf import SVC, SVCCV, LogisticRegression, OneClassSVM, metrics, plot
+from pylinclf import (
+    SVC,
+    SVCCV,
+    LogisticRegression,
+    OneClassSVM,
+    RidgeClassifierCV,
+    metrics,
+    plot,
+    regularization_path,
+)
 from pylinclf.preprocessing import make_table_encoder
 
 matplotlib.use("agg")
@@ -316,3 +327,55 @@ def test_a_one_class_boundary_is_where_the_decision_is_zero(ax):
     assert legend(ax) == ["Inside", "Outside", "Support vector"]
     outline = next(each for each in ax.collections if not getattr(each, "filled", True))
     assert np.abs(model.decision_function(outline.get_paths()[0].vertices)).max() < 1e-3
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_a_crowded_boundary_stays_readable(layout):
+    random = np.random.default_rng(0)
+    y = np.arange(4000) % 2
+    X = random.normal(size=(4000, 2)) + y[:, None] / 2
+    figure = pyplot.figure(layout=layout)
+    ax = plot.decision_boundary(SVC().fit(X, y), X, y, resolution=30, ax=figure.subplots())
+    figure.canvas.draw()
+    legend, box = ax.get_legend().get_window_extent(), ax.get_window_extent()
+    assert box.x1 <= legend.x0 < legend.x1 <= figure.bbox.x1
+    x, y = ax.transData.transform((0.25, 0.25)).astype(int)
+    middle = np.asarray(figure.canvas.buffer_rgba())[::-1][y - 30 : y + 30, x - 30 : x + 30, :3]
+    assert np.mean(middle.max(axis=2) < 100) < 0.1
+    pyplot.close(figure)
+
+
+def test_one_parameter_is_a_curve_with_its_spread(ax):
+    search = RidgeClassifierCV([100, 0.01, 1], cv=3, scoring="roc_auc")
+    with warnings.catch_warnings(action="ignore"):
+        results = search.fit(*blobs()).cv_results_
+    plot.search_surface(search, ax=ax)
+    means, spreads = (results[f"{kind}_test_score"][[1, 2, 0]] for kind in ("mean", "std"))
+    assert_array_equal(ax.lines[0].get_xydata(), np.column_stack([[0.01, 1, 100], means]))
+    assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == (means + spreads).max()
+    assert (ax.get_xlabel(), ax.get_xscale()) == ("alpha", "log")
+
+
+def test_a_randomised_search_is_points(ax):
+    ranges = {"gamma": loguniform(1e-3, 10), "C": loguniform(0.1, 100)}
+    search = RandomizedSearchCV(SVC(), ranges, n_iter=9, cv=2, random_state=0).fit(*blobs())
+    points = plot.search_surface(search, ax=ax).collections[0]
+    expected = [[each["C"], each["gamma"]] for each in search.cv_results_["params"]]
+    assert_array_equal(points.get_offsets(), expected)
+    assert_array_equal(points.get_array(), search.cv_results_["mean_test_score"])
+
+
+def test_a_path_names_its_largest_coefficients(ax):
+    X, y = blobs(3)
+    frame = pd.DataFrame({"_a": X[:, 0], "$b$": X[:, 1] / 10, "constant": 1})
+    path = regularization_path(LogisticRegression(l1_ratio=1), frame, np.array(list("pqr"))[y], 6)
+    plot.coefficient_path(path[::-1], top=2, ax=ax)
+    sizes = np.abs([model.coef_ for model in path]).max(axis=0)
+    names = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert (len(names), names[0]) == (2, "$b$ (r)")
+    assert len(ax.lines) == 1 + np.count_nonzero(sizes)
+    assert_array_equal(ax.lines[-2].get_xydata(), [[m.C, m.coef_[2, 1]] for m in path])
+    with pytest.raises(ValueError, match="2 names, for 3 features"):
+        plot.coefficient_path(path, feature_names=["a", "b"])
+    with pytest.raises(TypeError, match="SVC has no coef_"):
+        plot.coefficient_path(regularization_path(SVC(), X, y, 2))

@@ -1,3 +1,5 @@
+"""``SVCCV``: its kernels, its shared Gram matrices, and candidates that fail."""
+
 import threading
 import time
 
