@@ -27,11 +27,6 @@ Index choose_block_rows(Index row_bytes) {
   return std::min(rows, std::max(kLargestBlockBytes / row_bytes, simd::kTileRowStep));
 }
 
-// An odd number of cache lines, so that the entries of a column fall in different cache sets.
-Index padded_length(Index length, Index line) {
-  return length < line ? length : (ceil_div(length, line) | 1) * line;
-}
-
 // Copies in tiles, since the two layouts may be transposes of each other.
 template <class Copy>
 void for_each_cell(Index features, Index outputs, Copy copy) {
@@ -91,9 +86,7 @@ BlockedPass<T>::BlockedPass(const Design& design, Index outputs, Team& team)
       block_rows_(is_in_place_ && design.is_by_columns()
                       ? kColumnRunBytes / sizeof(T)
                       : choose_block_rows((design.entries() / (matrix_.rows + 1) + 1) * sizeof(T))),
-      stage_stride_(is_in_place_ || design.is_sparse()
-                        ? 0
-                        : padded_length(matrix_.cols, kCacheLine / sizeof(T))),
+      stage_stride_(is_in_place_ || design.is_sparse() ? 0 : padded_length<T>(matrix_.cols)),
       ones_(block_rows_, 1) {}
 
 template <class T>

@@ -177,12 +177,13 @@ const Design& Design::in_single_precision(Team& team) const {
     return *this;
   const std::lock_guard lock(copy_mutex_);
   if (rounded_) return *rounded_;
-  float* const out = rounded_values_.reserve(entries());
+  const Index stride = padded_length<float>(features());
+  float* const out = rounded_values_.reserve(rows() * stride);
   team.run_ranges(rows(), kCopyTaskRows, kStreamingCost * entries(), [&](Index begin, Index end) {
-    copy_rows(begin, end - begin, out + begin * features(), features());
+    copy_rows(begin, end - begin, out + begin * stride, stride);
   });
-  rounded_ = std::make_unique<Design>(dense_matrix<float>(out, rows(), features(), features(), 1),
-                                      Values{});
+  rounded_ =
+      std::make_unique<Design>(dense_matrix<float>(out, rows(), features(), stride, 1), Values{});
   return *rounded_;
 }
 

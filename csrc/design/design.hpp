@@ -41,6 +41,14 @@ inline constexpr Index kPartialSumBytes = 16 * kMegabyte;
 // A path may pack X into a faster form of up to this size. Each fold that is running has its own.
 inline constexpr Index kLargestPackedBytes = 64 * kMegabyte;
 
+// A stride for dense rows: an odd number of cache lines, so that the entries of a column fall in
+// different cache sets.
+template <class T>
+Index padded_length(Index length) {
+  constexpr Index kLine = kCacheLine / sizeof(T);
+  return length < kLine ? length : (ceil_div(length, kLine) | 1) * kLine;
+}
+
 using RowBlock = std::span<const Row<double>>;
 
 class Design {

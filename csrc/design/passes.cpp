@@ -306,9 +306,9 @@ void thin_out(Vector& weights, double count, Random random) {
   // Rows above the threshold are all kept, which frees places for the rest.
   double threshold = std::accumulate(weights.begin(), weights.end(), 0.0) / count;
   for (int round = 0; round < kThresholdRounds && threshold > 0; ++round) {
-    double expected = 0;
-    for (const double weight : weights) expected += std::min(weight / threshold, 1.0);
-    threshold *= expected / count;
+    threshold = std::transform_reduce(weights.begin(), weights.end(), 0.0, std::plus{},
+                                      [=](double weight) { return std::min(weight, threshold); }) /
+                count;
   }
   for (double& weight : weights) {
     if (weight < threshold) weight = random.uniform() * threshold < weight ? threshold : 0;

@@ -18,7 +18,10 @@ void product_tile(Strided<T> left, Index count, const T* right, Index right_stri
   PYLINCLF_UNROLL for (int r = 0; r < kTileRowStep; ++r) offsets[r] = (r < count) * r * left.down;
   Vec<T> sums[kTileRowStep][Vectors] = {};
   const T* column = left.values;
+  // The next tile's rows follow these in memory. They are too short for the hardware to predict.
+  const T* upcoming = left.values + (left.across == 1) * kTileRowStep * left.down;
   for (Index k = 0; k < depth; ++k, column += left.across, right += right_stride) {
+    __builtin_prefetch(upcoming + (left.across == 1) * kTileRowStep * k);
     Vec<T> terms[Vectors];
     PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) terms[v] = load(right + v * kLanes<T>);
     PYLINCLF_UNROLL for (int r = 0; r < kTileRowStep; ++r) {
@@ -212,7 +215,9 @@ double softmax_slopes(Tile<T> tile, Index classes, const Index* labels, const do
       own = distance == 0 ? odds : own;
     }
     const double rest = sum_lanes(others), own_odds = sum_lanes(own), share = 1 / (own_odds + rest);
-    total += costs[i] * (__builtin_log1p((own_odds - 1) + rest) - own_logit);
+    const double excess = (own_odds - 1) + rest;
+    total += costs[i] *
+             ((sizeof(T) == 4 ? __builtin_log1pf(excess) : __builtin_log1p(excess)) - own_logit);
     const T cost = costs[i], missed = rest * share;
     distance = lane_numbers<T>() - static_cast<int>(labels[i]);
     for (Index j = 0; j < tile.width; j += kLanes<T>, distance += kLanes<T>) {

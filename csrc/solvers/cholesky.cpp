@@ -30,10 +30,13 @@ bool Cholesky::factor(double smallest_pivot, Team& team) {
     std::vector<Row<double>> panel;
     for (Index i = top; i < bottom; ++i) {
       double* current = row(i);
+      double factors[kPanelRows];
+      const double* lines[kPanelRows];
       for (Index above = top; above < i; ++above) {
-        simd::add_scaled(-row(above)[i], {row(above) + i, row(above) + size_},
-                         {current + i, current + size_});
+        factors[above - top] = -row(above)[i];
+        lines[above - top] = row(above) + i;
       }
+      ops.float64.add_lines(factors, lines, i - top, size_ - i, current + i);
       if (!(current[i] > -diagonal[i] * std::sqrt(smallest_pivot)) || diagonal[i] == kInfinity) {
         if (diagonal[i] != 0) return false;
         current[i] = 1;  // a variable that the matrix does not involve
@@ -54,9 +57,17 @@ bool Cholesky::factor(double smallest_pivot, Team& team) {
 }
 
 void Cholesky::solve_transposed_factor(std::span<double> x) const {
-  for (Index i = 0; i < size_; ++i) {
-    x[i] /= row(i)[i];
-    simd::add_scaled(-x[i], {row(i) + i + 1, row(i) + size_}, x.subspan(i + 1, size_ - i - 1));
+  for (Index top = 0; top < size_; top += simd::kLinesAtOnce) {
+    const Index bottom = std::min<Index>(top + simd::kLinesAtOnce, size_);
+    double factors[simd::kLinesAtOnce];
+    const double* lines[simd::kLinesAtOnce];
+    for (Index i = top; i < bottom; ++i) {
+      x[i] /= row(i)[i];
+      for (Index j = i + 1; j < bottom; ++j) x[j] -= x[i] * row(i)[j];
+      factors[i - top] = -x[i];
+      lines[i - top] = row(i) + bottom;
+    }
+    simd::ops().float64.add_lines(factors, lines, bottom - top, size_ - bottom, x.data() + bottom);
   }
 }
 
