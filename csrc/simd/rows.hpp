@@ -134,9 +134,13 @@ PYLINCLF_INLINE void for_output_groups(Index first, Index outputs, Body&& body) 
 
 template <class T, auto f = kItself>
 PYLINCLF_INLINE double sparse_dot(const Row<T>& row, const double* weights) {
+  // The rows that follow are fetched as non-temporal, so that they do not evict the weights.
+  constexpr Index kAhead = 256;
   double sums[kChains] = {};
   Index k = 0;
   for (; k + kChains <= row.size; k += kChains) {
+    __builtin_prefetch(row.values + k + kAhead, 0, 0);
+    __builtin_prefetch(row.columns + k + kAhead, 0, 0);
     PYLINCLF_UNROLL for (int c = 0; c < kChains; ++c) {
       sums[c] += f(double{row.values[k + c]}) * weights[row.columns[k + c]];
     }

@@ -121,16 +121,17 @@ class Estimator(Saved, BaseEstimator):
         self, X: Any, execution: _core.Execution, *, takes_objects: bool = False
     ) -> Points:
         points = as_points(X, execution, takes_objects)
-        self._expect_rows_like(points)
-        if points.names is not None:
-            validate_data(self, X, "no_validation", skip_check_array=True)
+        self._expect_rows_like(points, X)
         return points
 
-    def _expect_rows_like(self, points: Points) -> None:
+    def _expect_rows_like(self, points: Points, X: Any = None) -> None:
+        """``X`` is what the points were read from. It gives the names of the features."""
         self._forget("feature_names_in_", "n_features_in_")
         self._reads_tables = points.is_table
         if points.is_table:
             self.n_features_in_ = points.features
+        if X is not None and points.names is not None:
+            validate_data(self, X, "no_validation", skip_check_array=True)
 
     def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
         if type(X) is Points:  # a batch of rows that have been read

@@ -120,7 +120,7 @@ class ConvexClassifier(LinearClassifier):
             start = None if start is None else start[:, np.append(used, -1)]
         centre = find_centre(points, targets.weights) if self.fit_intercept else NO_CENTRE
         outcomes: Sequence[Outcome] = [CONSTANT_MODEL] * len(scales)
-        tables = np.zeros((0, points.features + 1))
+        tables: Array = np.zeros((0, points.features + 1))
         if targets.outputs:
             start = None if start is None else centred(start, centre)
             if start is None and formulation.l1 and self.fit_intercept:

@@ -184,7 +184,7 @@ class RidgeClassifier(ConvexClassifier):
             formulation = _formulation_for(own.alpha)
             is_small = min(points.data.shape) <= _SIDE_FOR_ONE_THREAD
             with one_blas_thread() if is_small else contextlib.nullcontext():
-                table, outcomes = solve_for_signs(own, targets.positives(), self.tol, start)
+                table, outcomes = solve_for_signs(own, targets.positives(), self.tol)
             # For alpha = 0, Newton steps would drift from the minimum-norm solution.
             if outcomes and (alpha == 0 or all(map(_has_converged, outcomes))):
                 outcomes = [_rescaled(outcome, 1 / formulation.scale) for outcome in outcomes]

@@ -242,7 +242,7 @@ class SearchEstimator(OnPartitions, Estimator):
             self.refit if isinstance(self.refit, str) else "", next(iter(scorers.values()))
         )
         if scorer is None:
-            return float(super().score(X, y, sample_weight))  # type: ignore[misc]
+            return float(super().score(X, y, sample_weight))
         model = self._best
         if any(map(is_dask, (X, y, sample_weight))):
             from .._dask.score import persisted

@@ -192,7 +192,7 @@ def _score_path(
             with noting_overflow(measures.overflows):
                 model = step.fitted()
                 scores = search.scoring(model, held, step.held_out)
-                facts = {"score_time": time.perf_counter() - started}
+                facts: dict[str, Any] = {"score_time": time.perf_counter() - started}
                 if search.keeps_coef:
                     facts["iterations"] = np.max(model.n_iter_)
                 if search.keeps_coef and fold.preprocessor is None:

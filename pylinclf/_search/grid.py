@@ -56,8 +56,8 @@ def is_count(values: Any) -> bool:
 
 def powers_of_two(count: int, exponents: tuple[int, int], units: Any = (1, 1)) -> Array:
     """Each end has its own unit. A single value is the first unit."""
-    ends = np.add(exponents, np.log2(units))
-    return np.asarray(2 ** np.linspace(*ends, count) if count > 1 else [units[0]])
+    first, last = np.add(exponents, np.log2(units))
+    return np.asarray(2 ** np.linspace(first, last, count) if count > 1 else [units[0]])
 
 
 def _nearest_power_of_two(size: float) -> float:

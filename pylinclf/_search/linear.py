@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils.validation import validate_data
 
 from .._estimator.parameters import (
     DEPRECATED,
@@ -235,7 +234,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         )
         if has_Cs and has_alphas:
             raise ValueError("Set either 'alphas' or 'Cs', but not both. alpha is 1 / C.")
-        values = self.alphas if has_alphas else self.Cs if has_Cs else _DEFAULT_COUNT
+        values: Any = self.alphas if has_alphas else self.Cs if has_Cs else _DEFAULT_COUNT
         if is_count(values):
             values = np.logspace(4, -4, values) if has_alphas else np.logspace(-4, 4, values)
         ratios, name = self._ratios(), "alpha" if has_alphas else "C"
@@ -250,11 +249,11 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         self.l1_ratios_, self.Cs_ = np.array(self._ratios()), np.array(column.Cs)
         with np.errstate(divide="ignore"):
             self.alphas_ = np.array(column.values) if column.name == "alpha" else 1 / self.Cs_
-        self.scores_ = measures.scores[metric or next(iter(measures.scores))].swapaxes(0, 1)
+        self.scores_: Any = measures.scores[metric or next(iter(measures.scores))].swapaxes(0, 1)
         self.n_iter_ = np.nan_to_num(measures.facts["iterations"].swapaxes(0, 1)).astype(np.int32)
         if "table" in measures.facts:
             tables = measures.facts["table"].swapaxes(0, 1)
-            self.coefs_paths_ = tables if self.fit_intercept else tables[..., :-1]
+            self.coefs_paths_: Any = tables if self.fit_intercept else tables[..., :-1]
         if self.refit:
             k, c = table.places[self.best_index_]
             self.C_, self.alpha_, self.l1_ratio_ = map(
@@ -278,7 +277,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         self.C_, self.alpha_ = both if name == "C" else both[::-1]
         self.l1_ratio_ = float(self.l1_ratios_[k].mean())
         model: LogisticRegression = self._model(C=self.C_, l1_ratio=self.l1_ratio_)
-        validate_data(model, data.X, "no_validation", skip_check_array=True)
+        model._expect_rows_like(data.points, data.X)
         model.classes_ = model._encode(model._formulation(), data.y, None, len(data.points)).classes
         table = tables[folds, k, c].mean(axis=0)
         model._set_coefficients(table[:, :-1], table[:, -1])
@@ -292,7 +291,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
 
         for name in "C_", "alpha_", "l1_ratio_":
             setattr(self, name, np.full(len(labels), getattr(self, name)))
-        self.scores_ = dict.fromkeys(labels, legacy(self.scores_))  # type: ignore[assignment]
+        self.scores_ = dict.fromkeys(labels, legacy(self.scores_))
         self.n_iter_ = legacy(self.n_iter_)[None]
         if hasattr(self, "coefs_paths_"):
             paths = legacy(self.coefs_paths_)

@@ -46,8 +46,8 @@ def default_Cs(model: Any, points: Points, y: Any, weights: Array, count: int) -
     if is_tube or isinstance(model, SupportVectorRegressor):
         units *= target_unit(as_values(y, len(points)), weights)
     # Weights that are not counts have a scale of their own, which multiplies C.
-    ends = 1 / weights.sum(), _STIFFEST / min(weights[weights > 0].mean(), 1)
-    return list(map(float, np.geomspace(*units * ends, count) if count > 1 else units[:1]))
+    first, last = units * [1 / weights.sum(), _STIFFEST / min(weights[weights > 0].mean(), 1)]
+    return list(map(float, np.geomspace(first, last, count) if count > 1 else units[:1]))
 
 
 def regularization_path(

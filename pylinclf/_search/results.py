@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import rankdata
 
 from .._data.points import Array, is_number
 from .._runtime.warning import warn
@@ -28,8 +27,8 @@ class Measures:
     facts: dict[str, Array] = field(default_factory=dict)  # times, and what else a search keeps
     stop_reasons: set[str] = field(default_factory=set)
     overflows: list[str] = field(default_factory=list)  # a message for each score lost to one
-    # The coefficients and intercepts on all rows at a value of the grid, if they are known already.
-    start: Callable[[float], tuple[Array, Array]] | None = None
+    # Gives the model of all rows at a value of the grid, if the search has all but solved that too.
+    fitted: Callable[[float], Any] | None = None
 
     def record(self, place: Any, scores: dict[str, Any], facts: dict[str, Any]) -> None:
         """What is never recorded stays NaN."""
@@ -49,7 +48,7 @@ class Measures:
 def report_failures(measures: Measures, subject: str) -> None:
     overflows, fits = measures.overflows, math.prod(measures.shape)
     by_metric = np.isnan([*measures.scores.values()] or [np.full(measures.shape, np.nan)])
-    is_missing = by_metric.any(axis=0)
+    is_missing: Any = by_metric.any(axis=0)
     if overflows:
         # As in the ranking, a fold that has no score at all counts against no candidate.
         counted = is_missing[:, ~is_missing.all(axis=(0, 2))]
@@ -115,7 +114,7 @@ class Table:
             counted = self._scores(metric)
             means = results[f"mean_test_{metric}"] = counted.mean(axis=1)
             results[f"std_test_{metric}"] = counted.std(axis=1)
-            ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min")
+            ranks = 1 + np.searchsorted(np.sort(-means), -means)  # NaN sorts last
             results[f"rank_test_{metric}"] = ranks.astype(np.int32)
         for name in "fit_time", "score_time":
             times = np.nan_to_num(self._by_candidate(self.measures.facts[name]))

@@ -1,5 +1,6 @@
 """The choice of a ridge classifier's alpha, by exact leave-one-out or by folds."""
 
+import copy
 import time
 from typing import Any, ClassVar
 
@@ -12,7 +13,7 @@ from .._data.points import Array, Points
 from .._data.sparse import on_columns, used_columns
 from .._data.targets import Targets
 from .._estimator.parameters import FLAG, NON_NEGATIVE
-from .._estimator.report import warn_unless_converged
+from .._estimator.report import summarise, warn_unless_converged
 from .._linear.ridge import RidgeClassifier
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run
@@ -153,7 +154,7 @@ class RidgeClassifierCV(SearchClassifier):
                 scores = {ONLY_METRIC: -kept.mean()}
             else:
                 kept = signs - errors
-                scores = _score_decisions(scoring, model, kept, targets, data.y, weights)
+                scores = _score_decisions(scoring, copy.copy(model), kept, targets, data.y, weights)
             facts = {"fit_time": fit_time, "score_time": time.perf_counter() - started}
             measures.record(
                 (0, 0, c), scores, facts | ({"rows": kept} if self.store_cv_results else {})
@@ -163,13 +164,24 @@ class RidgeClassifierCV(SearchClassifier):
                 warn_unless_converged("max_time", "The search of RidgeClassifierCV")
                 break
 
-        def start(alpha: float) -> tuple[Array, Array]:
-            table = problem.with_intercepts(solver.coef(alpha))
+        def fitted(alpha: float) -> Any:
+            problem.alpha, best = alpha, copy.copy(model)
+            best.alpha, best.max_time = alpha, self.max_time
+            with one_blas_thread():
+                table = problem.with_intercepts(solver.coef(alpha))
             coef = np.zeros((len(table), data.points.features))
             coef[:, slice(None) if used is None else used] = table[:, :-1]
-            return coef, table[:, -1] - shift_of(table[:, :-1], centre)
+            best.classes_ = targets.classes
+            best._set_coefficients(coef, table[:, -1] - shift_of(table[:, :-1], centre))
+            outcomes = problem.judge(table, self.tol)
+            best.report_, best.n_iter_ = summarise(outcomes), np.ones(len(table), dtype=np.int64)
+            if best.report_.converged and len(targets.live) == len(targets.classes):
+                best._expect_rows_like(data.points, data.X)
+                return best
+            best.set_params(warm_start=True).fit(data.X, data.y, data.weights)
+            return best.set_params(warm_start=False)
 
-        measures.start = start
+        measures.fitted = fitted
         return measures
 
     def _best_model(self, table: Table, data: Dataset, X: Any, last_best: Any) -> Any:
@@ -177,13 +189,9 @@ class RidgeClassifierCV(SearchClassifier):
             self.alpha_ = self.best_params_["alpha"]
         if self.store_cv_results:
             self.cv_results_ = np.moveaxis(table.measures.facts["rows"][0, 0], 0, -1)
-        if not (self.refit and table.measures.start):
-            return super()._best_model(table, data, X, last_best)
-        # The factorisation has the solution already, and the fit need only certify it.
-        model = self._model(alpha=self.alpha_, max_time=self.max_time, warm_start=True)
-        with one_blas_thread():
-            model.coef_, model.intercept_ = table.measures.start(self.alpha_)
-        return model.fit(X, data.y, data.weights).set_params(warm_start=False)
+        if self.refit and table.measures.fitted:
+            return table.measures.fitted(self.alpha_)
+        return super()._best_model(table, data, X, last_best)
 
 
 def _weights_and_signs(targets: Targets | LabelSets) -> tuple[Array, Array]:

@@ -96,7 +96,7 @@ class Scoring:
 
     def __call__(self, model: Any, held: HeldOut, stand_in: Any = None) -> dict[str, float]:
         """``stand_in`` is what the model takes in place of the rows, if there is such a thing."""
-        scores = {}
+        scores: dict[str, Any] = {}
         for metric, scorer in self.scorers.items():
             try:
                 if _is_users(scorer):

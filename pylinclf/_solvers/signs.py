@@ -23,12 +23,9 @@ _TOLERABLE_CANCELLATION = 500
 
 
 def solve_for_signs(
-    problem: LeastSquares, positives: Any, tol: float, start: Array | None = None
+    problem: LeastSquares, positives: Any, tol: float
 ) -> tuple[Array, list[PythonOutcome]]:
-    """``positives`` is CSC. There are no outcomes if rounding has made the system singular.
-
-    A ``start`` that meets ``tol`` already spares a wide problem its factorisation.
-    """
+    """``positives`` is CSC. There are no outcomes if rounding has made the system singular."""
     rows, features = problem.points.data.shape
     if problem.alpha > 0 and rows >= features and (found := _by_sums(problem, positives, tol)):
         return found
@@ -39,12 +36,6 @@ def solve_for_signs(
     size = max(batch_rows(_TARGET_ARRAYS * length), _LEAST_GROUP)
     for group in bands(len(table), size):
         problem.targets = np.where(positives[:, group].toarray(order="C"), 1.0, -1.0)
-        if start is not None and problem.alpha > 0:
-            verdicts = problem.judge(start[group], tol)
-            if all(each.stop_reason == "converged" for each in verdicts):
-                table[group] = start[group]
-                outcomes += verdicts
-                continue
         if (solution := problem.solve_directly()) is None:
             return table, []
         table[group] = solution

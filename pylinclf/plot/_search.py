@@ -71,7 +71,7 @@ def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
     )
     cells = np.prod([len(set(values)) for values in numbers.values()], dtype=np.float64)
     is_random = hasattr(search, "param_distributions") or (
-        len(numbers) > 1 and len(candidates) < _LEAST_FILLED * cells
+        len(numbers) > 1 and len(candidates) < _LEAST_FILLED * float(cells)
     )
     if len(varying) == 1 and numbers:
         ax = _draw_curve(ax, *numbers.popitem(), scores, spreads, best, is_random)
