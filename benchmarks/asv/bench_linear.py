@@ -97,3 +97,18 @@ class Perceptron(AgainstReference):
 
     def reference(self):
         return reference.perceptron(self.X, self.y, max_iter=20)
+
+
+class Tuning:
+    params = ([0.0, 1.0],)
+    param_names = ("l1_ratio",)
+
+    def setup(self, l1_ratio):
+        self.X, self.y = classification(5000, 100)
+
+    def time_path(self, l1_ratio):
+        pylinclf.regularization_path(pylinclf.LogisticRegression(l1_ratio=l1_ratio), self.X, self.y)
+
+    def time_search(self, l1_ratio):
+        search = pylinclf.LogisticRegressionCV(l1_ratios=[l1_ratio], scoring="neg_log_loss")
+        search.fit(self.X, self.y)

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 
 from .._dask.mixin import OnPartitions
 from .._data.label_sets import as_indicators, is_indicator_shaped
@@ -22,11 +23,12 @@ from .._estimator.classifier import Classifier
 from .._estimator.parameters import CALLABLE, FLAG, NONE, Rule, check_parameters
 from .._estimator.report import warn_unless_converged
 from .._runtime.run import execution
+from .._runtime.warning import warn
 from .._svm.pairwise import has_probability
 from .folds import Fold, Search
 from .grid import Column
 from .results import Measures, Table, report_failures
-from .scoring import ONLY_METRIC, SCORING, Scoring, after, apply_scorer
+from .scoring import ONLY_METRIC, SCORING, Scoring, after, apply_scorer, takes_weights
 from .tasks import Dataset, Tasks, takes_objects
 
 DEFAULT_FOLDS = 5
@@ -44,12 +46,21 @@ SEARCH_RULES = {
 }
 
 
+def _fit_transform(preprocessor: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    """Rows without weight are transformed, but do not shape the preprocessor."""
+    rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    live = np.flatnonzero(as_training_weights(sample_weight, rows))
+    if len(live) == rows:
+        return preprocessor.fit_transform(X, y)
+    y = y.tocsr() if sp.issparse(y) else y
+    return preprocessor.fit(_safe_indexing(X, live), _safe_indexing(y, live)).transform(X)
+
+
 class SearchEstimator(OnPartitions, Estimator):
     """A subclass names the estimator that it tunes, and lays out the grid."""
 
     _kind: ClassVar[type[Estimator]]
     _passed_on: ClassVar[tuple[str, ...]]  # the parameters that each candidate gets as they are
-    _keeps_coef: ClassVar[bool] = False  # whether the folds' coefficients are wanted
     _fitted_attribute = "n_splits_"
     # With metadata routing, groups reach the splitter without being asked for.
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -78,6 +89,10 @@ class SearchEstimator(OnPartitions, Estimator):
         """Models that between them read X in every way that a candidate does."""
         return [self._model()]
 
+    def _kept_columns(self, data: Dataset, fits: int) -> Array | None:
+        """The features whose coefficients are wanted from each of the folds' fits, if any."""
+        return None
+
     def _scoring(self) -> Any:
         return self.scoring
 
@@ -102,8 +117,8 @@ class SearchEstimator(OnPartitions, Estimator):
         if preprocessor is not None:
             if self.__sklearn_tags__().input_tags.pairwise:
                 raise ValueError("A preprocessor needs rows of features, not a precomputed kernel.")
-            prepared = preprocessor.fit_transform(X, y)
             X = X.tocsr() if sp.issparse(X) else X
+            prepared = _fit_transform(preprocessor, X, y, sample_weight)
         readings = {
             kind: as_points(prepared, execution(self.n_jobs), kind)
             for kind in sorted(set(map(takes_objects, self._readers())))
@@ -111,6 +126,8 @@ class SearchEstimator(OnPartitions, Estimator):
         rows = len(readings[min(readings)])
         y = self._read_targets(y, sample_weight, rows)
         weights = None if sample_weight is None else as_training_weights(sample_weight, rows)
+        if weights is not None and not all(map(takes_weights, scoring.scorers.values())):
+            warn("A scorer takes no sample_weight, so its scores are not weighted. The fits are.")
         data = Dataset(X, readings, y, weights)
         columns = self._columns(data)
         table = Table(columns, self._measure(data, columns, scoring, groups))
@@ -130,10 +147,15 @@ class SearchEstimator(OnPartitions, Estimator):
         if not folds:
             raise ValueError("cv gave no splits. A generator can be used only once.")
         deadline = time.time() + (math.inf if self.max_time is None else float(self.max_time))
-        search = Search(scoring, self._keeps_coef, deadline)
+        search = Search(
+            scoring,
+            self._kept_columns(data, len(folds) * len(columns) * len(columns[0].values)),
+            deadline,
+        )
         tasks = Tasks(data, columns, self._fold_models(columns), folds, self.preprocessor, search)
         measures = tasks.run(self.n_jobs, name if self.verbose else None)
         report_failures(measures, name)
+        measures.drop_unfinished_folds()
         for reason in sorted(measures.stop_reasons):
             warn_unless_converged(reason, f"A candidate of {name}")
         self.n_splits_ = len(folds)

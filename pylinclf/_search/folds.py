@@ -83,7 +83,7 @@ class Search:
     """What all tasks share."""
 
     scoring: Scoring
-    keeps_coef: bool
+    kept_columns: Array | None  # of each model's coef_, if the search keeps those
     deadline: float  # by time.time(), which holds across machines
     is_cancelled: bool = False
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -193,10 +193,11 @@ def _score_path(
                 model = step.fitted()
                 scores = search.scoring(model, held, step.held_out)
                 facts: dict[str, Any] = {"score_time": time.perf_counter() - started}
-                if search.keeps_coef:
-                    facts["iterations"] = np.max(model.n_iter_)
-                if search.keeps_coef and fold.preprocessor is None:
-                    facts["table"] = np.column_stack(model._coefficients())
+                facts["is_cut"] = model.report_.stop_reason == "max_time"
+                facts["iterations"] = np.max(model.n_iter_)
+                if search.kept_columns is not None:
+                    coef, intercepts = model._coefficients()
+                    facts["table"] = np.column_stack([coef[:, search.kept_columns], intercepts])
                 measures.record((number, c), scores, facts)
                 measures.stop_reasons.add(model.report_.stop_reason)
     return measures

@@ -71,6 +71,11 @@ def target_unit(y: Array, weights: Array) -> float:
     return _nearest_power_of_two(math.sqrt(np.average(deviations**2, weights=weights)))
 
 
+def weight_unit(weights: Array) -> float:
+    """Weights under 1 are not counts. They have a scale of their own, which multiplies C."""
+    return _nearest_power_of_two(min(weights[weights > 0].mean(), 1))
+
+
 def squared_radii(model: Any, points: Points, weights: Array, work: _core.Execution) -> Array:
     """About the rows' mean squared length in the model's feature space, as [whole, fine].
 
@@ -81,10 +86,13 @@ def squared_radii(model: Any, points: Points, weights: Array, work: _core.Execut
     sample = sample_rows(weights)
     shares = weights[sample] / weights[sample].sum()
     if type(kernel) is kernels.Linear:
-        squares = _column_squares(points, sample, shares, getattr(model, "fit_intercept", True))
+        squares, is_filled = _column_squares(
+            points, sample, shares, getattr(model, "fit_intercept", True)
+        )
         whole = fine = float(squares.sum())
-        if 0 < whole < math.inf and not points.is_sparse:  # rare words are not in smaller units
-            small = np.count_nonzero(squares) * np.quantile(squares[squares > 0], 0.25)
+        # A column that is mostly zeros, such as a rare word's, is not in smaller units.
+        if (usual := squares[is_filled & (squares > 0)]).size and whole < math.inf:
+            small = np.count_nonzero(squares) * np.quantile(usual, 0.25)
             fine = float(np.clip(small, whole / _WIDEST_SPREAD, whole))
         return np.array([_nearest_power_of_two(whole), _nearest_power_of_two(fine)])
     if isinstance(kernel, str):
@@ -98,16 +106,19 @@ def squared_radii(model: Any, points: Points, weights: Array, work: _core.Execut
     return np.full(2, _nearest_power_of_two(float(np.abs(diagonal) @ shares)))
 
 
-def _column_squares(points: Points, sample: Array, shares: Array, is_centred: bool) -> Array:
-    """The mean square of each column that the sampled rows use."""
+def _column_squares(
+    points: Points, sample: Array, shares: Array, is_centred: bool
+) -> tuple[Array, Array]:
+    """For each column that the sampled rows use: its mean square, and whether most of them do."""
     X = points.exact(sample)
     if points.is_sparse:
         X = X[:, distinct(X.indices)].toarray()
+    is_filled = 2 * np.count_nonzero(X, axis=0) > len(X)
     with np.errstate(over="ignore", invalid="ignore"):
         if is_centred:
             X -= X[0].copy()  # which leaves a constant column at exactly 0
             X -= shares @ X
-        return np.asarray(shares @ np.square(X, out=X))
+        return shares @ np.square(X, out=X), is_filled
 
 
 def _natural_gamma(leaf: kernels.Kernel, features: int, variance: float) -> float:

@@ -4,6 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._data.points import Array
+from .._data.sparse import used_columns
+from .._data.targets import distinct_labels, score_count
 from .._estimator.parameters import (
     DEPRECATED,
     FLAG,
@@ -16,6 +19,7 @@ from .._estimator.parameters import (
 )
 from .._linear.logistic import LogisticRegression
 from .._linear.svc import LinearSVC
+from .._runtime.memory import require_memory
 from .base import SEARCH_RULES, ProbabilisticSearch, SearchClassifier
 from .grid import SIZE, Column, is_count, list_of
 from .paths import default_Cs
@@ -171,7 +175,6 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
 
     _kind = LogisticRegression
     _passed_on = ("fit_intercept", "tol", "class_weight", "solver", "max_iter")
-    _keeps_coef = True
     _rules: ClassVar = (
         LogisticRegression._rules
         | SEARCH_RULES
@@ -216,6 +219,38 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
     def _scoring(self) -> Any:
         return None if _WARN.accepts(self.scoring) else self.scoring
 
+    def _kept_columns(self, data: Dataset, fits: int) -> Array | None:
+        self._forget("_paths", "_path_columns")
+        if self.preprocessor is not None:
+            return None
+        # Hashed features leave most columns empty, and their coefficients are zero.
+        used = used_columns(data.points.data) if data.points.is_sparse else None
+        self._path_columns = np.arange(data.points.features) if used is None else used
+        outputs = data.y.shape[1] if data.y.ndim > 1 else score_count(distinct_labels(data.y))
+        require_memory(
+            8 * fits * outputs * len(self._path_columns),
+            f"Keeping the coefficients of {fits:,} fits, for coefs_paths_,",
+            "Use fewer folds or values of C.",
+        )
+        return self._path_columns
+
+    @property
+    def coefs_paths_(self) -> Any:
+        """Each fold's coefficients, written out for all features."""
+        if "_paths" not in vars(self):
+            raise AttributeError("coefs_paths_ needs a fit, and no preprocessor.")
+        paths = self._widened(self._paths)[..., : None if self.fit_intercept else -1]
+        if not isinstance(self.scores_, dict):
+            return paths
+        return {label: self._legacy(paths)[..., k, :] for k, label in enumerate(self.scores_)}
+
+    def _widened(self, tables: Array) -> Array:
+        if len(self._path_columns) == self.n_features_in_:
+            return tables
+        wide = np.zeros((*tables.shape[:-1], self.n_features_in_ + 1))
+        wide[..., np.append(self._path_columns, -1)] = tables
+        return wide
+
     def _ratios(self) -> list[float]:
         if self.penalty in ("l1", "l2"):
             return [float(self.penalty == "l1")]
@@ -252,8 +287,8 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         self.scores_: Any = measures.scores[metric or next(iter(measures.scores))].swapaxes(0, 1)
         self.n_iter_ = np.nan_to_num(measures.facts["iterations"].swapaxes(0, 1)).astype(np.int32)
         if "table" in measures.facts:
-            tables = measures.facts["table"].swapaxes(0, 1)
-            self.coefs_paths_: Any = tables if self.fit_intercept else tables[..., :-1]
+            self._paths = measures.facts["table"].swapaxes(0, 1)
+            self.n_features_in_ = data.points.features
         if self.refit:
             k, c = table.places[self.best_index_]
             self.C_, self.alpha_, self.l1_ratio_ = map(
@@ -261,12 +296,12 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
             )
             model = super()._best_model(table, data, X, last_best)
         else:
-            model = self._mean_of_folds(tables, column.name, data)
+            model = self._mean_of_folds(column.name, data)
         if FLAG.accepts(self.use_legacy_attributes) and self.use_legacy_attributes:
             self._spread_over_classes(model.classes_)
         return model
 
-    def _mean_of_folds(self, tables: Any, name: str, data: Dataset) -> LogisticRegression:
+    def _mean_of_folds(self, name: str, data: Dataset) -> LogisticRegression:
         """The mean of each fold's best model. It solves no one problem, and so has no report."""
         folds = np.flatnonzero(~np.isnan(self.scores_).all(axis=(1, 2)))
         by_strength = self.scores_[folds].swapaxes(1, 2).reshape(len(folds), -1)
@@ -279,20 +314,17 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         model: LogisticRegression = self._model(C=self.C_, l1_ratio=self.l1_ratio_)
         model._expect_rows_like(data.points, data.X)
         model.classes_ = model._encode(model._formulation(), data.y, None, len(data.points)).classes
-        table = tables[folds, k, c].mean(axis=0)
+        table = self._widened(self._paths[folds, k, c].mean(axis=0))
         model._set_coefficients(table[:, :-1], table[:, -1])
         return model
 
+    def _legacy(self, values: Array) -> Array:
+        has_ratios = self.l1_ratios is not None and not _WARN.accepts(self.l1_ratios)
+        return values.swapaxes(1, 2) if has_ratios else values[:, 0]
+
     def _spread_over_classes(self, classes: Any) -> None:
         labels = classes[1:] if len(classes) == 2 else classes
-
-        def legacy(values: Any) -> Any:
-            return values[:, 0] if self.l1_ratios_.tolist() == [0] else values.swapaxes(1, 2)
-
         for name in "C_", "alpha_", "l1_ratio_":
             setattr(self, name, np.full(len(labels), getattr(self, name)))
-        self.scores_ = dict.fromkeys(labels, legacy(self.scores_))
-        self.n_iter_ = legacy(self.n_iter_)[None]
-        if hasattr(self, "coefs_paths_"):
-            paths = legacy(self.coefs_paths_)
-            self.coefs_paths_ = {label: paths[..., k, :] for k, label in enumerate(labels)}
+        self.scores_ = dict.fromkeys(labels, self._legacy(self.scores_))
+        self.n_iter_ = self._legacy(self.n_iter_)[None]

@@ -24,7 +24,7 @@ from .._runtime.run import Run, execution
 from .._svm.base import SupportVectorMachine
 from .._svm.path import SvmPath
 from .._svm.svr import SupportVectorRegressor
-from .grid import SIZE, is_count, list_of, squared_radii, target_unit
+from .grid import SIZE, is_count, list_of, squared_radii, target_unit, weight_unit
 
 # An L1 path spans this factor. With more features than rows, it fits them all much sooner.
 _L1_SPAN, _WIDE_L1_SPAN = 1e4, 1e3
@@ -45,8 +45,7 @@ def default_Cs(model: Any, points: Points, y: Any, weights: Array, count: int) -
     is_tube = isinstance(model, LinearSVR) and model.loss == "epsilon_insensitive"
     if is_tube or isinstance(model, SupportVectorRegressor):
         units *= target_unit(as_values(y, len(points)), weights)
-    # Weights that are not counts have a scale of their own, which multiplies C.
-    first, last = units * [1 / weights.sum(), _STIFFEST / min(weights[weights > 0].mean(), 1)]
+    first, last = units * [1 / weights.sum(), _STIFFEST / weight_unit(weights)]
     return list(map(float, np.geomspace(first, last, count) if count > 1 else units[:1]))
 
 

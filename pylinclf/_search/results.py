@@ -44,6 +44,13 @@ class Measures:
         self.stop_reasons |= part.stop_reasons
         self.overflows += part.overflows
 
+    def drop_unfinished_folds(self) -> None:
+        """A fold that max_time has cut short would favour the candidates that went first."""
+        is_cut = (self.facts["is_cut"] == 1).any(axis=(0, 2))
+        for scores in self.scores.values():
+            if not np.isnan(scores[:, ~is_cut]).all():
+                scores[:, is_cut] = np.nan
+
 
 def report_failures(measures: Measures, subject: str) -> None:
     overflows, fits = measures.overflows, math.prod(measures.shape)
@@ -62,8 +69,8 @@ def report_failures(measures: Measures, subject: str) -> None:
         )
     if by_metric.all(axis=(1, 2, 3)).any():
         raise ValueError(
-            "No fold could be fitted and scored: there are too few rows of a class. Use fewer "
-            "folds, or a scorer that does not need every class."
+            "No fold could be fitted and scored: there are too few rows, or too few of a class, "
+            "for the scorer. Use fewer folds, or another scorer."
         )
     if is_missing.sum() > len(overflows):
         warn(

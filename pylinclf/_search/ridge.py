@@ -31,8 +31,8 @@ from .tasks import Dataset
 class RidgeClassifierCV(SearchClassifier):
     """A ``RidgeClassifier`` whose alpha is chosen by cross-validation.
 
-    By default each row is left out in turn. That is exact, and takes one factorisation for all rows
-    and all values of alpha.
+    By default each row is left out in turn. That is exact, or else it warns of rounding, and takes
+    one factorisation for all rows and all values of alpha.
 
     Parameters
     ----------
@@ -155,6 +155,7 @@ class RidgeClassifierCV(SearchClassifier):
             else:
                 kept = signs - errors
                 scores = _score_decisions(scoring, copy.copy(model), kept, targets, data.y, weights)
+                kept[weights == 0] = np.nan
             facts = {"fit_time": fit_time, "score_time": time.perf_counter() - started}
             measures.record(
                 (0, 0, c), scores, facts | ({"rows": kept} if self.store_cv_results else {})
@@ -163,6 +164,11 @@ class RidgeClassifierCV(SearchClassifier):
             if run.seconds_left == 0 and c + 1 < len(alphas):
                 warn_unless_converged("max_time", "The search of RidgeClassifierCV")
                 break
+        if not solver.is_resolved:
+            warn(
+                "Rounding has spoilt the leave-one-out errors: some values of X are too large "
+                "beside the others and the smallest alpha. Scale X, or pass a number of folds as cv."
+            )
 
         def fitted(alpha: float) -> Any:
             problem.alpha, best = alpha, copy.copy(model)

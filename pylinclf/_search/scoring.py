@@ -1,5 +1,6 @@
 """Scoring a fold's models on its held-out rows."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -115,12 +116,19 @@ class Scoring:
         return {metric: float(score) for metric, score in scores.items()}
 
 
+def takes_weights(scorer: Any) -> bool:
+    if scorer is None:
+        return True
+    scorer = get_scorer(scorer)
+    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    return any(each.name == "sample_weight" or each.kind == each.VAR_KEYWORD for each in parameters)
+
+
 def apply_scorer(scorer: Any, model: Any, X: Any, y: Any, weights: Any) -> Any:
     if scorer is None:
         return model.score(X, y, sample_weight=weights)
-    return get_scorer(scorer)(
-        model, X, y, **({} if weights is None else {"sample_weight": weights})
-    )
+    extra = {"sample_weight": weights} if weights is not None and takes_weights(scorer) else {}
+    return get_scorer(scorer)(model, X, y, **extra)
 
 
 def _score(scorer: Any, model: Any, X: Any, held: HeldOut) -> Any:

@@ -28,6 +28,7 @@ from .grid import (
     powers_of_two,
     squared_radii,
     target_unit,
+    weight_unit,
 )
 from .tasks import Dataset, takes_objects
 
@@ -90,7 +91,7 @@ class KernelSearch(SearchEstimator):
                 is_linear = type(model._chosen_kernel()) is kernels.Linear
                 if is_linear and data.points.features > len(data.points):
                     own_Cs = Cs[0], _WIDE_EXPONENTS
-            values = _values(self.Cs, own_Cs, unit / radii)
+            values = _values(self.Cs, own_Cs, unit / radii / weight_unit(data.all_weights))
             for other in others:
                 for setting in kernel_settings(kernel, listed, self.gammas, spread):
                     labels = {"gamma": setting.get("gamma"), "kernel": kernel}

@@ -119,10 +119,12 @@ class Tasks:
         return _safe_indexing(self.data.X, fold.test) if is_wanted else None
 
     def _on_shared_rows(self, points: list[Points], sharing: list[bool]) -> Iterator[_Task]:
-        for k, is_shared in enumerate(sharing):
-            step = len(self.folds) if is_shared else 1
-            for first in range(0, len(self.folds), step):
-                place = slice(first, first + step)
+        """Fold by fold, so that a search that runs out of time has some that are complete."""
+        for first in range(len(self.folds)):
+            for k, is_shared in enumerate(sharing):
+                if is_shared and first > 0:
+                    continue
+                place = slice(None) if is_shared else slice(first, first + 1)
                 folds = [replace(fold, frame=self._frame(fold)) for fold in self.folds[place]]
                 yield k, place, points[k], self.data.y, self.data.weights, folds
 
@@ -130,6 +132,8 @@ class Tasks:
         X, y, weights = self.data.X, self.data.y, self.data.weights
         kinds = list(map(takes_objects, self.models))
         for number, fold in enumerate(self.folds):
+            if weights is not None and weights[fold.train].any():
+                fold = replace(fold, train=fold.train[weights[fold.train] > 0])
             fitted = clone(self.preprocessor)
             parts = [
                 fitted.fit_transform(_safe_indexing(X, fold.train), y[fold.train]),

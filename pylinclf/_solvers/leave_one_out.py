@@ -18,6 +18,8 @@ from .least_squares import LeastSquares
 from .steps import Steps
 
 _MATRICES = 4  # of the factored matrix's size, at the peak
+_TOLERABLE_ROUNDING = 1e-4  # as a share of an error
+_EPSILON = float(np.finfo(float).eps)
 
 
 class LeaveOneOut:
@@ -25,6 +27,7 @@ class LeaveOneOut:
 
     def __init__(self, problem: LeastSquares, alphas: Array, steps: Steps) -> None:
         self.problem, self.alphas, self.steps = problem, alphas, steps
+        self.is_resolved = True  # whether float64 has kept the digits of the errors so far
 
     @staticmethod
     def of(problem: LeastSquares, alphas: Array, steps: Steps) -> "LeaveOneOut":
@@ -51,7 +54,7 @@ class LeaveOneOut:
 
     def _lift(self, diagonal: Array) -> Array:
         """What must be added to a singular matrix's diagonal for float64 to resolve it."""
-        return np.asarray(len(diagonal) * np.finfo(float).eps * diagonal)
+        return np.asarray(len(diagonal) * _EPSILON * diagonal)
 
 
 class _ByFeatures(LeaveOneOut):
@@ -102,7 +105,9 @@ class _ByFeatures(LeaveOneOut):
                 coef, self._target_mean - coef @ self._mean, problem.work
             )
             np.subtract(problem.targets, errors, out=errors)
-            errors /= 1 - (weights * (own + problem.has_intercept / weights.sum()))[:, None]
+            rests = 1 - weights * (own + problem.has_intercept / weights.sum())
+            self.is_resolved &= bool(rests.min() * _TOLERABLE_ROUNDING > _EPSILON)
+            errors /= np.maximum(rests, _EPSILON)[:, None]
             yield errors
 
 
@@ -123,6 +128,7 @@ class _ByRows(LeaveOneOut):
         gram += problem.has_intercept * gram.trace() / len(gram) ** 2
         gram *= roots
         gram *= roots.T
+        self._noise = _EPSILON * gram.trace()  # about the error of an eigenvalue, at most
         self._floor = self._lift(gram.diagonal()).mean()
         self._diagonal, self._beside, self._basis = tridiagonal_form(gram, steps)
         sides = np.column_stack([roots * problem.targets, roots])
@@ -159,4 +165,6 @@ class _ByRows(LeaveOneOut):
         roots = np.where(self._roots > 0, self._roots, np.inf)  # a weightless row counts as exact
         for alpha, diagonal in zip(self.alphas, self._inverse_diagonals(), strict=True):
             dual, taken = self._solve(alpha)
+            largest = diagonal[self.problem.weights > 0].max()
+            self.is_resolved &= bool(self._noise * largest < _TOLERABLE_ROUNDING)
             yield dual / (diagonal[:, None] - taken) / roots

@@ -22,6 +22,7 @@ _MAX_NUMBERED_COLUMNS, _MAX_NUMBERED_ROWS = 10, 20
 # Candidates that fill less of their grid than this were drawn at random.
 _LEAST_FILLED = 0.5
 _LOG_SCALE_RATIO = 20
+_COLOURED_LEADS = 10  # the colours' range, in leads of the best score over the median
 _SCORE = "Mean test score"
 
 Numbers = NDArray[np.float64]
@@ -103,6 +104,8 @@ def _draw_curve(
     _circle(ax, values, scores, best)
     ylabel = f"{_SCORE}, with its spread over folds" if spreads.any() else _SCORE
     ax.set(xlabel=_short_name(key), xscale=_scale_for(values), ylabel=ylabel)
+    if x[0] == 0 and _scale_for(x[1:]) == "log":
+        ax.set_xscale("symlog", linthresh=x[1])
     return ax
 
 
@@ -144,6 +147,9 @@ def _draw_heat_map(
 
     ax = axes_or_new(ax)
     image = ax.imshow(surface, cmap="viridis", origin="lower", aspect="auto")
+    # A few ruinous scores, as R^2 can be, would take all the colours from the rest.
+    if (finite := scores[np.isfinite(scores)]).size and (lead := finite.max() - np.median(finite)):
+        image.set_clim(vmin=max(finite.min(), finite.max() - _COLOURED_LEADS * lead))
     ax.figure.colorbar(image, ax=ax, label=_SCORE)
     is_wide = len(Cs) > _MAX_NUMBERED_COLUMNS
     ax.set_xticks(range(len(Cs)), [_format(C) for C in Cs], rotation=90 if is_wide else 0)

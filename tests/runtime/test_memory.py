@@ -60,7 +60,7 @@ def test_off_centre_float32_is_fitted_and_predicted_in_place():
         for model in pl.LinearSVC(), pl.LogisticRegression(), pl.RidgeClassifier(), pl.Perceptron():
             assert peak(lambda: model.fit(X, y).predict(X)) < allowed, model
         # The measure sees a copy that only C++ makes: an L1 fit stores X by columns.
-        copying = pl.LogisticRegression(l1_ratio=1, C=1e-3, solver="cd", tol=0.1)
+        copying = pl.LogisticRegression(l1_ratio=1, solver="cd", tol=0.1)
         assert peak(lambda: copying.fit(X, y)) > 2 * allowed
     """)
 

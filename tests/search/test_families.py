@@ -1,13 +1,17 @@
 """What all the CV classes share, against ``GridSearchCV`` over the plain estimator."""
 
+import time
+from types import SimpleNamespace
+
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import clone, linear_model
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_selection import RFE
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
@@ -15,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pylinclf as pl
+from pylinclf._search import folds
 from pylinclf.preprocessing import make_table_encoder
 
 from ..common import blobs, each, outputs
@@ -260,3 +265,50 @@ def test_default_grids_follow_the_units(estimator):
     assert_allclose(split_scores(usual), split_scores(large), atol=2e-3)
     sizes = clone(estimator).set_params(scoring=smooth).fit(X, y).cv_results_["mean_test_score"]
     assert len(set(sizes.round(3))) > 2
+
+
+@each([pl.SVCCV(kernels="linear"), pl.LinearSVCCV()])
+def test_default_grids_follow_the_weights_and_not_the_storage(estimator):
+    X, y = blobs(60, d=4)
+    X[:, 3] *= 1000
+    usual = clone(estimator).fit(X, y).cv_results_["param_C"]
+    assert_allclose(clone(estimator).fit(sparse.csr_array(X), y).cv_results_["param_C"], usual)
+    assert_allclose(clone(estimator).fit(X, y, 2**-12).cv_results_["param_C"], 2**12 * usual)
+
+
+def test_a_scorer_without_weights_is_used_unweighted():
+    search = pl.LinearSVCCV(
+        Cs=CS, scoring=lambda model, X, y: model.score(X, y), cv=[(GROUPS < 4, GROUPS >= 4)]
+    )
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
+        search.fit(X, y, WEIGHTS)
+    model = clone(search.best_estimator_).fit(X, y, WEIGHTS * (GROUPS < 4))
+    assert search.best_score_ == model.score(X[GROUPS >= 4], y[GROUPS >= 4])
+
+
+def test_a_weightless_row_does_not_shape_the_preprocessor():
+    search = pl.SVCCV(Cs=[1], gammas=[0.3], preprocessor=StandardScaler(), scoring=smooth)
+    weights, spoilt = np.arange(90) > 0, np.vstack([np.full(3, 1e6), X[1:]])
+    usual, found = (clone(search).fit(rows, y, weights) for rows in (X, spoilt))
+    assert found.best_score_ == pytest.approx(usual.best_score_, abs=1e-3)
+    assert_allclose(found.decision_function(X), usual.decision_function(X), atol=1e-2)
+
+
+def test_folds_that_ran_out_of_time_do_not_count(monkeypatch):
+    scored = []
+
+    def counting(model, X, y):
+        scored.append(model)
+        return model.score(X, y)
+
+    # The deadline passes after the first fold, and one candidate of the second.
+    monkeypatch.setattr(
+        folds,
+        "time",
+        SimpleNamespace(time=lambda: 1e18 * (len(scored) > 2), perf_counter=time.perf_counter),
+    )
+    search = pl.SVCCV(Cs=[1], gammas=[30, 0.1], cv=3, scoring=counting, max_time=99, n_jobs=1)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        search.fit(X, y)
+    assert np.isnan(split_scores(search)).tolist() == [[False] * 2, [True] * 2, [True] * 2]
+    assert search.best_params_["gamma"] == 0.1

@@ -1,5 +1,7 @@
 """``LogisticRegressionCV`` and ``RidgeClassifierCV``, against scikit-learn's and brute force."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -24,7 +26,11 @@ def test_logistic_attributes_are_scikit_learns(classes, fit_intercept, refit, is
         pytest.skip("this scikit-learn has only the legacy attributes")
     X, y = blobs(90, classes, d=4, sep=1)
     shared = {"Cs": [0.01, 1, 0.1, 30], "cv": 3, "scoring": "neg_log_loss", "refit": refit}
-    shared |= {"fit_intercept": fit_intercept, "use_legacy_attributes": is_legacy}
+    shared |= {
+        "fit_intercept": fit_intercept,
+        "use_legacy_attributes": is_legacy,
+        "l1_ratios": (0,),
+    }
     theirs = linear_model.LogisticRegressionCV(**shared, solver="newton-cg", tol=1e-10).fit(X, y)
     ours = LogisticRegressionCV(**shared, tol=1e-13).fit(X, y)
     assert ours.n_iter_.shape == theirs.n_iter_.shape
@@ -125,3 +131,25 @@ def test_leave_one_out_refuses_what_it_cannot_do():
         RidgeClassifierCV(cv=2, store_cv_results=True).fit(X, y)
     with pytest.warns(UserWarning, match="ignores groups"):
         RidgeClassifierCV().fit(X, y, groups=y)
+
+
+@pytest.mark.parametrize(("features", "rows"), [(150, slice(None)), (5, 0)])
+def test_leave_one_out_says_when_rounding_has_spoilt_it(features, rows):
+    X, y = blobs(100, d=features)
+    X[:, 4] = 0
+    X[rows, 4] = 1e9 * X[rows, 3]
+    with pytest.warns(UserWarning, match="Rounding has spoilt"):
+        RidgeClassifierCV(refit=False).fit(X, y)
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_paths_of_empty_columns_are_not_stored(refit):
+    X, y = blobs(40, 3)
+    wide = sparse.hstack([sparse.csr_array((40, 20_000)), sparse.csr_array(X)])
+    narrow, search = (
+        LogisticRegressionCV(Cs=[0.1, 1], refit=refit).fit(each, y) for each in (X, wide)
+    )
+    assert_allclose(search.coefs_paths_[..., -4:], narrow.coefs_paths_, atol=1e-2)
+    assert_allclose(search.predict_proba(wide), narrow.predict_proba(X), atol=1e-3)
+    assert not search.coefs_paths_[..., :-4].any()
+    assert len(pickle.dumps(search)) < 2 * search.coef_.nbytes

@@ -123,6 +123,9 @@ bool prefers_screening(const Design& design, Index features) {
 double restricted_model_cost(const RowLossSum& data, const Columns& columns, Indices set) {
   const double size = set.size(), rows = data.design.rows();
   if (size > kLargestWorkingHessian) return kInfinity;
+  // Such a Hessian is singular. Its factor would drop most columns one by one, while sparse sweeps
+  // are cheap.
+  if (data.design.is_sparse() && size > data.scores.size()) return kInfinity;
   double entries = 0;
   for (const Index j : set) entries += columns[data.shape.feature_and_output(j).first].size;
   const double factoring = kFactorsPerModel * cholesky_cost(size);

@@ -37,6 +37,32 @@ TEST_CASE("linear models close their duality gaps, with the same bits on any thr
   }
 }
 
+TEST_CASE("a linear path reaches the optimum of each single fit, on any number of threads") {
+  const Data data(300, 40);
+  const Design design(data.matrix(), {});
+  const Vector costs(data.rows, 1), scales{0.01, 0.03, 0.1, 0.3};
+  const Index size = Data::kClasses * (data.cols + 1);
+  for (const auto& kind : {std::pair(LossKind::kSoftmax, 0.0), std::pair(LossKind::kHinge, 0.0),
+                           std::pair(LossKind::kSquaredHinge, 1.0)}) {
+    const auto [loss, l1] = kind;
+    CAPTURE(kind.first);
+    LinearProblem problem{
+        loss, {data.labels, Data::kClasses, costs}, {l1, 1 - l1}, true, Method::kAuto, {1e-8}};
+    const auto train = [&](Values steps, int count) {
+      Threads threads(count);
+      problem.scales = steps;
+      Vector tables(steps.size() * size);
+      const double objective =
+          train_linear(design, problem, tables, {}, threads.team).back().objective;
+      return std::pair(objective, tables);
+    };
+    const auto path = train(scales, 1);
+    CHECK(path == train(scales, 4));
+    CHECK(path.first == doctest::Approx(train(Values(scales).last(1), 1).first).epsilon(2e-8));
+    CHECK_REJECTS("must not fall", train(Vector{2, 1}, 1));
+  }
+}
+
 TEST_CASE("linear training checks its arguments") {
   const Data data(6, 3);
   const Design design(data.matrix(), {});
