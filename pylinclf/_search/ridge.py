@@ -167,7 +167,7 @@ class RidgeClassifierCV(SearchClassifier):
         if not solver.is_resolved:
             warn(
                 "Rounding has spoilt the leave-one-out errors: some values of X are too large "
-                "beside the others and the smallest alpha. Scale X, or pass a number of folds as cv."
+                "beside the others and the smallest alpha. Scale X, or pass cv=5."
             )
 
         def fitted(alpha: float) -> Any:
