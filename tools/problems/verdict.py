@@ -34,7 +34,7 @@ def check_report(model, warned, verdict):
     if not report.converged:
         is_usual_end = "Perceptron" in name and report.stop_reason == "stalled"
         verdict.require("stopped early in silence", warned or is_usual_end, report.stop_reason)
-    elif hasattr(model, "shrinking"):
+    elif hasattr(getattr(model, "best_estimator_", model), "shrinking"):
         verdict.at_most(kind, report.kkt_violation, model.tol)
     elif report.duality_gap is not None:
         allowed = model.tol * report.objective
