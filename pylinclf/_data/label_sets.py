@@ -8,7 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from .points import Array
-from .targets import as_training_weights, class_factors, require_length
+from .targets import (
+    Targets,
+    as_training_weights,
+    class_factors,
+    encode_targets,
+    require_length,
+    require_target,
+)
 
 
 def is_indicator_shaped(y: Any) -> bool:
@@ -74,7 +81,19 @@ class LabelSets:
         return {"labels": np.empty(0, int), "classes": 2, "costs": costs, "label_sets": label_sets}
 
 
-def encode_label_sets(
+def encode_labels(
+    y: Any, sample_weight: Any, class_weight: Any, rows: int, *, solves_one_sided: bool
+) -> Targets | LabelSets:
+    """For a y with either one label on each row, or several."""
+    require_target(y)
+    if not is_indicator_shaped(y):
+        return encode_targets(y, sample_weight, class_weight, rows)
+    return _encode_label_sets(
+        y, sample_weight, class_weight, rows, solves_one_sided=solves_one_sided
+    )
+
+
+def _encode_label_sets(
     y: Any, sample_weight: Any, class_weight: Any, rows: int, *, solves_one_sided: bool
 ) -> LabelSets:
     """A label is one-sided if all rows with weight have it, or none does."""

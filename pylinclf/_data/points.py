@@ -66,14 +66,14 @@ class Points:
         return _core.Matrix(table)
 
     def take(self, rows: Array | slice) -> "Points":
-        return Points(self.data[rows], self.names, is_table=self.is_table)
+        part = Points(self.data[rows], self.names, is_table=self.is_table)
+        part.is_integer = self.is_integer
+        return part
 
     def view(self, rows: slice) -> "Points":
         """A range of the rows, with no copy of their values."""
         if not self.is_sparse:
-            part = self.take(rows)
-            part.is_integer = self.is_integer
-            return part
+            return self.take(rows)
         # SciPy's slices and constructors would both copy the entries.
         X, starts = self.data, self.data.indptr[rows.start : rows.stop + 1]
         view = type(X)((len(starts) - 1, X.shape[1]), dtype=X.dtype)

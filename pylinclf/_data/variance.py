@@ -1,4 +1,4 @@
-"""Telling a true variance from rounding noise, before anything is divided by it."""
+"""Variances, and telling a true one from rounding noise before anything is divided by it."""
 
 import math
 
@@ -35,3 +35,8 @@ def entry_variance(points: Points, weights: Array, work: _core.Execution) -> flo
     counted = points.data[weights > 0]
     values = counted.data if points.is_sparse else counted
     return 0.0 if is_rounding_noise(math.sqrt(variance) / size, values) else variance
+
+
+def target_variance(y: Array, weights: Array | None) -> float:
+    deviations = y - np.average(y, weights=weights)
+    return float(np.average(deviations**2, weights=weights))

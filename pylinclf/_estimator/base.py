@@ -154,10 +154,8 @@ class Estimator(Saved, BaseEstimator):
             )
         return points
 
-    def _conclude(
-        self, outcomes: Sequence[Outcome], *, scale: float = 1, has_dual: bool = True
-    ) -> None:
-        self.report_ = summarise(outcomes, scale=scale, has_dual=has_dual)
+    def _conclude(self, outcomes: Sequence[Outcome], *, has_dual: bool = True) -> None:
+        self.report_ = summarise(outcomes, has_dual=has_dual)
         warn_unless_converged(self.report_.stop_reason, type(self).__name__)
 
 

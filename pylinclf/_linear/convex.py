@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from .. import _core
 from .._data.centring import NO_CENTRE, find_centre
-from .._data.label_sets import LabelSets, encode_label_sets, is_indicator_shaped, to_all_labels
+from .._data.label_sets import LabelSets, encode_labels, to_all_labels
 from .._data.magnitudes import column_magnitudes, require_moderate, require_resolvable
 from .._data.points import Array, Points, is_dask
 from .._data.sparse import on_columns, used_columns
@@ -19,10 +19,8 @@ from .._data.targets import (
     NEVER,
     Targets,
     class_factors,
-    encode_targets,
     live_classes,
     require_some_weight,
-    require_target,
     score_count,
     score_handicap,
     to_all_classes,
@@ -79,6 +77,10 @@ class ConvexClassifier(LinearClassifier):
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
+    def _report_scale(self) -> float:
+        """The formulation's ``scale``, without the checks and warnings of making one."""
+        return 1
+
     def _count_iterations(self, iterations: list[int]) -> Any:
         """``n_iter_``, from the iterations of each subproblem."""
         raise NotImplementedError
@@ -91,7 +93,7 @@ class ConvexClassifier(LinearClassifier):
                 self._keep_report(self._fit_on_dask(formulation, X, y, sample_weight, run))
             else:
                 points = self._read_training_rows(X, run.untimed)
-                (finish,) = self._solve_rows(points, y, sample_weight, [1], run)
+                (finish,) = self._solve_problem(formulation, points, y, sample_weight, run)
                 finish(self)
         warn_unless_converged(self.report_.stop_reason, type(self).__name__)
         return self
@@ -101,13 +103,17 @@ class ConvexClassifier(LinearClassifier):
     ) -> list[Callable[[Self], None]]:
         """Solve at C times each of ``scales``. Each result sets the attributes of such a model."""
         formulation = replace(self._formulation(), scales=tuple(scales))
+        return self._solve_problem(formulation, points, y, sample_weight, run)
+
+    def _solve_problem(
+        self, formulation: Formulation, points: Points, y: Any, sample_weight: Any, run: Run
+    ) -> list[Callable[[Self], None]]:
+        steps = len(formulation.scales)
         targets = self._encode(formulation, y, sample_weight, len(points))
         require_moderate(points.magnitude)
         if isinstance(targets, Targets) and len(targets.live) == 1:
             classes, live = targets.classes, targets.live
-            return [lambda model: model._keep_report(model._adopt_constant(classes, live))] * len(
-                scales
-            )
+            return [lambda model: model._keep_report(model._adopt_constant(classes, live))] * steps
         # An empty column's coefficients are zero, and hashed features leave most columns empty.
         used = used_columns(points.data) if points.is_sparse else None
         peak = self._peak_values(formulation, points, used, targets)
@@ -119,15 +125,15 @@ class ConvexClassifier(LinearClassifier):
             points = Points(on_columns(points.data, used))
             start = None if start is None else start[:, np.append(used, -1)]
         centre = find_centre(points, targets.weights) if self.fit_intercept else NO_CENTRE
-        outcomes: Sequence[Outcome] = [CONSTANT_MODEL] * len(scales)
+        outcomes: Sequence[Outcome] = [CONSTANT_MODEL] * steps
         tables: Array = np.zeros((0, points.features + 1))
         if targets.outputs:
             start = None if start is None else centred(start, centre)
             if start is None and formulation.l1 and self.fit_intercept:
                 start = null_table(targets, formulation.loss, points.features)
             tables, outcomes = self._solve(formulation, points, centre, targets, start, run)
-        tables = tables.reshape(len(scales), len(tables) // len(scales), points.features + 1)
-        count, is_sparse = len(outcomes) // len(scales), points.is_sparse
+        tables = tables.reshape(steps, len(tables) // steps, points.features + 1)
+        count, is_sparse = len(outcomes) // steps, points.is_sparse
 
         def finish(model: Self, step: int) -> None:
             # Sparse rows are scored fastest if each feature's coefficients lie together.
@@ -136,30 +142,31 @@ class ConvexClassifier(LinearClassifier):
                 coef, narrow = np.zeros((len(coef), model.n_features_in_), order="F"), coef
                 coef[:, used] = narrow
             if isinstance(targets, Targets):
-                model._adopt(coef, intercepts, targets.classes, targets.live)
+                model._adopt(
+                    coef, intercepts, targets.classes, targets.live, formulation.is_penalised
+                )
             else:
                 model.classes_, handicap = targets.classes, score_handicap(model._is_softmax)
                 model._set_coefficients(*to_all_labels(coef, intercepts, targets, handicap))
             model._keep_report(outcomes[step * count : (step + 1) * count])
 
-        return [partial(finish, step=step) for step in range(len(scales))]
+        return [partial(finish, step=step) for step in range(steps)]
 
     def _keep_report(self, outcomes: Sequence[Outcome]) -> None:
-        self.report_ = summarise(outcomes, scale=self._formulation().scale)
+        self.report_ = summarise(outcomes, scale=self._report_scale())
         self.n_iter_ = self._count_iterations([outcome.iterations for outcome in outcomes])
 
     def _encode(
         self, formulation: Formulation, y: Any, sample_weight: Any, rows: int
     ) -> Targets | LabelSets:
-        require_target(y)
-        if not is_indicator_shaped(y):
-            return encode_targets(y, sample_weight, self.class_weight, rows)
-        self._label_format = "sparse" if sp.issparse(y) else "dense"
         # An intercept alone fits a label that is on all rows or none, or else runs off to infinity.
         has_optimum = formulation.is_penalised and not self.fit_intercept
-        return encode_label_sets(
+        targets = encode_labels(
             y, sample_weight, self.class_weight, rows, solves_one_sided=has_optimum
         )
+        if isinstance(targets, LabelSets):
+            self._label_format = "sparse" if sp.issparse(y) else "dense"
+        return targets
 
     def _fit_on_dask(
         self, formulation: Formulation, X: Any, y: Any, sample_weight: Any, run: Run
@@ -191,7 +198,7 @@ class ConvexClassifier(LinearClassifier):
         outcomes = rows.train(
             problem, formulation.l2, table, stop_rule(self.tol, self.max_iter), run
         )
-        self._adopt(*uncentred(table, centre, "C"), classes, live)
+        self._adopt(*uncentred(table, centre, "C"), classes, live, formulation.is_penalised)
         return outcomes
 
     def _peak_values(
@@ -261,11 +268,13 @@ class ConvexClassifier(LinearClassifier):
         self._adopt(np.zeros((1, self.n_features_in_)), np.zeros(1), classes, live)
         return [CONSTANT_MODEL]
 
-    def _adopt(self, coef: Array, intercepts: Array, classes: Array, live: Array) -> None:
+    def _adopt(
+        self, coef: Array, intercepts: Array, classes: Array, live: Array, is_penalised: bool = True
+    ) -> None:
         if self._is_softmax and len(live) > 2:
             # Softmax does not see a shift that all classes share. Take the one that sums to zero.
             intercepts -= intercepts.mean()
-            if not self._formulation().is_penalised:
+            if not is_penalised:
                 coef -= coef.mean(axis=0)
         self.classes_ = classes
         self._set_coefficients(

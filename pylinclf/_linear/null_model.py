@@ -6,9 +6,9 @@ import numpy as np
 
 from .. import _core
 from .._data.centring import NO_CENTRE, find_centre
-from .._data.label_sets import LabelSets, encode_label_sets, is_indicator_shaped
+from .._data.label_sets import LabelSets, encode_labels
 from .._data.points import Array, Points, as_table
-from .._data.targets import Targets, encode_targets, require_target
+from .._data.targets import Targets
 from .._estimator.parameters import COMMON_RULES, one_of
 from .._runtime.memory import batches
 from .._runtime.run import execution
@@ -106,12 +106,8 @@ def l1_min_c(
     for name, value in {"fit_intercept": fit_intercept, "class_weight": class_weight}.items():
         COMMON_RULES[name].check(name, value, "l1_min_c")
     points = as_table(X, execution())
-    require_target(y)
-    arguments = y, sample_weight, class_weight, len(points)
-    targets = (
-        encode_label_sets(*arguments, solves_one_sided=not fit_intercept)
-        if is_indicator_shaped(y)
-        else encode_targets(*arguments)
+    targets = encode_labels(
+        y, sample_weight, class_weight, len(points), solves_one_sided=not fit_intercept
     )
     slope = largest_null_slope(points, targets, _LOSSES[loss], bool(fit_intercept), execution())
     if slope == 0:

@@ -126,6 +126,9 @@ class RidgeClassifier(ConvexClassifier):
         """With an alpha for each class, the problem of the smallest sets the report's units."""
         return _formulation_for(float(self._alphas().min()))
 
+    def _report_scale(self) -> float:
+        return self._formulation().scale
+
     def _solve(
         self,
         formulation: Formulation,

@@ -129,6 +129,12 @@ def shares_gram(model: Any, points: Points) -> bool:
     return False
 
 
+def path_for(model: Any, points: Points, run: Run, *, stores_gram: bool = False) -> Path:
+    if isinstance(model, LinearModel):
+        return LinearPath(model, points, run)
+    return SvmPath(model, points, run, stores_gram=stores_gram)
+
+
 def score_folds(
     model: Any,
     Cs: list[float],
@@ -147,11 +153,7 @@ def score_folds(
         model.max_time = max(search.deadline - time.time(), 0)
         model._expect_rows_like(points)
         run = Run(model, search.poll)
-        path = (
-            LinearPath(model, points, run)
-            if isinstance(model, LinearModel)
-            else SvmPath(model, points, run, stores_gram=len(folds) > 1)
-        )
+        path = path_for(model, points, run, stores_gram=len(folds) > 1)
         return _score_path(path, Cs, y, weights, folds, search)
 
 
@@ -170,14 +172,13 @@ def _score_path(
     def classes_with(weights: Array | None) -> int:
         return 1 if codes is None else min(int(np.count_nonzero(np.bincount(codes, weights))), 2)
 
+    needed = classes_with(weights)
     for number, fold in enumerate(folds):
         started, test = time.perf_counter(), fold.test
         # A fold is a choice of weights, so that all folds have the same rows and the same Gram.
         fold_weights = np.bincount(fold.train, minlength=rows) * (1 if weights is None else weights)
         can_score = test.size if weights is None else weights[test].any()
-        if not (can_score and fold_weights.any()) or classes_with(fold_weights) < classes_with(
-            weights
-        ):
+        if not (can_score and fold_weights.any()) or classes_with(fold_weights) < needed:
             continue
         steps = _solve(path, y, fold_weights, Cs, test, measures.overflows)
         measures.record(

@@ -11,6 +11,7 @@ from .. import _core, kernels
 from .._data.centring import sample_rows
 from .._data.distinct import distinct
 from .._data.points import Array, Points
+from .._data.variance import target_variance
 from .._estimator.parameters import COUNT, Rule
 from ..kernels._estimator import is_precomputed, named_kernel
 from .overflow import noting_overflow
@@ -67,8 +68,7 @@ def _nearest_power_of_two(size: float) -> float:
 
 def target_unit(y: Array, weights: Array) -> float:
     """About the standard deviation of a regression's targets."""
-    deviations = y - np.average(y, weights=weights)
-    return _nearest_power_of_two(math.sqrt(np.average(deviations**2, weights=weights)))
+    return _nearest_power_of_two(math.sqrt(target_variance(y, weights)))
 
 
 def weight_unit(weights: Array) -> float:
@@ -99,7 +99,6 @@ def squared_radii(model: Any, points: Points, weights: Array, work: _core.Execut
         diagonal = np.ravel(points.data[sample, np.minimum(sample, points.features - 1)])
     else:
         rows = points.take(sample)
-        rows.is_integer = points.is_integer
         diagonal = np.ones(len(sample))
         with noting_overflow([]):
             diagonal = kernel._resolve(points, weights, work)._bind(rows, rows, work).diagonal(work)

@@ -12,18 +12,17 @@ from .._data.targets import as_training_weights
 from .._data.values import as_values
 from .._estimator.base import Estimator
 from .._estimator.parameters import POSITIVE_OR_INFINITE, check_parameters
-from .._estimator.path import Path, with_C
+from .._estimator.path import with_C
 from .._estimator.report import warn_unless_converged
 from .._kernel_methods.pca import KernelPCA
 from .._linear.base import LinearModel
 from .._linear.convex import ConvexClassifier
 from .._linear.null_model import largest_null_slope
-from .._linear.path import LinearPath
 from .._linear.svr import LinearSVR
 from .._runtime.run import Run, execution
 from .._svm.base import SupportVectorMachine
-from .._svm.path import SvmPath
 from .._svm.svr import SupportVectorRegressor
+from .folds import path_for
 from .grid import SIZE, is_count, list_of, squared_radii, target_unit, weight_unit
 
 # An L1 path spans this factor. With more features than rows, it fits them all much sooner.
@@ -83,9 +82,8 @@ def regularization_path(
     >>> [int((model.coef_ != 0).sum()) for model in path][:3]
     [0, 5, 13]
     """
-    (list_of(POSITIVE_OR_INFINITE) | SIZE).check(
-        "Cs", 20 if Cs is None else Cs, "regularization_path"
-    )
+    Cs = 20 if Cs is None else Cs
+    (list_of(POSITIVE_OR_INFINITE) | SIZE).check("Cs", Cs, "regularization_path")
     has_penalty = hasattr(estimator, "C") or hasattr(estimator, "alpha")
     if not (isinstance(estimator, Estimator) and has_penalty) or isinstance(estimator, KernelPCA):
         raise TypeError(
@@ -103,7 +101,7 @@ def regularization_path(
     read = getattr(model, "_read_kernel_rows", model._read_training_rows)
     points = read(X, execution(model.n_jobs))
     if is_count(Cs):
-        Cs = default_Cs(model, points, y, as_training_weights(sample_weight, len(points)), Cs or 20)
+        Cs = default_Cs(model, points, y, as_training_weights(sample_weight, len(points)), Cs)
     Cs = sorted(map(float, Cs))
     check_parameters(with_C(model, Cs[-1]), model._rules)
     if not isinstance(model, (LinearModel, SupportVectorMachine)):
@@ -111,7 +109,7 @@ def regularization_path(
     finite = [C for C in Cs if math.isfinite(C)]
     parts = [finite] * bool(finite) + [[math.inf]] * (len(Cs) - len(finite))
     with Run(model) as run:
-        path: Path = (LinearPath if isinstance(model, LinearModel) else SvmPath)(model, points, run)
+        path = path_for(model, points, run)
         models = [step.fitted() for part in parts for step in path.solve(y, sample_weight, part)]
     for reason in sorted({each.report_.stop_reason for each in models}):
         warn_unless_converged(reason, f"A {type(model).__name__} on the path")

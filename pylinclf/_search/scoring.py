@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 
 from .._data.points import Array, Points
+from .._data.variance import target_variance
 from .._estimator.parameters import CALLABLE, NONE, Rule
 from .overflow import is_overflow
 
@@ -49,15 +50,12 @@ class HeldOut:
 
     @cached_property
     def points(self) -> Points:
-        points = self.all_points.take(self.rows)
-        points.is_integer = self.all_points.is_integer
-        return points
+        return self.all_points.take(self.rows)
 
     @cached_property
     def spread(self) -> float:
         """The variance of a regression's targets."""
-        deviations = self.y - np.average(self.y, weights=self.weights)
-        return float(np.average(deviations**2, weights=self.weights))
+        return target_variance(self.y, self.weights)
 
     def as_given(self, model: Any) -> tuple[Any, Any]:
         """The model and the rows that a user's scorer gets."""

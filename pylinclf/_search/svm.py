@@ -81,9 +81,9 @@ class KernelSearch(SearchEstimator):
 
         for position, kernel in enumerate(listed):
             radii, own_Cs = np.ones(2), Cs
+            settings = kernel_settings(kernel, listed, self.gammas, spread)
             if is_count(self.Cs):
                 # The radius is taken at the middle gamma.
-                settings = kernel_settings(kernel, listed, self.gammas, spread)
                 model = self._model(**settings[len(settings) // 2])
                 radii = squared_radii(
                     model, data.readings[takes_objects(model)], data.all_weights, work
@@ -93,19 +93,20 @@ class KernelSearch(SearchEstimator):
                     own_Cs = Cs[0], _WIDE_EXPONENTS
             values = _values(self.Cs, own_Cs, unit / radii / weight_unit(data.all_weights))
             for other in others:
-                for setting in kernel_settings(kernel, listed, self.gammas, spread):
+                for setting in settings:
                     labels = {"gamma": setting.get("gamma"), "kernel": kernel}
+                    params = other | setting
                     if self.kernels is None:
-                        del setting["kernel"]
-                    columns.append(Column(other | setting, values, "C", position, labels))
+                        del params["kernel"]
+                    columns.append(Column(params, values, "C", position, labels))
         return columns
 
 
 class SVCCV(KernelSearch, ProbabilisticSearch):
     """An ``SVC`` whose C, gamma and kernel are chosen by a cross-validated grid search.
 
-    It gives ``GridSearchCV``'s scores, to within ``tol``, in less time: fits start from their
-    neighbours' solutions, and share kernel values.
+    It gives ``GridSearchCV``'s scores, to within ``tol``, in less time: each C starts from
+    the solution at the one below, and fits share kernel values.
 
     Parameters
     ----------

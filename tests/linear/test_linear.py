@@ -270,3 +270,11 @@ def test_one_far_row_does_not_pass_for_separable_data(far):
     X[:, 2] += 100
     with_row, without = (LogisticRegression(C=np.inf).fit(X[k:], y[k:]) for k in (0, 1))
     assert_allclose(with_row.coef_, without.coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_penalty_that_overrides_l1_ratio_warns_once(classes):
+    X, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % classes
+    with pytest.warns(UserWarning, match="overrides l1_ratio") as caught:
+        LogisticRegression(penalty="l1", l1_ratio=0.5).fit(X, y)
+    assert len(caught) == 1

@@ -80,7 +80,7 @@ class Lbfgs : public JointSolver {
         has_intercept_(has_intercept),
         team_(team),
         model_(model),
-        // One output waits for memory and not for arithmetic, so converting X would gain nothing.
+        // One output waits for memory and not for arithmetic, so it gains only from a float32 X.
         suits_single_(loss.outputs() > 1 || &rounded != &design),
         single_pass_(rounded, loss.outputs(), team),
         double_pass_(design, loss.outputs(), team),

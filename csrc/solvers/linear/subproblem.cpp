@@ -83,7 +83,7 @@ Report Subproblem::solve(std::span<double> model, Monitor& monitor) {
   return train_by_newton(data_, problem_.loss, 0, least_cost, model, monitor, team_);
 }
 
-// A warm start from data_ of another scale can be far worse than none.
+// A warm start from data of another scale can be far worse than none.
 bool Subproblem::beats_zero(Values model) {
   const double at_zero = data_.loss.along(data_.scores, {}, 0, team_).value;
   compute_scores(data_.design, data_.shape, model, data_.scores, team_);

@@ -45,7 +45,7 @@ class Smo {
   StopReason solve(Monitor& monitor, double largest_unit = 1);
 
   // The next step of a path: multiplies the bounds by `factor`, and moves beta to a good start.
-  void scale_bounds(double factor, double tol = 0);
+  void scale_bounds(double factor, double tol);
 
   // These describe the state in which solve() stopped.
   double objective() const;
