@@ -81,8 +81,23 @@ class Expression:
         self, coef: _Array, execution: Execution
     ) -> tuple[_Array, _Array, _Array, float] | None: ...
     def product(
-        self, cols: _Array, coef: _Array, execution: Execution, rows: _Array | None = None
+        self,
+        cols: _Array,
+        coef: _Array,
+        execution: Execution,
+        rows: _Array | None = None,
+        intercepts: ArrayLike | None = None,
     ) -> _Array: ...
+
+class RepeatedProduct:
+    def __init__(
+        self, expression: Expression, tolerable_error: float, cache_bytes: int
+    ) -> None: ...
+    @property
+    def is_rough(self) -> bool: ...
+    def rough(self, coef: _Array, execution: Execution) -> _Array: ...
+    def exact(self, coef: _Array, execution: Execution) -> _Array: ...
+    def become_exact(self) -> None: ...
 
 class SvmJob:
     def __init__(
@@ -105,15 +120,33 @@ _SvmResult = tuple[_Array, _Array, _Array, list[Report]]
 def train_svm(job: SvmJob, labels: _Array, classes: int, nu: float | None) -> _SvmResult: ...
 def train_svr(job: SvmJob, targets: _Array, epsilon: float, nu: float | None) -> _SvmResult: ...
 def train_one_class(job: SvmJob, nu: float) -> _SvmResult: ...
-def pair_decisions(
-    *,
-    expression: Expression,
-    rows: _Array,
-    support: _Array,
-    class_sizes: _Array,
-    coef: _Array,
-    execution: Execution,
-) -> _Array: ...
+
+class BoundMachine:
+    def __init__(
+        self,
+        *,
+        expression: Expression,
+        support: _Array,
+        class_sizes: _Array,
+        coef: _Array,
+        intercepts: _Array,
+        execution: Execution,
+    ) -> None: ...
+    def decisions(self, rows: _Array) -> _Array: ...
+    def clear_winners(self) -> _Array | None: ...
+
+def few_linear_scores(X: object, coef: object, intercept: object, /) -> _Array | None: ...
+def few_kernel_scores(
+    X: object,
+    vectors: object,
+    coef: object,
+    class_sizes: object,
+    intercept: object,
+    formula: Formula,
+    is_distance: bool,
+    get_execution: Callable[[], Execution],
+    /,
+) -> _Array | None: ...
 def tally_votes(decisions: _Array, classes: int) -> tuple[_Array, _Array]: ...
 
 class Loss(Enum):
@@ -220,6 +253,7 @@ def train_kernel_logistic(
     intercepts: _Array,
     rule: StopRule,
     cache_bytes: int,
+    starts_quick: bool,
     execution: Execution,
 ) -> tuple[_Array, _Array, Report]: ...
 def train_remote(

@@ -74,14 +74,14 @@ def test_long_argument_lists_take_keywords_only():
             "^cols holds an index",
         ),
         (
-            lambda: _core.pair_decisions(
+            lambda: _core.BoundMachine(
                 expression=expression(),
-                rows=LABELS,
                 support=LABELS,
                 class_sizes=[3, 3],
                 coef=ONES[:, None],
+                intercepts=ONES[:1],
                 execution=WORK,
-            ),
+            ).decisions(LABELS),
             "n_support_ does not add up",
         ),
         (lambda: _core.tally_votes(np.ones((2, 2)), 3), "decisions has the wrong shape"),

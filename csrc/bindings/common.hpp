@@ -74,6 +74,7 @@ struct OwnedMatrix {
   py::object owner;
 };
 
+Matrix dense_view(const py::array& array);
 Matrix csr_view(const py::array& data, const py::array& indices, const py::array& indptr,
                 Index cols, IndexOrder order);
 
@@ -104,6 +105,7 @@ void bind_svm(py::module_& module);
 void bind_linear(py::module_& module);
 void bind_perceptrons(py::module_& module);
 void bind_kernel_logistic(py::module_& module);
+void bind_few_rows(py::module_& module);
 void bind_distributed(py::module_& module);
 
 }  // namespace pylinclf::bindings

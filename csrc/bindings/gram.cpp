@@ -1,5 +1,7 @@
 #include "gram.hpp"
 
+#include "../gram/repeated_product.hpp"
+
 namespace pylinclf::bindings {
 namespace {
 
@@ -120,18 +122,39 @@ py::object in_single_precision(const OwnedExpression& self, const Doubles& coef_
 }
 
 Doubles product(const OwnedExpression& self, const Integers& col_array, const Doubles& coef_array,
-                const Execution& execution, const std::optional<Integers>& row_array) {
+                const Execution& execution, const std::optional<Integers>& row_array,
+                const std::optional<Doubles>& intercept_array) {
   const Indices rows = row_array ? view(*row_array, "rows") : Indices{};
   const Indices cols = view(col_array, "cols");
   const Values coef = view(coef_array, "the dual coefficients", {std::ssize(cols), kAnySize});
   const Index outputs = coef_array.shape(1);
   const Output sums({row_array ? std::ssize(rows) : self.rows(), outputs});
-  run_on_gram(self, execution, [&](TiledGram& gram, Team&) {
-    if (!row_array) return gram.predict(cols, coef, outputs, sums.values);
+  const Values intercepts =
+      intercept_array ? Values(intercept_array->data(), intercept_array->size()) : Values{};
+  run_on_gram(self, execution, [&](TiledGram& gram, Team& team) {
+    if (!row_array) return expand(gram, cols, coef, outputs, intercepts, sums.values, team);
     gram.product(rows, cols, coef, outputs, Precision::kDouble, sums.values);
   });
   return sums.array;
 }
+
+// One call at a time.
+struct OwnedProduct {
+  py::object expression;
+  RepeatedProduct product;
+
+  template <bool IsRough>
+  Doubles multiply(const Doubles& coef_array, const Execution& execution) {
+    const auto& kernel = expression.cast<const OwnedExpression&>();
+    const Values coef = view(coef_array, "coef", {kernel.rows(), kAnySize});
+    const Index outputs = coef_array.shape(1);
+    const Vector sums = run_on_gram(kernel, execution, [&](TiledGram& gram, Team& team) {
+      return IsRough ? product.rough(gram, coef, outputs, team)
+                     : product.exact(gram, coef, outputs);
+    });
+    return Doubles({kernel.rows(), outputs}, sums.data());
+  }
+};
 
 }  // namespace
 
@@ -154,8 +177,20 @@ void bind_gram(py::module_& module) {
       .def("symmetric", symmetric, "execution"_a)
       .def("diagonal", diagonal, "execution"_a)
       .def("in_single_precision", in_single_precision, "coef"_a, "execution"_a)
-      .def("product", product, "cols"_a, "coef"_a, "execution"_a, "rows"_a = py::none());
+      .def("product", product, "cols"_a, "coef"_a, "execution"_a, "rows"_a = py::none(),
+           "intercepts"_a = py::none());
   bind_nodes(expression);
+
+  py::class_<OwnedProduct>(module, "RepeatedProduct")
+      .def(py::init([](py::object kernel, double tolerable_error, Index bytes) {
+             return OwnedProduct{std::move(kernel), {tolerable_error, bytes}};
+           }),
+           "expression"_a, "tolerable_error"_a, "cache_bytes"_a)
+      .def("rough", &OwnedProduct::multiply<true>, "coef"_a, "execution"_a)
+      .def("exact", &OwnedProduct::multiply<false>, "coef"_a, "execution"_a)
+      .def_property_readonly("is_rough",
+                             [](const OwnedProduct& self) { return self.product.is_rough(); })
+      .def("become_exact", [](OwnedProduct& self) { self.product.become_exact(); });
 }
 
 }  // namespace pylinclf::bindings

@@ -10,16 +10,18 @@ py::tuple call_train_kernel_logistic(const OwnedExpression& expression, const In
                                      const Integers& landmarks, const OwnedDesign& basis,
                                      const OwnedDesign& features, const Doubles& coef_start,
                                      const Doubles& intercept_start, StopRule rule,
-                                     Index cache_bytes, const Execution& execution) {
+                                     Index cache_bytes, bool starts_quick,
+                                     const Execution& execution) {
   const KernelLogisticProblem problem{labelled_rows(labels, classes, costs),
                                       has_intercept,
                                       {view(landmarks, "landmarks"), basis.design, features.design},
                                       rule,
-                                      cache_bytes};
+                                      cache_bytes,
+                                      starts_quick};
   const Index rows = expression.rows(), outputs = output_count(classes);
   const Output coef({rows, outputs}, view(coef_start, "dual_coef_", {rows, outputs}));
   const Output intercepts({outputs}, view(intercept_start, "intercept_", {outputs}));
-  const Report report = run_on_gram(expression, execution, [&](Gram& gram, Team& team) {
+  const Report report = run_on_gram(expression, execution, [&](TiledGram& gram, Team& team) {
     return train_kernel_logistic(gram, problem, coef.values, intercepts.values, team);
   });
   return py::make_tuple(coef.array, intercepts.array, report);
@@ -30,7 +32,8 @@ py::tuple call_train_kernel_logistic(const OwnedExpression& expression, const In
 void bind_kernel_logistic(py::module_& module) {
   module.def("train_kernel_logistic", call_train_kernel_logistic, py::kw_only(), "expression"_a,
              "labels"_a, "classes"_a, "costs"_a, "has_intercept"_a, "landmarks"_a, "basis"_a,
-             "features"_a, "coef"_a, "intercepts"_a, "rule"_a, "cache_bytes"_a, "execution"_a);
+             "features"_a, "coef"_a, "intercepts"_a, "rule"_a, "cache_bytes"_a, "starts_quick"_a,
+             "execution"_a);
 }
 
 }  // namespace pylinclf::bindings

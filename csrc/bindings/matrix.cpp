@@ -37,16 +37,7 @@ auto with_structure(const py::array& indices, const py::array& indptr, Work work
   });
 }
 
-OwnedMatrix from_dense(const py::array& array) {
-  const auto make = [&](const auto* values) {
-    return dense_matrix(values, array.shape(0), array.shape(1), array.strides(0) / array.itemsize(),
-                        array.strides(1) / array.itemsize());
-  };
-  const bool single = is_narrow<float, double>(array, "a dense matrix", 2);
-  return {single ? make(static_cast<const float*>(array.data()))
-                 : make(static_cast<const double*>(array.data())),
-          array};
-}
+OwnedMatrix from_dense(const py::array& array) { return {dense_view(array), array}; }
 
 OwnedMatrix from_csr(const py::array& data, const py::array& indices, const py::array& indptr,
                      Index cols) {
@@ -75,6 +66,16 @@ py::tuple call_sorted_rows(const py::array& data, const py::array& indices, cons
 }
 
 }  // namespace
+
+Matrix dense_view(const py::array& array) {
+  const auto make = [&](const auto* values) {
+    return dense_matrix(values, array.shape(0), array.shape(1), array.strides(0) / array.itemsize(),
+                        array.strides(1) / array.itemsize());
+  };
+  return is_narrow<float, double>(array, "a dense matrix", 2)
+             ? make(static_cast<const float*>(array.data()))
+             : make(static_cast<const double*>(array.data()));
+}
 
 Matrix csr_view(const py::array& data, const py::array& indices, const py::array& indptr,
                 Index cols, IndexOrder order) {

@@ -31,5 +31,6 @@ PYBIND11_MODULE(_core, module) {
   bind_linear(module);
   bind_perceptrons(module);
   bind_kernel_logistic(module);
+  bind_few_rows(module);
   bind_distributed(module);
 }

@@ -1,6 +1,7 @@
 #include "../solvers/svm/one_class.hpp"
 #include "../solvers/svm/one_vs_one.hpp"
 #include "../solvers/svm/regression.hpp"
+#include "../solvers/svm/voting.hpp"
 #include "gram.hpp"
 
 namespace pylinclf::bindings {
@@ -62,19 +63,40 @@ py::tuple call_train_one_class(const SvmJob& job, double nu) {
   });
 }
 
-Doubles call_pair_decisions(const OwnedExpression& expression, const Integers& row_array,
-                            const Integers& support_array, const Integers& class_size_array,
-                            const Doubles& coef_array, const Execution& execution) {
-  const Indices rows = view(row_array, "rows"), support = view(support_array, "support_");
-  const Indices class_sizes = view(class_size_array, "n_support_");
-  const Index classes = std::ssize(class_sizes);
-  const Output decisions({std::ssize(rows), checked_pair_count(classes)});
-  const Values coef = view(coef_array, "dual_coef_", {kAnySize, classes - 1});
-  run_on_gram(expression, execution, [&](TiledGram& gram, Team& team) {
-    add_pair_decisions(gram, rows, support, class_sizes, coef, decisions.values, team);
-  });
-  return decisions.array;
-}
+// A fitted machine, bound to new rows.
+struct BoundMachine {
+  py::object expression;
+  Integers support, class_sizes;
+  Doubles coef, intercepts;
+  Execution execution;
+
+  const OwnedExpression& kernel() const { return expression.cast<const OwnedExpression&>(); }
+
+  PairwiseModel model() const {
+    const Indices sizes = view(class_sizes, "n_support_");
+    return {view(support, "support_"), sizes,
+            view(coef, "dual_coef_", {kAnySize, std::ssize(sizes) - 1}),
+            view(intercepts, "intercept_")};
+  }
+
+  Doubles decisions(const Integers& row_array) const {
+    const Indices rows = view(row_array, "rows");
+    const Output out({std::ssize(rows), checked_pair_count(class_sizes.size())});
+    run_on_gram(kernel(), execution, [&, fitted = model()](TiledGram& gram, Team& team) {
+      pair_decisions(gram, rows, fitted, out.values, team);
+    });
+    return out.array;
+  }
+
+  std::optional<Integers> winners() const {
+    const Output<Index> out({kernel().rows()});
+    const bool are_found =
+        run_on_gram(kernel(), execution, [&, fitted = model()](TiledGram& gram, Team& team) {
+          return clear_winners(gram, fitted, out.values, team);
+        });
+    return are_found ? std::optional(out.array) : std::nullopt;
+  }
+};
 
 py::tuple call_tally_votes(const Doubles& decision_array, Index classes) {
   const Values decisions =
@@ -95,8 +117,11 @@ void bind_svm(py::module_& module) {
   module.def("train_svm", call_train_svm, "job"_a, "labels"_a, "classes"_a, "nu"_a);
   module.def("train_svr", call_train_svr, "job"_a, "targets"_a, "epsilon"_a, "nu"_a);
   module.def("train_one_class", call_train_one_class, "job"_a, "nu"_a);
-  module.def("pair_decisions", call_pair_decisions, py::kw_only(), "expression"_a, "rows"_a,
-             "support"_a, "class_sizes"_a, "coef"_a, "execution"_a);
+  py::class_<BoundMachine>(module, "BoundMachine")
+      .def(py::init<py::object, Integers, Integers, Doubles, Doubles, Execution>(), py::kw_only(),
+           "expression"_a, "support"_a, "class_sizes"_a, "coef"_a, "intercepts"_a, "execution"_a)
+      .def("decisions", &BoundMachine::decisions, "rows"_a)
+      .def("clear_winners", &BoundMachine::winners);
   module.def("tally_votes", call_tally_votes, "decisions"_a, "classes"_a);
 }
 

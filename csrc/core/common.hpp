@@ -49,11 +49,33 @@ std::span<T> slice(std::span<T> items, Index begin, Index size) {
   return items.subspan(begin, size < left ? size : left);
 }
 
+// The sum of the magnitudes.
+inline double total_size(Values values) {
+  double sum = 0;
+  for (const double value : values) sum += value < 0 ? -value : value;
+  return sum;
+}
+
 template <class Items>
 auto gather(const Items& items, Indices indices) {
   std::vector<typename Items::value_type> picked(indices.size());
   for (Index i = 0; i < std::ssize(indices); ++i) picked[i] = items[indices[i]];
   return picked;
+}
+
+// The same for a table whose rows are `width` long, and the way back.
+inline Vector gather_rows(Values table, Indices rows, Index width) {
+  Vector picked(rows.size() * width);
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    for (Index j = 0; j < width; ++j) picked[k * width + j] = table[rows[k] * width + j];
+  }
+  return picked;
+}
+
+inline void add_rows_back(Values picked, Indices rows, Index width, std::span<double> table) {
+  for (Index k = 0; k < std::ssize(rows); ++k) {
+    for (Index j = 0; j < width; ++j) table[rows[k] * width + j] += picked[k * width + j];
+  }
 }
 
 }  // namespace pylinclf

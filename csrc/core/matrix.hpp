@@ -2,6 +2,8 @@
 // written once for every dtype and storage. A Matrix copies nothing: its arrays must outlive it.
 #pragma once
 
+#include <algorithm>
+
 #include "common.hpp"
 
 namespace pylinclf {
@@ -123,6 +125,28 @@ template <class Visitor>
 void for_each_entry(const Matrix& matrix, Index row, Visitor&& visit) {
   with_entries(matrix, row, [&](const auto entries) {
     for (Index k = 0; k < entries.size; ++k) visit(entries.column(k), entries.value(k));
+  });
+}
+
+// One row with all its zeros, in float64.
+inline void load_dense(const Matrix& matrix, Index row, double* out) {
+  if (matrix.sparse) std::fill_n(out, matrix.cols, 0);
+  for_each_entry(matrix, row, [=](Index col, double value) { out[col] = value; });
+}
+
+// Calls visit(u, v) with the values of two rows, for each column that either stores.
+template <class Visitor>
+void for_each_entry_of_both(const Matrix& left, Index left_row, const Matrix& right,
+                            Index right_row, Visitor&& visit) {
+  with_entries(left, left_row, [&](const auto x) {
+    with_entries(right, right_row, [&](const auto z) {
+      for (Index i = 0, j = 0; i < x.size || j < z.size;) {
+        const Index x_column = i < x.size ? x.column(i) : right.cols;
+        const Index z_column = j < z.size ? z.column(j) : right.cols;
+        const double u = x_column <= z_column ? x.value(i++) : 0;
+        visit(u, z_column <= x_column ? z.value(j++) : 0);
+      }
+    });
   });
 }
 

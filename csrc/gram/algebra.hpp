@@ -22,7 +22,7 @@ class Constant : public NodeOf<Constant> {
     std::fill_n(out.values, out.rows * out.width, static_cast<T>(value_));
   }
 
-  RoundingBound rounding_bound(Index, std::span<const RowSummary>) const override {
+  RoundingBound rounding_bound(Point, std::span<const RowSummary>) const override {
     return bound_of_constant(value_);
   }
 
@@ -43,9 +43,9 @@ class Mapped : public NodeOf<Mapped> {
     simd::tile_ops<T>().apply(formula_, nullptr, nullptr, out);
   }
 
-  RoundingBound rounding_bound(Index row, std::span<const RowSummary> summaries) const override {
+  RoundingBound rounding_bound(Point point, std::span<const RowSummary> summaries) const override {
     const auto [profile, scale, offset, degree] = formula_;
-    const RoundingBound base = child_.rounding_bound(row, summaries);
+    const RoundingBound base = child_.rounding_bound(point, summaries);
     // Even a zeroth power evaluates its base.
     if (profile != simd::kPowerProfile || base.rounding == kInfinity) return kNoBound;
     return bound_of_power(base, scale, offset, degree);
@@ -76,11 +76,11 @@ class Combined : public NodeOf<Combined> {
     }
   }
 
-  RoundingBound rounding_bound(Index row, std::span<const RowSummary> summaries) const override {
+  RoundingBound rounding_bound(Point point, std::span<const RowSummary> summaries) const override {
     const auto combine = is_product_ ? bound_of_product : bound_of_sum;
-    RoundingBound total = children_[0]->rounding_bound(row, summaries);
+    RoundingBound total = children_[0]->rounding_bound(point, summaries);
     for (const Node* child : std::span(children_).subspan(1)) {
-      total = combine(total, child->rounding_bound(row, summaries));
+      total = combine(total, child->rounding_bound(point, summaries));
     }
     return total;
   }
@@ -111,8 +111,8 @@ class PolynomialOf : public NodeOf<PolynomialOf> {
     }
   }
 
-  RoundingBound rounding_bound(Index row, std::span<const RowSummary> summaries) const override {
-    const RoundingBound base = child_.rounding_bound(row, summaries);
+  RoundingBound rounding_bound(Point point, std::span<const RowSummary> summaries) const override {
+    const RoundingBound base = child_.rounding_bound(point, summaries);
     if (base.rounding == kInfinity) return kNoBound;
     RoundingBound total = bound_of_constant(coef_.back());
     for (Index power = std::ssize(coef_) - 2; power >= 0; --power) {
@@ -132,6 +132,7 @@ class Scaled : public NodeOf<Scaled> {
   Scaled(const Node& child, Vector row_factors, Vector col_factors)
       : child_(child), row_factors_(std::move(row_factors)), col_factors_(std::move(col_factors)) {
     traits.include(child.traits);
+    traits.sees_only_rows = false;
   }
 
   template <class T>
@@ -154,10 +155,11 @@ class Scaled : public NodeOf<Scaled> {
     }
   }
 
-  RoundingBound rounding_bound(Index row, std::span<const RowSummary> summaries) const override {
+  RoundingBound rounding_bound(Point point, std::span<const RowSummary> summaries) const override {
     // Two conversions and their product.
-    const RoundingBound factors = rounded({std::abs(col_factors_[row]), 0}, 3);
-    return bound_of_product(child_.rounding_bound(row, summaries), factors);
+    const double factor = (point.is_left ? row_factors_ : col_factors_)[point.index];
+    const RoundingBound factors = rounded({std::abs(factor), 0}, 3);
+    return bound_of_product(child_.rounding_bound(point, summaries), factors);
   }
 
  private:

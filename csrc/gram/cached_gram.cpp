@@ -5,8 +5,6 @@
 namespace pylinclf {
 namespace {
 
-// Storing a value and reading it back takes about as long as this many multiply-adds.
-constexpr double kCostWorthCaching = 100;
 // Room for passing columns: those that are computed for one product and not cached.
 constexpr Index kPassingBytes = 32 * kMegabyte;
 constexpr Index kFewestPassing = 16;
@@ -44,9 +42,11 @@ class CachedGram : public GramWrapper {
   // Columns are added up in float64.
   double product_rounding() const override { return 0; }
 
-  void symmetric_product(Indices points, Values coef, std::span<double> sums) override {
-    if (std::is_same_v<T, float>) return inner_.symmetric_product(points, coef, sums);
-    product(points, points, coef, 1, Precision::kDouble, sums);
+  void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,
+                         std::span<double> sums) override {
+    if (accuracy.precision != fastest_precision())
+      return inner_.symmetric_product(points, coef, outputs, accuracy, sums);
+    product(points, points, coef, outputs, accuracy, sums);
   }
 
   void block(Indices rows, Indices cols, Lines<T> out) override {
@@ -73,10 +73,10 @@ class CachedGram : public GramWrapper {
     if (mirrors && missing.size() < cols.size()) mirror_stored_lines(cols, out.lines);
   }
 
-  void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+  void product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
                std::span<double> sums) override {
-    if (precision != fastest_precision()) {
-      return inner_.product(rows, cols, coef, outputs, precision, sums);
+    if (accuracy.precision != fastest_precision()) {
+      return inner_.product(rows, cols, coef, outputs, accuracy, sums);
     }
     if (rows.empty()) return;
     if (rows.size() >= kLeastShareToStore * all_rows_.size()) store_missing(cols, std::ssize(rows));

@@ -20,13 +20,6 @@ constexpr Index kPanelFeatures = 512;
 // Without centring, rounding errors grow by the ratio of the squared norms to the variance.
 constexpr double kTolerableOffset = 16;
 
-double difference_term(Overlap overlap, double u, double v) {
-  if (u == v) return 0;
-  if (overlap == Overlap::kProduct) return (u - v) * (u - v);
-  if (overlap == Overlap::kMinimum) return std::abs(u - v);
-  return (u - v) * ((u - v) / (u + v));
-}
-
 struct Cloud {
   Vector centre;
   bool is_far_from_zero;
@@ -52,7 +45,8 @@ Comparison::Comparison(const Matrix& left_rows, const Matrix& right_rows, Overla
                        bool distance)
     : left(left_rows), right(right_rows), overlap(kind), is_distance(distance), depth(right.cols) {
   require(left.cols == right.cols, "the two sets of rows have different numbers of features");
-  const std::vector<Index> sample = spread_indices(right.rows, kSampleRows);
+  const std::vector<Index> sample =
+      spread_indices(right.rows, std::clamp(right.rows / 32, kSampleRows / 8, kSampleRows));
   const double dense_count = kSparseDensity * right.cols * sample.size();
   Index nonzeros = 0;
   for (size_t k = 0; k < sample.size() && nonzeros < dense_count; ++k) {
@@ -91,17 +85,8 @@ double Comparison::cost() const {
 
 double Comparison::exact_distance(Index left_row, Index right_row) const {
   double sum = 0;
-  with_entries(left, left_row, [&](const auto x) {
-    with_entries(right, right_row, [&](const auto z) {
-      for (Index i = 0, j = 0; i < x.size || j < z.size;) {
-        const Index x_column = i < x.size ? x.column(i) : right.cols;
-        const Index z_column = j < z.size ? z.column(j) : right.cols;
-        const double u = x_column <= z_column ? x.value(i++) : 0;
-        const double v = z_column <= x_column ? z.value(j++) : 0;
-        sum += difference_term(overlap, u, v);
-      }
-    });
-  });
+  for_each_entry_of_both(left, left_row, right, right_row,
+                         [&](double u, double v) { sum += difference_term(overlap, u, v); });
   return sum;
 }
 

@@ -3,10 +3,20 @@
 // Comparison, and so one packed copy.
 #pragma once
 
+#include <cmath>
+
 #include "../core/matrix.hpp"
 #include "../simd/ops.hpp"
 
 namespace pylinclf {
+
+// One feature's term in the distance of an overlap.
+inline double difference_term(simd::Overlap overlap, double u, double v) {
+  if (u == v) return 0;
+  if (overlap == simd::Overlap::kProduct) return (u - v) * (u - v);
+  if (overlap == simd::Overlap::kMinimum) return std::abs(u - v);
+  return (u - v) * ((u - v) / (u + v));
+}
 
 // The layout follows the values and not their storage, so the same data dense or sparse gives the
 // same bits. It is chosen from `right` alone, the training rows, so that a prediction does not

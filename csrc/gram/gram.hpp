@@ -6,7 +6,8 @@
 //     A call may itself run on all of the team's threads, and has finished when it returns.
 //   - Several tasks may call a TiledGram at once, if their outputs do not overlap. The same holds
 //     for its RowFillers, and for wrappers that do not change once built: SubsetGram,
-//     KnownDiagonalGram and LinearGram. One-vs-one relies on this to train its pairs side by side.
+//     KnownDiagonalGram, ClusteredGram and LinearGram. One-vs-one relies on this to train its pairs
+//     side by side.
 //   - A cached Gram takes one call at a time, since calls share its cache and scratch memory.
 //     Each problem that runs concurrently gets its own, on top of the shared Gram.
 //   - TiledGram::try_single_precision() must not overlap with any other call.
@@ -22,6 +23,27 @@ namespace pylinclf {
 
 // float32 kernel values take half the time. A solver that asks for them must allow for their error.
 enum class Precision { kSingle, kDouble };
+
+// About the rounding error of a float32 kernel value near 1.
+inline constexpr double kNegligibleInSingle = 4 * kSingleRounding;
+
+// How exact a product must be. A Gram that skips_values() may leave out those that it can prove to
+// be at most `negligible`.
+struct Accuracy {
+  Accuracy(Precision of_values, double largest_left_out)
+      : precision(of_values), negligible(largest_left_out) {}
+  // This much is covered by product_rounding().
+  Accuracy(Precision of_values)
+      : Accuracy(of_values, of_values == Precision::kSingle ? kNegligibleInSingle : 0) {}
+
+  Precision precision;
+  double negligible;
+};
+
+// Storing a value and reading it back takes about as long as this many multiply-adds.
+inline constexpr double kCostWorthCaching = 100;
+// Packing a point for the SIMD loops takes about as long as this many of its kernel values.
+inline constexpr double kPackingCost = 30;
 
 // Where a block is written. A line is one contiguous array: a row of the block, or a column.
 template <class T>
@@ -56,13 +78,14 @@ class Gram {
   virtual bool has_cheap_rows() const = 0;
   // To the last bit, which values from outside need not be.
   virtual bool is_symmetric() const = 0;
+  virtual bool skips_values() const = 0;
 
   // The cheapest precision that may be asked for.
   virtual Precision fastest_precision() const = 0;
 
   // These two bound the errors of float32 work, and apply only if that is the fastest precision. A
-  // kernel value has the same error each time that it is computed. A product adds a relative error
-  // of at most `product_rounding` to each of its terms.
+  // kernel value has the same error each time that it is computed. A product adds an error of at
+  // most `product_rounding` times its size to each of its terms.
   virtual std::vector<RoundingBound> rounding_bounds(Indices rows) const = 0;
   virtual double product_rounding() const = 0;
 
@@ -75,11 +98,13 @@ class Gram {
 
   // sums += K[rows, cols] @ coef, without storing the block. `coef` is [cols][outputs] and `sums`
   // is [rows][outputs].
-  virtual void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+  virtual void product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
                        std::span<double> sums) = 0;
 
-  // sums += K[points, points] @ coef in float64, in about half the time where K is symmetric.
-  virtual void symmetric_product(Indices points, Values coef, std::span<double> sums) = 0;
+  // sums += K[points, points] @ coef, in about half the time where K is symmetric. Its float32
+  // form has no error bound.
+  virtual void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,
+                                 std::span<double> sums) = 0;
 
   // Packs `cols` once for many blocks. The result is empty if that would take more than `bytes`,
   // or if there are no float32 values.
@@ -95,6 +120,7 @@ class GramWrapper : public Gram {
   double cost() const override { return inner_.cost(); }
   bool has_cheap_rows() const override { return inner_.has_cheap_rows(); }
   bool is_symmetric() const override { return inner_.is_symmetric(); }
+  bool skips_values() const override { return inner_.skips_values(); }
   Precision fastest_precision() const override { return inner_.fastest_precision(); }
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
     return inner_.rounding_bounds(rows);
@@ -107,12 +133,13 @@ class GramWrapper : public Gram {
   void block(Indices rows, Indices cols, Lines<double> out) override {
     inner_.block(rows, cols, out);
   }
-  void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+  void product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
                std::span<double> sums) override {
-    inner_.product(rows, cols, coef, outputs, precision, sums);
+    inner_.product(rows, cols, coef, outputs, accuracy, sums);
   }
-  void symmetric_product(Indices points, Values coef, std::span<double> sums) override {
-    inner_.symmetric_product(points, coef, sums);
+  void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,
+                         std::span<double> sums) override {
+    inner_.symmetric_product(points, coef, outputs, accuracy, sums);
   }
   RowFiller keep_columns(Indices cols, Index bytes) override {
     return inner_.keep_columns(cols, bytes);
@@ -150,12 +177,13 @@ class SubsetGram : public GramWrapper {
   void block(Indices rows, Indices cols, Lines<double> out) override {
     inner_.block(gather(members_, rows), gather(members_, cols), out);
   }
-  void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+  void product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
                std::span<double> sums) override {
-    inner_.product(gather(members_, rows), gather(members_, cols), coef, outputs, precision, sums);
+    inner_.product(gather(members_, rows), gather(members_, cols), coef, outputs, accuracy, sums);
   }
-  void symmetric_product(Indices points, Values coef, std::span<double> sums) override {
-    inner_.symmetric_product(gather(members_, points), coef, sums);
+  void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,
+                         std::span<double> sums) override {
+    inner_.symmetric_product(gather(members_, points), coef, outputs, accuracy, sums);
   }
   RowFiller keep_columns(Indices cols, Index bytes) override {
     const RowFiller fill = inner_.keep_columns(gather(members_, cols), bytes);

@@ -47,7 +47,7 @@ class Leaf : public NodeOf<Leaf> {
     ops.apply(formula_, nullptr, nullptr, out);
   }
 
-  RoundingBound rounding_bound(Index, std::span<const RowSummary> summaries) const override {
+  RoundingBound rounding_bound(Point, std::span<const RowSummary> summaries) const override {
     const auto [profile, scale, offset, degree] = formula_;
     if (comparison_.is_distance) {
       return profile == simd::kExpProfile ? bound_of_decay(summaries[id_], -scale) : kNoBound;
@@ -55,6 +55,12 @@ class Leaf : public NodeOf<Leaf> {
     // A negative offset cancels digits, and the bound would be too loose to be of use.
     if (profile != simd::kPowerProfile || offset < 0) return kNoBound;
     return bound_of_power(bound_of_overlap(summaries[id_]), scale, offset, degree);
+  }
+
+  double largest_beyond(double distance) const override {
+    const bool decays =
+        comparison_.is_distance && formula_.profile == simd::kExpProfile && formula_.scale < 0;
+    return decays && id_ == 0 ? std::exp(formula_.scale * distance) : kInfinity;
   }
 
  private:

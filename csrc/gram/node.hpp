@@ -32,7 +32,8 @@ struct NodeTraits {
   Index height = 0;
   bool calls_python = false;
   bool is_stored = false;
-  bool is_symmetric = true;  // to the last bit, which values from outside need not be
+  bool is_symmetric = true;    // to the last bit, which values from outside need not be
+  bool sees_only_rows = true;  // its values follow from the rows of the Comparisons
 
   void include(const NodeTraits& child) {
     cost += child.cost;
@@ -41,7 +42,14 @@ struct NodeTraits {
     height = std::max(height, child.height + 1);
     calls_python |= child.calls_python;
     is_symmetric &= child.is_symmetric;
+    sees_only_rows &= child.sees_only_rows;
   }
+};
+
+// A row of the kernel matrix, or a column.
+struct Point {
+  Index index = 0;
+  bool is_left = true;
 };
 
 class Node {
@@ -53,9 +61,13 @@ class Node {
 
   // The error of this node's float32 values in one row, given a summary of that row for each
   // Comparison. A node that keeps this default is evaluated in float64 only.
-  virtual RoundingBound rounding_bound(Index /*row*/, std::span<const RowSummary>) const {
+  virtual RoundingBound rounding_bound(Point, std::span<const RowSummary>) const {
     return kNoBound;
   }
+
+  // A bound on the node's values for points that are at least this far apart, by the distance of
+  // the expression's first Comparison.
+  virtual double largest_beyond(double /*distance*/) const { return kInfinity; }
 
   NodeTraits traits;
 };

@@ -58,11 +58,29 @@ void PackedRows<T>::borrow(std::span<const PackedRows> shelves, int shelf_bits, 
 
 template <class T>
 void PackedRows<T>::pack(const Comparison& comparison, const Matrix& side, Indices rows) {
-  frequent.clear();
-  rare.clear();
   comparison.skips_zeros ? pack_sparse(comparison, side, rows) : pack_dense(comparison, side, rows);
   norms.resize(comparison.is_distance ? rows.size() : 0);
+  if (rare.empty()) {
+    return simd::tile_ops<T>().self_overlaps(comparison.overlap, frequent.data(), norms.size(),
+                                             norms.data());
+  }
   for (Index i = 0; i < std::ssize(norms); ++i) norms[i] = self_overlap(comparison, i);
+}
+
+template <class T>
+void PackedRows<T>::spread(const Comparison& comparison) {
+  if (!comparison.skips_zeros) return;
+  T* out = spread_values_.reserve(frequent.size() * comparison.depth +
+                                  rare.size() * comparison.left.cols);
+  for (const auto& [rows, size] :
+       {std::pair(&frequent, comparison.depth), std::pair(&rare, comparison.left.cols)}) {
+    for (Row<T>& row : *rows) {
+      std::fill_n(out, size, 0);
+      for (Index k = 0; k < row.size; ++k) out[row.columns[k]] = row.values[k];
+      row = {out, {}, size};
+      out += size;
+    }
+  }
 }
 
 template <class T>
@@ -77,13 +95,14 @@ template <class T>
 void PackedRows<T>::pack_dense(const Comparison& comparison, const Matrix& side, Indices rows) {
   const double* origin = comparison.origin<T>();
   if (!origin && !side.sparse && side.col_stride == 1 && side.single == (sizeof(T) == 4)) {
-    for (const Index row : rows) {
-      frequent.push_back(
-          {static_cast<const T*>(side.values) + row * side.row_stride, {}, side.cols});
-    }
+    frequent.resize(rows.size());
+    std::ranges::transform(rows, frequent.begin(), [&](Index row) {
+      return Row<T>{static_cast<const T*>(side.values) + row * side.row_stride, {}, side.cols};
+    });
     return;
   }
   const auto& ops = simd::tile_ops<T>();
+  frequent.clear();
   T* out = values_.reserve(std::ssize(rows) * side.cols);
   for (const Index row : rows) {
     if (side.sparse) {
@@ -105,6 +124,7 @@ void PackedRows<T>::pack_sparse(const Comparison& comparison, const Matrix& side
   for (const Index row : rows) capacity += entries_in_row(side, row);
 
   const auto compact = [&](std::vector<Row<T>>& packed, T* values, Column* columns, auto rename) {
+    packed.clear();
     for (const Index row : rows) {
       with_entries(side, row, [&](const auto entries) {
         packed.push_back(keep_entries(entries, rename, values, columns));
@@ -146,14 +166,25 @@ RowSummary summarise_row(const Comparison& comparison, const PackedRows<float>& 
 }
 
 template <class T>
+void Strip<T>::copy_norms(const Comparison& comparison, const PackedRows<T>& rows) {
+  if (!comparison.is_distance) return;
+  norms = rows.norms;
+  norms.resize(round_up(std::ssize(norms), simd::tile_ops<T>().lanes), rows.norms[0]);
+  largest_norm = simd::ops().rows.max_magnitude(norms.data(), sizeof(T) == 4, norms.size());
+}
+
+template <class T>
+void Strip<T>::leave_in_place(const Comparison& comparison, const PackedRows<T>& rows) {
+  copy_norms(comparison, rows);
+  in_place_ = &rows;
+}
+
+template <class T>
 void Strip<T>::pack(const Comparison& comparison, const PackedRows<T>& rows) {
   const auto& ops = simd::tile_ops<T>();
   const Index width = round_up(std::ssize(rows.frequent), ops.lanes);
-  if (comparison.is_distance) {
-    norms = rows.norms;
-    norms.resize(width, rows.norms[0]);
-    largest_norm = *std::ranges::max_element(norms);
-  }
+  copy_norms(comparison, rows);
+  in_place_ = nullptr;
   std::vector<Row<T>> padded = rows.frequent;
   padded.resize(width, rows.frequent[0]);
 
@@ -202,6 +233,20 @@ template <class T>
 void Strip<T>::overlaps(const Comparison& comparison, const PackedRows<T>& rows, Index first,
                         simd::Tile<T> out) const {
   const auto& ops = simd::tile_ops<T>();
+  if constexpr (std::is_same_v<T, double>) {
+    if (in_place_) {
+      std::fill_n(out.values, out.rows * out.width, 0);
+      for (const auto part : {&PackedRows<T>::frequent, &PackedRows<T>::rare}) {
+        const std::vector<Row<T>>& cols = in_place_->*part;
+        for (Index i = 0; i < out.rows && !cols.empty(); ++i) {
+          simd::ops().rows.add_overlaps_in_place(comparison.overlap, (rows.*part)[first + i].values,
+                                                 cols.data(), cols.size(),
+                                                 out.values + i * out.width);
+        }
+      }
+      return;
+    }
+  }
   const auto tile_loop = comparison.skips_zeros ? ops.sparse_overlap : ops.dense_overlap;
   tile_loop(comparison.overlap, &rows.frequent[first], {panels_.data(), comparison.depth}, out);
   if (comparison.has_rare_features()) {

@@ -20,6 +20,10 @@ class PackedRows {
   // s(x, x) of the i-th row.
   T self_overlap(const Comparison& comparison, Index i) const;
 
+  // Writes out the zeros of sparse rows, for a Strip that is in place. They are then dense rows, of
+  // all the slots and of all the features.
+  void spread(const Comparison& comparison);
+
   std::vector<Row<T>> frequent;  // the features that are in the panels, by slot
   std::vector<Row<T>> rare;      // the others, if the comparison has any
   std::vector<T> norms;          // s(x, x), if the comparison is a distance
@@ -28,7 +32,7 @@ class PackedRows {
   void pack_dense(const Comparison& comparison, const Matrix& side, Indices rows);
   void pack_sparse(const Comparison& comparison, const Matrix& side, Indices rows);
 
-  Buffer<T> values_, rare_values_;
+  Buffer<T> values_, rare_values_, spread_values_;
   Buffer<Column> columns_, rare_columns_;
 };
 
@@ -41,6 +45,10 @@ class Strip {
   // Pads the rows to a whole number of vectors by repeating the first.
   void pack(const Comparison& comparison, const PackedRows<T>& rows);
 
+  // The same in float64 with no panels, which a few rows would not repay. `rows` must outlive its
+  // use, and the tile's own rows must be spread().
+  void leave_in_place(const Comparison& comparison, const PackedRows<T>& rows);
+
   // out = the overlaps of `rows`, from `first` on, with this strip.
   void overlaps(const Comparison& comparison, const PackedRows<T>& rows, Index first,
                 simd::Tile<T> out) const;
@@ -49,8 +57,10 @@ class Strip {
   T largest_norm = 0;
 
  private:
+  void copy_norms(const Comparison& comparison, const PackedRows<T>& rows);
   void index_rare_features(const Comparison& comparison, const PackedRows<T>& rows);
 
+  const PackedRows<T>* in_place_ = nullptr;
   Buffer<T> panels_;
   std::vector<Column> starts_;
   Buffer<typename simd::Postings<T>::Entry> entries_;

@@ -21,6 +21,7 @@ class Source : public Node {
   Source(BlockFunction function, NodeTraits needs, Index diagonal_step)
       : function_(std::move(function)), diagonal_step_(diagonal_step) {
     traits = needs;
+    traits.sees_only_rows = false;
   }
 
   void evaluate(const TileRequest<double>& request, simd::Tile<double> out) const override {
@@ -71,10 +72,7 @@ void copy_block(const Matrix& matrix, Indices rows, Indices cols, double* out, I
 
 Vector dense_rows(const Matrix& matrix, Indices rows) {
   Vector dense(std::ssize(rows) * matrix.cols);
-  for (Index i = 0; i < std::ssize(rows); ++i) {
-    for_each_entry(matrix, rows[i],
-                   [&](Index col, double value) { dense[i * matrix.cols + col] = value; });
-  }
+  for (Index i = 0; i < std::ssize(rows); ++i) load_dense(matrix, rows[i], &dense[i * matrix.cols]);
   return dense;
 }
 

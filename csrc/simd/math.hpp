@@ -37,28 +37,37 @@ template <class T>
 constexpr T kInfinite = __builtin_inff();
 
 // 2^t as scale * (1 + fraction), for t up to the overflow threshold. The scale is exactly 0 once t
-// is below the normal range.
-template <class T>
-PYLINCLF_INLINE void split_exp2(Vec<T> t, Vec<T>& scale, Vec<T>& fraction) {
+// is below the normal range. It is one long chain, so N vectors take each step together.
+template <class T, int N>
+PYLINCLF_INLINE void split_exp2(Vec<T> (&t)[N], Vec<T> (&scale)[N], Vec<T> (&fraction)[N]) {
   using F = Format<T>;
   // Adding this rounds to an integer, and leaves the biased exponent in the lowest bits.
   constexpr T kRounder = T(3) * (int64_t{1} << (F::kMantissaBits - 1)) + F::kBias;
-  t = max(splat<T>(-F::kBias), t);
-  const Vec<T> rounded = t + kRounder;
-  const Vec<T> remainder = t - (rounded - kRounder);
-  scale = (Vec<T>)((Bits<T>)rounded << F::kMantissaBits);
-  fraction = splat(F::kExp2[0]);
+#define EACH PYLINCLF_UNROLL for (int c = 0; c < N; ++c)
+  EACH t[c] = max(splat<T>(-F::kBias), t[c]);
+  EACH scale[c] = t[c] + kRounder;
+  EACH t[c] -= scale[c] - kRounder;
+  EACH fraction[c] = splat(F::kExp2[0]);
   PYLINCLF_UNROLL for (unsigned k = 1; k < sizeof(F::kExp2) / sizeof(T); ++k) {
-    fraction = fraction * remainder + F::kExp2[k];
+    EACH fraction[c] = fraction[c] * t[c] + F::kExp2[k];
   }
-  fraction *= remainder;
+  EACH fraction[c] *= t[c];
+  EACH scale[c] = (Vec<T>)((Bits<T>)scale[c] << F::kMantissaBits);
+#undef EACH
+}
+
+template <class T, int N>
+PYLINCLF_INLINE void replace_by_exp2(Vec<T> (&t)[N]) {
+  Vec<T> scale[N], fraction[N];
+  split_exp2<T>(t, scale, fraction);
+  PYLINCLF_UNROLL for (int c = 0; c < N; ++c) t[c] = scale[c] * (fraction[c] + 1);
 }
 
 template <class T>
 PYLINCLF_INLINE Vec<T> exp2_of_negative(Vec<T> t) {
-  Vec<T> scale, fraction;
-  split_exp2<T>(t, scale, fraction);
-  return scale * (fraction + 1);
+  Vec<T> values[] = {t};
+  replace_by_exp2<T>(values);
+  return values[0];
 }
 
 template <class T>
@@ -68,9 +77,9 @@ PYLINCLF_INLINE Vec<T> exp2(Vec<T> t) {
 
 template <class T>
 PYLINCLF_INLINE Vec<T> tanh(Vec<T> x) {
-  Vec<T> scale, fraction;
-  split_exp2<T>(abs(x) * T(-2 * kLog2E), scale, fraction);
-  const Vec<T> one_minus_exp = (1 - scale) - scale * fraction;
+  Vec<T> t[] = {abs(x) * T(-2 * kLog2E)}, scale[1], fraction[1];
+  split_exp2<T>(t, scale, fraction);
+  const Vec<T> one_minus_exp = (1 - scale[0]) - scale[0] * fraction[0];
   const Vec<T> magnitude = one_minus_exp / (2 - one_minus_exp);
   return x < 0 ? -magnitude : magnitude;
 }

@@ -109,6 +109,7 @@ struct TileOps {
   void (*load_columns)(const Matrix&, Index first, Index count, const double* origin, T* out,
                        Index stride);
   T (*self_overlap)(Overlap, const T* values, Index size);
+  void (*self_overlaps)(Overlap, const Row<T>* rows, Index count, T* out);
   // panel[k][j] = rows[j][k] for one vector's worth of dense rows
   void (*transpose)(const Row<T>* rows, T* panel, Index panel_width);
 
@@ -160,6 +161,11 @@ struct RowOps {
   // count * kOuterBand values.
   void (*add_outer)(const Row<double>* rows, Index count, const double* coef, Index first,
                     Index last, double* upper, Index stride, double* scratch);
+
+  // out[j] += the overlap of x with cols[j]. x has all its zeros. `out` has room for whole vectors,
+  // and must start at zero if the cols are dense.
+  void (*add_overlaps_in_place)(Overlap, const double* x, const Row<double>* cols, Index count,
+                                double* out);
 
   // A column of X is a row of X'.
   double (*column_dot)(const Row<float>& column, const double* values);

@@ -155,20 +155,41 @@ void add_postings(Overlap overlap, const Row<T>* rows, Postings<T> postings, Til
   });
 }
 
-template <class T>
-T self_overlap(Overlap overlap, const T* values, Index size) {
+template <class Term, class T>
+PYLINCLF_INLINE T sum_own_terms(const T* values, Index size) {
   constexpr int n = kLanes<T>;
   Vec<T> sums[kChains] = {};
-  with_term(overlap, [&]<class Term>(Term) {
-    const auto term = [](Vec<T> chunk) { return Term::template of<T>(chunk, chunk); };
-    Index k = 0;
-    for (; k + kChains * n <= size; k += kChains * n) {
-      PYLINCLF_UNROLL for (int c = 0; c < kChains; ++c) sums[c] += term(load(values + k + c * n));
-    }
-    for (; k + n <= size; k += n) sums[0] += term(load(values + k));
-    if (k < size) sums[1] += term(load_first(values + k, size - k));
-  });
+  const auto term = [](Vec<T> chunk) { return Term::template of<T>(chunk, chunk); };
+  Index k = 0;
+  for (; k + kChains * n <= size; k += kChains * n) {
+    PYLINCLF_UNROLL for (int c = 0; c < kChains; ++c) sums[c] += term(load(values + k + c * n));
+  }
+  for (; k + n <= size; k += n) sums[0] += term(load(values + k));
+  if (k < size && size >= n) {
+    // The last whole vector, less the lanes that are counted, loads faster than a partial one.
+    sums[1] += term(lane_numbers<T>() >= int(k + n - size) ? load(values + size - n) : Vec<T>{});
+  } else if (k < size) {
+    sums[1] += term(load_first(values, size));
+  }
   return sum_lanes(sum_chains(sums));
+}
+
+template <class T>
+void self_overlaps(Overlap overlap, const Row<T>* rows, Index count, T* out) {
+  with_term(overlap, [&]<class Term>(Term) {
+    for (Index i = 0; i < count; ++i) {
+      __builtin_prefetch(rows[min(i + 2 * kChains, count - 1)].values);
+      out[i] = sum_own_terms<Term>(rows[i].values, rows[i].size);
+    }
+  });
+}
+
+template <class T>
+T self_overlap(Overlap overlap, const T* values, Index size) {
+  const Row<T> row{values, nullptr, size};
+  T sum = 0;
+  self_overlaps(overlap, &row, 1, &sum);
+  return sum;
 }
 
 template <class T, class Source>

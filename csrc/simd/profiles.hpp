@@ -35,14 +35,6 @@ struct Exp {
   }
 };
 
-// Stands in for Exp where scale v cannot be positive, and saves its guard against overflow.
-struct DecayingExp {
-  template <class T>
-  static PYLINCLF_INLINE Vec<T> of(Vec<T> v, Parameters<T> p) {
-    return exp2_of_negative<T>(v * p.binary_scale);
-  }
-};
-
 // exp(scale sqrt(v))
 struct ExpOfRoot {
   static constexpr const char* kName = "exp_of_root";

@@ -1,5 +1,6 @@
 // Compiled once per instruction set. The table is the only symbol that it exports.
 #include "arrays.hpp"
+#include "in_place.hpp"
 #include "overlaps.hpp"
 #include "pair_search.hpp"
 #include "products.hpp"
@@ -17,6 +18,7 @@ constexpr TileOps<T> kTileOps = {
     .load_row = load_row<T>,
     .load_columns = load_columns<T>,
     .self_overlap = self_overlap<T>,
+    .self_overlaps = self_overlaps<T>,
     .transpose = transpose<T>,
     .dense_overlap = dense_overlap<T>,
     .sparse_overlap = sparse_overlap<T>,
@@ -47,6 +49,7 @@ constinit const Ops PYLINCLF_ISA_TABLE = {
     .rows = {.scores = scores,
              .add_rows = add_rows,
              .add_outer = add_outer,
+             .add_overlaps_in_place = add_overlaps_in_place,
              .column_dot = column_dot<kItself>,
              .squared_column_dot = column_dot<kSquare>,
              .add_weighted_column = add_weighted_column,

@@ -8,16 +8,12 @@ namespace {
 
 // Calls body(f), where f is the formula as a function on vectors.
 template <class T, class Body>
-PYLINCLF_INLINE void with_formula(const Formula& formula, bool of_distance, Body&& body) {
+PYLINCLF_INLINE void with_formula(const Formula& formula, Body&& body) {
   const Parameters<T> parameters{T(formula.scale), T(formula.offset), T(formula.scale * kLog2E),
                                  formula.degree};
-  const auto with_profile = [&]<class Profile>(Profile) __attribute__((always_inline)) {
+  Profiles::visit(formula.profile, [&]<class Profile>(Profile) __attribute__((always_inline)) {
     body([=](Vec<T> v) { return Profile::of(v, parameters); });
-  };
-  if (formula.profile == kExpProfile && of_distance && parameters.scale <= 0) {
-    return with_profile(DecayingExp{});
-  }
-  Profiles::visit(formula.profile, with_profile);
+  });
 }
 
 // Replaces each vector of an array by next(its offset). An exp is one long dependency chain, so
@@ -34,8 +30,36 @@ PYLINCLF_INLINE void transform(T* values, Index size, Next next) {
 }
 
 template <class T>
+PYLINCLF_INLINE Vec<T> distance_from(Vec<T> row_norm, const T* col_norms, const T* overlaps) {
+  return max(Vec<T>{}, (row_norm + load(col_norms)) - 2 * load(overlaps));
+}
+
+// exp(scale d) where that cannot overflow. It is much of the time of an RBF kernel on few features.
+template <class T>
+void apply_decay(T binary_scale, const T* row_norms, const T* col_norms, Tile<T> tile) {
+  constexpr int n = kLanes<T>;
+  for (Index i = 0; i < tile.rows; ++i) {
+    T* const row = tile.values + i * tile.width;
+    const Vec<T> row_norm = splat(row_norms[i]);
+    const auto decay = [&]<int N>(Index j) __attribute__((always_inline)) {
+      Vec<T> t[N];
+      PYLINCLF_UNROLL for (int c = 0; c < N; ++c) t[c] =
+          binary_scale * distance_from(row_norm, col_norms + j + c * n, row + j + c * n);
+      replace_by_exp2<T>(t);
+      PYLINCLF_UNROLL for (int c = 0; c < N; ++c) store(row + j + c * n, t[c]);
+    };
+    Index j = 0;
+    for (; j + kChains * n <= tile.width; j += kChains * n) decay.template operator()<kChains>(j);
+    for (; j < tile.width; j += n) decay.template operator()<1>(j);
+  }
+}
+
+template <class T>
 void apply(const Formula& formula, const T* row_norms, const T* col_norms, Tile<T> tile) {
-  with_formula<T>(formula, row_norms != nullptr, [=](auto function) {
+  if (row_norms && formula.profile == kExpProfile && formula.scale <= 0) {
+    return apply_decay(T(formula.scale * kLog2E), row_norms, col_norms, tile);
+  }
+  with_formula<T>(formula, [=](auto function) {
     if (!row_norms) {
       return transform(tile.values, tile.rows * tile.width,
                        [=](Index j) { return function(load(tile.values + j)); });
@@ -43,10 +67,8 @@ void apply(const Formula& formula, const T* row_norms, const T* col_norms, Tile<
     for (Index i = 0; i < tile.rows; ++i) {
       T* row = tile.values + i * tile.width;
       const Vec<T> row_norm = splat(row_norms[i]);
-      transform(row, tile.width, [=](Index j) {
-        const Vec<T> overlap = load(row + j);
-        return function(max(Vec<T>{}, (row_norm + load(col_norms + j)) - (overlap + overlap)));
-      });
+      transform(row, tile.width,
+                [=](Index j) { return function(distance_from(row_norm, col_norms + j, row + j)); });
     }
   });
 }

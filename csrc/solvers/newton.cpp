@@ -87,7 +87,9 @@ bool Newton::try_full_step() {
 
 void Newton::find_direction(double accuracy) {
   const Index max_products = objective_.prepare_preconditioner(std::exchange(last_products_, 0));
-  if (max_products == 0) {
+  if (objective_.has_costly_preconditioner()) {
+    next_conjugate_direction();
+  } else if (max_products == 0) {
     objective_.precondition(gradient_, direction_);
   } else {
     conjugate_gradients(accuracy, max_products);
@@ -95,6 +97,21 @@ void Newton::find_direction(double accuracy) {
   for (double& component : direction_) component = -component;
   first_slope_ = simd::dot(gradient_, direction_);
   if (!(first_slope_ < 0 && std::isfinite(first_slope_))) first_slope_ = 0;
+}
+
+// The rule of Polak and Ribiere, with a restart where its factor is negative. As in the function
+// below, the result points uphill.
+void Newton::next_conjugate_direction() {
+  Vector next(gradient_.size());
+  objective_.precondition(gradient_, next);
+  const double square = simd::dot(gradient_, next);
+  if (!last_gradient_.empty() && first_slope_ < 0) {
+    const double factor = (square - simd::dot(last_gradient_, next)) / last_square_;
+    if (factor > 0) simd::add_scaled(-factor, direction_, next);
+  }
+  direction_ = std::move(next);
+  last_gradient_ = gradient_;
+  last_square_ = square;
 }
 
 // Solves H direction = gradient.
@@ -170,6 +187,11 @@ Report minimise(Objective& objective, std::span<double> point, Monitor& monitor)
     if (reason && gap > allowed) gap = objective.duality_gap(kInfinity);
     if (gap <= allowed) reason = StopReason::kConverged;
     if (reason) return monitor.finish(*reason, value, gap, newton.largest_slope());
+    if (objective.repair(point)) {
+      newton.evaluate();
+      newton.forget_direction();
+      watch = {};
+    }
     // The gap falls as the squared residual. If the end is near, one solve should just reach it.
     const double to_finish = std::sqrt(allowed / gap) / 2;
     const bool can_finish = to_finish > Newton::kRoughly * Newton::kRoughly;

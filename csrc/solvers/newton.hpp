@@ -28,6 +28,7 @@ class Newton {
 
   // Call this when the objective or the point has changed.
   void evaluate();
+  void forget_direction() { last_gradient_.clear(); }
 
   // Finds the Newton direction, to this relative residual, and returns its gain.
   double aim(double accuracy = kRoughly);
@@ -42,12 +43,15 @@ class Newton {
   void find_direction(double accuracy);
   bool try_full_step();
   void conjugate_gradients(double accuracy, Index max_products);
+  void next_conjugate_direction();
   double best_length(double longest);
 
   Objective& objective_;
   const std::span<double> point_;
   const Control& control_;
   Vector gradient_, direction_;
+  Vector last_gradient_;  // of nonlinear conjugate gradients, and its preconditioned square
+  double last_square_ = 0;
   bool tries_full_steps_;
   double value_ = 0;
   double first_slope_ = 0;

@@ -100,7 +100,7 @@ def is_number(value: object) -> bool:
 
 
 def is_dask(data: object) -> bool:
-    return hasattr(type(data), "__dask_graph__")
+    return type(data) is not np.ndarray and hasattr(type(data), "__dask_graph__")
 
 
 def refuse_dask(data: object, name: str) -> None:

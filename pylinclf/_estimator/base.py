@@ -133,6 +133,16 @@ class Estimator(Saved, BaseEstimator):
         if X is not None and points.names is not None:
             validate_data(self, X, "no_validation", skip_check_array=True)
 
+    def _expects(self, X: Any) -> bool:
+        """Whether X has the width of the training rows, and needs no column names."""
+        state = self.__dict__
+        shape = getattr(X, "shape", ())
+        return (
+            len(shape) == 2
+            and shape[1] == state.get("n_features_in_")
+            and "feature_names_in_" not in state
+        )
+
     def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
         if type(X) is Points:  # a batch of rows that have been read
             return X

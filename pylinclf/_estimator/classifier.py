@@ -17,6 +17,13 @@ from .base import FEWER_ROWS, Estimator, by_rows, require_finite
 
 # Softmax holds this many arrays of the scores' size.
 _SCORE_ARRAYS = 4
+_ROWS_WORTH_FLOAT32 = 256
+
+
+def is_batch(X: Any) -> bool:
+    """Whether X has enough rows to repay bounding the errors of float32 scores."""
+    shape = getattr(X, "shape", ())
+    return bool(shape and shape[0] >= _ROWS_WORTH_FLOAT32)
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -40,6 +47,10 @@ class Classifier(ClassifierMixin, Estimator):
         """The scores, of shape (rows, 1 or classes). X may be ``Points`` that were read already."""
         raise NotImplementedError
 
+    def _few_scores(self, X: Any) -> Array | None:
+        """A short cut to the finite scores of a few plain rows. None leaves them to ``_scores``."""
+        return None
+
     def _checked_scores(self, X: Any) -> Array:
         scores = self._scores(X)
         if scores.shape[1] != self._score_count(self.classes_):
@@ -48,8 +59,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _map_scores(self, X: Any, reduce: Callable[[Array], Array]) -> Array:
         """Apply ``reduce`` to the scores, a batch of rows at a time."""
-        if getattr(X, "shape", ())[:1] == (1,):  # planning batches would slow a single row
-            return reduce(self._checked_scores(X))
+        scores = self._few_scores(X)
+        if scores is not None and scores.shape[1] == self._score_count(self.classes_):
+            return reduce(scores)
         points = self._rows_to_score(X, execution(self.n_jobs))
         width = _SCORE_ARRAYS * len(self.classes_)
         if len(points) <= batch_rows(width):

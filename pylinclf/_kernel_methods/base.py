@@ -13,6 +13,7 @@ from .._estimator.report import CONSTANT_MODEL
 from .._estimator.watched import Watched
 from .._runtime.memory import require_memory
 from .._runtime.run import execution
+from .._solvers.solution import KernelStart
 from ..kernels._estimator import KernelEstimator, with_intercepts
 from ..kernels._training import TrainingGram
 
@@ -42,8 +43,8 @@ class KernelClassifier(OnPartitions, KernelEstimator, Classifier):
         require_output_memory(len(points), len(targets.classes) - 1)
         return self._bind(points, targets.sample_weights, work, has_intercept=may_shift), targets
 
-    def _start(self, gram: TrainingGram, targets: Targets) -> tuple[Array, Array]:
-        """Dual coefficients (rows, outputs) and intercepts: the last fit's if warm, else zero."""
+    def _start(self, gram: TrainingGram, targets: Targets) -> KernelStart:
+        """The last fit's model if warm, and otherwise zero."""
         outputs = targets.outputs
         coef, intercepts = np.zeros((len(gram.points), outputs)), np.zeros(outputs)
         if (
@@ -54,9 +55,11 @@ class KernelClassifier(OnPartitions, KernelEstimator, Classifier):
         ):
             coef[self.support_] = self.dual_coef_.T
             coef[targets.weights == 0] = 0
-            if self.fit_intercept and not gram.centre.size:
-                intercepts = self.intercept_
-        return coef, intercepts
+            intercepts = self.intercept_ if self.fit_intercept else intercepts
+            w = self._linear_coef if gram.is_linear else None
+            if w is not None and w.shape == (outputs, gram.points.features):
+                return KernelStart(coef, intercepts, w)
+        return KernelStart(coef, intercepts)
 
     def _adopt(
         self,
@@ -92,6 +95,12 @@ class KernelClassifier(OnPartitions, KernelEstimator, Classifier):
         coef = np.zeros((len(gram.points), 1))
         self._adopt(gram, targets, coef, np.zeros(1), work)
         self._conclude([CONSTANT_MODEL])
+
+    def _few_scores(self, X: Any) -> Array | None:
+        state = vars(self)
+        return self._few_kernel_scores(
+            X, state.get("support_vectors_"), state.get("dual_coef_"), self.intercept_
+        )
 
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)

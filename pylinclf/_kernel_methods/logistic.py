@@ -19,25 +19,21 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
 
         C sum_i weight_i log_loss(y_i, f(x_i) + b) + ||f||^2 / 2
 
-    by Newton's method with conjugate gradients and a Nystroem preconditioner. The kernel must be
-    positive semi-definite.
+    by Newton's method or, on many rows, nonlinear conjugate gradients, with a Nystroem
+    preconditioner. The kernel must be positive semi-definite.
 
     Parameters
     ----------
     {C, kernel, degree, gamma, coef0, fit_intercept, tol/gap}
     cache_size : float, default=1000
         Megabytes for kernel values and the preconditioner.
-    {class_weight, max_iter, max_time, verbose}
-    warm_start : bool, default=False
-        Whether ``fit`` starts from the model in the fitted attributes, if that suits the new data.
-        With a linear or low-rank kernel it starts anew.
-    {n_jobs}
+    {class_weight, max_iter, max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
     {classes_, support_, support_vectors_, dual_coef_, intercept_, kernel_}
     n_iter_ : ndarray of shape (1,)
-        The number of Newton steps, at least 1.
+        The number of steps, at least 1.
     {report_, n_features_in_, feature_names_in_}
 
     Examples
@@ -88,7 +84,7 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
             problem = KernelLogisticProblem(
                 gram, targets, targets.costs(self.C), bool(self.fit_intercept), self._limits(), run
             )
-            solution, has_dual = problem.solve(*self._start(gram, targets))
+            solution, has_dual = problem.solve(self._start(gram, targets))
         intercepts = solution.intercepts - solution.intercepts.mean() * (targets.outputs > 1)
         self._adopt(gram, targets, solution.coef, intercepts, work, solution.linear_coef)
         self.n_iter_ = np.array([solution.outcome.iterations], dtype=np.int32).clip(1)

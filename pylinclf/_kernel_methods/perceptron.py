@@ -85,7 +85,7 @@ class KernelPerceptron(KernelClassifier):
                 self.alpha_: Any = np.zeros((len(self.intercept_), len(gram.points)), np.int64)
                 self.n_iter_ = 0
                 return self
-            start = self._start(gram, targets)[0].T
+            start = self._start(gram, targets).coef.T
             coef, lags, mistakes, visits, outcomes = _core.train_dual_perceptron(
                 expression=gram.expression,
                 labels=targets.live_labels,

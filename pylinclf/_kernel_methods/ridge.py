@@ -153,13 +153,16 @@ class KernelRidge(MultiOutputMixin, OnPartitions, KernelEstimator, Regressor):
         ndarray of shape (n_samples,) or (n_samples, n_targets)
             It has as many dimensions as y had in ``fit``.
         """
-        work = execution(self.n_jobs)
-        points = self._read_new_rows(X, work)
-        if (sums := self._linear_sums(points, work)) is None:
-            coef = np.reshape(self.dual_coef_, (len(self.dual_coef_), -1))
-            sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), coef, work)
-        values = require_finite(with_intercepts(sums, self.intercept_))
-        return values if np.ndim(vars(self)["dual_coef_"]) == 2 else values[:, 0]
+        coef = np.asarray(vars(self)["dual_coef_"])
+        values = self._few_kernel_scores(X, vars(self).get("X_fit_"), coef.T, self.intercept_)
+        if values is None:
+            work = execution(self.n_jobs)
+            points = self._read_new_rows(X, work)
+            if (sums := self._linear_sums(points, work)) is None:
+                table = coef.reshape(len(coef), -1)
+                sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), table, work)
+            values = require_finite(with_intercepts(sums, self.intercept_))
+        return values if coef.ndim == 2 else values[:, 0]
 
     def _empty_result(self, method: str, dtype: Any) -> Array:
         return np.empty((0, *np.shape(self.dual_coef_)[1:]))
@@ -234,7 +237,7 @@ class KernelRidgeClassifier(KernelClassifier):
                 self._adopt_constant(gram, targets, work)
                 self.n_iter_ = 0
                 return self
-            start = self._start(gram, targets)[0]
+            start = self._start(gram, targets).coef
             solution = solve_kernel_ridge(
                 self._limits(),
                 bool(self.fit_intercept),

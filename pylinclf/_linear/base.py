@@ -48,10 +48,12 @@ class LinearModel(OnPartitions, Estimator):
     def _rows_to_score(self, X: Any, work: _core.Execution) -> Points:
         """The usual forms are not scanned first: a NaN or an infinity shows in the scores."""
         is_usual = (is_plain_table(X) and X.flags.aligned) or is_native_csr(X)
-        is_expected = is_usual and X.shape[1] == vars(self).get("n_features_in_")
-        if is_expected and "feature_names_in_" not in vars(self):
-            return Points(X)
-        return self._read_new_rows(X, work)
+        return Points(X) if is_usual and self._expects(X) else self._read_new_rows(X, work)
+
+    def _few_scores(self, X: Any) -> Array | None:
+        if not self._expects(X):
+            return None
+        return _core.few_linear_scores(X, self.coef_, getattr(self, "intercept_", None))
 
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)

@@ -10,13 +10,11 @@ from .. import _core
 from .._data.centring import NO_CENTRE
 from .._data.labels import positions_in
 from .._data.points import Array
-from .._estimator.classifier import Classifier
+from .._estimator.classifier import Classifier, is_batch
 from .._runtime.memory import batches
 from .._runtime.run import execution
 from .base import LinearModel
 from .export import linear_to_sklearn
-
-_ROWS_WORTH_FLOAT32 = 256
 
 
 class LinearClassifier(LinearModel, Classifier):
@@ -35,9 +33,8 @@ class LinearClassifier(LinearModel, Classifier):
             parts = map(points.view, batches(len(points), len(self.classes_)))
             marks = [sp.csr_array(self._checked_scores(part) > 0) for part in parts]
             return sp.vstack(marks, format="csr", dtype=np.int64)  # type: ignore[no-any-return]
-        is_batch = getattr(X, "shape", (0,))[:1] >= (_ROWS_WORTH_FLOAT32,) and not sp.issparse(X)
-        if self._label_format or len(self.classes_) == 2 or not is_batch:
-            return super()._predict(X)
+        if not is_batch(X) or sp.issparse(X) or self._label_format or len(self.classes_) == 2:
+            return self._map_scores(X, self._best_classes)
         # float32 settles nearly all rows, under an error bound. The rest are scored in float64.
         work = execution(self.n_jobs)
         points = self._rows_to_score(X, work)

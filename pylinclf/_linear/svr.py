@@ -125,6 +125,8 @@ class LinearSVR(LinearModel, Regressor):
         ndarray of shape (n_samples,)
             w . x + b.
         """
+        if (scores := self._few_scores(X)) is not None:
+            return scores.squeeze(axis=1)
         return self._blaming_rows(lambda X: require_finite(self._scores(X)).squeeze(axis=1), X)
 
     def to_sklearn(self) -> Any:

@@ -2,17 +2,20 @@
 
     minimise  sum_i cost_i log_loss(y_i, f(x_i) + b) + ||f||^2 / 2,  where f = K a
 
-and cost_i is C times row i's weight. The method is Newton's, with preconditioned conjugate
-gradients for each step, and runs in C++. This file prepares its start and its preconditioner, both
-from a Nystroem approximation of K on a few sampled rows, the landmarks.
+and cost_i is C times row i's weight. The method runs in C++: Newton's, or on many rows nonlinear
+conjugate gradients. This file prepares its start and its preconditioner, both from a Nystroem
+approximation of K on a few sampled rows, the landmarks. The rows that matter are those with
+curvature, so a pilot model on a few landmarks guides the choice of the rest.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from .. import _core
-from .._data.centring import NO_CENTRE
+from .._data.centring import NO_CENTRE, shift_of
 from .._data.points import Array
 from .._data.targets import Targets
 from .._estimator.parameters import Limits, stop_rule
@@ -24,10 +27,11 @@ from .landmarks import (
     Landmarks,
     affordable_landmarks,
     choose_landmarks,
+    pilot_count,
     quick_count,
     quick_landmarks,
 )
-from .solution import KernelSolution
+from .solution import KernelSolution, KernelStart
 from .steps import OutOfTimeError, Steps
 
 # The preconditioner has landmarks times outputs unknowns, and is factored at every step.
@@ -37,7 +41,7 @@ _FEWEST_LANDMARKS = 64
 _STIFF_COST = 1000  # above this cost, small eigenvalues of K matter, so use more landmarks
 _EXTRA_ACCURACY = 1e-3
 _START_TOL = 1e-3
-_START_SHARE = 0.2  # of the progress bar
+_START_SHARE = 0.1  # of the progress bar, for each round of landmarks
 # Newton steps on a few landmarks, once the set-up has run out of time.
 _QUICK_STEPS = 4
 
@@ -51,18 +55,39 @@ class KernelLogisticProblem:
     limits: Limits
     run: Run
 
-    def solve(self, dual_coef: Array, intercepts: Array) -> tuple[KernelSolution, bool]:
-        """Solve from this start. Also returns whether the kernel allows a duality gap."""
+    def solve(self, start: KernelStart) -> tuple[KernelSolution, bool]:
+        """Also returns whether the kernel allows a duality gap."""
         if self.gram.is_linear:
-            rule = stop_rule(self.limits.tol, self.limits.max_iter)
-            table, duals, report = self._solve_on(self.gram.centred.matrix, rule, self.run.stage())
+            rule, work = stop_rule(self.limits.tol, self.limits.max_iter), self.run.stage()
+            w = start.linear_coef
+            w = self.gram.linear_coef(start.coef, self.run.untimed) if w is None else w
+            table = np.column_stack([w, start.intercepts + shift_of(w, self.gram.centre)])
+            table, duals, report = self._solve_on(self.gram.centred.matrix, table, rule, work)
             return KernelSolution(duals, table[:, -1], report, table[:, :-1].copy()), True
-        landmarks = self._landmarks()
+        # The landmarks' own problem needs no Gram product, so it is a cheap start. If the kernel
+        # has low rank it is the solution, and steps in the null space would only add rounding.
+        count, solution = self._landmark_count(), None
+        is_warm = start.coef.any()
+        landmarks = self._draw(np.sign(self.costs), pilot_count(count))
+        if pilot_count(count) < count and self.run.seconds_left > 0:
+            solution = self._solve_on_landmarks(landmarks, start, _START_TOL)
+            start = start if is_warm else KernelStart(solution.coef, solution.intercepts)
+            if self.run.seconds_left > 0:
+                chances = landmarks.chances(self.gram, self._curvatures(landmarks, solution))
+                del landmarks
+                landmarks = self._draw(chances, count)
         has_dual = self.gram.seems_mercer and not landmarks.refutes_mercer(self.gram)
-        return KernelSolution(*self._solve_by_newton(landmarks, dual_coef, intercepts)), has_dual
+        spans_all = landmarks.spans(self.gram)
+        if self.run.seconds_left > 0 and (spans_all or not is_warm):
+            tol = self.limits.tol * _EXTRA_ACCURACY if spans_all else _START_TOL
+            solution = self._solve_on_landmarks(landmarks, start, tol)
+            start = KernelStart(solution.coef, solution.intercepts)
+        if self.run.seconds_left == 0 and not is_warm:
+            return solution or self._solve_on_landmarks(landmarks, start, _START_TOL), has_dual
+        return KernelSolution(*self._solve_by_newton(landmarks, start, spans_all)), has_dual
 
     def _solve_on(
-        self, features: _core.Matrix, rule: _core.StopRule, work: _core.Execution
+        self, features: _core.Matrix, start: Array, rule: _core.StopRule, work: _core.Execution
     ) -> tuple[Array, Array, _core.Report]:
         """Solve on explicit features. Returns the coefficient table, the duals and the outcome."""
         table, slopes, (outcome,) = _core.train_linear(
@@ -75,22 +100,25 @@ class KernelLogisticProblem:
             l2=1,
             has_intercept=self.has_intercept,
             method=_core.Method.NEWTON,
-            start=None,
+            start=start if start.any() else None,
             rule=rule,
             wants_slopes=True,
             execution=work,
         )
         return table, -slopes[0], outcome
 
-    def _landmarks(self) -> Landmarks:
+    def _landmark_count(self) -> int:
         rows, outputs = len(self.gram.points), self.targets.outputs
         count = max(rows // _ROWS_PER_LANDMARK // outputs, _FEWEST_LANDMARKS)
+        # The set-up takes time as rows times the count squared, and a product as rows squared.
+        count = min(count, int(math.sqrt(rows * self.gram.expression.cost)))
         count = rows if self.costs.max() > _STIFF_COST else count
-        count = min(
-            count, _MOST_UNKNOWNS // outputs, affordable_landmarks(self.limits.cache_size, rows)
-        )
+        affordable = affordable_landmarks(self.limits.cache_size, rows)
+        return min(count, _MOST_UNKNOWNS // outputs, affordable)
+
+    def _draw(self, chances: Array, count: int) -> Landmarks:
         try:
-            landmarks = choose_landmarks(self.gram, self.targets.weights, count, Steps.of(self.run))
+            landmarks = choose_landmarks(self.gram, chances, count, Steps.of(self.run))
         except OutOfTimeError:
             landmarks = quick_landmarks(self.gram, self.targets.weights, Steps.of(self.run))
         if landmarks.is_indefinite:
@@ -100,36 +128,39 @@ class KernelLogisticProblem:
             )
         return landmarks
 
-    def _solve_on_landmarks(self, landmarks: Landmarks) -> tuple[Array, Array, Outcome]:
-        """The best model in the landmarks' span, and the outcome to report if time ends there."""
+    def _curvatures(self, landmarks: Landmarks, solution: KernelSolution) -> Array:
+        """The trace of each row's Hessian, for a model in the landmarks' span."""
+        w = landmarks.features[landmarks.rows].T @ solution.coef[landmarks.rows]
+        scores = landmarks.features @ w + solution.intercepts
+        probabilities = softmax(scores * [0, 1] if scores.shape[1] == 1 else scores, axis=1)
+        return np.asarray(self.costs * (probabilities * (1 - probabilities)).sum(axis=1))
+
+    def _solve_on_landmarks(
+        self, landmarks: Landmarks, start: KernelStart, tol: float
+    ) -> KernelSolution:
+        """The best model in the landmarks' span, with the outcome to report if time ends there."""
         features = landmarks.features
         if self.run.seconds_left > 0:
-            tol = self.limits.tol * _EXTRA_ACCURACY if landmarks.has_low_rank else _START_TOL
             rule, work = stop_rule(tol, self.limits.max_iter), self.run.stage(_START_SHARE)
         else:
             # The basis is triangular, so its first columns are a basis of the first landmarks.
             features = features[:, : quick_count(len(features))]
             rule, work = stop_rule(_START_TOL, _QUICK_STEPS), self.run.untimed
-        table, _, start = self._solve_on(_core.Matrix(features), rule, work)
+        projected = np.column_stack([start.coef.T @ features, start.intercepts])
+        table, _, report = self._solve_on(_core.Matrix(features), projected, rule, work)
         coef = np.zeros((len(features), len(table)))
         coef[landmarks.rows] = landmarks.basis[:, : features.shape[1]] @ table[:, :-1].T
         # The linear solver's gap holds only in the landmarks' span. The full problem's optimum is
         # not negative, so the objective itself bounds its gap.
-        objective = start.objective
+        objective = report.objective
         outcome = PythonOutcome("max_time", 0, objective, np.array([[0, objective, 1]]), objective)
-        return coef, table[:, -1], outcome
+        return KernelSolution(coef, table[:, -1], outcome)
 
     def _solve_by_newton(
-        self, landmarks: Landmarks, coef: Array, intercepts: Array
+        self, landmarks: Landmarks, start: KernelStart, spans_all: bool
     ) -> tuple[Array, Array, Outcome]:
-        # The landmarks' own problem needs no Gram product, so it is a cheap start. If the kernel
-        # has low rank it is the solution, and steps in the null space would only add rounding.
-        if not coef.any() or (landmarks.has_low_rank and self.run.seconds_left > 0):
-            coef, intercepts, outcome = self._solve_on_landmarks(landmarks)
-            if self.run.seconds_left == 0:
-                return coef, intercepts, outcome
         # This cache only saves time, so free memory may shrink it.
-        budget = cache_bytes(self.limits.cache_size, len(coef))
+        budget = cache_bytes(self.limits.cache_size, len(self.costs))
         return _core.train_kernel_logistic(
             expression=self.gram.expression,
             labels=self.targets.live_labels,
@@ -139,9 +170,10 @@ class KernelLogisticProblem:
             landmarks=landmarks.rows,
             basis=_core.Design(_core.Matrix(landmarks.basis), NO_CENTRE),
             features=_core.Design(_core.Matrix(landmarks.features), NO_CENTRE),
-            coef=coef,
-            intercepts=intercepts,
+            coef=start.coef,
+            intercepts=start.intercepts,
             rule=stop_rule(self.limits.tol, self.limits.max_iter),
             cache_bytes=max(budget - landmarks.features.nbytes, 0),
-            execution=self.run.stage(1 - _START_SHARE),
+            starts_quick=len(self.costs) > _MOST_UNKNOWNS and not spans_all,
+            execution=self.run.stage(1 - 2 * _START_SHARE),
         )

@@ -7,14 +7,16 @@ The solution is the leading eigenvectors of H K H. A few come from the Lanczos m
 tridiagonalisation (householder.py).
 """
 
-import numpy as np
-import scipy.linalg
+from collections.abc import Callable
 
+import numpy as np
+
+from .. import _core
 from .._data.points import Array
 from .._estimator.base import require_finite
 from .._estimator.parameters import Limits, iteration_limit
 from .._estimator.report import PythonOutcome
-from .._runtime.memory import batches, require_memory
+from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import Run
 from ..kernels._training import TrainingGram
 from .householder import eigenpairs
@@ -28,6 +30,8 @@ _BEST_TOL = 1e-10
 _ROWS_PER_COMPONENT = 10  # with fewer, finding all eigenvalues is faster
 # A fit that runs out of time before it has any estimates finds only so many components.
 _QUICK_COMPONENTS = 16
+# A kernel is nearly constant if its diagonal is within this share of its mean.
+_FLAT = 1e-3
 
 # Eigenvalues (falling), eigenvectors, the Gram's column means, and the outcome.
 Spectrum = tuple[Array, Array, Array, PythonOutcome]
@@ -78,23 +82,40 @@ def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
     return values, vectors, means, outcome
 
 
+def _centred_product(
+    gram: TrainingGram, limits: Limits, steps: Steps
+) -> tuple[Callable[[Array], Array], Array]:
+    """A function that multiplies by H K H, and the means of K's columns."""
+    rows = len(gram.points)
+    product = _core.RepeatedProduct(gram.expression, 0, cache_bytes(limits.cache_size, rows))
+    means = product.rough(np.full((rows, 1), 1 / rows), steps.execution())[:, 0]
+    require_no_overflow(means)
+    shifted = None
+    is_flat = abs(gram.diagonal.mean() - means.mean()) < _FLAT * abs(means.mean())
+    if is_flat and fits_in_cache(limits.cache_size, rows):
+        product = _core.RepeatedProduct(gram.expression, 0, 0)
+        shifted = stored_matrix(gram.expression, steps)
+        shifted -= means.mean()  # H K H is the same, and the products cancel fewer digits
+
+    def multiply(block: Array) -> Array:
+        block = block - block.mean(axis=0)
+        if shifted is None:
+            image = product.exact(block, steps.execution())
+        else:
+            image = steps.product(shifted, block)
+        return np.asarray(image - image.mean(axis=0))
+
+    return multiply, means
+
+
 def _solve_by_lanczos(gram: TrainingGram, count: int, limits: Limits, run: Run) -> Spectrum | None:
     rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
-    matrix = stored_matrix(gram.expression, steps)
-
-    def multiply(vector: Array) -> Array:
-        steps.check()
-        image = scipy.linalg.blas.dsymv(1, matrix.T, vector - vector.sum() / rows)
-        return np.asarray(image - image.sum() / rows)
-
-    means = scipy.linalg.blas.dsymv(1 / rows, matrix.T, np.ones(rows))
-    require_no_overflow(means)
-    matrix -= means.mean()  # H K H is the same, and the products cancel fewer digits
-    if (found := lanczos_eigenpairs(multiply, rows, count, tol)) is None:
+    multiply, means = _centred_product(gram, limits, steps)
+    found = lanczos_eigenpairs(lambda vector: multiply(vector[:, None])[:, 0], rows, count, tol)
+    if found is None:
         return None
     values, vectors, products = found
-    images = steps.product(matrix, vectors - vectors.mean(axis=0))
-    residuals = images - images.mean(axis=0) - vectors * values[:count]
+    residuals = multiply(vectors) - vectors * values[:count]
     error = np.linalg.norm(residuals / residual_scales(values, count), axis=0).max()
     total = values[:count].sum()
     outcome = PythonOutcome("converged", products, total, np.array([[products, total, error]]))
@@ -109,27 +130,15 @@ def _solve_by_blocks(
     run: Run,
 ) -> Spectrum:
     rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
-    is_stored = fits_in_cache(limits.cache_size, rows) and not gram.is_linear
     require_memory(
-        32 * rows * basis_size(count) + 8 * rows**2 * is_stored,
+        32 * rows * basis_size(count),
         f"KernelPCA with {count:,} components of {rows:,} rows",
-        "Ask for fewer n_components, or lower cache_size.",
+        "Ask for fewer n_components.",
     )
-    matrix = stored_matrix(gram.expression, steps) if is_stored else None
-
-    def multiply(block: Array) -> Array:
-        if matrix is None:
-            return gram.expression.product(np.arange(rows), block, steps.execution())
-        return steps.product(matrix, block)
-
-    def multiply_centred(block: Array) -> Array:
-        image = multiply(block - block.mean(axis=0))
-        return np.asarray(image - image.mean(axis=0))
-
-    means = multiply(np.full((rows, 1), 1 / rows))[:, 0]
+    multiply, means = _centred_product(gram, limits, steps)
     start = starting_block(rows, count, start, tol)
     values, vectors, outcome = largest_eigenpairs(
-        multiply_centred, start, count, tol, iteration_limit(limits.max_iter), run
+        multiply, start, count, tol, iteration_limit(limits.max_iter), run
     )
     return values, vectors, means, outcome
 

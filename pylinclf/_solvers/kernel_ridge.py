@@ -8,7 +8,8 @@ free b adds the constraint sum(a) = 0. The squared residual of that system is th
 The method is preconditioned conjugate gradients, for all targets at once, projected onto the
 constraint. If K fits in ``cache_size``, the preconditioner is the system's Cholesky factor, and one
 step is enough. If not, it is a Nystroem approximation (landmarks.py), and each step costs one
-product with K.
+product with K. Those may be in float32. The residual is recomputed in float64 before each test of
+convergence, which is iterative refinement.
 """
 
 import math
@@ -18,18 +19,20 @@ from dataclasses import replace
 import numpy as np
 import scipy.linalg
 
+from .. import _core
 from .._data.centring import NO_CENTRE
 from .._data.magnitudes import require_moderate
 from .._data.points import Array
 from .._estimator.parameters import Limits, iteration_limit
 from .._estimator.report import HISTORY_LENGTH, PythonOutcome
-from .._runtime.memory import batches, require_memory
+from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import Run
 from ..kernels._training import TrainingGram
 from .cholesky import Cholesky
 from .householder import eigenpairs
-from .landmarks import affordable_landmarks, choose_landmarks, quick_landmarks
+from .landmarks import affordable_landmarks, choose_landmarks, pilot_count, quick_landmarks
 from .least_squares import LARGEST_CAREFUL_SIDE, LeastSquares
+from .nystroem_inverse import nystroem_inverse
 from .solution import KernelSolution
 from .spectrum import fits_in_cache, require_no_overflow, stored_matrix
 from .steps import OutOfTimeError, Steps
@@ -40,7 +43,8 @@ _ROWS_PER_LANDMARK = 8
 # The fit has stalled after this many steps, and then this many restarts, that do not halve the gap.
 _IDLE_STEPS = 300
 _IDLE_RESTARTS = 2
-_INVERSE_ITERATIONS = 4
+# The error of a rough product, as a share of alpha.
+_TOLERABLE_SHARE = 0.1
 
 
 def solve_kernel_ridge(
@@ -162,7 +166,8 @@ class KernelRidgeSystem:
         self.tol, self.max_iter = limits.tol, iteration_limit(limits.max_iter)
         self.weights, self.roots = weights, np.sqrt(weights)[:, None]
         self.ones = self.roots / np.linalg.norm(self.roots)  # S 1, of length one
-        self.multiply: Callable[[Array, Steps], Array] = self._multiply_by_tiles
+        self.product = _core.RepeatedProduct(gram.expression, 0, 0)
+        self.factored: Cholesky | None = None
         self.is_definite = alpha > 0 and gram.seems_mercer
 
     def _prepare(self) -> None:
@@ -195,6 +200,8 @@ class KernelRidgeSystem:
             self._look_for_negative_curvature(u, sides - leftover)
             objective, gap, criterion = self._measure(u, sides, residual)
             idle_restarts = 0 if criterion < best / 2 else idle_restarts + 1
+            if criterion > _TOLERABLE_SHARE * best:
+                self.product.become_exact()
             if kept is None or gap < kept[0]:
                 kept = gap, u, leftover, objective
             best = min(best, criterion)
@@ -216,7 +223,9 @@ class KernelRidgeSystem:
 
     def _leftover(self, u: Array, sides: Array) -> Array:
         """The residual with b = 0. It ignores the deadline, because the report needs it."""
-        return sides - self.multiply(u, self.steps.untimed) if u.any() else sides
+        return (
+            sides - self._multiply(u, self.product.exact, self.steps.untimed) if u.any() else sides
+        )
 
     def _quick_solution(self, targets: Array) -> Array:
         """The best u on a few landmarks, for when the set-up has run out of time."""
@@ -284,7 +293,7 @@ class KernelRidgeSystem:
                 pull = self._precondition(residual)
                 size, previous = (residual * pull).sum(axis=0), size
                 search = pull + ratio(size, previous) * search
-                bent = self._project(self.multiply(search, self.steps))
+                bent = self._project(self._multiply(search, self.product.rough, self.steps))
             except OutOfTimeError:
                 return u if u is start else self._project(u)
             self._look_for_negative_curvature(search, bent)
@@ -309,9 +318,12 @@ class KernelRidgeSystem:
             )
         return self._project(pull)
 
-    def _multiply_by_tiles(self, u: Array, steps: Steps) -> Array:
-        cols = np.flatnonzero(u.any(axis=1))
-        sums = self.gram.expression.product(cols, (self.roots * u)[cols], steps.execution())
+    def _multiply(
+        self, u: Array, by_kernel: Callable[[Array, _core.Execution], Array], steps: Steps
+    ) -> Array:
+        if self.factored is not None:
+            return self.factored.multiply(u, steps)
+        sums = by_kernel(self.roots * u, steps.execution())
         return np.asarray(self.roots * sums + self.alpha * u)
 
     def _matrix(self) -> Array:
@@ -335,45 +347,26 @@ class KernelRidgeSystem:
         if self.alpha == 0 and shares.min() < 1e-12:
             return None
         self._look_for_small_values(cholesky.pivots)
-        self.multiply = cholesky.multiply
+        self.factored = cholesky
         return cholesky.solve
 
     def _landmark_inverse(self) -> Operator | None:
-        """The Nystroem preconditioner, by the Woodbury identity. None if K is indefinite."""
+        """The Nystroem preconditioner. None if K is indefinite."""
         rows, steps = len(self.weights), self.steps
         count = min(rows // _ROWS_PER_LANDMARK, affordable_landmarks(self.cache_size, rows))
-        landmarks = choose_landmarks(self.gram, self.weights, count, steps)
+        tolerable_error = _TOLERABLE_SHARE * self.alpha / self.weights.max()
+        chances = np.sign(self.weights)
+        if pilot_count(count) < count:
+            pilot = choose_landmarks(self.gram, chances, pilot_count(count), steps)
+            chances = pilot.chances(self.gram, self.weights)
+            del pilot
+        landmarks = choose_landmarks(self.gram, chances, count, steps, tolerable_error)
         self.is_definite = self.is_definite and not landmarks.refutes_mercer(self.gram)
         if landmarks.is_indefinite:
             return None
-        features = landmarks.features
-
-        def weigh(part: slice) -> None:
-            features[part] *= self.roots[part]
-
-        steps.each(weigh, batches(*features.shape))
-        square = steps.column_products(features)
-        require_no_overflow(square)
-
-        def inverse_with(shift: float) -> Operator:
-            cholesky = Cholesky(square + shift * np.eye(len(square)), steps)
-            cholesky.factor()  # which the shift assures
-            return cholesky.solve
-
-        # The approximation's smallest eigenvalue stands in for the part of K that it misses, and is
-        # added to the diagonal. Inverse iteration estimates it.
-        floor = max(self.alpha, 1e-10 * square.trace(), 1e-300)
-        core, weakest = inverse_with(floor), np.random.default_rng(0).normal(size=(len(square), 1))
-        for _ in range(_INVERSE_ITERATIONS):
-            weakest = floor * core(weakest / np.linalg.norm(weakest))
-        floor /= float(np.linalg.norm(weakest))
-        core = inverse_with(floor)
-
-        def inverse(sides: Array) -> Array:
-            mixes = core(steps.product(features.T, sides))
-            return np.asarray((sides - steps.product(features, mixes)) / floor)
-
-        return inverse
+        spare_bytes = max(cache_bytes(self.cache_size, rows) - landmarks.features.nbytes, 0)
+        self.product = _core.RepeatedProduct(self.gram.expression, tolerable_error, spare_bytes)
+        return nystroem_inverse(landmarks.features, self.roots, self.alpha, steps)
 
     def _pseudo_inverse(self) -> Operator:
         """The pseudo-inverse by a full eigendecomposition, for a singular or indefinite system."""

@@ -2,6 +2,9 @@
 
 The landmarks L are a random sample of the rows, and K is about K[:, L] K[L, L]^-1 K[L, :]. A
 pivoted Cholesky factorisation of K[L, L] drops those that the others already span.
+
+Many landmarks are drawn in two rounds. A small pilot shows which rows are poorly approximated, and
+those get a greater chance (adaptive sampling; Deshpande, Rademacher, Vempala and Wang, 2006).
 """
 
 from dataclasses import dataclass
@@ -21,6 +24,7 @@ MOST_LANDMARKS = 2000
 _FEWEST_LANDMARKS = 8
 # Pivots under this share of the largest would have a basis made of rounding errors.
 _WEAKEST_PIVOT = 1e-9
+_NEXT_TO_NOTHING = 1e-6  # of the trace
 _STEP_ROWS = 256
 _STEP_COLUMNS = 512
 _SUSPECT_ROWS = 64
@@ -39,6 +43,27 @@ class Landmarks:
     has_low_rank: bool  # some sampled rows were dropped, as spanned by the others
     is_indefinite: bool  # on the sample, and far beyond rounding
 
+    def remainders(self, gram: TrainingGram) -> Array:
+        """Each live row's squared distance from the landmarks' span, in feature space."""
+        within = np.einsum("ij,ij->i", self.features, self.features)
+        return np.asarray(gram.diagonal - within[gram.live_rows])
+
+    def spans(self, gram: TrainingGram) -> bool:
+        """Whether the kernel has so low a rank that the landmarks leave next to nothing."""
+        return self.has_low_rank and bool(
+            self.remainders(gram).sum() <= _NEXT_TO_NOTHING * gram.diagonal.sum()
+        )
+
+    def chances(self, gram: TrainingGram, curvatures: Array) -> Array:
+        """For the next round: each row's share of the Hessian that these landmarks miss."""
+        missed = np.zeros(len(curvatures))
+        remainders = self.remainders(gram).clip(0)
+        # The landmarks themselves have no remainder, and their regions must keep some.
+        missed[gram.live_rows] = remainders + np.median(remainders)
+        missed *= curvatures / curvatures.max(initial=1e-300)
+        missed[gram.live_rows] += _WEAKEST_PIVOT * missed.max() or 1
+        return missed
+
     def refutes_mercer(self, gram: TrainingGram) -> bool:
         """Whether the approximation shows that the kernel is not positive semi-definite.
 
@@ -47,7 +72,7 @@ class Landmarks:
         if gram.is_mercer:
             return False
         rows = gram.live_rows
-        remainders = gram.diagonal - np.einsum("ij,ij->i", self.features, self.features)[rows]
+        remainders = self.remainders(gram)
         worst = np.argsort(remainders)[:_SUSPECT_ROWS]
         # A remainder is v'Kv, where v is the row less its projection.
         lengths = 1 + np.square(self.features[rows[worst]] @ self.basis.T).sum(axis=1)
@@ -60,20 +85,33 @@ def affordable_landmarks(cache_size: float, rows: int) -> int:
     return max(int(count), _FEWEST_LANDMARKS)
 
 
+def pilot_count(count: int) -> int:
+    """The size of the first round. If that is ``count`` itself, there is no second."""
+    return count // 4 if count > 4 * _QUICK_LANDMARKS else count
+
+
 def quick_count(rows: int) -> int:
     """So few landmarks that a model on them may be fitted after the deadline."""
     return max(min(_QUICK_LANDMARKS, rows // 4, max(_QUICK_VALUES // rows, _FEWEST_LANDMARKS)), 1)
 
 
 def quick_landmarks(gram: TrainingGram, weights: Array, steps: Steps) -> Landmarks:
-    return choose_landmarks(gram, weights, quick_count(len(weights)), steps.untimed)
+    return choose_landmarks(gram, np.sign(weights), quick_count(len(weights)), steps.untimed)
 
 
-def choose_landmarks(gram: TrainingGram, weights: Array, count: int, steps: Steps) -> Landmarks:
-    sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[: max(count, 1)])
+def choose_landmarks(
+    gram: TrainingGram, chances: Array, count: int, steps: Steps, tolerable_error: float = 0
+) -> Landmarks:
+    """Draws rows one by one, in proportion to their ``chances``.
+
+    The features are float32 if that changes the approximation by about ``tolerable_error`` at most.
+    """
+    candidates = np.flatnonzero(chances)
+    waits = np.log(np.random.default_rng(0).exponential(size=len(candidates)))
+    sample = np.sort(candidates[np.argsort(waits - np.log(chances[candidates]))[: max(count, 1)]])
     require_memory(
-        8 * len(sample) * (len(weights) + 3 * len(sample)),
-        f"A preconditioner of {len(sample):,} landmarks for {len(weights):,} rows",
+        8 * len(sample) * (len(chances) + 3 * len(sample)),
+        f"A preconditioner of {len(sample):,} landmarks for {len(chances):,} rows",
         "Lower cache_size.",
     )
     block = gram.expression.block(sample, sample, steps.execution())
@@ -82,18 +120,28 @@ def choose_landmarks(gram: TrainingGram, weights: Array, count: int, steps: Step
     rows, has_low_rank = sample[pivots], len(pivots) < len(sample) or not basis.any()
     steps.check()
     is_indefinite = has_low_rank and not gram.is_mercer and _is_clearly_indefinite(block)
-    features = np.empty((len(weights), len(rows)))
-    for batch in batches(len(weights), len(rows)):
+    is_single = gram.is_mercer and _single_error(block, basis, len(chances)) <= tolerable_error
+    features = np.empty((len(chances), len(rows)), np.float32 if is_single else np.float64)
+    change = basis.astype(features.dtype, copy=False)
+    for batch in batches(len(chances), len(rows)):
         indices = np.arange(batch.start, batch.stop)
         features[batch] = gram.expression.block(indices, rows, steps.execution())
 
     def change_basis(part: slice) -> None:
         # The basis is upper triangular, so going from right to left can work in place.
         for cols in reversed(bands(len(rows), _STEP_COLUMNS)):
-            features[part, cols] = features[part, : cols.stop] @ basis[: cols.stop, cols]
+            features[part, cols] = features[part, : cols.stop] @ change[: cols.stop, cols]
 
-    steps.each(change_basis, bands(len(weights), _STEP_ROWS * (MOST_LANDMARKS // len(rows) or 1)))
+    steps.each(change_basis, bands(len(chances), _STEP_ROWS * (MOST_LANDMARKS // len(rows) or 1)))
     return Landmarks(rows, basis, features, has_low_rank, is_indefinite)
+
+
+def _single_error(block: Array, basis: Array, rows: int) -> float:
+    """What float32 does to F F': through the sums of its products, and the cancellation in F."""
+    rounding, size = 2.0**-24, float(block.diagonal().mean())
+    if not rounding < size < 1 / rounding:
+        return np.inf
+    return rows * size * rounding * (1 / 4 + size * rounding * _norm(basis) ** 2)
 
 
 def _orthonormal_basis(block: Array, is_exact: bool, steps: Steps) -> tuple[Array, Array]:

@@ -49,14 +49,14 @@ def held_out_decisions(
         sizes = np.bincount(labels[support], minlength=classes)
         for batch in map(rows.__getitem__, batches(len(rows), pair_count(classes))):
             if model.linear_coef is None:
-                of_all_pairs = model.intercepts + _core.pair_decisions(
+                of_all_pairs = _core.BoundMachine(
                     expression=gram.expression,
-                    rows=batch,
                     support=support,
                     class_sizes=sizes,
                     coef=model.coef[support],
+                    intercepts=model.intercepts,
                     execution=run.untimed,
-                )
+                ).decisions(batch)
             else:
                 design = _core.Design(gram.centred.take(batch).matrix, NO_CENTRE)
                 of_all_pairs = design.scores(model.linear_coef, model.intercepts, run.untimed)

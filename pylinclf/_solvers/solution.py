@@ -12,3 +12,12 @@ class KernelSolution:
     intercepts: Array
     outcome: Outcome
     linear_coef: Array | None = None  # (outputs, features), if the kernel is linear
+
+
+@dataclass(frozen=True)
+class KernelStart:
+    """The model that a solver starts from. Its intercepts are those for uncentred X."""
+
+    coef: Array
+    intercepts: Array
+    linear_coef: Array | None = None

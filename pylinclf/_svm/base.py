@@ -41,6 +41,33 @@ class KnownSums:
     by_pair: Array
 
 
+@dataclass(frozen=True)
+class _LinearMachine:
+    """As ``_core.BoundMachine``, from each pair's w. It takes consecutive rows only."""
+
+    points: Points
+    coef: Any
+    intercepts: Array
+    work: _core.Execution
+
+    def decisions(self, rows: Array) -> Array:
+        part = self.points
+        if len(rows) < len(part):
+            part = part.take(slice(rows[0], rows[-1] + 1))
+        if sp.issparse(self.coef):
+            sums = (sp.csr_array(part.data) @ self.coef.T).toarray()
+        else:
+            design = _core.Design(part.matrix, NO_CENTRE)
+            sums = design.scores(self.coef, np.zeros(len(self.coef)), self.work)
+        return with_intercepts(sums, self.intercepts)
+
+    def clear_winners(self) -> None:
+        return None
+
+
+Machine = _core.BoundMachine | _LinearMachine
+
+
 class SupportVectorMachine(OnPartitions, KernelEstimator):
     """A machine with one decision value has the layout of two classes, the second of them empty."""
 
@@ -147,45 +174,46 @@ class SupportVectorMachine(OnPartitions, KernelEstimator):
         intercepts = self.intercept_ if intercepts is None else intercepts
         if type(X) is KnownSums:
             return reduce(require_finite(with_intercepts(self._sign() * X.by_pair, intercepts)))
+        state = self.__dict__
+        few = self._few_kernel_scores(
+            X,
+            state.get("support_vectors_"),
+            state.get("dual_coef_"),
+            intercepts,
+            state.get("n_support_", ()),
+        )
+        if few is not None and few.shape[1] == pair_count(self._class_count()):
+            return reduce(few)
         work = execution(self.n_jobs)
         points = self._read_new_rows(X, work)
-        decisions = self._sums_by_pair(points, work)
-        return np.concatenate(
-            [
-                reduce(require_finite(with_intercepts(decisions(rows), intercepts)))
-                for rows in batches(len(points), pair_count(self._class_count()))
-            ]
-        )
+        machine = self._machine_for(points, intercepts, work)
+        return self._reduce_decisions(machine, np.arange(len(points)), reduce)
 
-    def _sums_by_pair(self, points: Points, work: _core.Execution) -> Callable[[slice], Array]:
-        """A function from a range of the points to their decisions, less the intercepts."""
+    def _reduce_decisions(
+        self, machine: Machine, rows: Array, reduce: Callable[[Array], Array]
+    ) -> Array:
+        parts = map(rows.__getitem__, batches(len(rows), pair_count(self._class_count())))
+        return np.concatenate([reduce(require_finite(machine.decisions(part))) for part in parts])
+
+    def _machine_for(self, points: Points, intercepts: Array, work: _core.Execution) -> Machine:
+        pairs = pair_count(self._class_count())
         linear_coef = self._linear_coef if type(self.kernel_) is kernels.Linear else None
-        if linear_coef is None:
-            sizes = np.asarray(self._class_sizes(), dtype=np.int64)
-            if sizes.shape != (self._class_count(),):
-                raise ValueError("n_support_ does not match classes_.")
-            vectors = self.support_vectors_
-            if self._takes_any_width:
-                points, vectors = _equally_wide(points, vectors)
-            expression, columns = self._bind_new_rows(points, vectors, self.support_, work)
-            coef = np.ascontiguousarray(np.transpose(self.dual_coef_), dtype=np.float64)
-            return lambda rows: _core.pair_decisions(
-                expression=expression,
-                rows=np.arange(rows.start, rows.stop),
-                support=columns,
-                class_sizes=sizes,
-                coef=coef,
-                execution=work,
-            )
-        if linear_coef.shape[0] != pair_count(self._class_count()):
-            raise ValueError("The model's coefficients do not match its classes_.")
-
-        def by_coefficients(rows: slice) -> Array:
-            part = points if rows.stop - rows.start == len(points) else points.take(rows)
-            if sp.issparse(linear_coef):
-                return np.asarray((sp.csr_array(part.data) @ linear_coef.T).toarray())
-            return _core.Design(part.matrix, NO_CENTRE).scores(
-                linear_coef, np.zeros(len(linear_coef)), work
-            )
-
-        return by_coefficients
+        if linear_coef is not None:
+            if linear_coef.shape[0] != pairs:
+                raise ValueError("The model's coefficients do not match its classes_.")
+            return _LinearMachine(points, linear_coef, intercepts, work)
+        sizes = np.asarray(self._class_sizes(), dtype=np.int64)
+        if sizes.shape != (self._class_count(),):
+            raise ValueError("n_support_ does not match classes_.")
+        vectors = self.support_vectors_
+        if self._takes_any_width:
+            points, vectors = _equally_wide(points, vectors)
+        expression, columns = self._bind_new_rows(points, vectors, self.support_, work)
+        return _core.BoundMachine(
+            expression=expression,
+            support=columns,
+            class_sizes=sizes,
+            coef=np.ascontiguousarray(np.transpose(self.dual_coef_), dtype=np.float64),
+            intercepts=np.array(intercepts, dtype=np.float64, ndmin=1),
+            execution=work,
+        )

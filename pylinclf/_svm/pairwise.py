@@ -10,7 +10,7 @@ from .. import _core
 from .._data.points import Array
 from .._data.targets import NEVER, Targets, encode_targets
 from .._estimator.base import by_rows, fits, only_if
-from .._estimator.classifier import Classifier
+from .._estimator.classifier import Classifier, is_batch
 from .._estimator.parameters import DEPRECATED, FLAG, one_of
 from .._estimator.report import summarise, warn_unless_converged
 from .._runtime.run import Run, execution
@@ -21,6 +21,8 @@ from .._solvers.svm import Solution, SvmTraining
 from ..kernels._training import TrainingGram
 from .base import SupportVectorMachine
 from .record import SvmRecord
+
+_ZERO = np.zeros(())  # numpy compares with this in half the time that a float takes
 
 
 def _wants_probability(model: Any) -> bool:
@@ -98,7 +100,8 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
         self._require_tie_scores()
         if len(self.classes_) == 1:  # LIBSVM writes such a model if all rows had one label
             return self.classes_.repeat(len(self._read_new_rows(X, execution(self.n_jobs))))
-        return self.classes_.take(self._map_decisions(X, self._winners))
+        winners = self._batch_winners(X) if is_batch(X) else self._map_decisions(X, self._winners)
+        return self.classes_.take(winners)
 
     @only_if(has_probability)
     @by_rows
@@ -196,13 +199,26 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
         votes, sums = _core.tally_votes(decisions, len(self.classes_))
         return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
 
+    def _batch_winners(self, X: Any) -> Array:
+        """Cheaper decisions settle most rows, under an error bound. The rest get float64 ones."""
+        work = execution(self.n_jobs)
+        points = self._read_new_rows(X, work)
+        machine = self._machine_for(points, self.intercept_, work)
+        if (winners := machine.clear_winners()) is None:
+            return self._reduce_decisions(machine, np.arange(len(points)), self._winners)
+        doubtful = np.flatnonzero(winners < 0)
+        winners = 1 - winners if self._sign() < 0 else winners
+        if doubtful.size:
+            winners[doubtful] = self._reduce_decisions(machine, doubtful, self._winners)
+        return winners
+
     def _winners(self, decisions: Array) -> Array:
         if (order := self._tie_order) is not None and not self.break_ties:
             pairs, signs = reordered_pairs(order)
             decisions = np.multiply(decisions[:, pairs], self._sign() * signs, order="C")
             return np.asarray(order[_core.tally_votes(decisions, len(order))[0].argmax(axis=1)])
         if len(self.classes_) == 2:
-            return decisions[:, 0] >= 0  # LIBSVM gives a tie to the second class
+            return decisions.ravel() >= _ZERO  # LIBSVM gives a tie to the second class
         if self.break_ties:
             return np.asarray(self._class_scores(decisions).argmax(axis=1))
         return np.asarray(_core.tally_votes(decisions, len(self.classes_))[0].argmax(axis=1))

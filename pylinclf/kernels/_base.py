@@ -34,6 +34,7 @@ class Kernel(Value):
     """
 
     __array_ufunc__ = None  # so that a numpy scalar times a kernel is a kernel
+    _is_distance: ClassVar[bool] = False  # whether a leaf's formula takes a distance
     _precedence: ClassVar[int] = 3  # of its repr: a sum has 0, a product 1 and a power 2
 
     def __call__(self, X: Any, Y: Any = None) -> Array:
@@ -187,6 +188,10 @@ class Kernel(Value):
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
         """Add this kernel's nodes to the binding's expression, and return the last one."""
         raise NotImplementedError
+
+    def _direct_formula(self) -> _core.Formula | None:
+        """The kernel as a formula of the dot product or the squared distance, if it is one."""
+        return None
 
     def _parts(self) -> Iterator["Kernel"]:
         return (value for value in vars(self).values() if isinstance(value, Kernel))

@@ -21,6 +21,7 @@ from .._data.points import (
 from .._estimator.base import Estimator
 from .._estimator.parameters import CALLABLE, COMMON_RULES, Limits, one_of
 from .._estimator.watched import LinearCoef
+from .._runtime.run import execution
 from ._base import Kernel
 from ._leaves import RBF, Constant, ExpChiSquare, Laplacian, Linear, Polynomial, Sigmoid
 from ._training import FittedKernel, TrainingGram, bind_training_rows, stored_expression
@@ -167,6 +168,34 @@ class KernelEstimator(Estimator):
         linear_coef = self._linear_coef if type(self.kernel_) is Linear else None
         return None if linear_coef is None else _linear_scores(points, linear_coef, work)
 
+    def _few_kernel_scores(
+        self, X: Any, kept_rows: Any, coef: Any, intercepts: Any, class_sizes: Any = None
+    ) -> Array | None:
+        """A short cut to the finite scores of a few plain rows, which reads the model in place.
+
+        ``coef`` has a column for each kept row. With ``class_sizes`` the model is one-vs-one.
+        """
+        kernel = self.kernel_
+        if isinstance(kernel, str) or not self._expects(X):
+            return None
+        if type(kernel) is Linear:
+            return _core.few_linear_scores(X, self._linear_coef, intercepts)
+        if (formula := kernel._direct_formula()) is None:
+            return None
+        return _core.few_kernel_scores(
+            X,
+            kept_rows,
+            coef,
+            class_sizes,
+            intercepts,
+            formula,
+            kernel._is_distance,
+            self._execution,
+        )
+
+    def _execution(self) -> _core.Execution:
+        return execution(self.n_jobs)
+
     def _kept_points(self, kept_rows: Any) -> Points:
         if self._reads_tables:
             return unchecked_table(kept_rows, "the model's rows", may_be_empty=True)
@@ -186,13 +215,13 @@ class KernelEstimator(Estimator):
     def _expansion(
         self, points: Points, kept_rows: Any, indices: Array, coef: Array, work: _core.Execution
     ) -> Array:
-        """The kernel expansion K(points, kept rows) @ coef, without forming K."""
+        """K(points, kept rows) @ coef, without forming K. The caller adds ``intercept_``."""
         coef = np.asarray(coef, dtype=np.float64)
         if type(self.kernel_) is Linear and len(coef):
             design = _core.Design(self._kept_points(kept_rows).matrix, NO_CENTRE)
             return _linear_scores(points, design.weighted_sums(coef, work)[:, :-1].copy(), work)
         expression, columns = self._bind_new_rows(points, kept_rows, indices, work)
-        return expression.product(columns, coef, work)
+        return expression.product(columns, coef, work, intercepts=vars(self).get("intercept_"))
 
 
 def _linear_scores(points: Points, linear_coef: Array, work: _core.Execution) -> Array:

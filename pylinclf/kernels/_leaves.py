@@ -1,5 +1,6 @@
 """The leaves: basic kernels, from which expressions are built."""
 
+import functools
 import math
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,9 @@ from ._base import Kernel
 from ._binding import Binding, for_both
 from ._user import each_pair
 
+_PRODUCT = Overlap.PRODUCT
+# Making a formula takes a tenth of the time to predict a row.
+_cached_formula = functools.lru_cache(Formula)
 FACTOR = number(
     "a finite number of at least 0, since a negative one is not positive semi-definite",
     lambda x: 0 <= x < math.inf,
@@ -30,8 +34,7 @@ class Leaf(Kernel):
     """
 
     _rules: ClassVar = {"gamma": GAMMA, "degree": DEGREE, "coef0": FINITE}
-    _overlap: ClassVar[Overlap] = Overlap.PRODUCT
-    _is_distance: ClassVar[bool] = False
+    _overlap: ClassVar[Overlap] = _PRODUCT
     _is_for_histograms: ClassVar[bool] = False
     gamma: Any
 
@@ -40,6 +43,10 @@ class Leaf(Kernel):
 
     def _formula(self) -> Formula:
         return Formula("power")
+
+    def _direct_formula(self) -> Formula | None:
+        is_plain = self._overlap is _PRODUCT and type(self)._add_to is Leaf._add_to
+        return self._formula() if is_plain else None
 
     def _calls_python(self) -> bool:
         return False
@@ -116,7 +123,7 @@ class Polynomial(Leaf):
         Kernel.__init__(self, degree=degree, gamma=gamma, coef0=coef0)
 
     def _formula(self) -> Formula:
-        return Formula("power", self.gamma, self.coef0, int(self.degree))
+        return _cached_formula("power", self.gamma, self.coef0, int(self.degree))
 
     def _is_mercer(self) -> bool:
         return bool(self.coef0 >= 0)
@@ -191,7 +198,7 @@ class Decay(Leaf):
         Kernel.__init__(self, gamma=gamma)
 
     def _formula(self) -> Formula:
-        return Formula("exp", -float(self.gamma))
+        return _cached_formula("exp", -float(self.gamma))
 
 
 class RBF(Decay):

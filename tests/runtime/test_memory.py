@@ -177,7 +177,7 @@ def test_every_estimator_explains_a_failed_allocation(estimator, monkeypatch):
     def fail(*_):
         raise MemoryError("std::bad_alloc")
 
-    X, y = blobs(20)
+    X, y = blobs(40)  # fewer rows would be scored with no Matrix
     model = clone(estimator).fit(X, y)
     monkeypatch.setattr(pl._core, "Matrix", fail)
     for job in lambda: model.fit(X, y), lambda: outputs(model, X):

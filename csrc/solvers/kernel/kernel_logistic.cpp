@@ -1,11 +1,14 @@
 #include "kernel_logistic.hpp"
 
-#include "../../gram/cached_gram.hpp"
+#include "../../simd/finite.hpp"
 #include "../newton.hpp"
 
 namespace pylinclf {
 
 namespace {
+
+// The error of a rough product, as a share of the Hessian's least eigenvalue.
+constexpr double kTolerableShare = 0.1;
 
 void check_landmarks(const LandmarkBasis& span, Index rows) {
   require_size(span.landmarks, span.basis.rows(), "landmarks");
@@ -17,11 +20,12 @@ void check_landmarks(const LandmarkBasis& span, Index rows) {
 
 }  // namespace
 
-Report train_kernel_logistic(Gram& gram, const KernelLogisticProblem& problem,
+Report train_kernel_logistic(TiledGram& gram, const KernelLogisticProblem& problem,
                              std::span<double> coef, std::span<double> intercepts, Team& team) {
   const Index rows = gram.size();
   require_row_for_each_class(problem.rows.classes, rows);
   require(problem.rule.tol >= 0, "tol must not be negative");
+  require(problem.cache_bytes >= 0, "the cache size must not be negative");
   problem.rows.check(rows);
   check_landmarks(problem.span, rows);
   const Index outputs = output_count(problem.rows.classes);
@@ -30,9 +34,12 @@ Report train_kernel_logistic(Gram& gram, const KernelLogisticProblem& problem,
 
   const auto loss =
       make_loss(outputs == 1 ? LossKind::kLogistic : LossKind::kSoftmax, problem.rows.targets(0));
-  Buffer<std::byte> memory;
-  const auto cached = make_cached_gram(gram, problem.cache_bytes, memory, team);
-  KernelObjective objective(*cached, *loss, problem.span, problem.has_intercept, team);
+  // The Hessian is I + D K, and no curvature in D exceeds half a row's cost.
+  RepeatedProduct product(
+      problem.starts_quick * 2 * kTolerableShare / simd::max_magnitude(problem.rows.costs),
+      problem.cache_bytes);
+  KernelObjective objective(gram, product, *loss, problem.span, problem.has_intercept,
+                            problem.starts_quick, team);
   Vector point = objective.make_point(coef, intercepts);
   discard_poor_start(objective, point);
   Monitor monitor(problem.rule, team.control());

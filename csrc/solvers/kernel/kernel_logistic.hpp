@@ -16,10 +16,11 @@ struct KernelLogisticProblem {
   LandmarkBasis span;
   StopRule rule;
   Index cache_bytes;
+  bool starts_quick = false;  // see kernel_objective.hpp
 };
 
 // `coef` is a, as [row][output], and `intercepts` is b. Both are the start and the result.
-Report train_kernel_logistic(Gram& gram, const KernelLogisticProblem& problem,
+Report train_kernel_logistic(TiledGram& gram, const KernelLogisticProblem& problem,
                              std::span<double> coef, std::span<double> intercepts, Team& team);
 
 }  // namespace pylinclf

@@ -49,6 +49,7 @@ struct BoxQp {
   bool may_rise(Index i) const { return beta[i] < upper[i]; }
   bool may_fall(Index i) const { return beta[i] > lower[i]; }
   bool is_free(Index i) const { return int{may_rise(i)} & may_fall(i); }
+  bool is_at_outer_bound(Index i) const { return beta[i] != 0 && !is_free(i); }
 
   // How far a variable can go in the direction of `step`.
   double room(Index i, double step) const {

@@ -7,8 +7,8 @@
 namespace pylinclf {
 namespace {
 
-// An anchor is used if its rounding errors stay under this share of `tol`.
-constexpr double kAnchorErrorShare = 0.01;
+// A recomputed gradient may be off by this share of `tol`, through an anchor or left-out values.
+constexpr double kSmallShare = 0.01;
 // A new anchor is worth this many times the work that is needed now.
 constexpr double kAnchorWorth = 3;
 
@@ -139,28 +139,46 @@ PerGroup<Violation> GradientAudit::violation_within(double share_of_errors) cons
 
 // Take an interval of width `tol` for each group. If no riser's gradient is above it and no
 // faller's below it, the fit has converged. A row is in doubt if its error could put it outside.
+std::vector<Index> GradientAudit::rows_in_doubt(double tol, bool with_support) const {
+  std::vector<Index> doubtful;
+  const PerGroup<Violation> groups = violation_within(0);
+  for (Index i = 0; i < qp_.size(); ++i) {
+    const Violation running = groups[qp_.group_of(i)];
+    // A group that is all at one bound has no violation, but its extreme rows set its multiplier.
+    const double slack =
+        std::isinf(running.size()) ? tol / 2 : std::max(tol - running.size(), 0.0) / 2;
+    const double error = errors_[i], gradient = qp_.gradient[i];
+    const bool may_be_outside =
+        (qp_.may_rise(i) && gradient + error > running.highest_riser + slack) ||
+        (qp_.may_fall(i) && gradient - error < running.lowest_faller - slack);
+    if (error > 0 && (may_be_outside || (with_support && qp_.beta[i] != 0))) {
+      doubtful.push_back(i);
+    }
+  }
+  return doubtful;
+}
+
+// Most rows are far from the margin, and near clusters alone are enough to show that.
+void GradientAudit::clear_distant_rows(double tol) {
+  const Change rough = leaving_out(kNegligibleInSingle, change_within(0));
+  const PerGroup<Violation> groups = violation_within(0);
+  std::vector<Index> rows = rows_in_doubt(tol, false);
+  std::erase_if(rows, [&](Index i) {
+    return qp_.beta[i] != 0 ||
+           std::abs(qp_.gradient[i] - groups[qp_.group_of(i)].middle()) <= rough.error + tol;
+  });
+  recompute(rows, rough);
+}
+
 // Recomputing rows can move the interval, so this repeats until no row is in doubt.
 void GradientAudit::settle_doubts(double tol, double tolerable_error, bool will_go_on) {
+  if (gram_.skips_values() && !will_go_on) clear_distant_rows(tol);
   bool wants_support = objective_error() > tolerable_error;
   for (bool is_first = true;; wants_support = is_first = false) {
-    std::vector<Index> doubtful;
-    const PerGroup<Violation> groups = violation_within(0);
-    for (Index i = 0; i < qp_.size(); ++i) {
-      const Violation running = groups[qp_.group_of(i)];
-      // A group that is all at one bound has no violation, but its extreme rows set its multiplier.
-      const double slack =
-          std::isinf(running.size()) ? tol / 2 : std::max(tol - running.size(), 0.0) / 2;
-      const double error = errors_[i], gradient = qp_.gradient[i];
-      const bool may_be_outside =
-          (qp_.may_rise(i) && gradient + error > running.highest_riser + slack) ||
-          (qp_.may_fall(i) && gradient - error < running.lowest_faller - slack);
-      if (error > 0 && (may_be_outside || (wants_support && qp_.beta[i] != 0))) {
-        doubtful.push_back(i);
-      }
-    }
+    const std::vector<Index> doubtful = rows_in_doubt(tol, wants_support);
     if (doubtful.empty()) return;
     // Rows that are in doubt a second time get no error at all, so that this ends.
-    const Change change = change_within(is_first ? kAnchorErrorShare * tol : 0);
+    const Change change = change_within(is_first ? kSmallShare * tol : 0);
     const std::vector<Index> all = index_range(0, qp_.size());
     const bool anchors =
         is_first && will_go_on &&
@@ -187,18 +205,31 @@ void GradientAudit::recompute_margin(double harmless_error) {
 }
 
 void GradientAudit::recompute_all(double tol) {
-  recompute(index_range(0, qp_.size()), change_within(kAnchorErrorShare * tol));
+  recompute(index_range(0, qp_.size()), change_within(kSmallShare * tol));
   restart_count();
 }
 
 double GradientAudit::values_to_recompute_all(double tol) const {
-  const double columns = change_within(kAnchorErrorShare * tol).columns.size();
+  const double columns = change_within(kSmallShare * tol).columns.size();
   return columns * (qp_.size() - columns / 2);
 }
 
-// The shorter of the two ways. A sum from zero is what float64 means by the gradient: it has no
-// error.
+GradientAudit::Change GradientAudit::leaving_out(double negligible, Change change) const {
+  change.negligible = negligible;
+  change.error += negligible * total_size(change.steps);
+  return change;
+}
+
+// Left-out values get a small part of the allowance, so that an anchor lasts for several changes.
 GradientAudit::Change GradientAudit::change_within(double allowed_error) const {
+  Change change = shorter_change(allowed_error);
+  if (!gram_.skips_values() || change.columns.empty()) return change;
+  const double negligible = kSmallShare * allowed_error / total_size(change.steps);
+  return leaving_out(std::min(negligible, kNegligibleInSingle), std::move(change));
+}
+
+// A sum from zero is what float64 means by the gradient: it has no error.
+GradientAudit::Change GradientAudit::shorter_change(double allowed_error) const {
   const auto nonzero = [](Values steps) {
     std::vector<Index> columns = index_range(0, std::ssize(steps));
     std::erase_if(columns, [&](Index j) { return steps[j] == 0; });
@@ -232,9 +263,10 @@ void GradientAudit::recompute(Indices wanted, const Change& change) {
   std::ranges::set_difference(change.columns, wanted, std::back_inserter(other_changed));
   std::ranges::set_difference(wanted, change.columns, std::back_inserter(wanted_others));
   const Values base = change.from ? change.from->gradient : qp_.linear;
+  const Accuracy accuracy(Precision::kDouble, change.negligible);
   const auto finish = [&](Indices rows, Indices cols, Vector sums) {
     if (!rows.empty() && !cols.empty()) {
-      gram_.product(rows, cols, gather(change.steps, cols), 1, Precision::kDouble, sums);
+      gram_.product(rows, cols, gather(change.steps, cols), 1, accuracy, sums);
     }
     for (size_t k = 0; k < rows.size(); ++k) {
       qp_.gradient[rows[k]] = base[rows[k]] - sums[k];
@@ -242,7 +274,8 @@ void GradientAudit::recompute(Indices wanted, const Change& change) {
     }
   };
   Vector among_wanted(wanted_changed.size());
-  gram_.symmetric_product(wanted_changed, gather(change.steps, wanted_changed), among_wanted);
+  gram_.symmetric_product(wanted_changed, gather(change.steps, wanted_changed), 1, accuracy,
+                          among_wanted);
   finish(wanted_changed, other_changed, std::move(among_wanted));
   finish(wanted_others, change.columns, Vector(wanted_others.size()));
   if (std::ssize(wanted) == qp_.size()) anchor_ = {qp_.beta, qp_.gradient, change.error};

@@ -13,6 +13,9 @@
 // From float64 sums:
 //   2^-53 (magnitude of all products' terms * most additions of one term + |g_i| * updates)
 //
+// A recomputation may leave out kernel values up to some v, which adds v sum_j |beta_j| to the
+// error.
+//
 // Whenever all rows have been recomputed, beta and the gradient are kept as an anchor. A later
 // recomputation then needs only the columns whose beta has changed, which on a path are few.
 #pragma once
@@ -66,6 +69,8 @@ class GradientAudit {
 
  private:
   PerGroup<Violation> violation_within(double share_of_errors) const;
+  std::vector<Index> rows_in_doubt(double tol, bool with_support) const;
+  void clear_distant_rows(double tol);
   void add_single_errors();
   void add_double_errors();
   void restart_count();
@@ -79,9 +84,12 @@ class GradientAudit {
   struct Change {
     const Anchor* from;
     std::vector<Index> columns;
-    Vector steps;  // for all variables
-    double error;  // of a gradient that is computed this way
+    Vector steps;           // for all variables
+    double error;           // of a gradient that is computed this way
+    double negligible = 0;  // kernel values up to this may be left out
   };
+  Change shorter_change(double allowed_error) const;
+  Change leaving_out(double negligible, Change change) const;
   Change change_within(double allowed_error) const;
   double values_for(Indices wanted, const Change& change) const;
   void recompute(Indices wanted, const Change& change);  // in ascending order

@@ -13,11 +13,12 @@ class LinearGram : public GramWrapper {
 
   double cost() const override { return 1; }
 
-  void symmetric_product(Indices points, Values coef, std::span<double> sums) override {
-    product(points, points, coef, 1, Precision::kDouble, sums);
+  void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,
+                         std::span<double> sums) override {
+    product(points, points, coef, outputs, accuracy, sums);
   }
 
-  void product(Indices rows, Indices cols, Values coef, Index outputs, Precision,
+  void product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy,
                std::span<double> sums) override {
     const ModelShape shape = design_.shape(outputs, false);
     const Index step = design_.block_rows();

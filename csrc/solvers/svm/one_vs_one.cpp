@@ -14,8 +14,6 @@ namespace {
 constexpr double kSmallestMargin = 1e-6;
 // That radius need only be right within a small factor.
 constexpr Index kCentreSample = 64;
-// Rows whose decisions one task updates: they stay in its cache.
-constexpr Index kDecisionRows = 96;
 
 struct ClassPair {
   Index first, second, number;
@@ -42,18 +40,19 @@ double feature_radius(Gram& gram, Index size) {
 
 class PairTrainer {
  public:
-  PairTrainer(Gram& gram, const SvmProblem& problem, SvmSolution solution, Team& team)
+  PairTrainer(Gram& gram, const DistinctRows& distinct, const SvmProblem& problem,
+              SvmSolution solution, Team& team)
       : gram_(gram),
+        distinct_(distinct),
         problem_(problem),
         settings_(problem.settings),
         solution_(solution),
         team_(team),
         by_class_(problem.classes) {
+    for (const Index row : distinct.rows()) by_class_[problem.labels[row]].push_back(row);
+    // A start may have coefficients for a row that is dropped now.
     for (Index row = 0; row < std::ssize(problem.labels); ++row) {
-      if (settings_.bounds[row] > 0) {
-        by_class_[problem.labels[row]].push_back(row);
-      } else {
-        // A start may have coefficients for a row that is dropped now.
+      if (settings_.bounds[row] == 0) {
         std::fill_n(&solution.coef[row * (problem.classes - 1)], problem.classes - 1, 0);
       }
     }
@@ -92,7 +91,10 @@ class PairTrainer {
       const double margin = problem_.nu ? settle_margin((second - first) / 2, report) : 1;
       solution_.intercepts[slot] = std::midpoint(first, second) / margin;
       solution_.squared_norms[slot] = smo.squared_norm() / margin / margin;
-      for (Index k = 0; k < qp.size(); ++k) coef(step, pair, members[k]) = qp.beta[k] / margin;
+      for (Index k = 0; k < qp.size(); ++k) {
+        distinct_.hand_back(members[k], qp.beta[k], qp.is_at_outer_bound(k), settings_.scales[step],
+                            [&](Index row, double beta) { coef(step, pair, row) = beta / margin; });
+      }
     }
   }
 
@@ -116,8 +118,9 @@ class PairTrainer {
     PerGroup<double> totals{};
     for (const Index row : members) {
       const double sign = problem_.labels[row] == pair.first ? 1 : -1;
-      const double bound = settings_.bounds[row] * settings_.scales[0];
-      qp.add(problem_.nu ? 0 : sign, sign * bound, coef(0, pair, row));
+      const double bound = distinct_.bound(row) * settings_.scales[0];
+      qp.add(problem_.nu ? 0 : sign, sign * bound,
+             distinct_.total(row, [&](Index each) { return coef(0, pair, each); }));
       totals[sign < 0] += bound;
     }
     if (problem_.nu) {
@@ -153,12 +156,16 @@ class PairTrainer {
       solution_.reports[slot] =
           Monitor(settings_.rule, team_.control()).finish(StopReason::kConverged, 0, 0, 0);
       for (const Index label : {pair.first, pair.second}) {
-        for (const Index row : by_class_[label]) coef(step, pair, row) = 0;
+        for (const Index first : by_class_[label]) {
+          distinct_.hand_back(first, 0, false, 1,
+                              [&](Index row, double) { coef(step, pair, row) = 0; });
+        }
       }
     }
   }
 
   Gram& gram_;
+  const DistinctRows& distinct_;
   const SvmProblem& problem_;
   const SvmSettings& settings_;
   const SvmSolution solution_;
@@ -166,8 +173,9 @@ class PairTrainer {
   std::vector<std::vector<Index>> by_class_;
 };
 
-void train_pairs(Gram& gram, const SvmProblem& problem, SvmSolution solution, Team& team) {
-  const PairTrainer trainer(gram, problem, solution, team);
+void train_pairs(Gram& gram, const DistinctRows& distinct, const SvmProblem& problem,
+                 SvmSolution solution, Team& team) {
+  const PairTrainer trainer(gram, distinct, problem, solution, team);
   std::vector<ClassPair> pairs;
   for (Index first = 0; first < problem.classes; ++first) {
     for (Index second = first + 1; second < problem.classes; ++second) {
@@ -203,59 +211,11 @@ void train_svm(TiledGram& gram, const SvmProblem& problem, SvmSolution solution,
     require_nu(*problem.nu);
     require_finite(problem.settings.bounds, gram.size(), "bounds");
   }
-  train_on_fastest_gram(gram, problem.settings, solution, pairs, problem.classes - 1, team,
-                        [&](Gram& chosen) { train_pairs(chosen, problem, solution, team); });
-}
-
-void add_pair_decisions(TiledGram& gram, Indices rows, Indices support, Indices class_sizes,
-                        Values coef, std::span<double> decisions, Team& team) {
-  const Index classes = std::ssize(class_sizes), others = classes - 1;
-  const Index pairs = checked_pair_count(classes);
-  require_indices(support, gram.cols(), "support_");
-  require_indices(class_sizes, std::ssize(support) + 1, "n_support_");
-  require(std::accumulate(class_sizes.begin(), class_sizes.end(), Index{0}) == std::ssize(support),
-          "n_support_ does not add up to the number of support vectors");
-  require_finite(coef, std::ssize(support) * others, "dual_coef_");
-  require_size(decisions, std::ssize(rows) * pairs, "the output");
-
-  const auto pair_number = [&](Index first, Index second) {
-    return pairs - pair_count(classes - first) + second - first - 1;
-  };
-  if (classes == 2) return gram.product(rows, support, coef, 1, Precision::kDouble, decisions);
-  Vector sums;
-  for (Index own = 0, begin = 0; own < classes; begin += class_sizes[own++]) {
-    sums.assign(rows.size() * others, 0);
-    gram.product(rows, support.subspan(begin, class_sizes[own]),
-                 coef.subspan(begin * others, class_sizes[own] * others), others,
-                 Precision::kDouble, sums);
-    team.run_ranges(
-        std::ssize(rows), kDecisionRows, kGatherCost * sums.size(), [&](Index first, Index last) {
-          for (Index i = first; i < last; ++i) {
-            for (Index k = 0; k < others; ++k) {
-              const Index pair = k < own ? pair_number(k, own) : pair_number(own, k + 1);
-              decisions[i * pairs + pair] += sums[i * others + k];
-            }
-          }
-        });
-  }
-}
-
-void tally_votes(Values decisions, Index classes, std::span<double> votes, std::span<double> sums) {
-  const Index pairs = checked_pair_count(classes), rows = std::ssize(decisions) / pairs;
-  require_size(decisions, rows * pairs, "the decisions");
-  require_size(votes, rows * classes, "votes");
-  require_size(sums, rows * classes, "sums");
-  const double* decision = decisions.data();
-  for (Index row = 0; row < std::ssize(votes); row += classes) {
-    for (Index first = row; first < row + classes; ++first) {
-      for (Index second = first + 1; second < row + classes; ++second, ++decision) {
-        votes[first] += *decision > 0;
-        votes[second] += !(*decision > 0);
-        sums[first] += *decision;
-        sums[second] -= *decision;
-      }
-    }
-  }
+  train_on_fastest_gram(gram, problem.settings,
+                        Vector(problem.labels.begin(), problem.labels.end()), solution, pairs,
+                        problem.classes - 1, team, [&](Gram& chosen, const DistinctRows& distinct) {
+                          train_pairs(chosen, distinct, problem, solution, team);
+                        });
 }
 
 }  // namespace pylinclf

@@ -36,12 +36,4 @@ inline Index checked_pair_count(Index classes) {
 // of nu-SVC is about the problem above, but for its KKT violation, which is divided by rho.
 void train_svm(TiledGram& gram, const SvmProblem& problem, SvmSolution solution, Team& team);
 
-// decisions[row][pair] += sum of coef * K[row, support vector]. `support` lists them class by
-// class, and each is evaluated once for all its pairs.
-void add_pair_decisions(TiledGram& gram, Indices rows, Indices support, Indices class_sizes,
-                        Values coef, std::span<double> decisions, Team& team);
-
-// For each row and class: the pairs that it wins, and the sum of its decisions.
-void tally_votes(Values decisions, Index classes, std::span<double> votes, std::span<double> sums);
-
 }  // namespace pylinclf

@@ -1,7 +1,7 @@
 #include "regression.hpp"
 
 #include "feasible_start.hpp"
-#include "live_rows.hpp"
+#include "live_gram.hpp"
 #include "smo.hpp"
 #include "twin_gram.hpp"
 
@@ -23,19 +23,20 @@ double spread_about(double centre, Vector targets) {
 }
 
 // The targets are measured from `centre`, so that a large offset costs the gradient no digits.
-BoxQp two_sided_problem(const SvrProblem& problem, Indices rows, double centre, Values start) {
+BoxQp two_sided_problem(const SvrProblem& problem, const DistinctRows& distinct, double centre,
+                        Values start) {
   const SvmSettings& settings = problem.settings;
   BoxQp qp;
   for (const double side : {1, -1}) {
-    for (const Index row : rows) {
+    for (const Index row : distinct.rows()) {
+      const double beta = distinct.total(row, [&](Index each) { return start[each]; });
       qp.add(problem.targets[row] - centre - (problem.nu ? 0 : side * problem.epsilon),
-             side * settings.bounds[row] * settings.scales[0],
-             side * start[row] > 0 ? start[row] : 0);
+             side * distinct.bound(row) * settings.scales[0], side * beta > 0 ? beta : 0);
     }
   }
   if (problem.nu) {
     const double sum = *problem.nu * std::accumulate(qp.upper.begin(), qp.upper.end(), 0.0) / 2;
-    qp.split = std::ssize(rows);
+    qp.split = qp.size() / 2;
     qp.sums = {sum, -sum};
   }
   make_feasible(qp);
@@ -50,15 +51,19 @@ bool sides_overlap(const BoxQp& qp) {
                              [&](Index i) { return qp.beta[i] != 0 && qp.beta[i + rows] != 0; });
 }
 
-void regress(Gram& gram, const SvrProblem& problem, SvmSolution solution, Team& team) {
+void regress(Gram& gram, const DistinctRows& distinct, const SvrProblem& problem,
+             SvmSolution solution, Team& team) {
   const SvmSettings& settings = problem.settings;
-  LiveRows live(gram, settings, team);
-  const Vector targets = gather(problem.targets, live.rows);
+  const Indices rows = distinct.rows();
+  LiveGram live(gram, rows, settings, team);
+  std::vector<Index> with_weight = index_range(0, gram.size());
+  std::erase_if(with_weight, [&](Index row) { return settings.bounds[row] == 0; });
+  const Vector targets = gather(problem.targets, with_weight);
   const double centre = median(targets);
-  BoxQp qp = two_sided_problem(problem, live.rows, centre, solution.coef);
+  BoxQp qp = two_sided_problem(problem, distinct, centre, solution.coef);
   std::ranges::fill(solution.coef, 0);
 
-  TwinGram twins(live.gram());
+  TwinGram twins(*live);
   SmoScratch scratch;
   const double unit = std::min(spread_about(centre, targets), 1.0);
   Smo smo(qp, twins,
@@ -76,8 +81,11 @@ void regress(Gram& gram, const SvrProblem& problem, SvmSolution solution, Team& 
     if (is_doubled) solution.reports[step].kkt_violation *= 2;
     solution.intercepts[step] = centre + std::midpoint(upper_side, lower_side);
     solution.squared_norms[step] = smo.squared_norm();
-    for (size_t k = 0; k < targets.size(); ++k) {
-      solution.coef[step * gram.size() + live.rows[k]] = qp.beta[k] + qp.beta[k + targets.size()];
+    for (Index k = 0; k < std::ssize(rows); ++k) {
+      const double beta = qp.beta[k] + qp.beta[k + rows.size()];
+      distinct.hand_back(
+          rows[k], beta, std::abs(beta) == qp.upper[k], settings.scales[step],
+          [&](Index row, double share) { solution.coef[step * gram.size() + row] = share; });
     }
   }
 }
@@ -88,8 +96,10 @@ void train_svr(TiledGram& gram, const SvrProblem& problem, SvmSolution solution,
   require_finite(problem.targets, gram.size(), "targets");
   require(problem.epsilon >= 0 && problem.epsilon < kInfinity, "epsilon must not be negative");
   if (problem.nu) require_nu(*problem.nu);
-  train_on_fastest_gram(gram, problem.settings, solution, 1, 1, team,
-                        [&](Gram& chosen) { regress(chosen, problem, solution, team); });
+  train_on_fastest_gram(gram, problem.settings, problem.targets, solution, 1, 1, team,
+                        [&](Gram& chosen, const DistinctRows& distinct) {
+                          regress(chosen, distinct, problem, solution, team);
+                        });
 }
 
 }  // namespace pylinclf

@@ -24,7 +24,7 @@ constexpr Index kLocalSet = 768, kNeighbours = 690;
 // Fewer free variables than this fit in the usual set.
 constexpr Index kManyFree = 2 * kLocalSet;
 // One round in this many stays global, to move weight between neighbourhoods.
-constexpr Index kGlobalPeriod = 3;
+constexpr Index kGlobalPeriod = 6;
 
 // The values of reduction(). The less a set depends on other variables, the better it is solved.
 constexpr double kGlobalReduction = 0.2, kLocalReduction = 0.05, kWholeReduction = 1e-3;

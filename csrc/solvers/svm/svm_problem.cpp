@@ -1,5 +1,6 @@
 #include "svm_problem.hpp"
 
+#include "../../gram/clustered_gram.hpp"
 #include "../../simd/finite.hpp"
 #include "linear_gram.hpp"
 
@@ -29,15 +30,16 @@ void check_solution(SvmSolution solution, Index steps, Index pairs, Index start_
 
 }  // namespace
 
-void train_on_fastest_gram(TiledGram& gram, const SvmSettings& settings, SvmSolution solution,
-                           Index pairs, Index coefs_per_row, Team& team,
-                           const std::function<void(Gram&)>& train) {
+void train_on_fastest_gram(TiledGram& gram, const SvmSettings& settings, Values targets,
+                           SvmSolution solution, Index pairs, Index coefs_per_row, Team& team,
+                           const std::function<void(Gram&, const DistinctRows&)>& train) {
   check_settings(settings, gram.size());
   check_solution(solution, std::ssize(settings.scales), pairs, gram.size() * coefs_per_row);
   team.control().expect_subproblems(pairs * settings.scales.size());
+  const DistinctRows distinct(gram.expression(), settings.bounds, targets, team);
   const auto with_diagonal = [&](Gram& chosen) {
     KnownDiagonalGram shared(chosen);
-    train(shared);
+    train(shared, distinct);
   };
   // X (X' coef) passes through a whole weight vector, which hashed features make too long.
   const Matrix* rows = settings.linear_rows;
@@ -47,7 +49,8 @@ void train_on_fastest_gram(TiledGram& gram, const SvmSettings& settings, SvmSolu
     return with_diagonal(linear);
   }
   gram.try_single_precision();
-  with_diagonal(gram);
+  ClusteredGram clustered(gram, kNegligibleInSingle, team);
+  with_diagonal(clustered);
 }
 
 }  // namespace pylinclf

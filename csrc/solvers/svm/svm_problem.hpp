@@ -3,6 +3,7 @@
 
 #include "../../core/report.hpp"
 #include "../../gram/tiled_gram.hpp"
+#include "distinct_rows.hpp"
 
 namespace pylinclf {
 
@@ -29,10 +30,10 @@ inline void require_nu(double nu) {
   require(nu > 0 && nu <= 1, "nu must be above 0 and at most 1");
 }
 
-// For the adapters. Checks their arguments, and calls train(gram) with the fastest way to get the
-// kernel values.
-void train_on_fastest_gram(TiledGram& gram, const SvmSettings& settings, SvmSolution solution,
-                           Index pairs, Index coefs_per_row, Team& team,
-                           const std::function<void(Gram&)>& train);
+// For the adapters. Checks their arguments, and calls train(gram, rows) with the fastest way to get
+// the kernel values, and the distinct rows. `targets` has a value for each row, or is empty.
+void train_on_fastest_gram(TiledGram& gram, const SvmSettings& settings, Values targets,
+                           SvmSolution solution, Index pairs, Index coefs_per_row, Team& team,
+                           const std::function<void(Gram&, const DistinctRows&)>& train);
 
 }  // namespace pylinclf

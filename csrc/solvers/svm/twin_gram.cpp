@@ -66,7 +66,7 @@ void TwinGram::fill(Indices rows, Indices cols, Lines<T> out) {
 template void TwinGram::fill(Indices, Indices, Lines<float>);
 template void TwinGram::fill(Indices, Indices, Lines<double>);
 
-void TwinGram::product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+void TwinGram::product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
                        std::span<double> sums) {
   if (!std::ranges::equal(rows, last_rows_)) {
     last_rows_.assign(rows.begin(), rows.end());
@@ -85,15 +85,17 @@ void TwinGram::product(Indices rows, Indices cols, Values coef, Index outputs, P
   }
   if (points.empty()) return;
   Vector of_points(merged_rows_.points.size() * outputs);
-  inner_.product(merged_rows_.points, points, net, outputs, precision, of_points);
+  inner_.product(merged_rows_.points, points, net, outputs, accuracy, of_points);
   merged_rows_.add_back(of_points, outputs, sums);
 }
 
-void TwinGram::symmetric_product(Indices variables, Values coef, std::span<double> sums) {
+void TwinGram::symmetric_product(Indices variables, Values coef, Index outputs, Accuracy accuracy,
+                                 std::span<double> sums) {
   const Merged merged = merge(variables);
-  Vector of_points(merged.points.size());
-  inner_.symmetric_product(merged.points, merged.add_up(coef, 1), of_points);
-  merged.add_back(of_points, 1, sums);
+  Vector of_points(merged.points.size() * outputs);
+  inner_.symmetric_product(merged.points, merged.add_up(coef, outputs), outputs, accuracy,
+                           of_points);
+  merged.add_back(of_points, outputs, sums);
 }
 
 }  // namespace pylinclf

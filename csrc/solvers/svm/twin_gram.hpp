@@ -22,9 +22,10 @@ class TwinGram : public GramWrapper {
   Vector diagonal(Indices rows) override { return inner_.diagonal(points_of(rows)); }
   void block(Indices rows, Indices cols, Lines<float> out) override { fill(rows, cols, out); }
   void block(Indices rows, Indices cols, Lines<double> out) override { fill(rows, cols, out); }
-  void product(Indices rows, Indices cols, Values coef, Index outputs, Precision precision,
+  void product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
                std::span<double> sums) override;
-  void symmetric_product(Indices variables, Values coef, std::span<double> sums) override;
+  void symmetric_product(Indices variables, Values coef, Index outputs, Accuracy accuracy,
+                         std::span<double> sums) override;
   RowFiller keep_columns(Indices, Index) override { return nullptr; }
 
  private:

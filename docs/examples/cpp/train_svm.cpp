@@ -22,7 +22,9 @@ int main() {
   // The decision is K[test, train] @ coef + intercept, and is positive for class 0.
   const Expression test_kernel = rbf_kernel(test, train, /*gamma=*/1);
   Vector decisions(test.rows, intercepts[0]);
-  TiledGram(test_kernel, team).predict(index_range(0, train.rows), coef, 1, decisions);
+  TiledGram(test_kernel, team)
+      .product(index_range(0, test.rows), index_range(0, train.rows), coef, 1, Precision::kDouble,
+               decisions);
   std::printf("decisions: %.2f %.2f\n", decisions[0], decisions[1]);
 
   const bool is_right = decisions[0] > 0 && decisions[1] < 0;

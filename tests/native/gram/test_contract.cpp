@@ -57,7 +57,7 @@ class GramContract {
     const auto call = [&](Index task) {
       Vector sums(size_);
       gram_.product(all_, all_, coef, 1, gram_.fastest_precision(), sums);
-      gram_.symmetric_product(all_, coef, sums);
+      gram_.symmetric_product(all_, coef, 1, Precision::kDouble, sums);
       for (const Vector& more :
            {gram_.diagonal(all_), block_of<double>(gram_, few_, all_, false)}) {
         sums.insert(sums.end(), more.begin(), more.end());
@@ -125,10 +125,16 @@ class GramContract {
   }
 
   void check_symmetric_product(Indices points) {
-    const Vector coef = random_vector(points.size());
-    Vector sums(points.size(), 1);
-    gram_.symmetric_product(points, coef, sums);
-    CHECK(largest_difference(sums, expected_sums(points, points, coef, 1)) < kTolerance);
+    for (const Index outputs : {1, 2, 9}) {
+      const Vector coef = random_vector(points.size() * outputs);
+      const Vector expected = expected_sums(points, points, coef, outputs);
+      for (const Precision precision : {Precision::kDouble, gram_.fastest_precision()}) {
+        Vector sums(coef.size(), 1);
+        gram_.symmetric_product(points, coef, outputs, precision, sums);
+        CHECK(largest_difference(sums, expected) <
+              (precision == Precision::kDouble ? kTolerance : 1e-4));
+      }
+    }
   }
 
   void check_kept_columns() {

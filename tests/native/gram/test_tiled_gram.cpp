@@ -1,4 +1,4 @@
-#include <pylinclf/gram/tiled_gram.hpp>
+#include <pylinclf/gram/clustered_gram.hpp>
 
 #include "../support.hpp"
 
@@ -43,9 +43,9 @@ TEST_CASE("a TiledGram checks its arguments") {
   CHECK_REJECTS("output has", gram.product(first, first, one, 1, exact, two));
   CHECK_REJECTS("no float32", gram.product(first, first, one, 1, Precision::kSingle, sums));
   CHECK_REJECTS("output has", gram.block(first, first, Lines<double>{}));
-  CHECK_REJECTS("must be finite", gram.predict(first, nan, 1, sums));
+  CHECK_REJECTS("must be finite", expand(gram, first, nan, 1, {}, sums, threads.team));
   CHECK_REJECTS("square", gram.diagonal(first));
-  CHECK_REJECTS("square", gram.symmetric_product(first, one, sums));
+  CHECK_REJECTS("square", gram.symmetric_product(first, one, 1, exact, sums));
   CHECK_REJECTS("square", gram.try_single_precision());
 }
 

@@ -1,4 +1,4 @@
-#include <pylinclf/solvers/svm/one_vs_one.hpp>
+#include <pylinclf/solvers/svm/voting.hpp>
 
 #include "../support.hpp"
 
@@ -75,7 +75,8 @@ TEST_CASE("SVM prediction checks its arguments") {
   TiledGram gram(expression, threads.team);
   const auto decide = [&](std::vector<Index> support, std::vector<Index> sizes, Index room) {
     Vector decisions(room);
-    add_pair_decisions(gram, index_range(0, 1), support, sizes, Vector(2), decisions, threads.team);
+    pair_decisions(gram, index_range(0, 1), {support, sizes, Vector(2), Vector(1)}, decisions,
+                   threads.team);
   };
   CHECK_NOTHROW(decide({0, 5}, {1, 1}, 1));
   CHECK_REJECTS("support_ holds", decide({0, 6}, {1, 1}, 1));
