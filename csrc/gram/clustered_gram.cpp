@@ -53,6 +53,35 @@ std::vector<Part> plan(const Clusters& clusters, const Grouping& rows, const Gro
 
 }  // namespace
 
+double ClusteredGram::most_left_out(Indices cols, Values coef, double negligible) const {
+  if (!clusters_ || negligible == 0) return 0;
+  Vector totals(clusters_->count);
+  for (Index k = 0; k < std::ssize(cols); ++k)
+    totals[clusters_->of_cols[cols[k]]] += std::abs(coef[k]);
+  double most = 0;
+  for (Index a = 0; a < clusters_->count; ++a) {
+    double sum = 0;
+    for (Index b = 0; b < clusters_->count; ++b) {
+      const double value = clusters_->largest_value(a, b);
+      sum += value <= negligible ? value * totals[b] : 0;
+    }
+    most = std::max(most, sum);
+  }
+  return most;
+}
+
+std::vector<Index> ClusteredGram::regions(Indices rows) const {
+  if (!clusters_) return {};
+  const Grouping grouping(gather(clusters_->of_rows, rows), clusters_->count);
+  std::vector<Index> found(rows.size());
+  Index region = 0;
+  for (const Part& part : plan(*clusters_, grouping, grouping, kNegligibleInSingle)) {
+    for (Index k = part.begin; k < part.end; ++k) found[grouping.order[k]] = region;
+    ++region;
+  }
+  return found;
+}
+
 void ClusteredGram::product(Indices rows, Indices cols, Values coef, Index outputs,
                             Accuracy accuracy, std::span<double> sums) {
   if (!clusters_ || accuracy.negligible == 0 || std::ssize(cols) < kPackingCost) {

@@ -23,11 +23,13 @@ class ClusteredGram : public GramWrapper {
   ClusteredGram(TiledGram& tiles, std::optional<Clusters> clusters, Team& team)
       : GramWrapper(tiles), tiles_(tiles), team_(team), clusters_(std::move(clusters)) {}
 
-  bool skips_values() const override { return clusters_.has_value(); }
+  bool skips_values() const { return clusters_.has_value(); }
   // Only a decaying kernel has clusters, and the size of its values is 1.
   double product_rounding() const override {
     return inner_.product_rounding() + skips_values() * kNegligibleInSingle;
   }
+  double most_left_out(Indices cols, Values coef, double negligible) const override;
+  std::vector<Index> regions(Indices rows) const override;
   void product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
                std::span<double> sums) override;
   void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,

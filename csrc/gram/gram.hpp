@@ -27,7 +27,7 @@ enum class Precision { kSingle, kDouble };
 // About the rounding error of a float32 kernel value near 1.
 inline constexpr double kNegligibleInSingle = 4 * kSingleRounding;
 
-// How exact a product must be. A Gram that skips_values() may leave out those that it can prove to
+// How exact a product must be. A Gram may leave out those that it can prove to
 // be at most `negligible`.
 struct Accuracy {
   Accuracy(Precision of_values, double largest_left_out)
@@ -78,7 +78,6 @@ class Gram {
   virtual bool has_cheap_rows() const = 0;
   // To the last bit, which values from outside need not be.
   virtual bool is_symmetric() const = 0;
-  virtual bool skips_values() const = 0;
 
   // The cheapest precision that may be asked for.
   virtual Precision fastest_precision() const = 0;
@@ -88,6 +87,14 @@ class Gram {
   // most `product_rounding` times its size to each of its terms.
   virtual std::vector<RoundingBound> rounding_bounds(Indices rows) const = 0;
   virtual double product_rounding() const = 0;
+
+  // A bound on the sum of the terms that a product leaves out of any one row.
+  virtual double most_left_out(Indices /*cols*/, Values /*coef*/, double /*negligible*/) const {
+    return 0;
+  }
+  // For each row, a number from zero for its region, such that most kernel values between regions
+  // are negligible. It is empty if there are none.
+  virtual std::vector<Index> regions(Indices /*rows*/) const { return {}; }
 
   // K[i, i] for each row. Rows and columns must be the same points.
   virtual Vector diagonal(Indices rows) = 0;
@@ -120,12 +127,15 @@ class GramWrapper : public Gram {
   double cost() const override { return inner_.cost(); }
   bool has_cheap_rows() const override { return inner_.has_cheap_rows(); }
   bool is_symmetric() const override { return inner_.is_symmetric(); }
-  bool skips_values() const override { return inner_.skips_values(); }
   Precision fastest_precision() const override { return inner_.fastest_precision(); }
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
     return inner_.rounding_bounds(rows);
   }
   double product_rounding() const override { return inner_.product_rounding(); }
+  double most_left_out(Indices cols, Values coef, double negligible) const override {
+    return inner_.most_left_out(cols, coef, negligible);
+  }
+  std::vector<Index> regions(Indices rows) const override { return inner_.regions(rows); }
   Vector diagonal(Indices rows) override { return inner_.diagonal(rows); }
   void block(Indices rows, Indices cols, Lines<float> out) override {
     inner_.block(rows, cols, out);
@@ -169,6 +179,12 @@ class SubsetGram : public GramWrapper {
   Index size() const override { return std::ssize(members_); }
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
     return inner_.rounding_bounds(gather(members_, rows));
+  }
+  double most_left_out(Indices cols, Values coef, double negligible) const override {
+    return inner_.most_left_out(gather(members_, cols), coef, negligible);
+  }
+  std::vector<Index> regions(Indices rows) const override {
+    return inner_.regions(gather(members_, rows));
   }
   Vector diagonal(Indices rows) override { return inner_.diagonal(gather(members_, rows)); }
   void block(Indices rows, Indices cols, Lines<float> out) override {

@@ -54,6 +54,11 @@ void PackedRows<T>::borrow(std::span<const PackedRows> shelves, int shelf_bits, 
   pick(&PackedRows::frequent);
   pick(&PackedRows::rare);
   pick(&PackedRows::norms);
+  // Scattered short rows would each stall the tile loop.
+  for (const Row<T>& row : frequent) {
+    __builtin_prefetch(row.values);
+    __builtin_prefetch(row.columns);
+  }
 }
 
 template <class T>

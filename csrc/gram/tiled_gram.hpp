@@ -41,7 +41,6 @@ class TiledGram : public Gram {
   double cost() const override { return root_.traits.cost; }
   bool has_cheap_rows() const override { return root_.traits.is_stored; }
   bool is_symmetric() const override { return root_.traits.is_symmetric; }
-  bool skips_values() const override { return false; }
   Precision fastest_precision() const override;
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override;
   double product_rounding() const override;

@@ -29,10 +29,20 @@ bool ActiveSet::shrink(const Survey& survey) {
   std::vector<Index>* const lists[] = {&departure.stayed, &departure.left};
   for (Index k = 0; k < std::ssize(rows_); ++k) lists[survey.is_settled(k)]->push_back(rows_[k]);
   if (departure.left.size() < kSmallestDeparture / 2 * rows_.size()) return false;
+  depart(std::move(departure));
+  return true;
+}
+
+void ActiveSet::keep_only(Indices rows) {
+  Departure departure{.stayed = {rows.begin(), rows.end()}};
+  std::ranges::set_difference(rows_, rows, std::back_inserter(departure.left));
+  depart(std::move(departure));
+}
+
+void ActiveSet::depart(Departure departure) {
   departure.beta_of_stayed = gather(qp_.beta, departure.stayed);
   rows_ = departure.stayed;
   departures_.push_back(std::move(departure));
-  return true;
 }
 
 void ActiveSet::restore(Precision precision) {

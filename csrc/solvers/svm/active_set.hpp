@@ -22,6 +22,7 @@ class ActiveSet {
   // Sets aside the rows that cannot be part of a violating pair, if they are worth the trouble.
   // Returns whether any left.
   bool shrink(const Survey& survey);
+  void keep_only(Indices rows);  // in ascending order
   void restore(Precision precision);
   // The same, for a caller that computes the whole gradient itself.
   void restore_rows();
@@ -31,6 +32,8 @@ class ActiveSet {
     std::vector<Index> left, stayed;
     Vector beta_of_stayed;
   };
+
+  void depart(Departure departure);
 
   BoxQp& qp_;
   Gram& gram_;

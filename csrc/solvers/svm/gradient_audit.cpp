@@ -161,6 +161,7 @@ std::vector<Index> GradientAudit::rows_in_doubt(double tol, bool with_support) c
 // Most rows are far from the margin, and near clusters alone are enough to show that.
 void GradientAudit::clear_distant_rows(double tol) {
   const Change rough = leaving_out(kNegligibleInSingle, change_within(0));
+  if (rough.error == 0) return;
   const PerGroup<Violation> groups = violation_within(0);
   std::vector<Index> rows = rows_in_doubt(tol, false);
   std::erase_if(rows, [&](Index i) {
@@ -172,7 +173,7 @@ void GradientAudit::clear_distant_rows(double tol) {
 
 // Recomputing rows can move the interval, so this repeats until no row is in doubt.
 void GradientAudit::settle_doubts(double tol, double tolerable_error, bool will_go_on) {
-  if (gram_.skips_values() && !will_go_on) clear_distant_rows(tol);
+  if (!will_go_on) clear_distant_rows(tol);
   bool wants_support = objective_error() > tolerable_error;
   for (bool is_first = true;; wants_support = is_first = false) {
     const std::vector<Index> doubtful = rows_in_doubt(tol, wants_support);
@@ -216,14 +217,15 @@ double GradientAudit::values_to_recompute_all(double tol) const {
 
 GradientAudit::Change GradientAudit::leaving_out(double negligible, Change change) const {
   change.negligible = negligible;
-  change.error += negligible * total_size(change.steps);
+  change.error +=
+      gram_.most_left_out(change.columns, gather(change.steps, change.columns), negligible);
   return change;
 }
 
 // Left-out values get a small part of the allowance, so that an anchor lasts for several changes.
 GradientAudit::Change GradientAudit::change_within(double allowed_error) const {
   Change change = shorter_change(allowed_error);
-  if (!gram_.skips_values() || change.columns.empty()) return change;
+  if (allowed_error == 0 || change.columns.empty()) return change;
   const double negligible = kSmallShare * allowed_error / total_size(change.steps);
   return leaving_out(std::min(negligible, kNegligibleInSingle), std::move(change));
 }

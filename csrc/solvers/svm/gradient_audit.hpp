@@ -13,8 +13,7 @@
 // From float64 sums:
 //   2^-53 (magnitude of all products' terms * most additions of one term + |g_i| * updates)
 //
-// A recomputation may leave out kernel values up to some v, which adds v sum_j |beta_j| to the
-// error.
+// A recomputation may leave out kernel values that are negligible. The Gram bounds their sum.
 //
 // Whenever all rows have been recomputed, beta and the gradient are kept as an anchor. A later
 // recomputation then needs only the columns whose beta has changed, which on a path are few.

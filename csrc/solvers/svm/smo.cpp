@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "../../gram/clusters.hpp"
 #include "../../simd/dispatch.hpp"
 #include "feasible_start.hpp"
 #include "multipliers.hpp"
@@ -35,6 +36,8 @@ constexpr double kObjectiveErrorPerTol = 0.01;
 constexpr Index kFailuresInSingle = 2, kMostFailures = 30;
 // A pair step, in multiply-adds.
 constexpr double kStepCost = 4000, kStepCostPerVariable = 40;
+// Regions are solved to this violation. A common intercept would undo any further progress.
+constexpr double kRegionViolation = 0.25;
 // A start whose gradient would have this error in float32 gets it in float64.
 constexpr double kHarmfulStartNoise = 1e-4;
 
@@ -148,6 +151,9 @@ void Smo::scale_bounds(double factor, double tol) {
 
 // The steps go by an estimate of a free margin. The verdict must hold for the margin itself.
 StopReason Smo::solve(Monitor& monitor, double largest_unit) {
+  const bool is_cold = selection_.rounds() == 0 && simd::max_magnitude(qp_.beta) == 0;
+  if (is_cold && options_.shrinking && options_.unbounded_ratio == 0)
+    solve_regions_roughly(monitor);
   for (largest_unit_ = largest_unit;; largest_unit_ = unit_ / 2) {
     const StopReason reason = solve_in_unit(monitor);
     violation_ = std::max(violation_, 0.0);
@@ -233,15 +239,40 @@ StopReason Smo::iterate(Monitor& monitor) {
       watch.reset();
       continue;
     }
+    work = take_round(gap, goal, monitor);
+  }
+}
 
-    if (options_.shrinking && qp_.size() > kSmallProblem && active_.shrink(survey_)) {
-      survey_.take(active_.rows());
-      selection_.drop_departed();
+// Returns its work, in pair steps. The survey must be up to date.
+Index Smo::take_round(double gap, double goal, Monitor& monitor) {
+  if (options_.shrinking && qp_.size() > kSmallProblem && active_.shrink(survey_)) {
+    survey_.take(active_.rows());
+    selection_.drop_departed();
+  }
+  selection_.choose(precision_);
+  const double target = std::max(selection_.reduction() * gap, kSingleHeadroom * goal);
+  return precision_ == Precision::kSingle ? improve(scratch_.single_set, target, monitor)
+                                          : improve(scratch_.double_set, target, monitor);
+}
+
+// Regions hardly interact but through the intercept. So each is first solved by itself, in rounds
+// that look at its own rows only (after Hsieh, Si and Dhillon, 2014).
+void Smo::solve_regions_roughly(Monitor& monitor) {
+  const std::vector<Index> regions = gram_.regions(active_.rows());
+  if (regions.empty()) return;
+  const Grouping grouping(regions, std::ranges::max(regions) + 1);
+  const double goal = std::max(kRegionViolation, monitor.tol()) * options_.unit;
+  for (Index region = 0; region + 1 < std::ssize(grouping.starts); ++region) {
+    active_.keep_only(grouping.members(region));
+    double gap = survey_.take(active_.rows());
+    selection_.drop_departed();
+    for (StallWatch watch(active_.rows().size());
+         gap > goal && !monitor.limit_reached() && gap > audit_.noise_floor(precision_);) {
+      if (watch.has_stalled(gap, take_round(gap, goal, monitor))) break;
+      gap = survey_.take(active_.rows());
     }
-    selection_.choose(precision_);
-    const double target = std::max(selection_.reduction() * gap, kSingleHeadroom * goal);
-    work = is_single ? improve(scratch_.single_set, target, monitor)
-                     : improve(scratch_.double_set, target, monitor);
+    audit_.note_update();
+    active_.restore(precision_);
   }
 }
 
@@ -293,7 +324,6 @@ bool Smo::is_unbounded() const {
   return weight > 0 && std::sqrt(size) < options_.unbounded_ratio * weight;
 }
 
-// One round. Returns its work, in pair steps.
 template <class T>
 Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   const Indices members = selection_.members();

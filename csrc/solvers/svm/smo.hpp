@@ -58,7 +58,9 @@ class Smo {
 
  private:
   StopReason solve_in_unit(Monitor& monitor);
+  void solve_regions_roughly(Monitor& monitor);
   StopReason iterate(Monitor& monitor);
+  Index take_round(double gap, double goal, Monitor& monitor);
   double unit_for(double margin) const;
   double least_margin() const;
   void audit_all_rows();

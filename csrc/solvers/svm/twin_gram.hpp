@@ -19,6 +19,12 @@ class TwinGram : public GramWrapper {
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
     return inner_.rounding_bounds(points_of(rows));
   }
+  double most_left_out(Indices cols, Values coef, double negligible) const override {
+    return inner_.most_left_out(points_of(cols), coef, negligible);
+  }
+  std::vector<Index> regions(Indices rows) const override {
+    return inner_.regions(points_of(rows));
+  }
   Vector diagonal(Indices rows) override { return inner_.diagonal(points_of(rows)); }
   void block(Indices rows, Indices cols, Lines<float> out) override { fill(rows, cols, out); }
   void block(Indices rows, Indices cols, Lines<double> out) override { fill(rows, cols, out); }
