@@ -79,11 +79,18 @@ def composed():
     print(f"a composed Gram matrix takes {together / apart:.2f} times the sum of its leaves")
 
 
-def all_of_ijcnn1():
-    X, y, _ = load("ijcnn1")
-    show_fit(pl.SVC(kernel=kernels.RBF(2) + 0.1 * kernels.Laplacian(0.5), C=32), X, y)
-    show_fit(pl.KernelLogisticRegression(gamma=2, C=32), X, y)
-    show_fit(pl.KernelRidgeClassifier(gamma=2), X, y)
+def two_leaves():
+    kernel = kernels.RBF(2) + 0.1 * kernels.Laplacian(0.5)
+    show_fit(pl.SVC(kernel=kernel, C=32), *load("ijcnn1")[:2])
+
+
+def kernel_logistic():
+    show_fit(pl.KernelLogisticRegression(gamma=2, C=32), *load("ijcnn1")[:2])
+
+
+def kernel_ridge():
+    for alpha in 1, 0.02:
+        show_fit(pl.KernelRidgeClassifier(alpha, gamma=2), *load("ijcnn1")[:2])
 
 
 def threads():

@@ -65,6 +65,15 @@ def blobs(n, classes=2, d=3, sep=2.0, seed=0):
     return noise + sep * np.eye(max(classes, d))[y][:, :d], y
 
 
+def islands(n, classes=2, seed=0):
+    """Two continuous columns and six one-hot ones, which a large gamma makes nearly independent."""
+    random = np.random.default_rng(seed)
+    plane, island = random.random((n, 2)), random.integers(6, size=n)
+    wave = np.sin(6 * plane[:, 0] + island) + plane[:, 1] + 0.3 * random.normal(size=n)
+    y = np.digitize(wave, np.quantile(wave, np.arange(1, classes) / classes))
+    return np.column_stack([plane, np.eye(6)[island]]), y
+
+
 def wavy_plane(n=200):
     X = blobs(n)[0]
     return X, X @ [1, -2, 0.5] + 0.3 * np.sin(np.arange(n))

@@ -122,7 +122,8 @@ py::object kernel_scores(py::handle X, py::handle vectors, py::handle coef, py::
   const auto points =
       plain_matrix(vectors, std::numeric_limits<Index>::max(), IndexOrder::kCanonical);
   const auto table = plain_table(coef);
-  if (!points || !table || points->view.cols != rows->view.cols || table->cols != points->view.rows)
+  if (!points || !table || as_array(coef).ndim() != 2 || points->view.cols != rows->view.cols ||
+      table->cols != points->view.rows)
     return py::none();
   // The general route drops the empty columns of very wide rows, and transposes coefficients.
   if (points->view.cols > stored_entries(points->view) ||

@@ -20,7 +20,7 @@ inline double difference_term(simd::Overlap overlap, double u, double v) {
 
 // The layout follows the values and not their storage, so the same data dense or sparse gives the
 // same bits. It is chosen from `right` alone, the training rows, so that a prediction does not
-// depend on its batch.
+// depend on its batch, unless that is clustered.
 class Comparison {
  public:
   static constexpr Column kRare = -1;

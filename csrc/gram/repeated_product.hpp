@@ -1,5 +1,6 @@
 // Products with the whole of a symmetric K, for a solver that takes many. Only its upper triangle
-// is computed, and as much of that as fits in `bytes` is kept, which never changes a result.
+// is computed, unless its values come from outside. As much as fits in `bytes` is kept, which never
+// changes a result.
 #pragma once
 
 #include "clustered_gram.hpp"

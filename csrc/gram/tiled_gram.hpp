@@ -53,8 +53,8 @@ class TiledGram : public Gram {
                          std::span<double> sums) override;
   RowFiller keep_columns(Indices cols, Index bytes) override;
 
-  // As symmetric_product(), from the upper triangle whatever the kernel, and without the square
-  // block of the `first` points. Calls with the same points and precision may share `kept`.
+  // As symmetric_product(), without the square block of the `first` points. If K is not symmetric,
+  // their coefficients must be zero. Calls with the same points and precision may share `kept`.
   void triangle_product(Indices points, Index first, Values coef, Index outputs,
                         Precision precision, std::span<double> sums, KeptTiles* kept = nullptr);
 

@@ -1,5 +1,6 @@
 // K[points, points] @ coef from the upper triangle of K. A tile to the right of the diagonal counts
-// for its rows and, transposed, for its columns.
+// for its rows and, transposed, for its columns. Values from outside need not be symmetric, so all
+// of those are read.
 #include "tile_loops.hpp"
 
 namespace pylinclf {
@@ -8,11 +9,19 @@ namespace pylinclf {
 // columns, and these are added in the groups' order, which gives the same bits on any threads.
 constexpr Index kMostGroups = 64;
 
-// A table with a row for each point and a column for each output, laid out for matrix_product().
+// A table with a row for each point and a column for each output, laid out for the SIMD loops.
 // Many outputs lie side by side, padded to whole vectors. A few are each an array of their own.
 template <class T>
 class OutputTable {
  public:
+  // A table's rows from `point` on.
+  struct Place {
+    OutputTable& table;
+    Index point;
+
+    T* at(Index output) const { return &table.values_[table.place(point, output)]; }
+  };
+
   OutputTable(Index points, Index outputs)
       : points_(points),
         outputs_(outputs),
@@ -35,12 +44,21 @@ class OutputTable {
     std::ranges::fill(values_, 0);
   }
 
-  // this[first : first + rows] += left @ right[right_first : right_first + depth]
-  void add_product(Index first, Index rows, simd::Strided<T> left, const OutputTable& right,
-                   Index right_first, Index depth) {
-    for (Index o = 0; o < outputs_ && rows > 0 && depth > 0; o += width_) {
-      simd::tile_ops<T>().matrix_product(left, &right.values_[right.place(right_first, o)], depth,
-                                         {&values_[place(first, o)], rows, width_, width_}, true);
+  // With this table as the factors, adds a tile's products to the sums of its rows and, for its
+  // first `mirrored` rows, to those of its columns.
+  void apply(simd::Tile<T> tile, Index mirrored, Index row, Index col, Place row_sums,
+             Place col_sums) const {
+    const auto& ops = simd::tile_ops<T>();
+    for (Index o = 0; o < outputs_; o += width_) {
+      const T *of_rows = &values_[place(row, o)], *of_cols = &values_[place(col, o)];
+      if (width_ == 1) {
+        ops.add_both_ways(tile, mirrored, of_rows, of_cols, row_sums.at(o), col_sums.at(o));
+        continue;
+      }
+      ops.matrix_product({tile.values, tile.width, 1}, of_cols, tile.width,
+                         {row_sums.at(o), tile.rows, width_, width_}, true);
+      ops.matrix_product({tile.values, 1, tile.width}, of_rows, mirrored,
+                         {col_sums.at(o), tile.width, width_, width_}, true);
     }
   }
 
@@ -60,6 +78,7 @@ void TiledGram::multiply_triangle(Indices points, Index first, Values coef, Inde
   const Index width = strip_width<T>(), height = tile_height<T>(), step = task_rows();
   const Index band =
       width * std::clamp<Index>(kPackedBytes / strip_bytes<T>(), 1, ceil_div(kBandWidth, width));
+  const bool mirrors = is_symmetric();
   OutputTable<T> factors(size + lanes, outputs);
   factors.assign(coef);
   std::vector col_sums(std::min(kMostGroups, ceil_div(size, step)),
@@ -69,33 +88,33 @@ void TiledGram::multiply_triangle(Indices points, Index first, Values coef, Inde
 
   for (Index start = first, number = 0; start < size; start += band, ++number) {
     const Index stop = std::min(start + band, size), stride = round_up(stop - start, lanes);
-    const Index group_rows = round_up(ceil_div(stop, kMostGroups), step);
-    const Index bytes = stop * stride * sizeof(T);
+    const Index reach = mirrors ? stop : size;  // of the band's rows
+    const Index group_rows = round_up(ceil_div(reach, kMostGroups), step);
+    const Index bytes = reach * stride * sizeof(T);
     const bool is_kept = number < std::ssize(kept.bands);
     const bool keeps = number == std::ssize(kept.bands) && kept.used + bytes <= kept.capacity;
     Buffer<std::byte> new_band(keeps ? bytes : 0);
     T* const memory = reinterpret_cast<T*>(is_kept ? kept.bands[number].data() : new_band.data());
     if (!is_kept) pack_strips(points.subspan(start, stop - start), *strips);
 
-    team_.run_ranges(stop, group_rows, cost() * stop * stride, [&](Index top, Index bottom) {
+    team_.run_ranges(reach, group_rows, cost() * reach * stride, [&](Index top, Index bottom) {
       const auto scratch = pools.tasks.borrow();
       OutputTable<T> row_sums(step, outputs);
       T* cursor = memory ? memory + top * stride : nullptr;
       for (Index begin = top; begin < bottom; begin += step) {
         const Indices rows = points.subspan(begin, std::min(step, bottom - begin));
         if (!is_kept) pack(scratch->rows, &Comparison::left, rows);
-        for (Index strip = std::max<Index>(begin - start, 0) / width; strip * width < stride;
-             ++strip) {
+        for (Index strip = mirrors * std::max<Index>(begin - start, 0) / width;
+             strip * width < stride; ++strip) {
           const Index col = start + strip * width, cols = std::min(width, stop - col);
           // The square block on the diagonal counts whole, and is not mirrored.
           const auto consume = [&](simd::Tile<T> tile, Index row) {
             const auto rows_above = [&](Index limit) {
               return std::clamp<Index>(limit - begin - row, 0, tile.rows);
             };
-            row_sums.add_product(row, rows_above(col + cols), {tile.values, tile.width, 1}, factors,
-                                 col, cols);
-            col_sums[top / group_rows].add_product(col - start, cols, {tile.values, 1, tile.width},
-                                                   factors, begin + row, rows_above(col));
+            factors.apply({tile.values, rows_above(mirrors ? col + cols : size), tile.width},
+                          mirrors * rows_above(col), begin + row, col, {row_sums, row},
+                          {col_sums[top / group_rows], col - start});
             if (keeps) std::copy_n(tile.values, tile.rows * tile.width, cursor);
             if (cursor) cursor += tile.rows * tile.width;
           };
@@ -112,7 +131,7 @@ void TiledGram::multiply_triangle(Indices points, Index first, Values coef, Inde
         row_sums.flush(sums.subspan(begin * outputs, rows.size() * outputs));
       }
     });
-    for (Index group = 0; group < ceil_div(stop, group_rows); ++group) {
+    for (Index group = 0; mirrors && group < ceil_div(stop, group_rows); ++group) {
       col_sums[group].flush(sums.subspan(start * outputs, (stop - start) * outputs));
     }
     if (keeps) {

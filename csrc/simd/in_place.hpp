@@ -1,5 +1,5 @@
 // Overlaps of one row with points that are not packed into panels. They have the bits of the loops
-// in overlaps.hpp, so a prediction does not depend on its batch.
+// in overlaps.hpp, so a row gets the same kernel values alone as among many.
 #pragma once
 
 #include "overlaps.hpp"

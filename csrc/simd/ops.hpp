@@ -125,6 +125,10 @@ struct TileOps {
   void (*store_columns)(Tile<T>, Index cols, T* const* lines, Index first);
   // sums[i][o] += tile[i] . coef[o], where coef is [outputs][width]
   void (*accumulate)(Tile<T>, const T* coef, Index outputs, double* sums);
+  // row_sums += tile col_factors, and col_sums += tile' row_factors, in one pass. The latter takes
+  // the first `mirrored` rows only.
+  void (*add_both_ways)(Tile<T>, Index mirrored, const T* row_factors, const T* col_factors,
+                        T* row_sums, T* col_sums);
   // sums += factors[j] * lines[j], for each j in turn
   void (*add_lines)(const double* factors, const T* const* lines, Index count, Index size,
                     double* sums);

@@ -28,6 +28,7 @@ constexpr TileOps<T> kTileOps = {
     .multiply = multiply<T>,
     .store_columns = store_columns<T>,
     .accumulate = accumulate<T>,
+    .add_both_ways = add_both_ways<T>,
     .add_lines = add_lines<T>,
     .matrix_product = matrix_product<T>,
     .sparse_product = sparse_product<T>,

@@ -106,6 +106,33 @@ void accumulate(Tile<T> tile, const T* coef, Index outputs, double* sums) {
   }
 }
 
+template <class T>
+void add_both_ways(Tile<T> tile, Index mirrored, const T* row_factors, const T* col_factors,
+                   T* row_sums, T* col_sums) {
+  for (Index i = 0; i < tile.rows; i += kTileRowStep) {
+    with_count<kTileRowStep>(tile.rows - i, [&]<int Rows>() {
+      const T* const values = tile.values + i * tile.width;
+      Vec<T> partial[Rows] = {}, factor[Rows];
+      PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) factor[r] =
+          splat<T>(i + r < mirrored ? row_factors[i + r] : 0);
+      for (Index j = 0; j < tile.width; j += kLanes<T>) {
+        const Vec<T> weights = load(col_factors + j);
+        Vec<T> sum = load(col_sums + j);
+        PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
+          // Kept tiles follow each other in memory.
+          if (r % 2 == 0)
+            __builtin_prefetch(values + 2 * Rows * tile.width + j * Rows + r * kLanes<T>);
+          const Vec<T> value = load(values + r * tile.width + j);
+          partial[r] += value * weights;
+          sum += value * factor[r];
+        }
+        store(col_sums + j, sum);
+      }
+      PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) row_sums[i + r] += sum_lanes(partial[r]);
+    });
+  }
+}
+
 // The last few entries go through vector arithmetic too, so that an entry's rounding does not
 // depend on its position.
 template <class T>

@@ -136,7 +136,7 @@ class Estimator(Saved, BaseEstimator):
     def _expects(self, X: Any) -> bool:
         """Whether X has the width of the training rows, and needs no column names."""
         state = self.__dict__
-        shape = getattr(X, "shape", ())
+        shape: Any = getattr(X, "shape", ())
         return (
             len(shape) == 2
             and shape[1] == state.get("n_features_in_")

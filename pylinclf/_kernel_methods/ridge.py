@@ -154,12 +154,12 @@ class KernelRidge(MultiOutputMixin, OnPartitions, KernelEstimator, Regressor):
             It has as many dimensions as y had in ``fit``.
         """
         coef = np.asarray(vars(self)["dual_coef_"])
-        values = self._few_kernel_scores(X, vars(self).get("X_fit_"), coef.T, self.intercept_)
+        table = coef.reshape(len(coef), -1)
+        values = self._few_kernel_scores(X, vars(self).get("X_fit_"), table.T, self.intercept_)
         if values is None:
             work = execution(self.n_jobs)
             points = self._read_new_rows(X, work)
             if (sums := self._linear_sums(points, work)) is None:
-                table = coef.reshape(len(coef), -1)
                 sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), table, work)
             values = require_finite(with_intercepts(sums, self.intercept_))
         return values if coef.ndim == 2 else values[:, 0]

@@ -18,7 +18,7 @@ from .. import _core
 from .._data.centring import NO_CENTRE, shift_of
 from .._data.points import Array
 from .._data.targets import Targets
-from .._estimator.parameters import Limits, stop_rule
+from .._estimator.parameters import Limits, iteration_limit, stop_rule
 from .._estimator.report import Outcome, PythonOutcome
 from .._runtime.memory import cache_bytes
 from .._runtime.run import Run
@@ -159,6 +159,7 @@ class KernelLogisticProblem:
     def _solve_by_newton(
         self, landmarks: Landmarks, start: KernelStart, spans_all: bool
     ) -> tuple[Array, Array, Outcome]:
+        is_free = iteration_limit(self.limits.max_iter) < 0  # quick steps are too many to count
         # This cache only saves time, so free memory may shrink it.
         budget = cache_bytes(self.limits.cache_size, len(self.costs))
         return _core.train_kernel_logistic(
@@ -174,6 +175,6 @@ class KernelLogisticProblem:
             intercepts=start.intercepts,
             rule=stop_rule(self.limits.tol, self.limits.max_iter),
             cache_bytes=max(budget - landmarks.features.nbytes, 0),
-            starts_quick=len(self.costs) > _MOST_UNKNOWNS and not spans_all,
+            starts_quick=is_free and len(self.costs) > _MOST_UNKNOWNS and not spans_all,
             execution=self.run.stage(1 - 2 * _START_SHARE),
         )

@@ -10,6 +10,7 @@ tridiagonalisation (householder.py).
 from collections.abc import Callable
 
 import numpy as np
+import scipy.linalg
 
 from .. import _core
 from .._data.points import Array
@@ -32,6 +33,7 @@ _ROWS_PER_COMPONENT = 10  # with fewer, finding all eigenvalues is faster
 _QUICK_COMPONENTS = 16
 # A kernel is nearly constant if its diagonal is within this share of its mean.
 _FLAT = 1e-3
+_FEW_ROWS = 1500  # a product with their stored matrix is over before a thread could start
 
 # Eigenvalues (falling), eigenvectors, the Gram's column means, and the outcome.
 Spectrum = tuple[Array, Array, Array, PythonOutcome]
@@ -86,23 +88,31 @@ def _centred_product(
     gram: TrainingGram, limits: Limits, steps: Steps
 ) -> tuple[Callable[[Array], Array], Array]:
     """A function that multiplies by H K H, and the means of K's columns."""
-    rows = len(gram.points)
-    product = _core.RepeatedProduct(gram.expression, 0, cache_bytes(limits.cache_size, rows))
-    means = product.rough(np.full((rows, 1), 1 / rows), steps.execution())[:, 0]
-    require_no_overflow(means)
-    shifted = None
-    is_flat = abs(gram.diagonal.mean() - means.mean()) < _FLAT * abs(means.mean())
-    if is_flat and fits_in_cache(limits.cache_size, rows):
-        product = _core.RepeatedProduct(gram.expression, 0, 0)
-        shifted = stored_matrix(gram.expression, steps)
-        shifted -= means.mean()  # H K H is the same, and the products cancel fewer digits
+    rows, may_store = len(gram.points), fits_in_cache(limits.cache_size, len(gram.points))
+    # Values from outside are slow to fetch, and storing them also makes them exactly symmetric.
+    is_stored = may_store and (gram.probe is not None or rows <= _FEW_ROWS)
+    if not is_stored:
+        product = _core.RepeatedProduct(gram.expression, 0, cache_bytes(limits.cache_size, rows))
+        means = product.rough(np.full((rows, 1), 1 / rows), steps.execution())[:, 0]
+        require_no_overflow(means)
+        is_flat = abs(gram.diagonal.mean() - means.mean()) < _FLAT * abs(means.mean())
+        if is_stored := may_store and is_flat:
+            del product
+    if is_stored:
+        matrix = stored_matrix(gram.expression, steps)
+        means = scipy.linalg.blas.dsymv(1 / rows, matrix.T, np.ones(rows))
+        require_no_overflow(means)
+        matrix -= means.mean()  # H K H is the same, and the products cancel fewer digits
 
     def multiply(block: Array) -> Array:
+        steps.check()
         block = block - block.mean(axis=0)
-        if shifted is None:
+        if not is_stored:
             image = product.exact(block, steps.execution())
+        elif block.shape[1] == 1:
+            image = scipy.linalg.blas.dsymv(1, matrix.T, block[:, 0])[:, None]
         else:
-            image = steps.product(shifted, block)
+            image = steps.product(matrix, block)
         return np.asarray(image - image.mean(axis=0))
 
     return multiply, means

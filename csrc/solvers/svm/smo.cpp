@@ -152,7 +152,9 @@ void Smo::scale_bounds(double factor, double tol) {
 // The steps go by an estimate of a free margin. The verdict must hold for the margin itself.
 StopReason Smo::solve(Monitor& monitor, double largest_unit) {
   const bool is_cold = selection_.rounds() == 0 && simd::max_magnitude(qp_.beta) == 0;
-  if (is_cold && options_.shrinking && options_.unbounded_ratio == 0)
+  // A limit on the steps could leave the last regions with none.
+  const bool is_free = monitor.iterations_left() / kInnerStepsPerVariable >= qp_.size();
+  if (is_cold && is_free && options_.shrinking && options_.unbounded_ratio == 0)
     solve_regions_roughly(monitor);
   for (largest_unit_ = largest_unit;; largest_unit_ = unit_ / 2) {
     const StopReason reason = solve_in_unit(monitor);
