@@ -25,7 +25,8 @@ CORE_CALLS = [
     (_core, "train_perceptron"),
     (_core, "train_dual_perceptron"),
     (_core, "train_kernel_logistic"),
-    (_core.Expression, "product"),
+    (_core.RepeatedProduct, "rough"),
+    (_core.RepeatedProduct, "exact"),
 ]
 # Python can run a handler just before a call and just after it, so two would prove no poll.
 POLLS = 4
