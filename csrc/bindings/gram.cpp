@@ -188,8 +188,6 @@ void bind_gram(py::module_& module) {
            "expression"_a, "tolerable_error"_a, "cache_bytes"_a)
       .def("rough", &OwnedProduct::multiply<true>, "coef"_a, "execution"_a)
       .def("exact", &OwnedProduct::multiply<false>, "coef"_a, "execution"_a)
-      .def_property_readonly("is_rough",
-                             [](const OwnedProduct& self) { return self.product.is_rough(); })
       .def("become_exact", [](OwnedProduct& self) { self.product.become_exact(); });
 }
 

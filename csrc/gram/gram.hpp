@@ -27,8 +27,8 @@ enum class Precision { kSingle, kDouble };
 // About the rounding error of a float32 kernel value near 1.
 inline constexpr double kNegligibleInSingle = 4 * kSingleRounding;
 
-// How exact a product must be. A Gram may leave out those that it can prove to
-// be at most `negligible`.
+// How exact a product must be. A Gram may leave out kernel values that it can prove to be at most
+// `negligible`.
 struct Accuracy {
   Accuracy(Precision of_values, double largest_left_out)
       : precision(of_values), negligible(largest_left_out) {}

@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from .. import _core, kernels
 from .._dask.mixin import OnPartitions
-from .._data.centring import NO_CENTRE
 from .._data.points import Array, Points
 from .._data.sparse import widened
 from .._estimator.base import require_finite
@@ -20,7 +19,7 @@ from .._runtime.memory import batches
 from .._runtime.run import execution
 from .._solvers.pairs import coef_by_pair, pair_count
 from .._solvers.svm import Solution, SvmTraining
-from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
+from ..kernels._estimator import KERNEL_RULES, KernelEstimator, linear_scores, with_intercepts
 from ..kernels._training import TrainingGram
 from .export import svm_to_sklearn
 from .record import SvmRecord
@@ -57,8 +56,7 @@ class _LinearMachine:
         if sp.issparse(self.coef):
             sums = (sp.csr_array(part.data) @ self.coef.T).toarray()
         else:
-            design = _core.Design(part.matrix, NO_CENTRE)
-            sums = design.scores(self.coef, np.zeros(len(self.coef)), self.work)
+            sums = linear_scores(part, self.coef, self.work)
         return with_intercepts(sums, self.intercepts)
 
     def clear_winners(self) -> None:

@@ -166,7 +166,7 @@ class KernelEstimator(Estimator):
     def _linear_sums(self, points: Points, work: _core.Execution) -> Array | None:
         """The scores by ``_linear_coef``, unless the public arrays no longer agree with it."""
         linear_coef = self._linear_coef if type(self.kernel_) is Linear else None
-        return None if linear_coef is None else _linear_scores(points, linear_coef, work)
+        return None if linear_coef is None else linear_scores(points, linear_coef, work)
 
     def _few_kernel_scores(
         self, X: Any, kept_rows: Any, coef: Any, intercepts: Any, class_sizes: Any = None
@@ -219,12 +219,12 @@ class KernelEstimator(Estimator):
         coef = np.asarray(coef, dtype=np.float64)
         if type(self.kernel_) is Linear and len(coef):
             design = _core.Design(self._kept_points(kept_rows).matrix, NO_CENTRE)
-            return _linear_scores(points, design.weighted_sums(coef, work)[:, :-1].copy(), work)
+            return linear_scores(points, design.weighted_sums(coef, work)[:, :-1].copy(), work)
         expression, columns = self._bind_new_rows(points, kept_rows, indices, work)
         return expression.product(columns, coef, work, intercepts=vars(self).get("intercept_"))
 
 
-def _linear_scores(points: Points, linear_coef: Array, work: _core.Execution) -> Array:
+def linear_scores(points: Points, linear_coef: Array, work: _core.Execution) -> Array:
     return _core.Design(points.matrix, NO_CENTRE).scores(
         linear_coef, np.zeros(len(linear_coef)), work
     )
