@@ -20,6 +20,18 @@ inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 inline constexpr Index kMegabyte = Index{1} << 20;
 inline constexpr Index kCacheLine = 64;
+template <class T>
+inline constexpr Index kLineValues = kCacheLine / sizeof(T);
+inline constexpr Index kNone = -1;  // in place of an index
+
+// A relative difference under this may be rounding alone.
+inline constexpr double kFewRoundings = 8 * kEpsilon;
+// The most steps of a search along one variable. Bisection exhausts a double in fewer.
+inline constexpr int kMostScalarSteps = 60;
+// Enough rows for a statistic that need only be right within a small factor.
+inline constexpr Index kSampleRows = 128;
+// Limits on working memory: for sums in progress, and for copies that only save time.
+inline constexpr Index kPartialSumBytes = 16 * kMegabyte, kSpareCopyBytes = 64 * kMegabyte;
 
 constexpr Index ceil_div(Index count, Index size) { return (count + size - 1) / size; }
 constexpr Index round_up(Index count, Index size) { return ceil_div(count, size) * size; }

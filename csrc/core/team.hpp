@@ -24,6 +24,11 @@ inline constexpr double kStreamingCost = 10;  // reading or writing memory in or
 inline constexpr double kGatherCost = 30;     // reading or writing it by an index
 inline constexpr double kScalarCost = 100;    // a logarithm, or a step that branches
 
+// Rows in a task, where each takes a pass over its features or columns, or only a few operations.
+inline constexpr Index kTaskRows = 96, kLightTaskRows = 1024;
+// Where each task keeps partial sums: enough tasks to share the work, and the most that may be cut.
+inline constexpr Index kEnoughTasks = 8, kMostTasks = 64;
+
 class Team {
  public:
   Team(int threads, Control& control);

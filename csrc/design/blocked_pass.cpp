@@ -15,7 +15,7 @@ constexpr Index kPassRowStep = 48, kFewestPassRows = 96, kMostPassRows = 192;
 constexpr Index kColumnRunBytes = 4096;
 // A part is a range of rows with its own copy of the sums. When those are too large for many
 // parts, a part works on several blocks at once, in lanes.
-constexpr Index kEnoughTasks = 8, kBlocksPerPart = 4, kEntriesPerSum = 4;
+constexpr Index kBlocksPerPart = 4, kEntriesPerSum = 4;
 // Features in one task of the second product.
 constexpr Index kBandFeatures = 48;
 // Half the time of reading an entry from memory, since two products share that.
@@ -30,10 +30,9 @@ Index choose_block_rows(Index row_bytes) {
 // Copies in tiles, since the two layouts may be transposes of each other.
 template <class Copy>
 void for_each_cell(Index features, Index outputs, Copy copy) {
-  constexpr Index kTile = 16;
-  for (Index first = 0; first <= features; first += kTile) {
+  for (Index first = 0; first <= features; first += kLineValues<float>) {
     for (Index o = 0; o < outputs; ++o) {
-      for (Index f = first; f < std::min(first + kTile, features + 1); ++f) copy(f, o);
+      for (Index f = first; f < std::min(first + kLineValues<float>, features + 1); ++f) copy(f, o);
     }
   }
 }

@@ -12,9 +12,9 @@ class CopiedColumns {
         design_(dense_matrix<double>(values_.data(), source.rows(), features.size(),
                                      features.size(), 1),
                 {}) {
-    constexpr Index kTaskRows = 16;  // in a column-major X, they share cache lines
+    constexpr Index kRowsAtOnce = 16;  // in a column-major X, they share cache lines
     const double work = kGatherCost * design_.entries();
-    team.run_ranges(source.rows(), kTaskRows, work, [&](Index begin, Index end) {
+    team.run_ranges(source.rows(), kRowsAtOnce, work, [&](Index begin, Index end) {
       double* out = &values_[begin * features.size()];
       for (Index row = begin; row < end; ++row) {
         with_entries(source.matrix(), row, [&](const auto entries) {

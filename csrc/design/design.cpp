@@ -19,7 +19,7 @@ constexpr double kSparseOutputCost = 3, kScoreCost = 50;
 // Starting a row of an outer product, in entries.
 constexpr double kOuterOverhead = 8;
 
-constexpr Index kLargestCopyBytes = 512 * kMegabyte, kCopyTaskRows = 96;
+constexpr Index kLargestCopyBytes = 512 * kMegabyte;
 
 template <class RowAt>
 bool is_run(Index count, RowAt row_at) {
@@ -158,7 +158,7 @@ const Design& Design::for_random_access(Team& team) const {
   const std::lock_guard lock(copy_mutex_);
   if (copy_) return *copy_;
   const auto transpose = [&]<class T>(T* out) {
-    team.run_ranges(rows(), kCopyTaskRows, kGatherCost * entries(), [&](Index begin, Index end) {
+    team.run_ranges(rows(), kTaskRows, kGatherCost * entries(), [&](Index begin, Index end) {
       simd::tile_ops<T>().load_columns(matrix_, begin, end - begin, nullptr,
                                        out + begin * features(), features());
     });
@@ -173,13 +173,12 @@ const Design& Design::for_random_access(Team& team) const {
 
 const Design& Design::in_single_precision(Team& team) const {
   const bool is_ready = matrix_.single && !centre_ && matrix_.col_stride == 1;
-  if (is_sparse() || is_ready || entries() * Index{sizeof(float)} > kLargestPackedBytes)
-    return *this;
+  if (is_sparse() || is_ready || entries() * Index{sizeof(float)} > kSpareCopyBytes) return *this;
   const std::lock_guard lock(copy_mutex_);
   if (rounded_) return *rounded_;
   const Index stride = padded_length<float>(features());
   float* const out = rounded_values_.reserve(rows() * stride);
-  team.run_ranges(rows(), kCopyTaskRows, kStreamingCost * entries(), [&](Index begin, Index end) {
+  team.run_ranges(rows(), kTaskRows, kStreamingCost * entries(), [&](Index begin, Index end) {
     copy_rows(begin, end - begin, out + begin * stride, stride);
   });
   rounded_ =

@@ -35,18 +35,11 @@ struct ModelShape {
 void table_to_model(ModelShape shape, Values table, std::span<double> model);
 void model_to_table(ModelShape shape, Values model, std::span<double> table);
 
-// In a pass over X, each task keeps its own partial sums. These limit their number and memory.
-inline constexpr Index kMostTasks = 64;
-inline constexpr Index kPartialSumBytes = 16 * kMegabyte;
-// A path may pack X into a faster form of up to this size. Each fold that is running has its own.
-inline constexpr Index kLargestPackedBytes = 64 * kMegabyte;
-
 // A stride for dense rows: an odd number of cache lines, so that the entries of a column fall in
 // different cache sets.
 template <class T>
 Index padded_length(Index length) {
-  constexpr Index kLine = kCacheLine / sizeof(T);
-  return length < kLine ? length : (ceil_div(length, kLine) | 1) * kLine;
+  return length < kLineValues<T> ? length : (ceil_div(length, kLineValues<T>) | 1) * kLineValues<T>;
 }
 
 using RowBlock = std::span<const Row<double>>;

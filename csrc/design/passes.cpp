@@ -12,16 +12,14 @@
 namespace pylinclf {
 namespace {
 
-// A gap of this many values keeps tasks off each other's cache lines.
-constexpr Index kLine = kCacheLine / sizeof(double);
-
 // Sums that tasks keep apart, and that are then added up in task order. The first task works in
 // the result itself.
 class PartialSums {
  public:
   PartialSums(std::span<double> total, Index tasks)
       : total_(total),
-        stride_(round_up(std::ssize(total) + kLine, kLine)),
+        // A gap keeps tasks off each other's cache lines.
+        stride_(round_up(std::ssize(total) + kLineValues<double>, kLineValues<double>)),
         others_((tasks - 1) * stride_) {}
 
   std::span<double> of(Index task) {
@@ -174,7 +172,8 @@ double sum_rows(const Design& design, ModelShape shape, const CoefficientSource&
   std::ranges::fill(sums, 0);
   PartialSums partial(sums, tasks);
   // Each task's coefficients, then its total, then a gap that keeps tasks off each other's lines.
-  const Index block_size = design.block_rows() * shape.outputs, stride = block_size + 2 * kLine;
+  const Index block_size = design.block_rows() * shape.outputs,
+              stride = block_size + 2 * kLineValues<double>;
   Vector scratch(tasks * stride);
   design.for_each_block(tasks, work, team, [&](RowBlock rows, Index first, Index task) {
     double* coef = &scratch[task * stride];
@@ -213,7 +212,7 @@ void add_weighted_gram(const Design& design, Indices chosen, Values weights,
   const double work = design.gram_cost() * kept_pairs * used / std::max<Index>(design.rows(), 1);
   // Tasks share out the rows while the matrix is small, and its own rows when it is too large to
   // have many copies.
-  constexpr Index kEnoughTasks = 8, kFeaturesPerBand = 96;
+  constexpr Index kFeaturesPerBand = 96;
   const Index parts = design.task_count(side * side, work);
   const Index bands =
       std::clamp<Index>(features / kFeaturesPerBand, 1, ceil_div(kEnoughTasks, parts));
@@ -260,7 +259,7 @@ void add_weighted_gram(const Design& design, Indices chosen, Values weights,
 
 // Tasks take ranges of columns, each into its own copy of the square, and share out its rows.
 void row_products(const Design& design, std::span<double> upper, Team& team) {
-  constexpr Index kColumns = 256, kBandRows = 24, kEnoughTasks = 8;
+  constexpr Index kColumns = 256, kBandRows = 24;
   const Index side = design.rows(), chunks = ceil_div(design.features(), kColumns);
   require(!design.is_sparse(), "row products need dense rows");
   require_size(upper, side * side, "the output");

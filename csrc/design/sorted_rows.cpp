@@ -10,7 +10,6 @@ namespace {
 
 // Neither sort below branches on the columns. Comparison sorts lose most of their time that way.
 constexpr Index kLongestRankedRow = 80;
-constexpr Index kSortedTaskRows = 256;
 
 struct Entry {
   Column column;
@@ -89,10 +88,9 @@ void copy_sorted_rows(const Matrix& matrix, std::span<T> values, std::span<Colum
   require(matrix.sparse, "only sparse rows can be sorted");
   require_size(values, stored_entries(matrix), "values");
   require_size(columns, stored_entries(matrix), "columns");
-  team.run_ranges(matrix.rows, kSortedTaskRows, kScalarCost * values.size(),
-                  [&](Index begin, Index end) {
-                    copy_sorted_range(matrix, begin, end, values.data(), columns.data());
-                  });
+  team.run_ranges(matrix.rows, kTaskRows, kScalarCost * values.size(), [&](Index begin, Index end) {
+    copy_sorted_range(matrix, begin, end, values.data(), columns.data());
+  });
 }
 
 template void copy_sorted_rows(const Matrix&, std::span<float>, std::span<Column>, Team&);

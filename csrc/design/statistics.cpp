@@ -11,9 +11,8 @@ namespace {
 // The mean of term(entry) over all entries, with a weight for each row.
 template <class Term>
 double mean_over_entries(const Matrix& matrix, Values weights, Team& team, Term term) {
-  constexpr Index kTaskRows = 1024;
-  Vector sums(ceil_div(matrix.rows, kTaskRows));
-  team.run_ranges(matrix.rows, kTaskRows, kGatherCost * stored_entries(matrix),
+  Vector sums(ceil_div(matrix.rows, kLightTaskRows));
+  team.run_ranges(matrix.rows, kLightTaskRows, kGatherCost * stored_entries(matrix),
                   [&](Index begin, Index end) {
                     double total = 0;
                     for (Index row = begin; row < end; ++row) {
@@ -28,7 +27,7 @@ double mean_over_entries(const Matrix& matrix, Values weights, Team& team, Term 
                       });
                       total += weights[row] * (sum + zeros * term(0));
                     }
-                    sums[begin / kTaskRows] = total;
+                    sums[begin / kLightTaskRows] = total;
                   });
   return std::accumulate(sums.begin(), sums.end(), 0.0) /
          (std::accumulate(weights.begin(), weights.end(), 0.0) * matrix.cols);
@@ -42,8 +41,7 @@ double entry_variance(const Matrix& matrix, Values weights, Team& team) {
   const double variance = mean_over_entries(
       matrix, weights, team, [=](double value) { return (value - mean) * (value - mean); });
   // Constant data leaves the square of the mean's rounding error.
-  constexpr double kMeanError = 8 * kEpsilon;
-  return std::sqrt(variance) <= kMeanError * std::abs(mean) ? 0 : variance;
+  return std::sqrt(variance) <= kFewRoundings * std::abs(mean) ? 0 : variance;
 }
 
 double max_magnitude(Matrix matrix, Team& team) {

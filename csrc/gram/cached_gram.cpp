@@ -15,8 +15,8 @@ constexpr Index kCacheToStrips = 4;
 constexpr double kWholeColumnShare = 0.7;
 // A product over a smaller share of the rows caches nothing: whole columns would cost too much.
 constexpr double kLeastShareToStore = 0.05;
-// A task reads whole pages of each column, and takes some microseconds.
-constexpr Index kRowsPerTask = 1024, kColumnsPerTask = 32;
+// With kLightTaskRows rows, a task reads whole pages of each column, and takes some microseconds.
+constexpr Index kColumnsPerTask = 32;
 // If the wanted rows are at most this far apart on average, it is cheaper to sum over the gaps too
 // than to gather the rows.
 constexpr Index kWidestSpacing = 4;
@@ -34,7 +34,7 @@ class CachedGram : public GramWrapper {
         stride_(round_up(size, kCacheLine / sizeof(T))),
         capacity_(std::min<Index>(size, bytes / (stride_ * sizeof(T)))),
         columns_(reinterpret_cast<T*>(memory.reserve(capacity_ * stride_ * sizeof(T)))),
-        slot_of_(size, kAbsent),
+        slot_of_(size, kNone),
         fill_kept_(gram.keep_columns(all_rows_, bytes / kCacheToStrips)) {}
 
   using GramWrapper::block;
@@ -104,8 +104,6 @@ class CachedGram : public GramWrapper {
   }
 
  private:
-  static constexpr Index kAbsent = -1;
-
   struct Slot {
     Index column;
     Index last_use;
@@ -117,7 +115,7 @@ class CachedGram : public GramWrapper {
   };
 
   T* find(Index col) const {
-    return slot_of_[col] == kAbsent ? nullptr : columns_ + slot_of_[col] * stride_;
+    return slot_of_[col] == kNone ? nullptr : columns_ + slot_of_[col] * stride_;
   }
 
   // Completes a square block. The line of an uncached point starts out with only its values against
@@ -162,7 +160,7 @@ class CachedGram : public GramWrapper {
       std::erase_if(stale, [&](Index slot) { return slots_[slot].last_use > last_round; });
       std::ranges::sort(stale, {}, [&](Index slot) { return slots_[slot].last_use; });
       stale.resize(std::min(stale.size(), missing.size() - targets.size()));
-      for (const Index slot : stale) slot_of_[slots_[slot].column] = kAbsent;
+      for (const Index slot : stale) slot_of_[slots_[slot].column] = kNone;
       targets.insert(targets.end(), stale.begin(), stale.end());
     }
     slots_.resize(std::min(capacity_, used + std::ssize(missing)));
@@ -188,7 +186,7 @@ class CachedGram : public GramWrapper {
                    std::span<double> sums) {
     constexpr Index kGroup = simd::kLinesAtOnce;
     const double work = kStreamingCost * rows.size() * columns.size() * outputs;
-    team_.run_ranges(std::ssize(rows), kRowsPerTask, work, [&](Index begin, Index end) {
+    team_.run_ranges(std::ssize(rows), kLightTaskRows, work, [&](Index begin, Index end) {
       const Indices mine = rows.subspan(begin, end - begin);
       const Index count = end - begin, first = mine[0], extent = mine.back() - first + 1;
       const bool sums_through =

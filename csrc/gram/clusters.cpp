@@ -58,18 +58,16 @@ class Tree {
 
   Index leaf_of(const double* point) const {
     const Branch* branch = branches_.data();
-    while (branch->feature != kLeaf) {
+    while (branch->feature != kNone) {
       branch = point[branch->feature] <= branch->threshold ? branch + 1 : &branches_[branch->next];
     }
     return branch->next;
   }
 
  private:
-  static constexpr Index kLeaf = -1;
-
   // Its lower half follows it. `next` is the upper half, or the number of a leaf.
   struct Branch {
-    Index feature = kLeaf;
+    Index feature = kNone;  // at a leaf
     double threshold = 0;
     Index next = 0;
   };
@@ -78,7 +76,7 @@ class Tree {
     const Index own = std::ssize(branches_);
     const Branch split = splits_ + 1 < kMostClusters ? best_split(members) : Branch{};
     branches_.push_back(split);
-    if (split.feature == kLeaf) {
+    if (split.feature == kNone) {
       branches_[own].next = leaves_++;
       return;
     }

@@ -8,8 +8,6 @@ namespace {
 
 using simd::Overlap;
 
-// The layout needs only rough statistics, and a full pass would double the time to predict a row.
-constexpr Index kSampleRows = 128;
 // A sparse tile loads an operand for every multiply-add, so it wins only well below half full.
 constexpr double kSparseDensity = 0.3;
 // A feature is frequent if this share of the rows has it. In a panel it costs one vector operation
@@ -45,6 +43,7 @@ Comparison::Comparison(const Matrix& left_rows, const Matrix& right_rows, Overla
                        bool distance)
     : left(left_rows), right(right_rows), overlap(kind), is_distance(distance), depth(right.cols) {
   require(left.cols == right.cols, "the two sets of rows have different numbers of features");
+  // The layout needs only rough statistics, and a full pass would double the time to predict a row.
   const std::vector<Index> sample =
       spread_indices(right.rows, std::clamp(right.rows / 32, kSampleRows / 8, kSampleRows));
   const double dense_count = kSparseDensity * right.cols * sample.size();

@@ -10,8 +10,6 @@ namespace {
 
 // The cost of a function that we cannot see into. It is high enough to have its values cached.
 constexpr double kUnknownCost = 500;
-// Enough rows to pay for a call, and for converting its columns.
-constexpr Index kTileRows = 96;
 // Tiles of a few megabytes hide the cost of a call to Python, and still answer Ctrl-C soon.
 constexpr Index kPythonTileRows = 960, kPythonTileColumns = 608, kPythonDiagonalStep = 32;
 
@@ -83,7 +81,7 @@ std::unique_ptr<Node> make_stored_source(const Matrix& values, bool is_symmetric
   return std::make_unique<Source>(
       std::bind_front(values.single ? copy_block<float> : copy_block<double>, values),
       NodeTraits{.cost = kGatherCost,
-                 .tile_rows = kTileRows,
+                 .tile_rows = kTaskRows,
                  .is_stored = true,
                  .is_symmetric = is_symmetric},
       1);
@@ -117,7 +115,7 @@ std::unique_ptr<Node> make_compiled_source(CompiledKernel kernel, const Matrix& 
     }
   };
   return std::make_unique<Source>(
-      function, NodeTraits{.cost = kUnknownCost, .tile_rows = kTileRows, .is_symmetric = false}, 1);
+      function, NodeTraits{.cost = kUnknownCost, .tile_rows = kTaskRows, .is_symmetric = false}, 1);
 }
 
 }  // namespace pylinclf

@@ -10,8 +10,6 @@ namespace pylinclf {
 // A strip of few features and its tile share the first-level cache.
 inline constexpr Index kStripWidth = 128;
 inline constexpr Index kTileBytes = 12 * 1024;
-// Rows per task: enough to pay for fetching each strip from the shared cache.
-inline constexpr Index kTaskRows = 96;
 // A thread that stays with a band of this many columns finds their strips in its own cache.
 inline constexpr Index kBandWidth = 1024;
 // The float32 copy of X is stored in shelves: chunks of 2^this rows, each packed by one task.

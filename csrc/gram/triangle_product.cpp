@@ -5,10 +5,6 @@
 
 namespace pylinclf {
 
-// The rows of a band are cut into at most this many groups. Each has its own sums for the band's
-// columns, and these are added in the groups' order, which gives the same bits on any threads.
-constexpr Index kMostGroups = 64;
-
 // A table with a row for each point and a column for each output, laid out for the SIMD loops.
 // Many outputs lie side by side, padded to whole vectors. A few are each an array of their own.
 template <class T>
@@ -81,7 +77,9 @@ void TiledGram::multiply_triangle(Indices points, Index first, Values coef, Inde
   const bool mirrors = is_symmetric();
   OutputTable<T> factors(size + lanes, outputs);
   factors.assign(coef);
-  std::vector col_sums(std::min(kMostGroups, ceil_div(size, step)),
+  // The rows of a band are cut into groups. Each has its own sums for the band's columns, and these
+  // are added in the groups' order, which gives the same bits on any threads.
+  std::vector col_sums(std::min(kMostTasks, ceil_div(size, step)),
                        OutputTable<T>(round_up(std::min(band, size - first), lanes), outputs));
   Pools<T>& pools = std::get<Pools<T>>(pools_);
   const auto strips = pools.strips.borrow();
@@ -89,7 +87,7 @@ void TiledGram::multiply_triangle(Indices points, Index first, Values coef, Inde
   for (Index start = first, number = 0; start < size; start += band, ++number) {
     const Index stop = std::min(start + band, size), stride = round_up(stop - start, lanes);
     const Index reach = mirrors ? stop : size;  // of the band's rows
-    const Index group_rows = round_up(ceil_div(reach, kMostGroups), step);
+    const Index group_rows = round_up(ceil_div(reach, kMostTasks), step);
     const Index bytes = reach * stride * sizeof(T);
     const bool is_kept = number < std::ssize(kept.bands);
     const bool keeps = number == std::ssize(kept.bands) && kept.used + bytes <= kept.capacity;

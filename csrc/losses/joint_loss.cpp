@@ -42,7 +42,6 @@ Vector penalties(const WideModel<double>& model, Index outputs_each) {
 }  // namespace
 
 void JointLoss::tabulate_targets(Team& team) {
-  constexpr Index kTaskRows = 64;
   if (problems == 1 || losses_[0]->vector_form() == simd::MarginKind::kNone) return;
   const Index rows = losses_[0]->rows(), width = WideModel<float>::width_for(problems);
   float* const table = signed_costs_.reserve(rows * width);

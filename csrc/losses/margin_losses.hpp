@@ -72,14 +72,13 @@ struct Logistic {
   // With a' = c sigmoid(u), the optimum is the root of u + m + q (a' - a), which rises with u.
   static double step(double a, double m, double q, double c) {
     constexpr double kShortMove = 0.05;  // sigmoid is all but linear over it
-    constexpr int kMostMoves = 50;
     constexpr int kBisectionPeriod = 8;  // Newton's moves alone can swing from end to end
     double low = -m - q * (c - a), high = -m + q * a, u = -m;
     for (int attempt = 0;; ++attempt) {
       const double p = 1 / (1 + std::exp(-u)), spread = p * (1 - p);
       const double excess = u + m + q * (c * p - a);
       const double move = -excess / (1 + q * c * spread);
-      if (std::abs(move) < kShortMove || attempt == kMostMoves)
+      if (std::abs(move) < kShortMove || attempt == kMostScalarSteps)
         return c * std::clamp(p + spread * move, 0.0, 1.0);
       (excess > 0 ? high : low) = u;
       const bool is_inside = u + move > low && u + move < high;

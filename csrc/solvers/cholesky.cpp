@@ -9,7 +9,6 @@ namespace {
 
 // Rows that are eliminated together, and rows of the remainder that one task then updates.
 constexpr Index kPanelRows = 48;
-constexpr Index kTaskRows = 48;
 
 }  // namespace
 
@@ -47,7 +46,7 @@ bool Cholesky::factor(double smallest_pivot, Team& team) {
       panel.push_back({current, nullptr, size_});
     }
     const Index rest = size_ - bottom;
-    team.run_ranges(rest, kTaskRows, 1.0 * kPanelRows * rest * rest, [&](Index begin, Index end) {
+    team.run_ranges(rest, kPanelRows, 1.0 * kPanelRows * rest * rest, [&](Index begin, Index end) {
       double scratch[kPanelRows * simd::kOuterBand];
       ops.rows.add_outer(panel.data(), panel.size(), minus_ones.data(), bottom + begin,
                          bottom + end, upper_.data(), stride_, scratch);

@@ -10,15 +10,12 @@ namespace {
 
 // A line search ends when the slope has fallen to this share of its size at length zero.
 constexpr double kFlatEnough = 0.05;
-constexpr int kMostLinePoints = 60;
 // It also ends when the ends of its bracket have this ratio, as happens at a kink.
 constexpr double kTightBracket = 0.99;
 // With no bracket yet, the length grows by at most this factor.
 constexpr double kGrowth = 10;
 // Newton's guesses can creep along one end of the bracket, so one point in this many bisects it.
 constexpr int kBisectionPeriod = 4;
-// A value that is higher by a few roundings does not count as higher.
-constexpr double kRoundings = 8 * kEpsilon;
 
 // How many steps may go by without halving the criterion: idle ones, in which the value changes
 // only by rounding, and slow ones, in which it still falls.
@@ -143,9 +140,9 @@ void Newton::conjugate_gradients(double accuracy, Index max_products) {
 // bracket. Derivatives stay accurate long after differences of values are lost in rounding.
 double Newton::best_length(double longest) {
   double low = 0, high = kInfinity, length = 1;
-  for (int attempt = 0; attempt < kMostLinePoints; ++attempt) {
+  for (int attempt = 0; attempt < kMostScalarSteps; ++attempt) {
     const LinePoint at = objective_.along(length);
-    const bool is_lower = at.slope <= 0 || at.value <= value_ * (1 + kRoundings);
+    const bool is_lower = at.slope <= 0 || at.value <= value_ * (1 + kFewRoundings);
     if (is_lower && std::abs(at.slope) <= -kFlatEnough * first_slope_) return length;
     (at.slope < 0 ? low : high) = length;
     if (low >= longest || low >= kTightBracket * high) break;
@@ -208,10 +205,9 @@ constexpr double kLongestStep = 4;
 // keeps the gain small until its own loss has vanished. This takes more steps, and returns whether
 // the loss then falls by over `small_gain`. If not, it restores the point.
 bool gain_revives(Newton& newton, std::span<double> point, double small_gain, Monitor& monitor) {
-  constexpr int kMostSteps = 50;  // enough for the largest entry that a linear model takes
   const Vector start(point.begin(), point.end());
   const double value = newton.value();
-  for (int steps = 0; steps < kMostSteps && !monitor.limit_reached(); ++steps) {
+  for (int steps = 0; steps < kMostScalarSteps && !monitor.limit_reached(); ++steps) {
     newton.step(kLongestStep);
     if (newton.value() < value - small_gain) return true;
     if (newton.aim() <= kEpsilon * kEpsilon * value) break;

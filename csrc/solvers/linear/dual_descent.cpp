@@ -63,7 +63,6 @@ struct SoftmaxStepper {
 
   void step(Index row, const double* scores, double q, const double* old, double* next) {
     constexpr double kLongestMove = 2, kShortMove = 0.2;
-    constexpr int kMostMoves = 50;
     const Index classes = targets.classes, label = targets.labels[row];
     const double cost = targets.costs[row], stiffness = q * cost;
     std::copy_n(scores, classes, logits.begin());
@@ -83,7 +82,7 @@ struct SoftmaxStepper {
       simd::add_scaled(-shift, damping, move);
       const double longest = simd::max_magnitude(move);
       if (longest < kShortMove) break;
-      if (attempt == kMostMoves) {
+      if (attempt == kMostScalarSteps) {
         std::copy_n(old, classes, next);
         return;
       }

@@ -12,8 +12,7 @@ namespace pylinclf {
 namespace {
 
 // One-vs-rest problems that share their passes. More would gain little, and wait for the slowest.
-constexpr Index kLargestGroup = 128, kGroupBytes = 64 * kMegabyte;
-constexpr Index kHessianBudget = 64 * kMegabyte;
+constexpr Index kLargestGroup = 128;
 // To judge whether a fit is worth threads.
 constexpr double kTypicalPasses = 20;
 
@@ -32,9 +31,9 @@ void for_each_group(const Design& design, Index problems, Index model_size, Team
                     Visitor visit) {
   constexpr Index kWholeVectors = 16, kModelCopies = 16;
   const Index bytes_each = sizeof(double) * (design.rows() + kModelCopies * model_size);
-  const Index largest = std::clamp(kGroupBytes / bytes_each, kWholeVectors, kLargestGroup);
+  const Index largest = std::clamp(kSpareCopyBytes / bytes_each, kWholeVectors, kLargestGroup);
   const Index size = round_up(ceil_div(problems, ceil_div(problems, largest)), kWholeVectors);
-  const Index at_once = std::max<Index>(kGroupBytes / (size * bytes_each), 1);
+  const Index at_once = std::max<Index>(kSpareCopyBytes / (size * bytes_each), 1);
   run_few_at_once(ceil_div(problems, size), at_once, design.product_cost(problems), team,
                   [&](Index k) { visit(k * size, std::min(size, problems - k * size)); });
 }
@@ -45,7 +44,7 @@ Index problems_at_once(Index model_size) {
   const Index hessian_bytes = side * side * sizeof(double);
   const Index problem_bytes =
       hessian_bytes + std::min(kMostTasks * hessian_bytes, kPartialSumBytes);
-  return std::max<Index>(kHessianBudget / problem_bytes, 1);
+  return std::max<Index>(kSpareCopyBytes / problem_bytes, 1);
 }
 
 class PathTrainer {

@@ -18,7 +18,6 @@ constexpr double kColumnReduction = 0.1;
 constexpr double kRestrictedReduction = 1e-2;
 constexpr double kDenseReduction = 1e-4;
 constexpr double kSufficientDecrease = 0.01;
-constexpr int kMostHalvings = 60;
 // The stages of a path: how far the penalty falls in each, and how roughly each is solved.
 constexpr double kPathRatio = 4;
 constexpr StopRule kPathRule{1e-3, 30};
@@ -98,7 +97,7 @@ class LineSearch {
       evaluate_at(0);
     }
     data_.aim(direction);
-    for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
+    for (int halvings = 0; halvings < kMostScalarSteps; ++halvings) {
       const double length = std::ldexp(1.0, -halvings);
       if (suffices(length, data_.along(length).value)) return evaluate_at(length);
     }

@@ -62,7 +62,7 @@ bool prefers_row_space(const Design& design, const LinearProblem& problem) {
 bool prefers_packed_columns(const Design& design, const LinearProblem& problem) {
   const Index bytes = design.entries() * (sizeof(double) + sizeof(Column));
   return design.is_sparse() && problem.steps() > 1 && problem.penalty.l1 == 0 &&
-         design.features() > kLargestHessian && bytes <= kLargestPackedBytes;
+         design.features() > kLargestHessian && bytes <= kSpareCopyBytes;
 }
 
 double newton_cost(const Design& design, const LinearProblem& problem) {

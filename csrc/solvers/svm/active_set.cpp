@@ -7,9 +7,6 @@ namespace {
 // must remove about this share of them to keep the total memory linear.
 constexpr double kSmallestDeparture = 0.1;
 
-// Enough rows to tell whether that many would leave.
-constexpr Index kSampleRows = 256;
-
 }  // namespace
 
 void ActiveSet::update_gradient(Indices rows, Indices cols, Values change, Precision precision) {
@@ -20,6 +17,7 @@ void ActiveSet::update_gradient(Indices rows, Indices cols, Values change, Preci
 }
 
 bool ActiveSet::shrink(const Survey& survey) {
+  // A sample tells whether enough rows would leave.
   const std::vector<Index> sample = spread_indices(rows_.size(), kSampleRows);
   const Index settled =
       std::ranges::count_if(sample, [&](Index k) { return survey.is_settled(k); });

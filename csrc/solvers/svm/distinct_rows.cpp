@@ -26,13 +26,12 @@ bool have_equal_entries(const Matrix& matrix, Index a, Index b) {
 
 DistinctRows::DistinctRows(const Expression& expression, Values bounds, Values targets, Team& team)
     : bounds_(bounds), firsts_(index_range(0, std::ssize(bounds))), next_(bounds.size(), kNone) {
-  constexpr Index kHashedRows = 512;
   std::erase_if(firsts_, [&](Index row) { return bounds[row] == 0; });
   if (!expression.root().traits.sees_only_rows) return;
 
   std::vector<uint64_t> hashes(bounds.size());
   const double work = kStreamingCost * expression.root().traits.cost * firsts_.size();
-  team.run_ranges(std::ssize(firsts_), kHashedRows, work, [&](Index begin, Index end) {
+  team.run_ranges(std::ssize(firsts_), kLightTaskRows, work, [&](Index begin, Index end) {
     for (const Index row : Indices(firsts_).subspan(begin, end - begin)) {
       uint64_t hash = targets.empty() ? 0 : entry_hash(0, targets[row]);
       for (const Comparison& comparison : expression.comparisons()) {

@@ -37,8 +37,6 @@ class DistinctRows {
   }
 
  private:
-  static constexpr Index kNone = -1;
-
   const Values bounds_;
   std::vector<Index> firsts_;
   std::vector<Index> next_;  // the next row that equals this one

@@ -189,7 +189,7 @@ void GradientAudit::settle_doubts(double tol, double tolerable_error, bool will_
 }
 
 void GradientAudit::recompute_margin(double harmless_error) {
-  constexpr Index kSampleRows = 32;
+  constexpr Index kProbedRows = 32;
   const PerGroup<Violation> groups = violation_within(0);
   std::vector<Index> near = index_range(0, qp_.size());
   std::erase_if(near, [&](Index i) {
@@ -197,7 +197,7 @@ void GradientAudit::recompute_margin(double harmless_error) {
     return (!qp_.may_rise(i) || qp_.gradient[i] < running.lowest_faller) &&
            (!qp_.may_fall(i) || qp_.gradient[i] > running.highest_riser);
   });
-  const std::vector<Index> sample = gather(near, spread_indices(near.size(), kSampleRows));
+  const std::vector<Index> sample = gather(near, spread_indices(near.size(), kProbedRows));
   Vector changes = gather(qp_.gradient, sample);
   const Change from_zero = change_within(0);
   recompute(sample, from_zero);

@@ -12,8 +12,6 @@ namespace {
 
 // A margin under this share of the data's radius counts as none.
 constexpr double kSmallestMargin = 1e-6;
-// That radius need only be right within a small factor.
-constexpr Index kCentreSample = 64;
 
 struct ClassPair {
   Index first, second, number;
@@ -26,7 +24,7 @@ struct PairScratch {
 
 // The largest distance in feature space from the centre of a sample of the rows.
 double feature_radius(Gram& gram, Index size) {
-  const std::vector<Index> all = index_range(0, size), sample = spread_indices(size, kCentreSample);
+  const std::vector<Index> all = index_range(0, size), sample = spread_indices(size, kSampleRows);
   Vector towards_centre(size);
   gram.product(all, sample, Vector(sample.size(), 1.0 / sample.size()), 1, Precision::kDouble,
                towards_centre);

@@ -11,7 +11,6 @@ namespace {
 
 // With a cheap kernel, rounds over this few rows would compute their whole block several times.
 constexpr Index kSmallCheapProblem = 1280;
-constexpr double kCheapKernel = 100;
 
 // The working set grows while free variables crowd it, since they need to move together, and
 // shrinks while they are few, since its square block then costs more than it saves.
@@ -56,7 +55,7 @@ void Selection::choose(Precision precision) {
   ++round_;
   adapt_size();
   const Indices active = survey_.rows();
-  const Index small = gram_.cost() < kCheapKernel ? kSmallCheapProblem : kSmallProblem;
+  const Index small = gram_.cost() < kCostWorthCaching ? kSmallCheapProblem : kSmallProblem;
   if (std::ssize(active) <= std::max(size_, small)) {
     is_local_ = false;
     members_.assign(active.begin(), active.end());

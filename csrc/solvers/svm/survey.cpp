@@ -7,9 +7,6 @@
 namespace pylinclf {
 namespace {
 
-// Some microseconds of work.
-constexpr Index kTaskRows = 2048;
-
 // Adding these to a gradient excludes a variable. A branch would often be mispredicted.
 constexpr double kUnlessRiser[] = {-kInfinity, 0};
 constexpr double kUnlessFaller[] = {kInfinity, 0};
@@ -37,10 +34,11 @@ double Survey::take(Indices rows) {
   split_ = qp_.split_among(rows);
   as_riser_.resize(rows.size());
   as_faller_.resize(rows.size());
-  std::vector<PerGroup<Tally>> tallies(ceil_div(rows.size(), kTaskRows));
-  team_.run_ranges(rows.size(), kTaskRows, kScalarCost * rows.size(), [&](Index begin, Index end) {
+  std::vector<PerGroup<Tally>> tallies(ceil_div(rows.size(), kLightTaskRows));
+  const double work = kScalarCost * rows.size();
+  team_.run_ranges(rows.size(), kLightTaskRows, work, [&](Index begin, Index end) {
     const Index split = std::clamp(split_, begin, end);
-    tallies[begin / kTaskRows] = {tally(begin, split), tally(split, end)};
+    tallies[begin / kLightTaskRows] = {tally(begin, split), tally(split, end)};
   });
   totals_ = {};
   for (const PerGroup<Tally>& parts : tallies) {

@@ -6,9 +6,6 @@
 namespace pylinclf {
 namespace {
 
-// Rows whose decisions one task updates: they stay in its cache.
-constexpr Index kDecisionRows = 96;
-constexpr Index kDecisionBatchBytes = 16 * kMegabyte;
 // Decisions have a margin of 1. With a larger error, too many rows would be computed twice.
 constexpr double kUsefulError = 1;
 
@@ -64,7 +61,7 @@ void add_sums(Gram& gram, Indices rows, PairwiseModel model, Accuracy accuracy,
     gram.product(rows, model.support.subspan(begin, size),
                  model.coef.subspan(begin * others, size * others), others, accuracy, sums);
     for (Index k = 0; k < others; ++k) pair_of[k] = pair_number(classes, own, k);
-    team.run_ranges(std::ssize(rows), kDecisionRows, kGatherCost * sums.size(),
+    team.run_ranges(std::ssize(rows), kTaskRows, kGatherCost * sums.size(),
                     [&](Index first, Index last) {
                       for (Index i = first; i < last; ++i) {
                         for (Index k = 0; k < others; ++k)
@@ -170,7 +167,7 @@ bool clear_winners(TiledGram& gram, PairwiseModel model, std::span<Index> winner
   if (!is_single && !clustered.skips_values()) return false;
 
   const Accuracy accuracy(is_single ? Precision::kSingle : Precision::kDouble, negligible);
-  const Index batch = std::max<Index>(kDecisionBatchBytes / (pairs * sizeof(double)), 1);
+  const Index batch = std::max<Index>(kPartialSumBytes / (pairs * sizeof(double)), 1);
   Vector sums;
   for (Index start = 0; start < std::ssize(winners); start += batch) {
     const std::vector<Index> rows =
@@ -179,7 +176,7 @@ bool clear_winners(TiledGram& gram, PairwiseModel model, std::span<Index> winner
     add_sums(clustered, rows, model, accuracy, sums, team);
     const auto of_rows =
         is_single ? gram.rounding_bounds(rows) : std::vector(rows.size(), RoundingBound{1, 0});
-    team.run_ranges(std::ssize(rows), kDecisionRows, kScalarCost * sums.size(),
+    team.run_ranges(std::ssize(rows), kTaskRows, kScalarCost * sums.size(),
                     [&](Index begin, Index end) {
                       std::vector<Index> sure(classes), possible(classes);
                       for (Index i = begin; i < end; ++i) {
