@@ -8,6 +8,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from . import io, kernels, metrics, plot, preprocessing
 from ._estimator.report import FitReport
 from ._estimator.saving import publish as _publish
+from ._export.composite import to_sklearn
 from ._kernel_methods.logistic import KernelLogisticRegression
 from ._kernel_methods.nystroem import Nystroem
 from ._kernel_methods.pca import KernelPCA
@@ -65,6 +66,7 @@ __all__ = [
     "preprocessing",
     "regularization_path",
     "svm",
+    "to_sklearn",
 ]
 
 _publish(globals())

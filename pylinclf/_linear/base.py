@@ -1,18 +1,20 @@
 """What linear models share: scores from ``coef_`` and ``intercept_``."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from .. import _core
 from .._dask.mixin import OnPartitions
 from .._data.centring import NO_CENTRE, shift_of
 from .._data.points import Array, Points, is_plain_table
-from .._data.sparse import is_native_csr
+from .._data.sparse import is_native_csr, widened
 from .._estimator.base import Estimator
 from .._runtime.memory import require_memory
 from .._runtime.run import execution
+from .sparse_coef import as_sparse_coef, sparse_products
 
 _VALUES_PER_REPORT = 100  # the size of a subproblem's report, in float64 numbers
 
@@ -41,14 +43,36 @@ def uncentred(table: Array, centre: Array, order: Literal["C", "F"]) -> tuple[Ar
 class LinearModel(OnPartitions, Estimator):
     """Inside a fit, a model is a coefficient table: the row [coef, intercept] for each score."""
 
-    coef_: Array
+    coef_: Any  # sparse after ``sparsify``
     intercept_: Any
     _reads_tables = True
+    _has_flat_coef: ClassVar[bool] = False  # whether the dense coef_ of one score is a vector
+
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a SciPy CSR array, with a row for each score, and return the model.
+
+        If most coefficients are zero, as an L1 penalty leaves them, the model then takes far less
+        memory and disk. It predicts the same up to rounding. A later fit makes ``coef_`` dense.
+        """
+        self._require_fitted()
+        coef = self.coef_ if sp.issparse(self.coef_) else sp.csr_array(self._coefficients()[0])
+        self.coef_ = as_sparse_coef(coef)
+        return self
+
+    def densify(self) -> Self:
+        """Store ``coef_`` as a numpy array, as a fit does, and return the model."""
+        self._require_fitted()
+        if sp.issparse(self.coef_):
+            coef = self._coefficients()[0]
+            self.coef_ = coef[0] if self._has_flat_coef and len(coef) == 1 else coef
+        return self
 
     def _rows_to_score(self, X: Any, work: _core.Execution) -> Points:
         """The usual forms are not scanned first: a NaN or an infinity shows in the scores."""
         is_usual = (is_plain_table(X) and X.flags.aligned) or is_native_csr(X)
-        return Points(X) if is_usual and self._expects(X) else self._read_new_rows(X, work)
+        if is_usual and self._expects(X) and not sp.issparse(self.coef_):
+            return Points(X)
+        return self._read_new_rows(X, work)
 
     def _few_scores(self, X: Any) -> Array | None:
         if not self._expects(X):
@@ -59,6 +83,8 @@ class LinearModel(OnPartitions, Estimator):
         work = execution(self.n_jobs)
         points = self._rows_to_score(X, work)
         coef, intercepts = self._coefficients_for(points)
+        if sp.issparse(coef):
+            return np.asarray(sparse_products(points, coef) + intercepts)
         if not points.is_sparse:
             return _core.Design(points.matrix, NO_CENTRE).scores(coef, intercepts, work)
         return _core.csr_scores(
@@ -80,18 +106,33 @@ class LinearModel(OnPartitions, Estimator):
         self._read_new_rows(X.data if type(X) is Points else X, execution(self.n_jobs))
         raise failure
 
-    def _coefficients_for(self, points: Points) -> tuple[Array, Array]:
-        coef, intercepts = self._coefficients()
+    def _coefficients_for(self, points: Points) -> tuple[Any, Array]:
+        coef, intercepts = self._stored_coefficients()
         width = points.data.shape[1]
         if coef.shape[1] == width:
             return coef, intercepts
         if not self._takes_any_width:
             raise ValueError(f"X has {width} features, but coef_ has {coef.shape[1]}.")
+        if sp.issparse(coef):
+            return widened(coef[:, :width], width), intercepts
         return np.pad(coef[:, :width], [(0, 0), (0, max(width - coef.shape[1], 0))]), intercepts
 
-    def _coefficients(self) -> tuple[Array, Array]:
+    def _stored_coefficients(self) -> tuple[Any, Array]:
         """``coef_`` and ``intercept_`` with one row and one entry for each score."""
-        coef = np.asarray(self.coef_, dtype=np.float64)
-        coef = coef if coef.ndim > 1 else coef.reshape(1, -1)
+        if sp.issparse(self.coef_):
+            coef = as_sparse_coef(self.coef_)
+        else:
+            coef = np.atleast_2d(np.asarray(self.coef_, dtype=np.float64))
         intercepts = np.asarray(getattr(self, "intercept_", 0), dtype=np.float64)
-        return coef, intercepts if intercepts.ndim else np.full(len(coef), intercepts)
+        if intercepts.ndim and intercepts.shape != coef.shape[:1] and sp.issparse(coef):
+            raise ValueError("coef_ and intercept_ must have one row and one entry for each score.")
+        return coef, intercepts if intercepts.ndim else np.full(coef.shape[0], intercepts)
+
+    def _coefficients(self) -> tuple[Array, Array]:
+        """The same, always dense."""
+        coef, intercepts = self._stored_coefficients()
+        if sp.issparse(coef):
+            size = 8 * coef.shape[0] * coef.shape[1]
+            require_memory(size, "A dense coef_", "Use the sparse one, which predicts the same.")
+            return coef.toarray(), intercepts
+        return coef, intercepts

@@ -39,7 +39,7 @@ class LinearClassifier(LinearModel, Classifier):
         work = execution(self.n_jobs)
         points = self._rows_to_score(X, work)
         coef, intercepts = self._coefficients_for(points)
-        if len(coef) != len(self.classes_):
+        if sp.issparse(coef) or len(coef) != len(self.classes_):
             return super()._predict(points)
         winners = _core.Design(points.matrix, NO_CENTRE).winners(coef, intercepts, work)
         labels, doubtful = np.asarray(self.classes_).take(winners), np.flatnonzero(winners < 0)
@@ -78,13 +78,14 @@ class LinearClassifier(LinearModel, Classifier):
             ``LinearSVC`` or ``LogisticRegression`` becomes a ``OneVsRestClassifier`` of them.
         """
         self._require_fitted()
-        return linear_to_sklearn(self._as_if_fitted())
+        model = self._as_if_fitted()
+        return linear_to_sklearn(model.sparsify() if sp.issparse(self.coef_) else model)
 
     def _as_if_fitted(self) -> "LinearClassifier":
         """A copy whose attributes, which may have been assigned, have the form that a fit gives."""
         model = copy.copy(self)
         model.classes_ = np.unique(self.classes_)
-        model.n_features_in_ = self._coefficients()[0].shape[1]
+        model.n_features_in_ = self._stored_coefficients()[0].shape[1]
         table = self._table(model.classes_, model.n_features_in_)
         if table is None:
             raise ValueError("The model's coefficients do not match its classes_.")

@@ -26,7 +26,8 @@ _AMPLE_ITERATIONS = 100_000
 def linear_to_sklearn(model: Any) -> Any:
     name = public_name(model)
     kind = svm.LinearSVC if name == "LinearSVC" else getattr(linear_model, name)
-    other = counterpart(model, kind, f"{_COMMON} {_SHARED[name]}", "coef_ intercept_ t_")
+    other = counterpart(model, kind, f"{_COMMON} {_SHARED[name]}", "intercept_ t_")
+    other.coef_ = _in_sklearns_layout(model.coef_)
     if name == "LinearSVC":
         other.max_iter = _AMPLE_ITERATIONS
     elif name == "LogisticRegression":
@@ -37,6 +38,11 @@ def linear_to_sklearn(model: Any) -> Any:
         other._label_binarizer = LabelBinarizer(neg_label=-1).fit(_example_y(model))
     is_split = model._is_one_vs_rest or (model._label_format and name != "RidgeClassifier")
     return _one_for_each_label(other, model) if is_split else other
+
+
+def _in_sklearns_layout(coef: Any) -> Any:
+    """scikit-learn multiplies by coef.T. Unless that is row-major, SciPy copies it in each call."""
+    return sp.csr_matrix(coef, copy=True) if sp.issparse(coef) else np.array(coef, order="F")
 
 
 def linear_svr_to_sklearn(model: Any) -> Any:
@@ -60,9 +66,10 @@ def _one_for_each_label(whole: Any, model: Any) -> Any:
     wrapper.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(_example_y(model))
     wrapper.classes_, wrapper.n_features_in_ = whole.classes_, whole.n_features_in_
     wrapper.estimators_ = [copy.copy(whole) for _ in whole.classes_]
-    for single, coef, intercept in zip(wrapper.estimators_, *model._coefficients(), strict=True):
+    coef, intercepts = model._stored_coefficients()
+    for k, single in enumerate(wrapper.estimators_):
         single.classes_ = np.arange(2)
-        single.coef_, single.intercept_ = np.array([coef]), np.array([intercept])
+        single.coef_, single.intercept_ = _in_sklearns_layout(coef[[k]]), intercepts[[k]]
     return wrapper
 
 

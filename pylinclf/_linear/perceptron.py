@@ -160,6 +160,8 @@ class Perceptron(LinearClassifier):
             )
         if classes is not None:
             classes = distinct_labels(as_labels(classes, len(classes)))
+        if self.__sklearn_is_fitted__():
+            self.densify()
         with Run(self) as run:
             if hasattr(self, "classes_"):
                 known = np.asarray(self.classes_)
@@ -180,6 +182,21 @@ class Perceptron(LinearClassifier):
                 self._fit_batch(points, classes, y, sample_weight, run)
         return self
 
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a SciPy CSR array, with a row for each score, and return the model.
+
+        It predicts the same up to rounding, and a later fit makes ``coef_`` dense. With
+        ``average=True`` the model stays large, since ``partial_fit`` needs its running sums.
+        """
+        super().sparsify()
+        if hasattr(self, "_lags") and not self._lags.size:
+            self._drop_training_state()
+        return self
+
+    def _drop_training_state(self) -> None:
+        """With no average, the fitted attributes hold all of it."""
+        self._models = self._lags = np.zeros((len(self._visits), 0))
+
     def _holds_model(self, classes: Array, points: Points) -> bool:
         """Whether the fitted attributes are a whole model of these classes and features."""
         shape = np.shape(getattr(self, "coef_", ()))
@@ -192,8 +209,7 @@ class Perceptron(LinearClassifier):
         narrow = copy.copy(self)
         narrow.coef_ = np.asarray(self.coef_)[:, used]
         narrow._fit_batch(points, np.asarray(self.classes_), y, sample_weight, run)
-        # The whole table would be stale. With no average, the fitted attributes hold all of it.
-        narrow._models = narrow._lags = np.zeros((len(narrow.coef_), 0))
+        narrow._drop_training_state()  # the whole table would be stale
         is_shared = _is_shared(self, "coef_")
         coef = np.array(self.coef_, dtype=np.float64) if is_shared else self.coef_
         coef[:, used], narrow.coef_ = narrow.coef_, coef

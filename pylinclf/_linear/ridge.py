@@ -100,6 +100,7 @@ class RidgeClassifier(ConvexClassifier):
         "alpha": NON_NEGATIVE | _ALPHAS,
         "solver": one_of(*_SOLVER_HINTS),
     }
+    _has_flat_coef = True
 
     def __init__(
         self,

@@ -69,6 +69,7 @@ class LinearSVR(LinearModel, Regressor):
     ([2.0], [1001.0])
     """
 
+    _has_flat_coef = True
     _rules: ClassVar = COMMON_RULES | {"loss": one_of(*_LOSSES)}
 
     def __init__(

@@ -334,6 +334,18 @@ class SearchClassifier(SearchEstimator, Classifier):
         return np.asarray(self._best.decision_function(X))
 
 
+class LinearModelSearch(SearchClassifier):
+    def sparsify(self) -> Self:
+        """Store the best model's ``coef_`` as a SciPy CSR array, and return the search."""
+        self._final_step.sparsify()
+        return self
+
+    def densify(self) -> Self:
+        """Store the best model's ``coef_`` as a numpy array, and return the search."""
+        self._final_step.densify()
+        return self
+
+
 class ProbabilisticSearch(SearchClassifier):
     @only_if(_has_probabilities)
     @by_rows

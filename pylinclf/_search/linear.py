@@ -20,7 +20,7 @@ from .._estimator.parameters import (
 from .._linear.logistic import LogisticRegression
 from .._linear.svc import LinearSVC
 from .._runtime.memory import require_memory
-from .base import SEARCH_RULES, ProbabilisticSearch, SearchClassifier
+from .base import SEARCH_RULES, LinearModelSearch, ProbabilisticSearch
 from .grid import SIZE, Column, is_count, list_of
 from .paths import default_Cs
 from .results import Table
@@ -33,7 +33,7 @@ _FOLD_SLACK, _FOLD_GAP = 100, 1e-7
 _WARN = one_of("warn")
 
 
-class LinearSearch(SearchClassifier):
+class LinearSearch(LinearModelSearch):
     def _fold_models(self, columns: list[Column]) -> list[Any]:
         tol = min(_FOLD_SLACK * self.tol, max(self.tol, _FOLD_GAP))
         return [self._model(**column.params, tol=tol) for column in columns]

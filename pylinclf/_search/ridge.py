@@ -21,14 +21,14 @@ from .._runtime.warning import warn
 from .._solvers.least_squares import LeastSquares
 from .._solvers.leave_one_out import LeaveOneOut
 from .._solvers.steps import Steps
-from .base import SEARCH_RULES, SearchClassifier
+from .base import SEARCH_RULES, LinearModelSearch
 from .grid import Column, list_of
 from .results import Measures, Table
 from .scoring import ONLY_METRIC, HeldOut, Scoring
 from .tasks import Dataset
 
 
-class RidgeClassifierCV(SearchClassifier):
+class RidgeClassifierCV(LinearModelSearch):
     """A ``RidgeClassifier`` whose alpha is chosen by cross-validation.
 
     By default each row is left out in turn. That is exact, or else it warns of rounding, and takes

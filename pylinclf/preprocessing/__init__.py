@@ -74,6 +74,10 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         Their names, if those are all strings.
     """
 
+    # What an export must know of the training table. The first stored format has neither.
+    _expects_pandas = True
+    _spelled_columns: tuple[str, ...] = ()
+
     def __init__(self, *, sparse_output: bool | Literal["auto"] = "auto") -> None:
         self.sparse_output = sparse_output
 
@@ -105,6 +109,8 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
             self._is_smaller_sparse() if self.sparse_output == "auto" else bool(self.sparse_output)
         )
         self.n_features_in_ = len(columns)
+        self._expects_pandas = table.is_pandas
+        self._spelled_columns = tuple(column.name for column in columns if column.is_spelled)
         if table.has_text_headers:
             self.feature_names_in_ = np.array(table.names, dtype=object)
         else:
@@ -164,6 +170,9 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
             names += [str(name)] if categories is None else [f"{name}_{c}" for c in categories]
             names += [f"{name}_missing"] if is_marked else []
         return np.array(_made_unique(names), dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "columns_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -22,6 +22,7 @@ class Column:
     present: NDArray[np.bool_]
     values: NDArray[Any]  # Numbers, booleans, or Python strings.
     is_categorical: bool
+    is_spelled: bool = False  # whether the values are the names of other objects
 
     @property
     def is_text(self) -> bool:
@@ -44,6 +45,7 @@ class Table:
 
     def __init__(self, X: Any) -> None:
         self._is_array = not nw.dependencies.is_into_dataframe(X)
+        self.is_pandas = nw.dependencies.is_pandas_dataframe(X)
         self._data: Any = _as_matrix(X) if self._is_array else X
         self.n_rows, n_columns = self._data.shape
         if self.n_rows == 0 or n_columns == 0:
@@ -102,10 +104,14 @@ def _from_series(name: str, series: Any) -> Column:
     # Narwhals would give text a fixed width, which one long value makes huge.
     values = series.drop_nulls().to_native().to_numpy()
     is_declared = series.dtype in (nw.Categorical, nw.Enum)
-    if is_declared and not all(map(is_number_type, set(map(type, values)))):
+    kinds = set(map(type, values)) if is_declared else set()
+    is_spelled = False
+    if not all(map(is_number_type, kinds)):
         # Declared categories may be anything with a name, such as the intervals of pandas.cut.
         values = np.array(list(map(str, series.drop_nulls().to_list())), dtype=object)
-    return _column(name, ~series.is_null().to_numpy(), values, is_declared)
+        is_spelled = not kinds <= {str, np.str_}
+    column = _column(name, ~series.is_null().to_numpy(), values, is_declared)
+    return replace(column, is_spelled=is_spelled)
 
 
 def _from_numpy(name: str, values: NDArray[Any]) -> Column:

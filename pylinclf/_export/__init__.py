@@ -1,0 +1,1 @@
+"""Whole pipelines and searches as scikit-learn's own."""

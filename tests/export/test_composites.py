@@ -1,0 +1,107 @@
+"""to_sklearn on single models, searches and scikit-learn's meta-estimators."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import clone, ensemble, svm
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+import pylinclf as pl
+from pylinclf.preprocessing import make_table_encoder
+
+from ..common import ESTIMATORS, LINEAR, blobs, each, outputs
+
+X, y = blobs(60, 3)
+X, NEW = np.abs(X), np.abs(blobs(20, 3, seed=1)[0])
+OURS_ALONE = (pl.KernelLogisticRegression, pl.KernelPerceptron, pl.KernelRidgeClassifier)
+COMPOSITES = [
+    make_pipeline(StandardScaler(), pl.Nystroem(n_components=9), pl.LinearSVCCV(Cs=2, cv=2)),
+    make_pipeline(make_union(pl.KernelPCA(2, kernel="rbf"), make_table_encoder()), pl.SVC()),
+    make_pipeline(make_column_transformer((make_table_encoder(), [0, 2])), pl.SVC()),
+    make_pipeline(SelectFromModel(pl.LinearSVC()), pl.Perceptron()),
+    pl.SVCCV(Cs=2, gammas=2, cv=2, preprocessor=make_table_encoder()),
+    GridSearchCV(
+        make_pipeline(make_table_encoder(), pl.SVC()), {"svc__kernel": [pl.kernels.RBF(1)]}, cv=2
+    ),
+    OneVsRestClassifier(pl.LogisticRegressionCV(Cs=2, cv=2)),
+    OneVsRestClassifier(GridSearchCV(pl.SVC(), {"C": [1, 2]}, cv=2)),
+    CalibratedClassifierCV(pl.LinearSVC(), cv=2),
+    ensemble.BaggingClassifier(pl.SVC(), n_estimators=2),
+    ensemble.StackingClassifier([("a", pl.SVC()), ("b", pl.SVC(C=9))], pl.LogisticRegression()),
+    TransformedTargetRegressor(pl.SVR(), transformer=StandardScaler()),
+]
+
+
+def answers(model):
+    return model.predict_proba(NEW) if hasattr(model, "predict_proba") else outputs(model, NEW)
+
+
+@each([model for model in ESTIMATORS if not isinstance(model, OURS_ALONE)] + COMPOSITES)
+def test_an_export_answers_the_same_and_holds_nothing_of_ours(estimator):
+    model = clone(estimator).fit(X, y)
+    expected = answers(model)
+    exported = pl.to_sklearn(model)
+    assert b"pylinclf" not in pickle.dumps(exported)
+    assert_allclose(answers(exported), expected, atol=1e-9)
+    clone(exported).fit(X, y)
+    exported.fit(X[::2], y[::2])
+    assert_array_equal(answers(model), expected)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "laplacian", "chi2", "cosine"])
+@each([pl.Nystroem(n_components=3), pl.KernelPCA(2), pl.KernelRidge()])
+def test_kernel_methods_with_each_named_kernel(estimator, kernel, form):
+    model = clone(estimator).set_params(kernel=kernel).fit(form(X), np.column_stack([y, -y]))
+    assert_allclose(outputs(pl.to_sklearn(model), NEW), outputs(model, NEW), atol=1e-8)
+
+
+def test_kernel_pca_keeps_its_inverse():
+    model = pl.KernelPCA(2, kernel="rbf", fit_inverse_transform=True).fit(X)
+    components = model.transform(NEW)
+    expected = model.inverse_transform(components)
+    assert_allclose(pl.to_sklearn(model).inverse_transform(components), expected)
+
+
+def test_a_step_that_cannot_be_pickled_is_kept():
+    model = make_pipeline(FunctionTransformer(lambda X: X**2), pl.SVC()).fit(X, y)
+    assert_array_equal(pl.to_sklearn(model).predict(NEW), model.predict(NEW))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [
+        *((kind(), kind.__name__) for kind in OURS_ALONE),
+        (pl.SVC(kernel=pl.kernels.RBF() + pl.kernels.Linear()), "no kernel like"),
+        (pl.Nystroem(pl.kernels.Intersection(), n_components=3), "Intersection"),
+        (pl.KernelRidge(fit_intercept=True), "no intercept"),
+        (svm.SVC(kernel=pl.kernels.RBF(1)), "pylinclf's RBF"),
+        (pl.SVCCV(Cs=2, gammas=2, cv=2, refit=False), "refit=False"),
+        (GridSearchCV(pl.SVC(), {"C": [1]}, cv=2, refit=False), "refit=False"),
+    ],
+)
+def test_what_cannot_be_exported_is_named(estimator, cause):
+    with pytest.raises(ValueError, match=cause):
+        pl.to_sklearn(make_pipeline(StandardScaler(), clone(estimator)).fit(X, y))
+
+
+@each([pl.SVC(), pl.SVCCV(), make_table_encoder(), *COMPOSITES])
+def test_an_unfitted_model_is_refused(estimator):
+    with pytest.raises(NotFittedError):
+        pl.to_sklearn(estimator)
+
+
+@each([*LINEAR, pl.Perceptron()])
+def test_coefficients_are_laid_out_for_sparse_rows(estimator):
+    """SciPy copies the dense side of a product unless it is row-major."""
+    assert pl.to_sklearn(clone(estimator).fit(X, y)).coef_.T.flags.c_contiguous
