@@ -13,8 +13,26 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# A wheel for Windows then needs no C++ run-time DLL.
+if(SKBUILD)
+  set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreaded)
+endif()
 
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  message(FATAL_ERROR "pylinclf needs the vector extensions of GCC or Clang. In the Visual Studio "
+                      "Installer, add \"C++ Clang tools for Windows\", and build with clang-cl.")
+endif()
+
+# Sets `flags` to GCC's options, in the spelling of this compiler.
+function(spell_flags)
+  if(CMAKE_CXX_COMPILER_FRONTEND_VARIANT STREQUAL "MSVC")
+    list(TRANSFORM ARGN PREPEND /clang:)
+  endif()
+  set(flags ${ARGN} PARENT_SCOPE)
+endfunction()
+
+spell_flags(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
+add_compile_options(${flags})
 if(PYLINCLF_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -43,7 +61,8 @@ endforeach()
 # Only these objects get instruction-set flags, so the rest runs on any CPU.
 function(add_instruction_set name)
   add_library(simd_${name} OBJECT csrc/simd/table.cpp)
-  target_compile_options(simd_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  spell_flags(-ffp-contract=fast ${ARGN})
+  target_compile_options(simd_${name} PRIVATE ${flags})
   target_compile_definitions(simd_${name} PRIVATE PYLINCLF_ISA_TABLE=${name}_ops
                                                   PYLINCLF_ISA_NAME="${name}")
   set(core_objects ${core_objects} $<TARGET_OBJECTS:simd_${name}> PARENT_SCOPE)
@@ -54,13 +73,16 @@ if(PYLINCLF_WIDE_BASELINE)
 else()
   add_instruction_set(baseline)
 endif()
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# On macOS and Windows, CMAKE_SYSTEM_PROCESSOR may name the host and not the target.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" PYLINCLF_IS_X86_64)
+if(PYLINCLF_IS_X86_64)
   add_instruction_set(avx2 -mavx2 -mfma)
   add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
 endif()
 
 if(PYLINCLF_PYTHON)
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python REQUIRED COMPONENTS Development.Module OPTIONAL_COMPONENTS Interpreter)
   find_package(pybind11 CONFIG REQUIRED)
 
   # pybind11's templates are slow to compile and the bindings hold no hot loop, so they are one
@@ -68,7 +90,8 @@ if(PYLINCLF_PYTHON)
   file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
   add_library(bindings OBJECT ${binding_sources})
   set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_options(bindings PRIVATE -O1)
+  spell_flags(-O1)
+  target_compile_options(bindings PRIVATE ${flags})
   target_link_libraries(bindings PRIVATE pybind11::module)
   target_compile_definitions(
     bindings PRIVATE PYLINCLF_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")

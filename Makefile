@@ -7,9 +7,9 @@ SOURCES := CMakeLists.txt pyproject.toml $(shell find cmake csrc -type f)
 # Python compiles the modules that are used, and keeps them. pip would compile ten times as many.
 INSTALL := $(BIN)/python -m pip install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
-CXX_FILES := $(shell find benchmarks csrc docs tests -name '*.[ch]pp')
+CXX_FILES := $(shell find benchmarks csrc docs tests tools -name '*.[ch]pp')
 
-.PHONY: demo test lint bench format clean
+.PHONY: demo test lint docs bench format clean
 demo: $(VENV)/built
 	$(BIN)/python docs/examples/demo.py
 
@@ -22,6 +22,10 @@ lint: $(VENV)/extra-lint $(VENV)/extra-test
 	$(BIN)/lint-imports --no-cache
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/mypy
+
+# The manual, in build/manual.
+docs: $(VENV)/built $(VENV)/extra-docs
+	$(BIN)/mkdocs build
 
 format: $(VENV)/extra-lint
 	$(BIN)/ruff format .
@@ -37,7 +41,7 @@ else
 endif
 
 clean:
-	rm -rf .venv build
+	rm -rf .venv build dist
 
 # Prints the requirements that pyproject.toml lists for the build, the package or an extra.
 REQUIREMENTS = $(PYTHON) tools/requirements.py
@@ -67,3 +71,4 @@ $(VENV)/built: $(VENV)/tools $(SOURCES)
 	touch $@
 
 include tools/checks.mk
+include tools/wheels.mk

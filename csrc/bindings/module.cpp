@@ -2,9 +2,9 @@
 #include "common.hpp"
 
 // threadpoolctl tells this library from others named _core by this symbol.
-extern "C" __attribute__((visibility("default"))) void pylinclf_core_marker() {}
+extern "C" PYBIND11_EXPORT void pylinclf_core_marker() {}
 
-PYBIND11_MODULE(_core, module) {
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   using namespace pylinclf;
   using namespace pylinclf::bindings;
   module.doc() = "The C++ core of pylinclf. It is private, and changes without notice.";

@@ -99,9 +99,10 @@ struct SmoothedTube : Tube {
     const double stiffness = c * sharpness, wanted = stiffness * r - multipliers[row];
     const double pull = std::min(std::max(soft_threshold(wanted, stiffness * epsilon), -c), c);
     const double shift = pull + multipliers[row];
+    const bool is_outside = std::abs(wanted) >= stiffness * epsilon, is_free = std::abs(pull) < c;
     return {pull * r + dual(pull, c) -
                 shift * shift / (2 * stiffness + std::numeric_limits<double>::min()),
-            pull, stiffness * ((std::abs(wanted) >= stiffness * epsilon) & (std::abs(pull) < c))};
+            pull, stiffness * (is_outside & is_free)};
   }
 };
 

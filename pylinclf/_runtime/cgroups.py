@@ -5,6 +5,7 @@ version 1 has one for each controller.
 """
 
 import math
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,7 +23,8 @@ def _words(path: Path) -> list[str]:
 
 def _folders(controller: str) -> Iterator[Path]:
     """Those of this process's group and of its ancestors."""
-    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+    is_linux = sys.platform == "linux" and _MEMBERSHIP.exists()
+    for line in _MEMBERSHIP.read_text().splitlines() if is_linux else ():
         _, controllers, group = line.split(":", 2)
         if controllers and controller not in controllers.split(","):
             continue

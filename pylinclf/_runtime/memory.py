@@ -1,8 +1,9 @@
 """Budgets of memory, and refusing a job that cannot fit."""
 
+import ctypes
 import os
 import re
-import resource
+import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,8 @@ class TooLargeError(MemoryError, ValueError):
 
 
 def _linux_limits() -> Iterator[int]:
+    import resource  # Windows has none
+
     text = Path("/proc/meminfo").read_text() + Path("/proc/self/status").read_text()
     size = {name: 1024 * int(kb) for name, kb in re.findall(r"(\w+):\s+(\d+) kB", text)}
     yield size["MemAvailable"]
@@ -30,9 +33,28 @@ def _linux_limits() -> Iterator[int]:
     yield from spare_bytes(size.get("RssAnon", 0))
 
 
+class _MemoryStatus(ctypes.Structure):
+    """Windows' MEMORYSTATUSEX. Committed memory is what a process may allocate, used or not."""
+
+    _fields_ = (
+        ("size", ctypes.c_uint32),
+        ("load", ctypes.c_uint32),
+        ("total_physical", ctypes.c_uint64),
+        ("free_physical", ctypes.c_uint64),
+        ("total_committed", ctypes.c_uint64),
+        ("free_to_commit", ctypes.c_uint64),
+        ("virtual", ctypes.c_uint64 * 3),
+    )
+
+
 def available_bytes() -> int:
+    if sys.platform == "win32":
+        status = _MemoryStatus(ctypes.sizeof(_MemoryStatus))
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(ctypes.byref(status))
+        return int(min(status.free_physical, status.free_to_commit))
     if Path("/proc/meminfo").exists():
         return max(min(_linux_limits()), 0)
+    # macOS compresses and swaps on demand, so its free memory says little.
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 

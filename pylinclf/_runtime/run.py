@@ -33,7 +33,8 @@ class Run:
         threads = thread_count(estimator.n_jobs)
         self.untimed = _core.Execution(threads, math.inf, heartbeat and (lambda _: heartbeat()))
         max_time = math.inf if estimator.max_time is None else float(estimator.max_time)
-        self._deadline = time.monotonic() + max_time
+        # On Windows before Python 3.13, time.monotonic ticks only every 16 ms.
+        self._deadline = time.perf_counter() + max_time
         self._heartbeat = heartbeat
         self._bar = progress_bar(type(estimator).__name__, 1) if estimator.verbose else None
         self._assigned = 0.0
@@ -49,7 +50,7 @@ class Run:
 
     @property
     def seconds_left(self) -> float:
-        return max(float(self._deadline - time.monotonic()), 0)
+        return max(float(self._deadline - time.perf_counter()), 0)
 
     def show(self, progress: float) -> None:
         if self._heartbeat is not None:

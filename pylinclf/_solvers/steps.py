@@ -79,9 +79,8 @@ class Steps:
 
         def assist() -> None:
             try:
-                blas_libraries().limit(
-                    limits=1
-                )  # a BLAS built on OpenMP has a limit for each thread
+                # A BLAS built on OpenMP has a limit for each thread.
+                blas_libraries().limit(limits=1)
                 work()
             except BaseException as error:
                 errors.append(error)

@@ -26,7 +26,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError("Plots need matplotlib: pip install 'pylinclf[plot]'") from error
+        raise ImportError("Plots need matplotlib: pip install matplotlib") from error
     return pyplot.subplots(layout="constrained")[1]
 
 

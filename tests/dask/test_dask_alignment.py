@@ -1,5 +1,6 @@
 """After a Dask shuffle, each row must still meet its own label and weight."""
 
+import importlib
 import itertools
 
 import numpy as np
@@ -10,11 +11,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import pylinclf as pl
-from pylinclf._dask import blocks
 
 pytestmark = pytest.mark.external
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 dd, pd = pytest.importorskip("dask.dataframe"), pytest.importorskip("pandas")
+
+blocks = importlib.import_module("pylinclf._dask.blocks")  # it imports Dask
 
 FEATURES = list("abcdef")
 RANDOM = np.random.default_rng(0)

@@ -65,9 +65,9 @@ class Clock:
 
     def __init__(self, monkeypatch, interrupt_at=math.inf):
         self.looks, self.interrupt_at = 0, interrupt_at
-        monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=self.monotonic))
+        monkeypatch.setattr(run, "time", SimpleNamespace(perf_counter=self.perf_counter))
 
-    def monotonic(self):
+    def perf_counter(self):
         self.looks += 1
         if self.looks == self.interrupt_at:
             raise KeyboardInterrupt
@@ -129,7 +129,7 @@ def test_the_set_up_stops_computing_kernel_values_at_the_deadline(estimator, mon
         values += len(rows) * len(others)
         return ref.rbf(rows, others, 0.2)
 
-    monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=lambda: values))
+    monkeypatch.setattr(run, "time", SimpleNamespace(perf_counter=lambda: values))
     model = clone(estimator).set_params(kernel=pl.kernels.Function(kernel), max_time=2e5)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model.fit(X, y)

@@ -311,7 +311,7 @@ plot.roc([0, 1], [0, 1])
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.stdout.strip() == "(2, 3)"
-    assert "pip install 'pylinclf[plot]'" in result.stderr
+    assert "pip install matplotlib" in result.stderr
 
 
 def read_data(name):

@@ -16,7 +16,9 @@ PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def python_of(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
+    return "\n".join(
+        re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+    )
 
 
 def run(code, *arguments):
@@ -36,14 +38,21 @@ def test_a_pages_code_runs(page):
     "path", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda path: path.name
 )
 def test_an_example_runs(path):
-    run(path.read_text(), path)
+    run(path.read_text(encoding="utf-8"), path)
 
 
 def test_links_lead_to_files():
     links = [
         (page, link)
         for page in PAGES
-        for link in re.findall(r"]\(([^#): ]+)[#)]", page.read_text())
+        for link in re.findall(r"]\(([^#): ]+)[#)]", page.read_text(encoding="utf-8"))
     ]
     assert len(links) > 20
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_nothing_says_to_install_by_name():
+    """The package is not on PyPI, where its name could be anyone's."""
+    files = [*PAGES, *ROOT.glob("pylinclf/**/*.py")]
+    command = re.compile(r"pip install +(-\S+ +)*['\"]?pylinclf")
+    assert [path.name for path in files if command.search(path.read_text(encoding="utf-8"))] == []

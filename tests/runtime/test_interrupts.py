@@ -1,7 +1,8 @@
 """Ctrl-C. These tests count polls and calls, and benchmarks/scale.py measures the latency."""
 
+import _thread
+import contextlib
 import itertools
-import os
 import signal
 import threading
 import time
@@ -77,10 +78,26 @@ def counter(monkeypatch):
     counter = PollCounter()
     for owner, name in CORE_CALLS:
         monkeypatch.setattr(owner, name, counter.watch(getattr(owner, name)))
-    previous = signal.signal(signal.SIGALRM, counter.on_signal)
-    yield counter
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, previous)
+    return counter
+
+
+@contextlib.contextmanager
+def signalled_often(handler):
+    """Windows has no interval timer, so a thread marks a spare signal as pending."""
+    done = threading.Event()
+
+    def send():
+        while not done.wait(0.005):
+            _thread.interrupt_main(signal.SIGTERM)
+
+    previous, sender = signal.signal(signal.SIGTERM, handler), threading.Thread(target=send)
+    sender.start()
+    try:
+        yield
+    finally:
+        done.set()
+        sender.join()
+        signal.signal(signal.SIGTERM, previous)
 
 
 def assert_interrupted_whole(model, X, y):
@@ -117,8 +134,8 @@ def test_the_core_polls_and_ctrl_c_leaves_the_estimator_as_it_was(job, threads, 
     estimator, shape = JOBS[job]
     model = clone(estimator).set_params(n_jobs=threads).fit(*blobs(30, sep=9))
     X, y = blobs(*shape, sep=0.1)
-    signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
-    assert_interrupted_whole(model, X, y)
+    with signalled_often(counter.on_signal):
+        assert_interrupted_whole(model, X, y)
     assert counter.calls_after == 0
 
 
@@ -153,7 +170,7 @@ class InterruptingKernel:
     def __call__(self, X, Z):
         number = next(self.numbers)
         if number == self.n:
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
         elif number > self.n:
             self.later_calls.append(number)
             time.sleep(0.1)

@@ -8,6 +8,7 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
@@ -48,6 +49,7 @@ def test_concurrent_fits_give_one_model(estimator):
             assert_array_equal(model.predict_proba(X), alone.predict_proba(X))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
 def test_a_forked_child_can_fit():
     run_python("""
         import os, pylinclf
@@ -112,6 +114,20 @@ def test_every_instruction_set(name):
         run_python(f"import pytest; exit(pytest.main({files}))", PYLINCLF_ISA=name)
 
 
+def test_the_instruction_sets_are_those_that_numpy_finds():
+    core = np._core if np.lib.NumpyVersion(np.__version__).major > 1 else np.core
+    has = core._multiarray_umath.__cpu_features__
+    needs = {
+        "avx512": ["AVX512F", "AVX512DQ", "AVX512VL"],
+        "avx2": ["AVX2", "FMA3"],
+        "baseline": [],
+    }
+    expected = [name for name, features in needs.items() if all(map(has.get, features))]
+    script = "import json, pylinclf; print(json.dumps(pylinclf.build_info()))"
+    info = json.loads(run_python(script, PYLINCLF_ISA=""))
+    assert (info["instruction_set"], info["supported_instruction_sets"]) == (expected[0], expected)
+
+
 def test_an_unknown_instruction_set_is_an_error():
     script = """
         try:
@@ -160,9 +176,11 @@ def test_the_interpreter_can_exit_during_a_fit_in_a_daemon_thread(model, rows):
 
         class SlowToFinalise:
             # By now Python ends any thread that asks for the GIL. This gives the fit time to ask.
-            def __del__(self, sleep=time.sleep, write=os.write, is_finalizing=sys.is_finalizing):
-                sleep(0.5)
-                write(1, b"finalising" * is_finalizing())
+            # On Windows, time.sleep no longer works.
+            def __del__(self, lock=threading.Lock(), write=os.write, is_late=sys.is_finalizing):
+                lock.acquire()
+                lock.acquire(timeout=0.5)
+                write(1, b"finalising" * is_late())
 
         def announced(train):
             return lambda *args, **kwargs: (in_core.set(), train(*args, **kwargs))[1]
