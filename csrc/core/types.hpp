@@ -4,11 +4,14 @@
 // linker could merge an AVX-512 copy of it into the baseline path.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 namespace pylinclf {
 
-using Index = int64_t;
+// What std::ssize returns. On macOS int64_t is another type of the same size.
+using Index = ptrdiff_t;
+static_assert(sizeof(Index) == 8, "pylinclf needs a 64-bit system");
 using Column = int32_t;
 
 // A read-only view of the caller's array: dense with any strides, or CSR with sorted, distinct
