@@ -100,7 +100,7 @@ oldest:
 NEWEST_VERSION := 3.15
 CONDA_PYTHON := build/conda-$(NEWEST_VERSION)/bin/python
 NEWEST ?= $(CONDA_PYTHON)
-NEWEST_TAG = $(shell $(NEWEST) -c "import sys; print(sys.implementation.cache_tag)")
+NEWEST_TAG = $(shell $(NEWEST) -c "import sys; print(sys.implementation.cache_tag + sys.abiflags)")
 
 newest: $(filter $(CONDA_PYTHON),$(NEWEST))
 	$(call TEST_IN,$(NEWEST_TAG)) PYTHON=$(NEWEST)

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
-import polars
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -15,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 import pylinclf as pl
 
 from ..common import CLASSIFIERS, CONVEX, ESTIMATORS, blobs, each, outputs
+from ..peers import polars
 
 # Small whole numbers, which every dtype holds exactly.
 X, y = blobs(45, 3, d=4)
@@ -54,7 +54,6 @@ def wide_csr(X):
 FORMS = {
     "list": np.ndarray.tolist,
     "pandas": lambda X: pd.DataFrame(X, columns=list("abcd")).astype({"a": "Int64", "b": "uint8"}),
-    "polars": lambda X: polars.DataFrame(X, schema=list("abcd")),
     "fortran": np.asfortranarray,
     "strided": lambda X: np.repeat(X[::-1], 2, axis=1)[::-1, ::2],
     "unaligned": unaligned,
@@ -65,6 +64,8 @@ FORMS = {
     "sparse integers": lambda X: sparse.csr_matrix(X.astype(np.int8)),
     "sparse float32": lambda X: sparse.csc_array(X.astype(np.float32)),
 }
+if polars:
+    FORMS["polars"] = lambda X: polars.DataFrame(X, schema=list("abcd"))
 FORMS |= {kind: lambda X, kind=kind: X.astype(kind) for kind in ("i1", "f2", "f4", ">f8", "O")}
 FORMS |= {
     kind: lambda X, kind=kind: sparse.coo_array(X).asformat(kind)

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -16,7 +15,7 @@ from pylinclf import SVC, SVCCV, LogisticRegression, to_sklearn
 from pylinclf.preprocessing import make_table_encoder
 
 from ..common import dense, run_python
-from ..peers import import_peer
+from ..peers import FRAME_LIBRARIES, import_peer, polars
 from ..preprocessing.test_preprocessing import read_data
 
 TRAIN = {
@@ -75,7 +74,7 @@ def test_columns_are_found_by_name_and_empty_ones_are_left_out():
     assert_allclose(dense(to_sklearn(encoder).transform(new)), dense(encoder.transform(new)))
 
 
-@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+@pytest.mark.parametrize("output", ["default", *FRAME_LIBRARIES])
 @pytest.mark.parametrize("is_sparse", [False, True])
 @pytest.mark.parametrize("estimator", [SVC(), SVC(kernel="linear"), LogisticRegression()], ids=repr)
 @pytest.mark.parametrize("columns", [list(TRAIN), ["height", "children"]], ids=["all", "numbers"])

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -15,6 +14,7 @@ import pylinclf as pl
 from pylinclf.kernels import RBF, ExpDistance, Function, Linear
 
 from ..common import blobs, dense, each, outputs
+from ..peers import polars
 
 X, y = blobs(24)
 K = RBF(0.5)(X)

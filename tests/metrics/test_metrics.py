@@ -3,7 +3,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from pylinclf import metrics
+
+from ..peers import polars
 
 RATIOS = ["precision_score", "recall_score", "f1_score"]
 RANKINGS = ["roc_curve", "roc_auc_score", "precision_recall_curve", "average_precision_score"]
@@ -289,9 +290,9 @@ LABEL_FORMS = {
     "pandas-Int64": lambda codes: pd.Series(codes, dtype="Int64"),
     "pandas-boolean": lambda codes: pd.Series(codes == 1, dtype="boolean"),
     "pandas-frame": lambda codes: pd.DataFrame({"y": words(codes)}),
-    "polars-text": lambda codes: pl.Series(words(codes)),
-    "polars-category": lambda codes: pl.Series(words(codes), dtype=pl.Categorical),
-    "polars-frame": lambda codes: pl.DataFrame({"y": codes == 1}),
+    "polars-text": lambda codes: polars.Series(words(codes)),
+    "polars-category": lambda codes: polars.Series(words(codes), dtype=polars.Categorical),
+    "polars-frame": lambda codes: polars.DataFrame({"y": codes == 1}),
 }
 
 
@@ -300,7 +301,7 @@ def test_labels_may_come_in_any_container(form):
     for name in metrics.__all__:
         metric = getattr(metrics, name)
         second = pd.Series(SCORES, dtype="Float64") if name in SCORED else form(PREDICTED)
-        result = metric(form(Y), second, sample_weight=pl.Series([1] * 8))
+        result = metric(form(Y), second, sample_weight=polars.Series([1] * 8))
         assert_same(result, metric(Y, second_argument(name)))
 
 
@@ -314,8 +315,7 @@ def test_labels_may_come_in_any_container(form):
         pd.Series(["a", "b", None], dtype="category"),
         pd.Series([True, False, pd.NA], dtype="boolean"),
         pd.Series([0, 1, pd.NA], dtype="Int64"),
-        pl.Series(["a", "b", None]),
-        pl.Series([0, 1, None]),
+        *(map(polars.Series, (["a", "b", None], [0, 1, None])) if polars else ()),
     ],
 )
 def test_missing_labels_are_refused(y):

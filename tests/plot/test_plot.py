@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import matplotlib
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
@@ -30,6 +29,8 @@ from pylinclf import (
     regularization_path,
 )
 from pylinclf.preprocessing import make_table_encoder
+
+from ..peers import polars
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -96,7 +97,7 @@ def test_each_region_holds_its_class(ax, model, n_classes):
         assert_array_equal(scattered(ax, label), X[model.predict(X) == label])
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pd", "pl"])
+@pytest.mark.parametrize("frame", [pd.DataFrame, polars.DataFrame], ids=["pd", "pl"])
 def test_a_searched_pipeline_is_drawn_in_the_units_of_its_input(ax, frame):
     X, y = blobs()
     X = 1000 + 50 * X

@@ -10,7 +10,6 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -25,7 +24,7 @@ from pylinclf import SVC, SVCCV, LogisticRegression
 from pylinclf.metrics import roc_auc_score
 from pylinclf.preprocessing import make_table_encoder
 
-from ..peers import import_peer
+from ..peers import FRAME_LIBRARIES, import_peer, polars
 
 PEOPLE = {
     "age": [20, 40, None, 20, 40],
@@ -51,15 +50,18 @@ TABLES = {
     "pandas-category": pd.DataFrame(PEOPLE).astype(
         {"job": pd.CategoricalDtype(["pilot", "unused", "nurse", "cook"]), "owner": "category"}
     ),
-    "polars": pl.DataFrame(PEOPLE),
-    "polars-nan": pl.DataFrame(PEOPLE).with_columns(pl.col("age").cast(float).fill_null(np.nan)),
-    "polars-category": pl.DataFrame(PEOPLE).cast({"job": pl.Categorical, "age": pl.Decimal(9, 2)}),
-    "polars-enum": pl.DataFrame(PEOPLE).cast(
-        {"job": pl.Enum(["pilot", "nurse", "cook"]), "age": pl.Int128}
-    ),
 }
+if polars:
+    TABLES |= {
+        "polars": (_table := polars.DataFrame(PEOPLE)),
+        "polars-nan": _table.with_columns(polars.col("age").cast(float).fill_null(np.nan)),
+        "polars-category": _table.cast({"job": polars.Categorical, "age": polars.Decimal(9, 2)}),
+        "polars-enum": _table.cast(
+            {"job": polars.Enum(["pilot", "nurse", "cook"]), "age": polars.Int128}
+        ),
+    }
 
-each_library = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pd", "pl"])
+each_library = pytest.mark.parametrize("frame", [pd.DataFrame, polars.DataFrame], ids=["pd", "pl"])
 
 
 def dense_encoder():
@@ -183,7 +185,7 @@ def test_an_unsupported_column_is_named(frame, value):
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), ValueError, "named 'a'"),
         (pd.DataFrame({"a": []}), ValueError, "empty"),
         (pd.DataFrame({"a": [None]}), ValueError, "Every value is missing"),
-        (pl.LazyFrame({"a": [1]}), TypeError, "collect"),
+        *([(polars.LazyFrame({"a": [1]}), TypeError, "collect")] if polars else []),
         (pd.Series([1, 2]), TypeError, "not a Series"),
         ([1, 2], ValueError, "shape"),
     ],
@@ -222,7 +224,7 @@ def test_output_is_sparse_where_that_is_smaller(n_categories):
     assert sparse.issparse(encoder.transform(table[:1])) == is_smaller
 
 
-@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("library", FRAME_LIBRARIES)
 def test_set_output_gives_a_named_frame(library):
     table, encoder = TABLES["pandas"], make_table_encoder(sparse_output=True)
     with config_context(transform_output=library):
@@ -251,7 +253,7 @@ def test_works_in_a_grid_search(frame):
 
 @pytest.mark.parametrize("with_skops", [False, True])
 def test_saved_encoders_transform_identically(with_skops, tmp_path):
-    table = TABLES["polars"]
+    table = polars.DataFrame(PEOPLE)
     encoder = dense_encoder().fit(table)
     if with_skops:
         skops, trusted = import_peer("skops.io"), ["pylinclf.preprocessing.TableEncoder"]
@@ -338,7 +340,7 @@ def test_adult_through_pandas():
 @pytest.mark.external
 def test_bank_through_polars():
     with read_data("bank-full.csv.xz") as file:
-        table = pl.read_csv(file.read(), separator=";")
+        table = polars.read_csv(file.read(), separator=";")
     # There is no test file, and the AUC of a single random split varies from 0.899 to 0.914.
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     areas = cross_val_score(table_model(), table.drop("y"), table["y"], cv=folds, scoring="roc_auc")

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import sysconfig
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,7 +17,7 @@ from sklearn import clone
 
 import pylinclf as pl
 
-from ..common import blobs, each, run_python
+from ..common import ESTIMATORS, blobs, each, outputs, run_python
 
 pytestmark = pytest.mark.external
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
@@ -47,6 +48,24 @@ def test_concurrent_fits_give_one_model(estimator):
         assert_array_equal(model.decision_function(X), alone.decision_function(X))
         if hasattr(alone, "predict_proba"):  # the only part of an SVC that draws random numbers
             assert_array_equal(model.predict_proba(X), alone.predict_proba(X))
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="Python has a GIL")
+def test_free_threaded_python_stays_so():
+    script = (
+        "import sys, pylinclf; pylinclf.SVC().fit([[0], [1]], [0, 1]); print(sys._is_gil_enabled())"
+    )
+    assert run_python(script).strip() == "False"
+
+
+@each(ESTIMATORS)
+def test_threads_share_a_fitted_model(estimator):
+    X, y = blobs(300, 3)
+    model, batches = clone(estimator).fit(X, y), [X[:1], X[:40], X] * 20
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda rows: outputs(model, rows), batches))
+    for rows, result in zip(batches, results, strict=True):
+        assert_array_equal(result, outputs(model, rows))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
