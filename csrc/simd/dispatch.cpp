@@ -40,6 +40,10 @@ std::vector<const Ops*> wide_ops() {
   const uint32_t ymm_registers = 0x06, zmm_registers = 0xe0;
   const uint32_t features = cpuid(7).ebx, saved = saved_registers();
   if (!has(features, avx2) || !has(saved, ymm_registers)) return {};
+#ifdef __APPLE__
+  // macOS saves the ZMM registers only in threads that have used them, so its answer would vary.
+  return {&avx2_ops};
+#endif
   if (!has(features, avx512_f_dq_vl) || !has(saved, zmm_registers)) return {&avx2_ops};
   return {&avx512_ops, &avx2_ops};
 }

@@ -37,10 +37,5 @@ def counterpart(model: Any, kind: type, parameters: str, attributes: str) -> Any
         # In scikit-learn 1.6, RidgeClassifier derives classes_ from its binarizer.
         if hasattr(model, name) and not isinstance(getattr(kind, name, None), property):
             setattr(other, name, copy.deepcopy(getattr(model, name)))
-    return with_output_of(model, other)
-
-
-def with_output_of(model: Any, other: Any) -> Any:
-    """Returns ``other``, with the kind of frame that ``set_output`` asked of the model."""
     setting = getattr(model, "_sklearn_output_config", None)
     return other.set_output(**setting) if setting else other

@@ -6,17 +6,34 @@ them all, so the model is copied through it, and our objects are swapped on the 
 
 import io
 import pickle
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
-from sklearn import clone
+from sklearn import clone, metrics
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils.validation import check_is_fitted
 
 from .._estimator.saving import Saved
+from .._linear.classifier import LinearClassifier
+from .._linear.export import linear_svr_with_parameters, linear_with_parameters
+from .._linear.svr import LinearSVR
+from .._search.base import SearchEstimator
+from .._svm.base import SupportVectorMachine
+from .._svm.export import svm_with_parameters
 from ..preprocessing import TableEncoder
 from .encoder import encoder_to_sklearn
 from .kernel_methods import CONVERTERS
+
+_SEARCHES = (BaseSearchCV, SearchEstimator)
+_ANSWERS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
+_UNFITTED_CONVERTERS: dict[type, Callable[[Any], Any]] = {
+    LinearClassifier: linear_with_parameters,
+    LinearSVR: linear_svr_with_parameters,
+    SupportVectorMachine: svm_with_parameters,
+}
 
 
 def to_sklearn(model: Any) -> Any:
@@ -57,29 +74,24 @@ def to_sklearn(model: Any) -> Any:
     splitter = _Splitter(stream)
     splitter.dump(model)
     stream.seek(0)
+    estimators = [part for part in splitter.parts.values() if isinstance(part, BaseEstimator)]
+    if estimators and all(map(_is_template, estimators)):
+        check_is_fitted(model)
     return _Joiner(stream, _converted(splitter.parts)).load()
 
 
 class _Splitter(pickle.Pickler):
-    """Sets aside our objects, and functions and classes, which may be local and so not pickle."""
+    """Sets aside our objects, searches, and functions and classes, which may not pickle."""
 
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
         self.parts: dict[int, Any] = {}
 
-    def persistent_id(self, value: Any) -> Any:
-        if isinstance(value, BaseEstimator) and "cv_results_" in vars(value):
-            if "best_estimator_" in vars(value):
-                return (value.best_estimator_,)  # which is pickled in its turn
-            if not getattr(value, "refit", True):
-                raise NotFittedError(
-                    f"This {type(value).__name__} was fitted with refit=False, so it has no best "
-                    "model to export."
-                )
-        if isinstance(value, (Saved, FunctionType, type)):
-            self.parts[id(value)] = value
-            return id(value)
-        return None
+    def persistent_id(self, value: Any) -> int | None:
+        if not isinstance(value, (Saved, BaseSearchCV, FunctionType, type)):
+            return None
+        self.parts[id(value)] = value
+        return id(value)
 
 
 class _Joiner(pickle.Unpickler):
@@ -87,45 +99,77 @@ class _Joiner(pickle.Unpickler):
         super().__init__(stream)
         self.parts = parts
 
-    def persistent_load(self, key: Any) -> Any:
-        return key[0] if isinstance(key, tuple) else self.parts[key]
+    def persistent_load(self, key: int) -> Any:
+        return self.parts[key]
 
 
 def _is_template(part: Any) -> bool:
     """A meta-estimator keeps the unfitted estimator that its fitted ones were cloned from."""
+    if isinstance(part, BaseSearchCV):
+        return not hasattr(part, "cv_results_")
     return isinstance(part, BaseEstimator) and not part.__sklearn_is_fitted__()
 
 
 def _converted(parts: dict[int, Any]) -> dict[int, Any]:
-    fitted = {key: part for key, part in parts.items() if not _is_template(part)}
-    origins = {key: _fitted_clone(parts[key], fitted) for key in parts.keys() - fitted.keys()}
-    exports = {key: _counterpart(part) for key, part in fitted.items()}
-    return exports | {key: clone(exports[origin]) for key, origin in origins.items()}
+    exports = {key: _counterpart(part) for key, part in parts.items() if not _is_template(part)}
+    pairs = [(parts[key], export) for key, export in exports.items()]
+    return exports | {key: _unfitted(parts[key], pairs) for key in parts.keys() - exports.keys()}
 
 
-def _fitted_clone(template: Any, fitted: dict[int, Any]) -> int:
-    """The key of a model that was fitted from the template, whose export gives it parameters."""
-    kind = getattr(template, "_kind", type(template))  # a search is replaced by its best model
-    clones = [key for key, part in fitted.items() if type(part) is kind]
+def _unfitted(template: Any, pairs: list[tuple[Any, Any]]) -> Any:
+    """A template's counterpart. ``pairs`` holds each fitted part with its export."""
+    for kind, convert in _UNFITTED_CONVERTERS.items():
+        if isinstance(template, kind):
+            return convert(template)
+    # What a search or a transformer becomes depends on the data.
+    clones = [pair for pair in pairs if type(pair[0]) is type(template)]
     if not clones:
-        raise NotFittedError(f"This {type(template).__name__} is not fitted. Call fit first.")
-    return max(clones, key=lambda key: repr(fitted[key]) == repr(template))
+        raise ValueError(
+            f"The model holds an unfitted {type(template).__name__}, and none that was fitted from "
+            "it. If it is not used, take it out, and refit."
+        )
+    return clone(max(clones, key=lambda pair: repr(pair[0]) == repr(template))[1])
 
 
 def _counterpart(part: Any) -> Any:
-    if not isinstance(part, Saved):
-        if (part.__module__ or "").partition(".")[0] != "pylinclf":
+    if isinstance(part, (FunctionType, type)):
+        if _library(part) != "pylinclf":
             return part
-        name = part.__name__
-    elif hasattr(part, "to_sklearn"):
+        return getattr(metrics, part.__name__, None) or _refuse(part.__name__)
+    _require_stock_answers(type(part))
+    if isinstance(part, _SEARCHES):
+        if "best_estimator_" not in vars(part):
+            raise NotFittedError(
+                f"This {type(part).__name__} was fitted with refit=False, so it has no best model "
+                "to export."
+            )
+        return to_sklearn(part.best_estimator_)
+    if hasattr(part, "to_sklearn"):
         return part.to_sklearn()
-    elif isinstance(part, TableEncoder):
+    if isinstance(part, TableEncoder):
         return encoder_to_sklearn(part)
-    else:
-        for kind, convert in CONVERTERS.items():
-            if isinstance(part, kind):
-                return convert(part)
-        name = type(part).__name__
+    for kind, convert in CONVERTERS.items():
+        if isinstance(part, kind):
+            return convert(part)
+    _refuse(type(part).__name__)
+
+
+def _library(definition: Any) -> str:
+    return str(definition.__module__).partition(".")[0]
+
+
+def _require_stock_answers(kind: type) -> None:
+    """An export would lose a subclass's own methods, unless the subclass exports itself."""
+    added = [base for base in kind.__mro__ if _library(base) not in ("pylinclf", "sklearn")]
+    names = {name for base in added for name in vars(base)}
+    if "to_sklearn" not in names and (overridden := names.intersection(_ANSWERS)):
+        raise ValueError(
+            f"{kind.__name__} has a {min(overridden)} of its own, which an export would lose. "
+            "Save the model with pickle."
+        )
+
+
+def _refuse(name: str) -> NoReturn:
     raise ValueError(
         f"The model holds pylinclf's {name}, and scikit-learn has nothing like it. Use another, or "
         "save the model with pickle and install pylinclf where it is to run."

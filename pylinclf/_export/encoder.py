@@ -11,12 +11,13 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.base import TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import Binarizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from .._estimator.export import with_output_of
+from .._runtime.warning import warn
 from ..preprocessing import TableEncoder
 
 # Stands for a missing number on its way to the marker. It is exact in float32 and in int64.
@@ -27,11 +28,7 @@ Part = tuple[Any, list[int]]
 
 
 def encoder_to_sklearn(encoder: TableEncoder) -> ColumnTransformer:
-    if encoder._spelled_columns:
-        raise ValueError(
-            f"The categories of column {encoder._spelled_columns[0]!r} are neither text nor "
-            "numbers, so scikit-learn could not match them. Convert the column to text, and refit."
-        )
+    _require_exportable(encoder)
     is_sparse = encoder.sparse_output_ and not encoder._outputs_frame()
     parts = list(_parts(encoder, is_sparse))
     labels = encoder.columns_ if hasattr(encoder, "feature_names_in_") else None
@@ -44,7 +41,7 @@ def encoder_to_sklearn(encoder: TableEncoder) -> ColumnTransformer:
         verbose_feature_names_out=False,
     )
     # A fit on one made-up row sets scikit-learn's private state. The scales are then replaced.
-    with_output_of(encoder, whole).fit(_example_row(encoder))
+    whole.fit(_example_row(encoder))
     whole.sparse_output_ = False
     for (_, fitted, _), (_, columns) in zip(whole.transformers_, parts, strict=False):
         if isinstance(fitted, Pipeline) and isinstance(fitted[-1], SimpleImputer):
@@ -54,7 +51,29 @@ def encoder_to_sklearn(encoder: TableEncoder) -> ColumnTransformer:
                 scaler.var_ = scaler.scale_**2
         else:  # it can stack only if some part is sparse, as these one-hot ones are
             whole.sparse_output_ = is_sparse
+    # Only the whole makes a frame. Its parts would number unnamed columns from 0 again.
+    TransformerMixin.set_output(whole, **getattr(encoder, "_sklearn_output_config", {}))
     return whole
+
+
+def _require_exportable(encoder: TableEncoder) -> None:
+    by_position = [f"x{j}" for j in range(encoder.n_features_in_)]
+    if not hasattr(encoder, "feature_names_in_") and encoder.columns_ != by_position:
+        raise ValueError(
+            "scikit-learn finds columns by name only if all the names are text. Set "
+            "table.columns = table.columns.astype(str), and refit."
+        )
+    if encoder._spelled_columns:
+        raise ValueError(
+            f"The categories of column {encoder._spelled_columns[0]!r} are neither text nor "
+            "numbers, so scikit-learn could not match them. Convert the column to text, and refit."
+        )
+    has_text = any(own is not None and own.dtype == object for own in encoder.categories_)
+    if encoder._spelled_columns is None and has_text:
+        warn(
+            "This encoder is from an earlier release, which stored any category as text. Pass the "
+            "export those that are neither text nor numbers, such as intervals, as text."
+        )
 
 
 def _parts(encoder: TableEncoder, is_sparse: bool) -> Iterator[Part]:

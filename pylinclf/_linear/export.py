@@ -23,18 +23,23 @@ _SHARED = {
 _AMPLE_ITERATIONS = 100_000
 
 
-def linear_to_sklearn(model: Any) -> Any:
+def linear_with_parameters(model: Any) -> Any:
     name = public_name(model)
     kind = svm.LinearSVC if name == "LinearSVC" else getattr(linear_model, name)
     other = counterpart(model, kind, f"{_COMMON} {_SHARED[name]}", "intercept_ t_")
-    other.coef_ = _in_sklearns_layout(model.coef_)
     if name == "LinearSVC":
         other.max_iter = _AMPLE_ITERATIONS
     elif name == "LogisticRegression":
         other.set_params(max_iter=_AMPLE_ITERATIONS, **_logistic_penalty(model, other.get_params()))
     elif name == "Perceptron" and (model.max_iter or 0) > 0:
         other.max_iter = int(model.max_iter)
-    elif name == "RidgeClassifier":
+    return other
+
+
+def linear_to_sklearn(model: Any) -> Any:
+    name, other = public_name(model), linear_with_parameters(model)
+    other.coef_ = _in_sklearns_layout(model.coef_)
+    if name == "RidgeClassifier":
         other._label_binarizer = LabelBinarizer(neg_label=-1).fit(_example_y(model))
     is_split = model._is_one_vs_rest or (model._label_format and name != "RidgeClassifier")
     return _one_for_each_label(other, model) if is_split else other
@@ -45,12 +50,16 @@ def _in_sklearns_layout(coef: Any) -> Any:
     return sp.csr_matrix(coef, copy=True) if sp.issparse(coef) else np.array(coef, order="F")
 
 
-def linear_svr_to_sklearn(model: Any) -> Any:
+def linear_svr_with_parameters(model: Any) -> Any:
     shared = "C epsilon fit_intercept intercept_scaling loss random_state verbose"
-    other = counterpart(model, svm.LinearSVR, shared, "")
+    return counterpart(model, svm.LinearSVR, shared, "").set_params(max_iter=_AMPLE_ITERATIONS)
+
+
+def linear_svr_to_sklearn(model: Any) -> Any:
+    other = linear_svr_with_parameters(model)
     (coef,), intercepts = model._coefficients()
     other.coef_, other.intercept_, other.n_features_in_ = coef.copy(), intercepts.copy(), len(coef)
-    return other.set_params(max_iter=_AMPLE_ITERATIONS)
+    return other
 
 
 def _example_y(model: Any) -> Any:

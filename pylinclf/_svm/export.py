@@ -16,19 +16,27 @@ _SHARED = (
 _COPIED = "class_weight_ fit_status_ intercept_ offset_ shape_fit_"
 
 
-def svm_to_sklearn(model: Any) -> Any:
-    name, kernel = public_name(model), standard_kernel(model.kernel_)
-    if kernel is None:
+def svm_with_parameters(model: Any) -> Any:
+    """scikit-learn's class with the model's parameters. The model need not be fitted."""
+    name, is_fitted = public_name(model), model.__sklearn_is_fitted__()
+    kernel = model.kernel_ if is_fitted else model._chosen_kernel()
+    if (named := standard_kernel(kernel)) is None:
         raise ValueError(
-            f"scikit-learn's {name} has no kernel like {model.kernel_!r}. to_sklearn() needs a "
-            "linear, polynomial, RBF, sigmoid or precomputed one; otherwise save the model with "
-            "pickle."
+            f"scikit-learn's {name} has no kernel like {kernel!r}. to_sklearn() needs a linear, "
+            "polynomial, RBF, sigmoid or precomputed one; otherwise save the model with pickle."
         )
-    kind, record = getattr(svm, name), SvmRecord.of(model)
+    kind = getattr(svm, name)
     shared = " ".join(kind().get_params().keys() & _SHARED.split())
-    other = counterpart(model, kind, shared, _COPIED).set_params(**kernel)
+    other = counterpart(model, kind, shared, _COPIED).set_params(**named)
     if np.isfinite(model.cache_size):
         other.cache_size = float(model.cache_size)
+    if not is_fitted and hasattr(model, "predict_proba"):
+        other.probability = True
+    return other
+
+
+def svm_to_sklearn(model: Any) -> Any:
+    other, record = svm_with_parameters(model), SvmRecord.of(model)
     other._gamma, other._sparse = other.gamma, sp.issparse(record.vectors)
     other.support_, other._intercept_ = record.support, record.intercepts
     # scikit-learn's own fit repeats the count of a machine that has no classes.

@@ -19,14 +19,15 @@ _KERNEL_NAMES = {
 
 
 def standard_kernel(kernel: Any) -> dict[str, Any] | None:
-    """The parameters of ``SVC`` that name this fitted kernel, if it is one of LIBSVM's."""
+    """The parameters of ``SVC`` that name this kernel, if it is one of LIBSVM's."""
     name = kernel if isinstance(kernel, str) else _KERNEL_NAMES.get(type(kernel))
     if name is None:
         return None
+    gamma = getattr(kernel, "gamma", 1)  # "scale" or "auto" until a fit
     return {
         "kernel": name,
         "degree": int(getattr(kernel, "degree", 3)),
-        "gamma": float(getattr(kernel, "gamma", 1)),
+        "gamma": gamma if isinstance(gamma, str) else float(gamma),
         "coef0": float(getattr(kernel, "coef0", 0)),
     }
 

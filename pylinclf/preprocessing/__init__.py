@@ -76,7 +76,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
 
     # What an export must know of the training table. The first stored format has neither.
     _expects_pandas = True
-    _spelled_columns: tuple[str, ...] = ()
+    _spelled_columns: tuple[str, ...] | None = None
 
     def __init__(self, *, sparse_output: bool | Literal["auto"] = "auto") -> None:
         self.sparse_output = sparse_output
@@ -109,7 +109,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
             self._is_smaller_sparse() if self.sparse_output == "auto" else bool(self.sparse_output)
         )
         self.n_features_in_ = len(columns)
-        self._expects_pandas = table.is_pandas
+        self._expects_pandas = table.may_hold_pandas_na()
         self._spelled_columns = tuple(column.name for column in columns if column.is_spelled)
         if table.has_text_headers:
             self.feature_names_in_ = np.array(table.names, dtype=object)

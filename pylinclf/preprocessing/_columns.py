@@ -45,7 +45,6 @@ class Table:
 
     def __init__(self, X: Any) -> None:
         self._is_array = not nw.dependencies.is_into_dataframe(X)
-        self.is_pandas = nw.dependencies.is_pandas_dataframe(X)
         self._data: Any = _as_matrix(X) if self._is_array else X
         self.n_rows, n_columns = self._data.shape
         if self.n_rows == 0 or n_columns == 0:
@@ -58,6 +57,14 @@ class Table:
             raise ValueError(f"More than one column is named {repeated[0]!r}.")
         if not self._is_array:
             self._data = nw.from_native(X, eager_only=True)
+
+    def may_hold_pandas_na(self) -> bool:
+        """Whether it is a pandas frame, or an array that has ``pandas.NA`` in it."""
+        if not self._is_array:
+            return bool(self._data.implementation.is_pandas())
+        pandas = nw.dependencies.get_pandas()
+        holds_objects = self._data.dtype == object
+        return bool(pandas and holds_objects and type(pandas.NA) in map(type, self._data.flat))
 
     def locate(self, names: Sequence[str]) -> list[int]:
         """Find columns by name in a frame, and by position in an array."""

@@ -10,8 +10,9 @@ from sklearn import clone, ensemble, svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_selection import SelectFromModel
-from sklearn.model_selection import GridSearchCV
+from sklearn.feature_selection import SelectFromModel, SequentialFeatureSelector
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -39,6 +40,19 @@ COMPOSITES = [
     ensemble.BaggingClassifier(pl.SVC(), n_estimators=2),
     ensemble.StackingClassifier([("a", pl.SVC()), ("b", pl.SVC(C=9))], pl.LogisticRegression()),
     TransformedTargetRegressor(pl.SVR(), transformer=StandardScaler()),
+    make_pipeline(
+        SequentialFeatureSelector(pl.RidgeClassifier(), n_features_to_select=1, cv=2), pl.SVC()
+    ),
+    # Its losing candidates and its scorer play no part in a prediction.
+    CalibratedClassifierCV(
+        GridSearchCV(
+            make_pipeline(pl.SVC()),
+            [{"svc__kernel": [pl.kernels.RBF(1)]}, {"svc": [pl.SVC(kernel="sigmoid", gamma=99)]}],
+            scoring=make_scorer(pl.metrics.accuracy_score),
+            cv=2,
+        ),
+        ensemble=False,
+    ),
 ]
 
 
@@ -73,6 +87,53 @@ def test_kernel_pca_keeps_its_inverse():
     assert_allclose(pl.to_sklearn(model).inverse_transform(components), expected)
 
 
+@each(
+    [
+        pl.LogisticRegression(C=0.1, fit_intercept=False),
+        pl.LinearSVR(epsilon=0.3),
+        pl.SVC(kernel="poly", degree=2, C=5),
+        pl.NuSVR(kernel=pl.kernels.RBF(0.3), nu=0.2),
+    ]
+)
+def test_an_unfitted_part_keeps_its_own_parameters(estimator):
+    selector = SequentialFeatureSelector(estimator, n_features_to_select=1, cv=2)
+    model = make_pipeline(selector, type(estimator)()).fit(X, y)
+    exported = pl.to_sklearn(model)[0].estimator.set_params(tol=1e-8).fit(X, y)
+    expected = clone(estimator).set_params(tol=1e-8).fit(X, y)
+    assert_allclose(outputs(exported, NEW), outputs(expected, NEW), atol=1e-2)
+
+
+def test_an_unfitted_search_keeps_its_preprocessor():
+    search = pl.SVCCV(Cs=2, gammas=2, cv=2, preprocessor=StandardScaler())
+    exported = pl.to_sklearn(CalibratedClassifierCV(search, cv=2).fit(X, y))
+    assert [type(step) for step in exported.estimator] == [StandardScaler, svm.SVC]
+
+
+def test_a_tuned_threshold_is_no_search():
+    options = {"cv": 0.3, "refit": False, "store_cv_results": True, "random_state": 0}
+    scorer = make_scorer(pl.metrics.f1_score)
+    model = TunedThresholdClassifierCV(pl.SVC(), scoring=scorer, **options).fit(X, y == 0)
+    exported = pl.to_sklearn(model)
+    assert b"pylinclf" not in pickle.dumps(exported)
+    assert_array_equal(exported.predict(NEW), model.predict(NEW))
+
+
+@each([pl.LogisticRegression(), pl.SVCCV(Cs=2, gammas=2), GridSearchCV(pl.SVC(), {"C": [1]})])
+def test_a_subclass_is_refused_if_it_answers_in_its_own_way(estimator):
+    class Renamed(type(estimator)):
+        pass
+
+    class Contrary(Renamed):
+        def predict(self, X):
+            return -super().predict(X)
+
+    parameters = estimator.get_params(deep=False)
+    model = Renamed(**parameters).fit(X, y)
+    assert_array_equal(pl.to_sklearn(model).predict(NEW), model.predict(NEW))
+    with pytest.raises(ValueError, match="Contrary has a predict of its own"):
+        pl.to_sklearn(Contrary(**parameters).fit(X, y))
+
+
 def test_a_step_that_cannot_be_pickled_is_kept():
     model = make_pipeline(FunctionTransformer(lambda X: X**2), pl.SVC()).fit(X, y)
     assert_array_equal(pl.to_sklearn(model).predict(NEW), model.predict(NEW))
@@ -86,6 +147,7 @@ def test_a_step_that_cannot_be_pickled_is_kept():
         (pl.Nystroem(pl.kernels.Intersection(), n_components=3), "Intersection"),
         (pl.KernelRidge(fit_intercept=True), "no intercept"),
         (svm.SVC(kernel=pl.kernels.RBF(1)), "pylinclf's RBF"),
+        (make_column_transformer(("passthrough", [0]), (pl.KernelPCA(), [])), "unfitted KernelPCA"),
         (pl.SVCCV(Cs=2, gammas=2, cv=2, refit=False), "refit=False"),
         (GridSearchCV(pl.SVC(), {"C": [1]}, cv=2, refit=False), "refit=False"),
     ],

@@ -51,6 +51,7 @@ TABLES = {
     "polars": polars.DataFrame,
     "numbered": lambda columns: pd.DataFrame(dict(enumerate(columns.values()))),
     "rows": lambda columns: [list(row) for row in zip(*columns.values(), strict=True)],
+    "array": lambda columns: pd.DataFrame(columns)[["town", "job"]].astype("string").to_numpy(),
 }
 
 
@@ -91,6 +92,29 @@ def test_categories_that_are_matched_by_their_names_are_refused():
         to_sklearn(encoder)
 
 
+@pytest.mark.parametrize("form", ["numbered", "rows"])
+def test_unnamed_columns_come_out_as_a_frame(form):
+    train = TABLES[form](TRAIN)
+    encoder = make_table_encoder().set_output(transform="pandas").fit(train)
+    pd.testing.assert_frame_equal(to_sklearn(encoder).transform(train), encoder.transform(train))
+
+
+@pytest.mark.parametrize("names", [[1, 0], [5, 3], [0, "a"]])
+def test_columns_with_numbers_for_names_are_refused_out_of_order(names):
+    encoder = make_table_encoder().fit(pd.DataFrame([[1, 2], [3, 5]], columns=names))
+    with pytest.raises(ValueError, match=r"astype\(str\)"):
+        to_sklearn(encoder)
+
+
+def test_an_encoder_of_the_first_format_warns_of_what_it_did_not_record():
+    state = make_table_encoder().fit(pd.DataFrame({"band": pd.cut([1, 5, 9], 2)})).__getstate__()
+    del state["_spelled_columns"], state["_expects_pandas"]
+    encoder = make_table_encoder()
+    encoder.__setstate__(state | {"_format_version": 1})
+    with pytest.warns(UserWarning, match="earlier release"):
+        to_sklearn(encoder)
+
+
 def test_an_export_needs_pandas_only_if_the_fit_did():
     assert b"pandas" not in pickle.dumps(
         to_sklearn(make_table_encoder().fit(TABLES["polars"](TRAIN)))
@@ -98,7 +122,7 @@ def test_an_export_needs_pandas_only_if_the_fit_did():
 
 
 def onnx_labels(exported, table):
-    """As docs/scikit-learn.md does it."""
+    """As docs/deploying.md does it."""
     skl2onnx, runtime = import_peer("skl2onnx"), import_peer("onnxruntime")
     numbers = table.select_dtypes("number").columns
     table = table.astype({name: "float32" if name in numbers else object for name in table})

@@ -141,6 +141,8 @@ def test_the_instruction_sets_are_those_that_numpy_finds():
         "avx2": ["AVX2", "FMA3"],
         "baseline": [],
     }
+    if sys.platform == "darwin":
+        del needs["avx512"]
     expected = [name for name, features in needs.items() if all(map(has.get, features))]
     script = "import json, pylinclf; print(json.dumps(pylinclf.build_info()))"
     info = json.loads(run_python(script, PYLINCLF_ISA=""))
