@@ -143,7 +143,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _best_classes(self, scores: Array) -> Array:
         if self._label_format:
-            return (scores > 0).astype(np.int64)
+            return (scores > 0).astype(int)
         if (order := self._tie_order) is not None:
             best: Array = order[
                 (scores * [-1, 1] if len(order) == 2 else scores)[:, order].argmax(1)

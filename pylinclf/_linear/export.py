@@ -66,7 +66,7 @@ def _example_y(model: Any) -> Any:
     """A y of the form that the model was fitted to."""
     if not model._label_format:
         return model.classes_
-    marks = np.ones((2, len(model.classes_)), dtype=np.int64)
+    marks = np.ones((2, len(model.classes_)), dtype=int)
     return sp.csr_array(marks) if model._label_format == "sparse" else marks
 
 

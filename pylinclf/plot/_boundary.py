@@ -198,7 +198,8 @@ def _as_points(X: Any) -> NDArray[np.float64]:
             "Fit a model on two columns, or on a projection such as PCA's, and draw that."
         )
     if nw.dependencies.is_pandas_dataframe(X):
-        X = X.to_numpy(dtype=object, na_value=np.nan)
+        # Without the copy, pandas 3.0 writes to its own read-only view, and raises.
+        X = X.to_numpy(dtype=object, copy=True, na_value=np.nan)
     try:
         return _dense(X)
     except (TypeError, ValueError) as error:
