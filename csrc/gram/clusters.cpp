@@ -81,12 +81,12 @@ class Tree {
       return;
     }
     ++splits_;
-    const auto upper = std::ranges::stable_partition(members, [&](Index k) {
+    const auto upper = std::stable_partition(members.begin(), members.end(), [&](Index k) {
       return sample_[k * features_ + split.feature] <= split.threshold;
     });
-    grow(members.first(members.size() - upper.size()));
+    grow({members.begin(), upper});
     branches_[own].next = std::ssize(branches_);
-    grow(members.last(upper.size()));
+    grow({upper, members.end()});
   }
 
   // Splits at a feature's mean. A gap there, as in a one-hot column, parts the halves at once, and

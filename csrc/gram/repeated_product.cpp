@@ -69,17 +69,17 @@ Vector RepeatedProduct::by_triangle(TiledGram& gram, Values coef, Index outputs,
   const bool keeps = precision == precision_ && !gram.has_cheap_rows() &&
                      (gram.cost() >= kCostWorthCaching || gram.size() <= kMostCheapRows);
   std::vector<Index> points = index_range(0, gram.size());
-  const auto used = std::ranges::stable_partition(points, [&](Index row) {
+  const auto first_used = std::stable_partition(points.begin(), points.end(), [&](Index row) {
     return std::ranges::count(coef.subspan(row * outputs, outputs), 0) == outputs;
   });
   Vector sums(coef.size());
-  if (keeps && 8 * std::ssize(used) > gram.size()) {
+  if (keeps && 8 * (points.end() - first_used) > gram.size()) {
     gram.triangle_product(index_range(0, gram.size()), 0, coef, outputs, precision, sums, &kept_);
     return sums;
   }
   // Rows whose coefficients are zero need not meet each other.
   Vector in_order(coef.size());
-  gram.triangle_product(points, points.size() - used.size(), gather_rows(coef, points, outputs),
+  gram.triangle_product(points, first_used - points.begin(), gather_rows(coef, points, outputs),
                         outputs, precision, in_order);
   add_rows_back(in_order, points, outputs, sums);
   return sums;

@@ -56,7 +56,7 @@ struct Tanh {
 template <class... Members>
 struct ProfileList {
   static constexpr int kCount = sizeof...(Members);
-  static constexpr const char* kNames[] = {Members::kName...};
+  static constexpr const char* kNames[kCount] = {Members::kName...};
 
   // Calls body(profile) for the member with this number.
   template <class Body>

@@ -12,7 +12,7 @@ from .._data.magnitudes import require_moderate
 from .._data.points import Array, Points
 from .._data.sparse import on_columns, used_columns
 from .._data.targets import Targets
-from .._estimator.parameters import FLAG, NON_NEGATIVE
+from .._estimator.parameters import FLAG, NON_NEGATIVE, NONE
 from .._estimator.report import summarise, warn_unless_converged
 from .._linear.ridge import RidgeClassifier
 from .._runtime.blas import one_blas_thread
@@ -86,7 +86,7 @@ class RidgeClassifierCV(LinearModelSearch):
         | SEARCH_RULES
         | {
             "alphas": list_of(NON_NEGATIVE) | NON_NEGATIVE,
-            "store_cv_results": FLAG,
+            "store_cv_results": FLAG | NONE,  # None is the default in scikit-learn 1.6
         }
     )
 

@@ -68,6 +68,8 @@ def test_shared_classes_take_the_same_parameters(theirs):
     shared = {name: value for name, value in defaults.items() if name not in ABSENT[theirs]}
     differing = {name for name, value in shared.items() if ours().get_params()[name] != value}
     retiring = {name for name, value in shared.items() if value in ("deprecated", "warn")}
+    if "store_cv_values" in defaults:  # while it had two names, the new one's default was None
+        retiring.add("store_cv_results")
     assert differing - retiring <= {"tol", "max_iter", "solver", "penalty", "l1_ratio", "l1_ratios"}
 
     X, y = blobs(120, 3)

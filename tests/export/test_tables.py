@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import clone
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 
 from pylinclf import SVC, SVCCV, LogisticRegression, to_sklearn
@@ -59,6 +60,11 @@ TABLES = {
 @pytest.mark.parametrize("form", TABLES)
 def test_the_exported_encoder_gives_the_same_features(form, is_sparse):
     train, new = TABLES[form](TRAIN), TABLES[form](NEW)
+    if form == "polars":
+        try:
+            make_column_transformer(("passthrough", ["job"])).fit(train)
+        except ValueError:
+            pytest.skip("this scikit-learn cannot read the frames of this polars")
     encoder = make_table_encoder(sparse_output=is_sparse).fit(train)
     exported = pickle.loads(pickle.dumps(to_sklearn(encoder)))
     assert_array_equal(exported.get_feature_names_out(), encoder.get_feature_names_out())

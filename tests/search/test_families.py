@@ -25,12 +25,14 @@ from pylinclf.preprocessing import make_table_encoder
 from ..common import blobs, each, outputs
 
 CS = [1, 0.01, 30]
+# With balanced weights, two classes that a larger L1 penalty leaves with no coefficient would tie.
+ALPHAS = [1, 0.01, 5]
 PAIRS = [
     (pl.LogisticRegressionCV(Cs=CS), pl.LogisticRegression(), {"C": CS}),
     (
-        pl.LogisticRegressionCV(alphas=CS, l1_ratios=[1, 0.5], class_weight="balanced"),
+        pl.LogisticRegressionCV(alphas=ALPHAS, l1_ratios=[1, 0.5], class_weight="balanced"),
         pl.LogisticRegression(class_weight="balanced"),
-        {"alpha": CS, "l1_ratio": [1, 0.5]},
+        {"alpha": ALPHAS, "l1_ratio": [1, 0.5]},
     ),
     (pl.LinearSVCCV(Cs=CS), pl.LinearSVC(), {"C": CS}),
     (
