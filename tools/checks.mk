@@ -79,10 +79,13 @@ arm64: $(VENV)/tools
 	$(CMAKE) --build build/arm64 $(JOBS)
 	$(CTEST) build/arm64
 
+# The host's environment may name its own CPU to OpenBLAS.
+WITHOUT_AVX := OPENBLAS_CORETYPE=Nehalem qemu-x86_64 -cpu Nehalem
+
 no-avx: $(VENV)/built $(VENV)/peers
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -c \
+	$(WITHOUT_AVX) $(BIN)/python -c \
 	  "import pylinclf; assert pylinclf.build_info()['instruction_set'] == 'baseline'"
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest $(CORE_TESTS) \
+	$(WITHOUT_AVX) $(BIN)/python -m pytest $(CORE_TESTS) \
 	  tests/kernels/test_kernels.py tests/svm tests/linear -k "leaves or libsvms or liblinear"
 
 # `make test` in build/$(1), with a virtual environment and a build of its own.

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 import pylinclf as pl
 
 from ..common import CLASSIFIERS, CONVEX, ESTIMATORS, blobs, each, outputs
-from ..peers import polars
+from ..frames import polars
 
 # Small whole numbers, which every dtype holds exactly.
 X, y = blobs(45, 3, d=4)

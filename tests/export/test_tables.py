@@ -16,7 +16,8 @@ from pylinclf import SVC, SVCCV, LogisticRegression, to_sklearn
 from pylinclf.preprocessing import make_table_encoder
 
 from ..common import dense, run_python
-from ..peers import FRAME_LIBRARIES, import_peer, polars
+from ..frames import FRAME_LIBRARIES, polars
+from ..peers import import_peer
 from ..preprocessing.test_preprocessing import read_data
 
 TRAIN = {
@@ -63,7 +64,7 @@ def test_the_exported_encoder_gives_the_same_features(form, is_sparse):
     if form == "polars":
         try:
             make_column_transformer(("passthrough", ["job"])).fit(train)
-        except ValueError:
+        except AttributeError:
             pytest.skip("this scikit-learn cannot read the frames of this polars")
     encoder = make_table_encoder(sparse_output=is_sparse).fit(train)
     exported = pickle.loads(pickle.dumps(to_sklearn(encoder)))

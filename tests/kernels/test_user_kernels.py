@@ -14,7 +14,7 @@ import pylinclf as pl
 from pylinclf.kernels import RBF, ExpDistance, Function, Linear
 
 from ..common import blobs, dense, each, outputs
-from ..peers import polars
+from ..frames import polars
 
 X, y = blobs(24)
 K = RBF(0.5)(X)

@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_score
 
 from pylinclf import metrics
 
-from ..peers import polars
+from ..frames import polars
 
 RATIOS = ["precision_score", "recall_score", "f1_score"]
 RANKINGS = ["roc_curve", "roc_auc_score", "precision_recall_curve", "average_precision_score"]

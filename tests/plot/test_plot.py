@@ -30,7 +30,7 @@ from pylinclf import (
 )
 from pylinclf.preprocessing import make_table_encoder
 
-from ..peers import polars
+from ..frames import polars
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")

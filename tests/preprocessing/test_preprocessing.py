@@ -24,7 +24,8 @@ from pylinclf import SVC, SVCCV, LogisticRegression
 from pylinclf.metrics import roc_auc_score
 from pylinclf.preprocessing import make_table_encoder
 
-from ..peers import FRAME_LIBRARIES, import_peer, polars
+from ..frames import FRAME_LIBRARIES, polars
+from ..peers import import_peer
 
 PEOPLE = {
     "age": [20, 40, None, 20, 40],
