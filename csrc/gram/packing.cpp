@@ -64,12 +64,38 @@ void PackedRows<T>::borrow(std::span<const PackedRows> shelves, int shelf_bits, 
 template <class T>
 void PackedRows<T>::pack(const Comparison& comparison, const Matrix& side, Indices rows) {
   comparison.skips_zeros ? pack_sparse(comparison, side, rows) : pack_dense(comparison, side, rows);
-  norms.resize(comparison.is_distance ? rows.size() : 0);
-  if (rare.empty()) {
-    return simd::tile_ops<T>().self_overlaps(comparison.overlap, frequent.data(), norms.size(),
-                                             norms.data());
+  if (!comparison.is_distance) return;
+  if constexpr (std::is_same_v<T, double>) {
+    norms.assign(round_up(std::ssize(rows), simd::tile_ops<T>().lanes), 0);
+    for (const auto* part : {&frequent, &rare}) {
+      if (part->empty()) continue;
+      simd::ops().rows.add_in_place(comparison.overlap, nullptr, part->data(), part->size(),
+                                    nullptr, norms.data());
+    }
+    norms.resize(rows.size());
+  } else {
+    norms.resize(rows.size());
+    simd::tile_ops<T>().self_overlaps(comparison.overlap, frequent.data(), norms.size(),
+                                      norms.data());
+    for (Index i = 0; i < std::ssize(rare); ++i) {
+      norms[i] +=
+          simd::tile_ops<T>().self_overlap(comparison.overlap, rare[i].values, rare[i].size);
+    }
   }
-  for (Index i = 0; i < std::ssize(norms); ++i) norms[i] = self_overlap(comparison, i);
+}
+
+template <class T>
+void PackedRows<T>::leave_in_place(const Comparison& comparison, const Matrix& side, Indices rows) {
+  if (comparison.has_rare_features()) return pack_sparse(comparison, side, rows);
+  if (!side.sparse || comparison.origin<T>()) return pack_dense(comparison, side, rows);
+  if (side.single != (sizeof(T) == 4) || side.wide || !side.indices)
+    return pack_sparse(comparison, side, rows);
+  frequent.resize(rows.size());
+  std::ranges::transform(rows, frequent.begin(), [&](Index row) {
+    const Index first = entries_before(side, row);
+    return Row<T>{static_cast<const T*>(side.values) + first,
+                  static_cast<const Column*>(side.indices) + first, entries_in_row(side, row)};
+  });
 }
 
 template <class T>
@@ -171,25 +197,40 @@ RowSummary summarise_row(const Comparison& comparison, const PackedRows<float>& 
 }
 
 template <class T>
-void Strip<T>::copy_norms(const Comparison& comparison, const PackedRows<T>& rows) {
-  if (!comparison.is_distance) return;
-  norms = rows.norms;
-  norms.resize(round_up(std::ssize(norms), simd::tile_ops<T>().lanes), rows.norms[0]);
+void Strip<T>::pad_norms() {
+  if (norms.empty()) return;
+  norms.resize(round_up(std::ssize(norms), simd::tile_ops<T>().lanes), T{norms[0]});
   largest_norm = simd::ops().rows.max_magnitude(norms.data(), sizeof(T) == 4, norms.size());
 }
 
 template <class T>
-void Strip<T>::leave_in_place(const Comparison& comparison, const PackedRows<T>& rows) {
-  copy_norms(comparison, rows);
-  in_place_ = &rows;
+void Strip<T>::compare_in_place(const Comparison& comparison, const PackedRows<T>& few_rows,
+                                const PackedRows<T>& rows) {
+  if constexpr (std::is_same_v<T, double>) {
+    const Index count = std::ssize(rows.frequent);
+    const Index width = round_up(count, simd::tile_ops<T>().lanes);
+    known_overlaps_.assign(few_rows.frequent.size() * width, 0);
+    for (Index i = 0; i < std::ssize(few_rows.frequent); ++i) {
+      norms.assign(width, 0);
+      for (const auto part : {&PackedRows<T>::frequent, &PackedRows<T>::rare}) {
+        if ((rows.*part).empty()) continue;
+        simd::ops().rows.add_in_place(comparison.overlap, (few_rows.*part)[i].values,
+                                      (rows.*part).data(), count, &known_overlaps_[i * width],
+                                      norms.data());
+      }
+    }
+    norms.resize(comparison.is_distance ? count : 0);
+    pad_norms();
+  }
 }
 
 template <class T>
 void Strip<T>::pack(const Comparison& comparison, const PackedRows<T>& rows) {
   const auto& ops = simd::tile_ops<T>();
   const Index width = round_up(std::ssize(rows.frequent), ops.lanes);
-  copy_norms(comparison, rows);
-  in_place_ = nullptr;
+  norms = rows.norms;
+  pad_norms();
+  known_overlaps_.clear();
   std::vector<Row<T>> padded = rows.frequent;
   padded.resize(width, rows.frequent[0]);
 
@@ -238,19 +279,8 @@ template <class T>
 void Strip<T>::overlaps(const Comparison& comparison, const PackedRows<T>& rows, Index first,
                         simd::Tile<T> out) const {
   const auto& ops = simd::tile_ops<T>();
-  if constexpr (std::is_same_v<T, double>) {
-    if (in_place_) {
-      std::fill_n(out.values, out.rows * out.width, 0);
-      for (const auto part : {&PackedRows<T>::frequent, &PackedRows<T>::rare}) {
-        const std::vector<Row<T>>& cols = in_place_->*part;
-        for (Index i = 0; i < out.rows && !cols.empty(); ++i) {
-          simd::ops().rows.add_overlaps_in_place(comparison.overlap, (rows.*part)[first + i].values,
-                                                 cols.data(), cols.size(),
-                                                 out.values + i * out.width);
-        }
-      }
-      return;
-    }
+  if (!known_overlaps_.empty()) {
+    return void(std::copy_n(&known_overlaps_[first * out.width], out.rows * out.width, out.values));
   }
   const auto tile_loop = comparison.skips_zeros ? ops.sparse_overlap : ops.dense_overlap;
   tile_loop(comparison.overlap, &rows.frequent[first], {panels_.data(), comparison.depth}, out);

@@ -14,14 +14,18 @@ class PackedRows {
   // Converts rows of one side of the comparison. Rows that need no change are not copied.
   void pack(const Comparison& comparison, const Matrix& side, Indices rows);
 
+  // For Strip::compare_in_place(), which can read float64 rows with their zeros or without, and
+  // finds their norms itself.
+  void leave_in_place(const Comparison& comparison, const Matrix& side, Indices rows);
+
   // Points to rows that are already packed, in shelves: chunks of 2^shelf_bits rows each.
   void borrow(std::span<const PackedRows> shelves, int shelf_bits, Indices rows);
 
   // s(x, x) of the i-th row.
   T self_overlap(const Comparison& comparison, Index i) const;
 
-  // Writes out the zeros of sparse rows, for a Strip that is in place. They are then dense rows, of
-  // all the slots and of all the features.
+  // Writes out the zeros of sparse rows, for Strip::compare_in_place(). They are then dense rows,
+  // of all the slots and of all the features.
   void spread(const Comparison& comparison);
 
   std::vector<Row<T>> frequent;  // the features that are in the panels, by slot
@@ -45,9 +49,10 @@ class Strip {
   // Pads the rows to a whole number of vectors by repeating the first.
   void pack(const Comparison& comparison, const PackedRows<T>& rows);
 
-  // The same in float64 with no panels, which a few rows would not repay. `rows` must outlive its
-  // use, and the tile's own rows must be spread().
-  void leave_in_place(const Comparison& comparison, const PackedRows<T>& rows);
+  // The same in float64 with no panels, which a few rows would not repay. It finds the overlaps at
+  // once, so it serves only `few_rows`, which must be spread().
+  void compare_in_place(const Comparison& comparison, const PackedRows<T>& few_rows,
+                        const PackedRows<T>& rows);
 
   // out = the overlaps of `rows`, from `first` on, with this strip.
   void overlaps(const Comparison& comparison, const PackedRows<T>& rows, Index first,
@@ -57,10 +62,10 @@ class Strip {
   T largest_norm = 0;
 
  private:
-  void copy_norms(const Comparison& comparison, const PackedRows<T>& rows);
+  void pad_norms();
   void index_rare_features(const Comparison& comparison, const PackedRows<T>& rows);
 
-  const PackedRows<T>* in_place_ = nullptr;
+  std::vector<T> known_overlaps_;  // [row][column], in place of panels
   Buffer<T> panels_;
   std::vector<Column> starts_;
   Buffer<typename simd::Postings<T>::Entry> entries_;

@@ -161,10 +161,17 @@ void TiledGram::share_strips(Indices rows, Indices cols, Starter start) {
     const auto scratch = pools.tasks.borrow();
     const Indices mine = cols.subspan(begin, end - begin);
     scratch->strip.resize(operands());
-    pack(scratch->rows, &Comparison::right, mine);
+    scratch->rows.operands.resize(operands());
+    if (!is_in_place) pack(scratch->rows, &Comparison::right, mine);
     for (Index id = 0; id < operands(); ++id) {
-      const auto prepare = is_in_place ? &Strip<T>::leave_in_place : &Strip<T>::pack;
-      (scratch->strip[id].*prepare)(expression_.comparison(id), scratch->rows.operands[id]);
+      const Comparison& comparison = expression_.comparison(id);
+      PackedRows<T>& points = scratch->rows.operands[id];
+      if (is_in_place) {
+        points.leave_in_place(comparison, comparison.right, mine);
+        scratch->strip[id].compare_in_place(comparison, shared->rows.operands[id], points);
+      } else {
+        scratch->strip[id].pack(comparison, points);
+      }
     }
     sweep_strip(shared->rows, mine, scratch->strip.data(), *scratch,
                 start(begin, round_up(end - begin, simd::tile_ops<T>().lanes), scratch->spare));

@@ -1,5 +1,6 @@
-// Overlaps of one row with points that are not packed into panels. They have the bits of the loops
-// in overlaps.hpp, so a row gets the same kernel values alone as among many.
+// The norms of points that are not packed into panels, and their overlaps with one row. As in
+// overlaps.hpp, terms are added in order, and zeros change nothing. So a row gets the same kernel
+// values alone as among many, however the points are stored.
 #pragma once
 
 #include "overlaps.hpp"
@@ -32,9 +33,9 @@ PYLINCLF_INLINE V alternate(V a, V b) {
 }
 
 // The points are transposed in registers, so that each lane sums one point's terms in order.
-template <class Term>
-void add_dense_overlaps_in_place(const double* x, const Row<double>* cols, Index count,
-                                 double* out) {
+template <class Term, bool kHasRow>
+void sum_dense_in_place(const double* x, const Row<double>* cols, Index count, double* overlaps,
+                        double* norms) {
   constexpr int n = kLanes<double>, kPoints = 8, kVectors = kPoints / n;
   const Index depth = cols[0].size;
   for (Index first = 0; first < count; first += kPoints) {
@@ -44,7 +45,11 @@ void add_dense_overlaps_in_place(const double* x, const Row<double>* cols, Index
     // The next points usually follow these in memory, and are too short for the hardware to
     // predict.
     const double* const upcoming = col[kPoints - 1] + depth;
-    Vec<double> sums[kVectors] = {};
+    Vec<double> with_row[kVectors] = {}, with_self[kVectors] = {};
+    const auto add = [&](int v, Index k, Vec<double> feature) __attribute__((always_inline)) {
+      if constexpr (kHasRow) with_row[v] += Term::template of<double>(splat(x[k]), feature);
+      with_self[v] += Term::template of<double>(feature, feature);
+    };
     Index k = 0;
     for (; k + 2 <= depth; k += 2) {
       __builtin_prefetch(upcoming + kPoints * k);
@@ -52,32 +57,47 @@ void add_dense_overlaps_in_place(const double* x, const Row<double>* cols, Index
       PYLINCLF_UNROLL for (int v = 0; v < kVectors; ++v) {
         const Vec<double> a = load_pairs<n / 2>(col + v * n, k),
                           b = load_pairs<n / 2>(col + v * n + 1, k);
-        sums[v] += Term::template of<double>(splat(x[k]), alternate<0>(a, b));
-        sums[v] += Term::template of<double>(splat(x[k + 1]), alternate<1>(a, b));
+        add(v, k, alternate<0>(a, b));
+        add(v, k + 1, alternate<1>(a, b));
       }
     }
     PYLINCLF_UNROLL for (int v = 0; v < kVectors; ++v) {
       if (k < depth) {
         Vec<double> last{};
         PYLINCLF_UNROLL for (int j = 0; j < n; ++j) last[j] = col[v * n + j][k];
-        sums[v] += Term::template of<double>(splat(x[k]), last);
+        add(v, k, last);
       }
-      if (first + v * n < count) store(out + first + v * n, sums[v]);
+      if (first + v * n >= count) break;
+      if constexpr (kHasRow) store(overlaps + first + v * n, with_row[v]);
+      store(norms + first + v * n, with_self[v]);
     }
   }
 }
 
-void add_overlaps_in_place(Overlap overlap, const double* x, const Row<double>* cols, Index count,
-                           double* out) {
-  with_term(overlap, [&]<class Term>(Term) {
-    if (!cols[0].columns) return add_dense_overlaps_in_place<Term>(x, cols, count, out);
-    for (Index j = 0; j < count; ++j) {
-      const Row<double> col = cols[j];
-      double sum = out[j];
-      for (Index k = 0; k < col.size; ++k)
-        sum += Term::template of<double>(x[col.columns[k]], col.values[k]);
-      out[j] = sum;
+template <class Term, bool kHasRow>
+void sum_in_place(const double* x, const Row<double>* cols, Index count, double* overlaps,
+                  double* norms) {
+  if (!cols[0].columns) return sum_dense_in_place<Term, kHasRow>(x, cols, count, overlaps, norms);
+  for (Index j = 0; j < count; ++j) {
+    const Row<double> col = cols[j];
+    // A scalar sum would be vectorised along k, which splits its fused multiply-adds.
+    using Pair = VectorOf<double, 16>::Type;
+    Pair sums{kHasRow ? overlaps[j] : 0, norms[j]};
+    for (Index k = 0; k < col.size; ++k) {
+      const double value = col.values[k];
+      sums += Term::template of<double>(Pair{kHasRow ? x[col.columns[k]] : 0, value},
+                                        Pair{value, value});
     }
+    if constexpr (kHasRow) overlaps[j] = sums[0];
+    norms[j] = sums[1];
+  }
+}
+
+void add_in_place(Overlap overlap, const double* x, const Row<double>* cols, Index count,
+                  double* overlaps, double* norms) {
+  with_term(overlap, [&]<class Term>(Term) {
+    (overlaps ? sum_in_place<Term, true> : sum_in_place<Term, false>)(x, cols, count, overlaps,
+                                                                      norms);
   });
 }
 

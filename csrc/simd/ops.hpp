@@ -166,10 +166,11 @@ struct RowOps {
   void (*add_outer)(const Row<double>* rows, Index count, const double* coef, Index first,
                     Index last, double* upper, Index stride, double* scratch);
 
-  // out[j] += the overlap of x with cols[j]. x has all its zeros. `out` has room for whole vectors,
-  // and must start at zero if the cols are dense.
-  void (*add_overlaps_in_place)(Overlap, const double* x, const Row<double>* cols, Index count,
-                                double* out);
+  // norms[j] += the overlap of cols[j] with itself and, unless `overlaps` is null, overlaps[j] +=
+  // its overlap with x, which has all its zeros. Both have room for whole vectors, and must start
+  // at zero if the cols are dense.
+  void (*add_in_place)(Overlap, const double* x, const Row<double>* cols, Index count,
+                       double* overlaps, double* norms);
 
   // A column of X is a row of X'.
   double (*column_dot)(const Row<float>& column, const double* values);

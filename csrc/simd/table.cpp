@@ -50,7 +50,7 @@ constinit const Ops PYLINCLF_ISA_TABLE = {
     .rows = {.scores = scores,
              .add_rows = add_rows,
              .add_outer = add_outer,
-             .add_overlaps_in_place = add_overlaps_in_place,
+             .add_in_place = add_in_place,
              .column_dot = column_dot<kItself>,
              .squared_column_dot = column_dot<kSquare>,
              .add_weighted_column = add_weighted_column,

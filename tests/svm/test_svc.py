@@ -123,10 +123,12 @@ def test_the_cache_size_changes_no_bit(d, density, classes):
 
 
 @pytest.mark.parametrize(("d", "density"), [(5, 1), (200, 1), (60, 0.2), (2000, 0.02)])
-def test_a_decision_has_the_same_bits_in_any_batch(d, density):
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2", "poly"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_decision_has_the_same_bits_in_any_batch(d, density, kernel, form):
     X, y = blobs(700, 3, d, sep=1)
-    X *= np.random.default_rng(1).random(X.shape) < density
-    model = SVC(decision_function_shape="ovo").fit(X, y)
+    X = np.abs(X) * (np.random.default_rng(1).random(X.shape) < density)
+    model = SVC(kernel=kernel, gamma=1 / d, decision_function_shape="ovo").fit(form(X), y)
     whole = model.decision_function(X)
     for rows in (1, 2, 7, 96, 97):
         assert_array_equal(model.decision_function(X[:rows]), whole[:rows])
