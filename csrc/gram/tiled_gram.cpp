@@ -21,7 +21,11 @@ void store_tile(Lines<T> out, Index cols, simd::Tile<T> tile, Index first_row, I
     return simd::tile_ops<T>().store_columns(tile, width, &out.lines[first_col], first_row);
   }
   for (Index i = 0; i < tile.rows; ++i) {
-    std::copy_n(tile.values + i * tile.width, width, out.lines[first_row + i] + first_col);
+    T* const line = out.lines[first_row + i] + first_col;
+    std::copy_n(tile.values + i * tile.width, width, line);
+    // The next strip goes on in this line. A tile has more lines than the hardware can follow.
+    for (Index j = width; j < std::min(2 * width, cols - first_col); j += kLineValues<T>)
+      __builtin_prefetch(line + j, 1, 2);
   }
 }
 
