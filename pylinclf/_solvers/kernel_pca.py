@@ -109,8 +109,8 @@ def _centred_product(
         block = block - block.mean(axis=0)
         if not is_stored:
             image = product.exact(block, steps.execution())
-        elif block.shape[1] == 1:
-            image = scipy.linalg.blas.dsymv(1, matrix.T, block[:, 0])[:, None]
+        elif block.shape[1] <= 2:  # each reads only half of the matrix
+            image = np.column_stack([scipy.linalg.blas.dsymv(1, matrix.T, v) for v in block.T])
         else:
             image = steps.product(matrix, block)
         return np.asarray(image - image.mean(axis=0))
@@ -121,7 +121,7 @@ def _centred_product(
 def _solve_by_lanczos(gram: TrainingGram, count: int, limits: Limits, run: Run) -> Spectrum | None:
     rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
     multiply, means = _centred_product(gram, limits, steps)
-    found = lanczos_eigenpairs(lambda vector: multiply(vector[:, None])[:, 0], rows, count, tol)
+    found = lanczos_eigenpairs(multiply, rows, count, tol)
     if found is None:
         return None
     values, vectors, products = found

@@ -29,6 +29,15 @@ def test_lanczos_finds_the_largest_pairs():
     assert_allclose(matrix @ vectors, vectors * TAIL[:6], atol=1e-10)
 
 
+@pytest.mark.parametrize("copies", [2, 3, 5])
+@pytest.mark.parametrize("tol", [1e-3, 1e-10])
+def test_lanczos_finds_more_copies_of_a_value_than_a_block_has_vectors(copies, tol):
+    expected = np.r_[1, [0.9] * copies, 0.8, 0.7]
+    matrix = with_spectrum(np.r_[expected, 0.1 * TAIL])
+    values, _, _ = lanczos_eigenpairs(matrix.__matmul__, len(matrix), copies + 2, tol)
+    assert_allclose(values[: copies + 2], expected[:-1], rtol=tol)
+
+
 @pytest.mark.parametrize(
     "leading",
     [[3, 3, 3, 3, 1], [3, 1, 1, 1, 1], [0.51] * 5, [1, 1 - 1e-9, 0.6, 0.6, 0.55]],
