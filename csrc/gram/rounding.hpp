@@ -22,6 +22,9 @@ inline constexpr double kSingleRounding = 0x1p-24;  // u
 inline constexpr double kDoubleRounding = 0x1p-53;
 
 struct RoundingBound {
+  // At least exp(rounding) - 1.
+  double excess() const { return rounding <= 1 ? rounding + rounding * rounding : kInfinity; }
+
   double size;
   double rounding;
 };

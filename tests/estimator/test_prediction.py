@@ -95,6 +95,41 @@ def test_a_batch_gets_the_labels_of_float64(classes, params):
     assert_array_equal(model.predict(rows), expected)
 
 
+def libsvm_votes(model, rows):
+    """The winners, from plain float64 decisions. A tie goes to the first class."""
+    labels = np.repeat(np.arange(len(model.classes_)), model.n_support_)
+    K = ref.rbf(rows, model.support_vectors_, model.gamma)
+    votes = np.zeros((len(rows), len(model.classes_)))
+    for a, b, intercept in zip(*np.triu_indices(votes.shape[1], 1), model.intercept_, strict=True):
+        coef = (labels == a) * model.dual_coef_[b - 1] + (labels == b) * model.dual_coef_[a]
+        votes[np.arange(len(rows)), np.where(K @ coef + intercept > 0, a, b)] += 1
+    return model.classes_[votes.argmax(axis=1)]
+
+
+@pytest.fixture
+def many_classes():
+    """Few of its support vectors serve any one class, so a batch is settled by duels."""
+    random = np.random.default_rng(0)
+    y = np.arange(12_000) % 20
+    X = random.normal(size=(len(y), 8)) + 2 * random.normal(size=(20, 8))[y]
+    # Class 7 has no weight, and class 3 lies in two places.
+    labels = np.where(y == 19, 3, y)[:4000]
+    return pl.SVC(gamma=0.02).fit(X[:4000], labels, sample_weight=labels != 7), X[4000:]
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_duels_give_the_winner_of_all_the_votes(many_classes, form):
+    model, X = many_classes
+    rows = np.vstack([X, near_the_boundary(model, X), 3 * X[:1000], 1e4 * X[:5]])
+    assert_array_equal(model.predict(form(rows)), libsvm_votes(model, rows))
+
+
+def test_duels_follow_edited_intercepts_into_cycles_and_ties(many_classes):
+    model, X = many_classes
+    model.intercept_ += np.random.default_rng(1).normal(size=model.intercept_.shape)
+    assert_array_equal(model.predict(X), libsvm_votes(model, X))
+
+
 @pytest.mark.parametrize("metric", ["sqeuclidean", "cityblock"])
 @each([pl.SVR(), pl.KernelRidge(fit_intercept=True), pl.KernelRidge()])
 def test_left_out_values_are_lost_in_rounding(estimator, metric):

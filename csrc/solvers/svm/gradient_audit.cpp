@@ -91,10 +91,9 @@ void GradientAudit::restart_count() {
 // With e = exp(r) - 1, the factor exp(r_i + r_j) - 1 is e_i (1 + e_j) + e_j.
 void GradientAudit::add_single_errors() {
   const std::vector<RoundingBound> bounds = gram_.rounding_bounds(index_range(0, qp_.size()));
-  const auto excess = [](double r) { return r + r * r; };  // at least e, for r up to 1
   double net = 0, net_excess = 0, gross = 0;
   for (Index j = 0; j < qp_.size(); ++j) {
-    const double size = bounds[j].size, e = excess(bounds[j].rounding);
+    const double size = bounds[j].size, e = bounds[j].excess();
     const double change = std::abs(qp_.beta[j] - last_beta_[j]);
     net += change * size * (1 + e);
     net_excess += change * size * e;
@@ -102,7 +101,7 @@ void GradientAudit::add_single_errors() {
   }
   const double of_products = gram_.product_rounding() * gross;
   for (Index i = 0; i < qp_.size(); ++i) {
-    const double e = excess(bounds[i].rounding);
+    const double e = bounds[i].excess();
     errors_[i] += bounds[i].size * (e * net + net_excess + (1 + e) * of_products);
   }
 }

@@ -2,18 +2,13 @@
 
 #include "../../gram/clustered_gram.hpp"
 #include "../../simd/finite.hpp"
+#include "duels.hpp"
 
 namespace pylinclf {
 namespace {
 
 // Decisions have a margin of 1. With a larger error, too many rows would be computed twice.
 constexpr double kUsefulError = 1;
-
-// The pair of a class and of one column of its coefficients.
-Index pair_number(Index classes, Index own, Index column) {
-  const Index first = std::min(own, column), second = column < own ? own : column + 1;
-  return pair_count(classes) - pair_count(classes - first) + second - first - 1;
-}
 
 Index checked_pairs_of(const TiledGram& gram, PairwiseModel model) {
   const Index classes = std::ssize(model.class_sizes), pairs = checked_pair_count(classes);
@@ -27,24 +22,8 @@ Index checked_pairs_of(const TiledGram& gram, PairwiseModel model) {
   return pairs;
 }
 
-// For each pair, the sum over its support vectors j of |coef| * factor(j).
-Vector weighted_totals(PairwiseModel model, auto factor) {
-  const Index classes = std::ssize(model.class_sizes);
-  Vector totals(pair_count(classes));
-  for (Index own = 0, begin = 0; own < classes; begin += model.class_sizes[own++]) {
-    Vector of_class(classes - 1);
-    for (Index j = begin; j < begin + model.class_sizes[own]; ++j) {
-      const double weight = factor(model.support[j]);
-      for (Index k = 0; k < classes - 1; ++k)
-        of_class[k] += weight * std::abs(model.coef[j * (classes - 1) + k]);
-    }
-    for (Index k = 0; k < classes - 1; ++k) totals[pair_number(classes, own, k)] += of_class[k];
-  }
-  return totals;
-}
-
 double largest_total(PairwiseModel model) {
-  return std::ranges::max(weighted_totals(model, [](Index) { return 1.0; }));
+  return std::ranges::max(model.weighted_totals([](Index) { return 1.0; }));
 }
 
 // decisions[row][pair] += the sums over the support vectors
@@ -60,7 +39,7 @@ void add_sums(Gram& gram, Indices rows, PairwiseModel model, Accuracy accuracy,
     sums.assign(rows.size() * others, 0);
     gram.product(rows, model.support.subspan(begin, size),
                  model.coef.subspan(begin * others, size * others), others, accuracy, sums);
-    for (Index k = 0; k < others; ++k) pair_of[k] = pair_number(classes, own, k);
+    for (Index k = 0; k < others; ++k) pair_of[k] = model.pair_number(own, k);
     team.run_ranges(std::ssize(rows), kTaskRows, kGatherCost * sums.size(),
                     [&](Index first, Index last) {
                       for (Index i = first; i < last; ++i) {
@@ -71,46 +50,26 @@ void add_sums(Gram& gram, Indices rows, PairwiseModel model, Accuracy accuracy,
   }
 }
 
-// How far the cheaper decisions can be from those of pair_decisions(). With s and r as in
-// gram/rounding.hpp and e = exp(r) - 1, a term is off by at most |coef_j| s_i s_j times
-// e_j + (1 + e_j) (e_i + (1 + e_i) product_rounding).
-class DecisionErrors {
- public:
-  // `of_cols` is empty for float64 values, which are those of a decaying kernel and so at most 1.
-  DecisionErrors(PairwiseModel model, std::span<const RoundingBound> of_cols,
-                 double product_rounding)
-      : rounding_(product_rounding + kFloat64Error) {
-    const auto bound = [&](Index j) { return of_cols.empty() ? RoundingBound{1, 0} : of_cols[j]; };
-    gross_ = weighted_totals(model,
-                             [&](Index j) { return bound(j).size * std::exp(bound(j).rounding); });
-    excess_ = weighted_totals(
-        model, [&](Index j) { return bound(j).size * std::expm1(bound(j).rounding); });
+// In float32 if that is accurate enough, and otherwise in float64 on near clusters alone.
+std::optional<CheapDecisions> cheap_decisions(TiledGram& gram, ClusteredGram& clustered,
+                                              PairwiseModel model, double negligible) {
+  const Index rows = gram.expression().rows();
+  if (const auto of_cols = gram.try_single_predictions(); !of_cols.empty()) {
+    DecisionErrors errors(model, of_cols, clustered.product_rounding());
+    if (errors.largest(of_cols[of_cols.size() / 2]) <= kUsefulError) {
+      return {{clustered,
+               {Precision::kSingle, negligible},
+               std::move(errors),
+               gram.rounding_bounds(index_range(0, rows))}};
+    }
   }
-
-  // The error of each pair's decision in one row, as a function of the pair.
-  auto in_row(RoundingBound row) const {
-    const double e = std::expm1(row.rounding), factor = e + (1 + e) * rounding_;
-    return [=, this](Index pair) {
-      return row.size * (factor * gross_[pair] + excess_[pair]) + kUnderflow;
-    };
-  }
-
-  double largest(RoundingBound row) const {
-    double found = 0;
-    for (Index pair = 0; pair < std::ssize(gross_); ++pair)
-      found = std::max(found, in_row(row)(pair));
-    return found;
-  }
-
- private:
-  // Covers the rounding of the float64 decisions themselves.
-  static constexpr double kFloat64Error = 1e-9;
-  // A term can lose 2^-149 times its kernel value, which is at most 2^100.
-  static constexpr double kUnderflow = 0x1p-20;
-
-  const double rounding_;
-  Vector gross_, excess_;
-};
+  if (!clustered.skips_values()) return {};
+  const RoundingBound of_decay{1, 0};  // only a kernel that decays from 1 has clusters
+  return {{clustered,
+           {Precision::kDouble, negligible},
+           {model, std::vector(gram.cols(), of_decay), negligible},
+           std::vector(rows, of_decay)}};
+}
 
 // The class whose sure votes exceed all that any other could get, or -1.
 Index clear_winner(const double* sums, Values intercepts, auto error, std::span<Index> sure,
@@ -159,30 +118,27 @@ bool clear_winners(TiledGram& gram, PairwiseModel model, std::span<Index> winner
   require_size(winners, gram.expression().rows(), "the output");
   const double negligible = std::min(kNegligibleInSingle, kUsefulError / 2 / largest_total(model));
   ClusteredGram clustered(gram, negligible, team);
-  const std::vector<RoundingBound> of_cols = gram.try_single_predictions();
-  const DecisionErrors in_single(model, of_cols, clustered.product_rounding()),
-      in_double(model, {}, negligible);
-  const bool is_single =
-      !of_cols.empty() && in_single.largest(of_cols[of_cols.size() / 2]) <= kUsefulError;
-  if (!is_single && !clustered.skips_values()) return false;
+  const auto cheap = cheap_decisions(gram, clustered, model, negligible);
+  if (!cheap) return false;
+  std::ranges::fill(winners, kNone);
+  settle_by_duels(gram.expression(), *cheap, model, winners, team);
 
-  const Accuracy accuracy(is_single ? Precision::kSingle : Precision::kDouble, negligible);
+  std::vector<Index> open = index_range(0, std::ssize(winners));
+  std::erase_if(open, [&](Index row) { return winners[row] != kNone; });
+  // So few rows would not repay packing the support vectors twice, for float32 and for float64.
+  if (std::ssize(open) < kPackingCost) return true;
   const Index batch = std::max<Index>(kPartialSumBytes / (pairs * sizeof(double)), 1);
   Vector sums;
-  for (Index start = 0; start < std::ssize(winners); start += batch) {
-    const std::vector<Index> rows =
-        index_range(start, std::min(start + batch, std::ssize(winners)));
+  for (Index start = 0; start < std::ssize(open); start += batch) {
+    const Indices rows = slice(Indices(open), start, batch);
     sums.assign(rows.size() * pairs, 0);
-    add_sums(clustered, rows, model, accuracy, sums, team);
-    const auto of_rows =
-        is_single ? gram.rounding_bounds(rows) : std::vector(rows.size(), RoundingBound{1, 0});
+    add_sums(clustered, rows, model, cheap->accuracy, sums, team);
     team.run_ranges(std::ssize(rows), kTaskRows, kScalarCost * sums.size(),
                     [&](Index begin, Index end) {
                       std::vector<Index> sure(classes), possible(classes);
                       for (Index i = begin; i < end; ++i) {
-                        const auto error = (is_single ? in_single : in_double).in_row(of_rows[i]);
-                        winners[start + i] =
-                            clear_winner(&sums[i * pairs], model.intercepts, error, sure, possible);
+                        winners[rows[i]] = clear_winner(&sums[i * pairs], model.intercepts,
+                                                        cheap->errors_in(rows[i]), sure, possible);
                       }
                     });
   }

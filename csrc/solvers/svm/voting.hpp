@@ -1,17 +1,9 @@
-// Applying a one-vs-one model: the pairs' decisions, and their votes. one_vs_one.hpp has the
-// layout.
+// Applying a one-vs-one model: the pairs' decisions, and their votes.
 #pragma once
 
-#include "one_vs_one.hpp"
+#include "pairwise_model.hpp"
 
 namespace pylinclf {
-
-struct PairwiseModel {
-  Indices support;  // columns of the Gram, class by class
-  Indices class_sizes;
-  Values coef;  // [support vector][classes - 1]
-  Values intercepts;
-};
 
 // decisions[row][pair] = the intercept, plus the sum of coef * K[row, support vector]. Each support
 // vector is evaluated once for all its pairs.
