@@ -106,5 +106,6 @@ def test_a_logistic_regression_saved_without_alpha_gets_the_default():
 
 if __name__ == "__main__":
     fitted = [clone(model).fit(X, y) for model in MODELS]
+    fitted.append(pl.LogisticRegression(l1_ratio=1).fit(X, y).sparsify())
     contents = X, y, [(m, outputs(m, X)) for m in fitted], k.Compiled("module", "name", (1.5,))
     (SAVED / f"format_{FORMAT_VERSION}.pickle").write_bytes(pickle.dumps(contents, protocol=5))
