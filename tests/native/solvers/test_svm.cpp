@@ -1,3 +1,4 @@
+#include <pylinclf/solvers/svm/duels.hpp>
 #include <pylinclf/solvers/svm/voting.hpp>
 
 #include "../support.hpp"
@@ -66,6 +67,34 @@ TEST_CASE("SVM training checks its arguments") {
   CHECK_REJECTS("start must", train_after([](SvmRun& run) { run.coef[1] = kInfinity; }));
   CHECK_REJECTS("coef has", train_after([](SvmRun& run) { run.coef.pop_back(); }));
   CHECK_REJECTS("reports has", train_after([](SvmRun& run) { run.reports.pop_back(); }));
+}
+
+TEST_CASE("a class that wins its duels has all the votes that it can get") {
+  constexpr Index kClasses = 12, kOthers = kClasses - 1;
+  const Data data(1200, 13);
+  const std::vector<Index> all = index_range(0, data.rows), sizes(kClasses, data.rows / kClasses);
+  // Each support vector serves one pair, and the intercepts favour the first class.
+  const Vector sizes_of_coef = random_vector(data.rows);
+  Vector coef(data.rows * kOthers), intercepts(pair_count(kClasses));
+  std::fill_n(intercepts.begin(), kOthers, 3);
+  for (const Index j : all) coef[j * kOthers + j % kOthers] = sizes_of_coef[j];
+  const PairwiseModel model{all, sizes, coef, intercepts};
+
+  Threads threads(4);
+  const Expression expression = rbf_kernel(data.matrix(), data.matrix(), Data::kGamma);
+  TiledGram gram(expression, threads.team);
+  const std::vector exact(data.rows, RoundingBound{1, 0});
+  std::vector<Index> winners(data.rows, kNone);
+  settle_by_duels(expression, {gram, Precision::kDouble, {model, exact, 0}, exact}, model, winners,
+                  threads.team);
+
+  Vector decisions(data.rows * intercepts.size()), votes(data.rows * kClasses), sums = votes;
+  pair_decisions(gram, all, model, decisions, threads.team);
+  tally_votes(decisions, kClasses, votes, sums);
+  CHECK(std::ranges::count(winners, kNone) < data.rows / 2);
+  for (const Index row : all) {
+    if (winners[row] != kNone) CHECK(votes[row * kClasses + winners[row]] == kOthers);
+  }
 }
 
 TEST_CASE("SVM prediction checks its arguments") {
