@@ -48,7 +48,8 @@ class OutputTable {
     for (Index o = 0; o < outputs_; o += width_) {
       const T *of_rows = &values_[place(row, o)], *of_cols = &values_[place(col, o)];
       if (width_ == 1) {
-        ops.add_both_ways(tile, mirrored, of_rows, of_cols, row_sums.at(o), col_sums.at(o));
+        ops.add_both_ways(tile, mirrored, of_rows, of_cols, row_sums.at(o), col_sums.at(o), o,
+                          outputs_);
         continue;
       }
       ops.matrix_product({tile.values, tile.width, 1}, of_cols, tile.width,

@@ -126,9 +126,9 @@ struct TileOps {
   // sums[i][o] += tile[i] . coef[o], where coef is [outputs][width]
   void (*accumulate)(Tile<T>, const T* coef, Index outputs, double* sums);
   // row_sums += tile col_factors, and col_sums += tile' row_factors, in one pass. The latter takes
-  // the first `mirrored` rows only.
+  // the first `mirrored` rows only. `pass` counts the calls on one tile, which are `passes` in all.
   void (*add_both_ways)(Tile<T>, Index mirrored, const T* row_factors, const T* col_factors,
-                        T* row_sums, T* col_sums);
+                        T* row_sums, T* col_sums, Index pass, Index passes);
   // sums += factors[j] * lines[j], for each j in turn
   void (*add_lines)(const double* factors, const T* const* lines, Index count, Index size,
                     double* sums);

@@ -108,7 +108,11 @@ void accumulate(Tile<T> tile, const T* coef, Index outputs, double* sums) {
 
 template <class T>
 void add_both_ways(Tile<T> tile, Index mirrored, const T* row_factors, const T* col_factors,
-                   T* row_sums, T* col_sums) {
+                   T* row_sums, T* col_sums, Index pass, Index passes) {
+  // Kept tiles follow each other in memory. Each pass fetches its share of the next one, so that
+  // the memory is never idle.
+  const Index size = tile.rows * tile.width, stride = 2 * sizeof(Vec<T>) / passes;
+  const char* upcoming = reinterpret_cast<const char*>(tile.values + size + pass * size / passes);
   for (Index i = 0; i < tile.rows; i += kTileRowStep) {
     with_count<kTileRowStep>(tile.rows - i, [&]<int Rows>() {
       const T* const values = tile.values + i * tile.width;
@@ -119,9 +123,7 @@ void add_both_ways(Tile<T> tile, Index mirrored, const T* row_factors, const T* 
         const Vec<T> weights = load(col_factors + j);
         Vec<T> sum = load(col_sums + j);
         PYLINCLF_UNROLL for (int r = 0; r < Rows; ++r) {
-          // Kept tiles follow each other in memory.
-          if (r % 2 == 0)
-            __builtin_prefetch(values + 2 * Rows * tile.width + j * Rows + r * kLanes<T>);
+          if (r % 2 == 0) __builtin_prefetch(upcoming += stride);
           const Vec<T> value = load(values + r * tile.width + j);
           partial[r] += value * weights;
           sum += value * factor[r];
