@@ -68,6 +68,14 @@ def _require_exportable(encoder: TableEncoder) -> None:
             f"The categories of column {encoder._spelled_columns[0]!r} are neither text nor "
             "numbers, so scikit-learn could not match them. Convert the column to text, and refit."
         )
+    for j in np.flatnonzero(encoder.marks_missing_):
+        own = encoder.categories_[j]
+        integers = own.tolist() if own is not None and own.dtype.kind in "iu" else []
+        if any(float(value) != value for value in integers):
+            raise ValueError(
+                f"Column {encoder.columns_[j]!r} has missing values, so scikit-learn would round "
+                "its categories to float64. Convert the column to text, and refit."
+            )
     has_text = any(own is not None and own.dtype == object for own in encoder.categories_)
     if encoder._spelled_columns is None and has_text:
         warn(

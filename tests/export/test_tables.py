@@ -99,6 +99,14 @@ def test_categories_that_are_matched_by_their_names_are_refused():
         to_sklearn(encoder)
 
 
+def test_integer_categories_that_a_missing_value_would_merge_are_refused():
+    table = pd.DataFrame({"id": pd.Categorical([2**53, 2**53 + 1, None])})
+    with pytest.raises(ValueError, match=r"'id'.*Convert the column to text"):
+        to_sklearn(make_table_encoder().fit(table))
+    encoder = make_table_encoder().fit(table[:2])
+    assert_array_equal(dense(to_sklearn(encoder).transform(table[:2])), np.eye(2))
+
+
 @pytest.mark.parametrize("form", ["numbered", "rows"])
 def test_unnamed_columns_come_out_as_a_frame(form):
     train = TABLES[form](TRAIN)
