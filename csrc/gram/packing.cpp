@@ -75,12 +75,11 @@ void PackedRows<T>::pack(const Comparison& comparison, const Matrix& side, Indic
     norms.resize(rows.size());
   } else {
     norms.resize(rows.size());
-    simd::tile_ops<T>().self_overlaps(comparison.overlap, frequent.data(), norms.size(),
-                                      norms.data());
-    for (Index i = 0; i < std::ssize(rare); ++i) {
-      norms[i] +=
-          simd::tile_ops<T>().self_overlap(comparison.overlap, rare[i].values, rare[i].size);
+    if (rare.empty()) {
+      return simd::tile_ops<T>().self_overlaps(comparison.overlap, frequent.data(), norms.size(),
+                                               norms.data());
     }
+    for (Index i = 0; i < std::ssize(norms); ++i) norms[i] = self_overlap(comparison, i);
   }
 }
 

@@ -12,9 +12,6 @@ constexpr int kMostFavourites = 3;
 // Adding a kernel value to the sum of one output, in multiply-adds.
 constexpr double kCostOfOutput = 3;
 
-Index rival_in(Index column, Index own) { return column + (column >= own); }
-Index column_against(Index rival, Index own) { return rival - (rival > own); }
-
 // For each new row, the class whose support vectors have the nearest mean.
 std::vector<Index> nearest_classes(const Comparison& points, PairwiseModel model, Team& team) {
   const Design design(points.left, {});

@@ -98,7 +98,8 @@ class PairTrainer {
 
  private:
   double& coef(Index step, ClassPair pair, Index row) const {
-    const Index column = problem_.labels[row] == pair.first ? pair.second - 1 : pair.first;
+    const Index own = problem_.labels[row];
+    const Index column = column_against(own == pair.first ? pair.second : pair.first, own);
     return solution_.coef[(step * problem_.labels.size() + row) * (problem_.classes - 1) + column];
   }
 

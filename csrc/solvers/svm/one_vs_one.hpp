@@ -24,6 +24,10 @@ struct SvmProblem {
   std::optional<double> nu;
 };
 
+// The column in which a row of class `own` keeps its coefficient against a rival, and the inverse.
+constexpr Index column_against(Index rival, Index own) { return rival - (rival > own); }
+constexpr Index rival_in(Index column, Index own) { return column + (column >= own); }
+
 constexpr Index pair_count(Index classes) { return classes * (classes - 1) / 2; }
 
 // The same, for a number of classes that comes from outside the library.

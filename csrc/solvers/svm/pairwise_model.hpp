@@ -10,7 +10,8 @@ struct PairwiseModel {
 
   // The pair of a class and of one column of its coefficients.
   Index pair_number(Index own, Index column) const {
-    const Index first = std::min(own, column), second = column < own ? own : column + 1;
+    const Index rival = rival_in(column, own);
+    const Index first = std::min(own, rival), second = std::max(own, rival);
     return pair_count(classes()) - pair_count(classes() - first) + second - first - 1;
   }
 

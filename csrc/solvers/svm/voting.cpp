@@ -11,7 +11,7 @@ namespace {
 constexpr double kUsefulError = 1;
 
 Index checked_pairs_of(const TiledGram& gram, PairwiseModel model) {
-  const Index classes = std::ssize(model.class_sizes), pairs = checked_pair_count(classes);
+  const Index classes = model.classes(), pairs = checked_pair_count(classes);
   const Index count = std::ssize(model.support);
   require_indices(model.support, gram.cols(), "support_");
   require_indices(model.class_sizes, count + 1, "n_support_");
@@ -29,8 +29,7 @@ double largest_total(PairwiseModel model) {
 // decisions[row][pair] += the sums over the support vectors
 void add_sums(Gram& gram, Indices rows, PairwiseModel model, Accuracy accuracy,
               std::span<double> decisions, Team& team) {
-  const Index classes = std::ssize(model.class_sizes), others = classes - 1,
-              pairs = pair_count(classes);
+  const Index classes = model.classes(), others = classes - 1, pairs = pair_count(classes);
   if (classes == 2) return gram.product(rows, model.support, model.coef, 1, accuracy, decisions);
   Vector sums;
   std::vector<Index> pair_of(others);
@@ -114,7 +113,7 @@ void pair_decisions(TiledGram& gram, Indices rows, PairwiseModel model, std::spa
 }
 
 bool clear_winners(TiledGram& gram, PairwiseModel model, std::span<Index> winners, Team& team) {
-  const Index pairs = checked_pairs_of(gram, model), classes = std::ssize(model.class_sizes);
+  const Index pairs = checked_pairs_of(gram, model), classes = model.classes();
   require_size(winners, gram.expression().rows(), "the output");
   const double negligible = std::min(kNegligibleInSingle, kUsefulError / 2 / largest_total(model));
   ClusteredGram clustered(gram, negligible, team);
