@@ -111,7 +111,7 @@ class SupportVectorMachine(OnPartitions, KernelEstimator):
         return 2
 
     def _class_sizes(self) -> Array:
-        return np.append(self.n_support_, 0)
+        return np.append(self.n_support_, [0])
 
     def _support_labels(self) -> Array:
         return np.repeat(np.arange(self._class_count()), self._class_sizes())
