@@ -197,10 +197,11 @@ def test_the_interpreter_can_exit_during_a_fit_in_a_daemon_thread(model, rows):
 
         class SlowToFinalise:
             # By now Python ends any thread that asks for the GIL. This gives the fit time to ask.
-            # On Windows, time.sleep no longer works.
-            def __del__(self, lock=threading.Lock(), write=os.write, is_late=sys.is_finalizing):
-                lock.acquire()
-                lock.acquire(timeout=0.5)
+            # It spins: this late, time.sleep fails on Windows, and waiting for a lock on 3.15.
+            def __del__(self, clock=time.monotonic, write=os.write, is_late=sys.is_finalizing):
+                end = clock() + 0.5
+                while clock() < end:
+                    pass
                 write(1, b"finalising" * is_late())
 
         def announced(train):
