@@ -28,7 +28,6 @@ from .spectrum import fits_in_cache, require_no_overflow, stored_matrix
 from .steps import OutOfTimeError, Steps
 
 _BEST_TOL = 1e-10
-_ROWS_PER_COMPONENT = 10  # with fewer, finding all eigenvalues is faster
 # A fit that runs out of time before it has any estimates finds only so many components.
 _QUICK_COMPONENTS = 16
 # A kernel is nearly constant if its diagonal is within this share of its mean.
@@ -49,15 +48,21 @@ def solve_kernel_pca(
     try:
         # Lanczos steps are too many to count against max_iter, and have no use for a start.
         is_free = start is None and iteration_limit(limits.max_iter) < 0
-        is_few = rows > _ROWS_PER_COMPONENT * count + 100
-        suits_lanczos = is_free and is_few and fits_in_cache(limits.cache_size, rows)
-        if suits_lanczos and (found := _solve_by_lanczos(gram, count, limits, run)):
-            return found
+        if is_free and fits_in_cache(limits.cache_size, rows):
+            if rows <= _most_rows_for_householder(count):
+                return _solve_all(gram, count, run)
+            if found := _solve_by_lanczos(gram, count, limits, run):
+                return found
         if 2 * basis_size(count) < rows:
             return _solve_by_blocks(gram, count, start, limits, run)
         return _solve_all(gram, count, run)
     except OutOfTimeError:
         return _solve_quickly(gram, count, count if components else 1, start, run)
+
+
+def _most_rows_for_householder(count: int) -> int:
+    """Up to this size, finding all eigenvalues measures faster than Lanczos steps."""
+    return max(10 * count + 100, 280)
 
 
 def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
@@ -89,11 +94,12 @@ def _centred_product(
 ) -> tuple[Callable[[Array], Array], Array]:
     """A function that multiplies by H K H, and the means of K's columns."""
     rows, may_store = len(gram.points), fits_in_cache(limits.cache_size, len(gram.points))
+    average = np.full(rows, 1 / rows)  # a product with it is several times as fast as mean()
     # Values from outside are slow to fetch, and storing them also makes them exactly symmetric.
     is_stored = may_store and (gram.probe is not None or rows <= _FEW_ROWS)
     if not is_stored:
         product = _core.RepeatedProduct(gram.expression, 0, cache_bytes(limits.cache_size, rows))
-        means = product.rough(np.full((rows, 1), 1 / rows), steps.execution())[:, 0]
+        means = product.rough(average[:, None], steps.execution())[:, 0]
         require_no_overflow(means)
         is_flat = abs(gram.diagonal.mean() - means.mean()) < _FLAT * abs(means.mean())
         if is_stored := may_store and is_flat:
@@ -106,14 +112,14 @@ def _centred_product(
 
     def multiply(block: Array) -> Array:
         steps.check()
-        block = block - block.mean(axis=0)
+        block = block - average @ block
         if not is_stored:
             image = product.exact(block, steps.execution())
         elif block.shape[1] <= 2:  # each reads only half of the matrix
-            image = np.column_stack([scipy.linalg.blas.dsymv(1, matrix.T, v) for v in block.T])
+            image = np.array([scipy.linalg.blas.dsymv(1, matrix.T, v) for v in block.T]).T
         else:
             image = steps.product(matrix, block)
-        return np.asarray(image - image.mean(axis=0))
+        return np.asarray(image - average @ image)
 
     return multiply, means
 

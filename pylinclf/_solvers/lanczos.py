@@ -40,7 +40,7 @@ class _Recurrence:
         earlier = self.basis[:place]
         for _ in range(2):  # once leaves rounding errors
             vector = vector - (earlier @ vector) @ earlier
-        length = float(scipy.linalg.norm(vector, check_finite=False))
+        length = float(scipy.linalg.blas.dnrm2(vector))
         if length > _BREAKDOWN * self.norm:
             self.basis[place] = vector / length
         else:  # the basis spans an invariant subspace, so go on from a new direction
