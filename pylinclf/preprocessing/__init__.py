@@ -1,5 +1,8 @@
 """Turn a raw table into the numeric matrix that a classifier needs."""
 
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import Any, Literal, Self
 
@@ -11,7 +14,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.variance import is_rounding_noise
+from .._estimator.base import FEWER_ROWS
 from .._estimator.saving import Saved
+from .._runtime.memory import refuse_after_failure, require_memory
 from .._runtime.warning import warn
 from ._columns import Column, Table
 
@@ -19,9 +24,15 @@ __all__ = ["make_table_encoder"]
 
 # A constant column is only centred, unless its rounding noise would then exceed this.
 _LARGEST_ENCODED_NOISE = 1e-4
+# A batch of this many values is refused if nearly all are new, and new ones were rare in fit.
+_LARGE_BATCH, _NEARLY_ALL, _RARE = 30, 0.8, 0.2
+
+_Drop = Literal["first", "if_binary"] | Sequence[Any] | None
 
 
-def make_table_encoder(*, sparse_output: bool | Literal["auto"] = "auto") -> "TableEncoder":
+def make_table_encoder(
+    *, drop: _Drop = None, sparse_output: bool | Literal["auto"] = "auto"
+) -> "TableEncoder":
     """Make a scikit-learn transformer for a pandas or polars table.
 
     Numbers are scaled to mean 0 and variance 1, and a missing one becomes 0. Text, booleans and
@@ -31,6 +42,10 @@ def make_table_encoder(*, sparse_output: bool | Literal["auto"] = "auto") -> "Ta
 
     Parameters
     ----------
+    drop : {"first", "if_binary"}, list or None, default=None
+        Which category of each column gets no feature, and so is the reference for the others: the
+        first in sorted order, or that only in columns of two. A list has an entry for each column
+        of the table, which is a category or None.
     sparse_output : bool or "auto", default="auto"
         Whether ``transform`` returns a CSR array. "auto" does if that is smaller for the training
         table. A frame requested by ``set_output`` is always dense.
@@ -39,6 +54,7 @@ def make_table_encoder(*, sparse_output: bool | Literal["auto"] = "auto") -> "Ta
     -------
     transformer
         Unfitted. Its ``transform`` finds columns by name, and ignores those not seen in ``fit``.
+        It refuses a large batch in which nearly all of a column's categories are unexpectedly new.
 
     Examples
     --------
@@ -48,7 +64,7 @@ def make_table_encoder(*, sparse_output: bool | Literal["auto"] = "auto") -> "Ta
     >>> make_table_encoder().fit(table).get_feature_names_out().tolist()
     ['age', 'age_missing', 'job_cook', 'job_pilot']
     """
-    return TableEncoder(sparse_output=sparse_output)
+    return TableEncoder(drop=drop, sparse_output=sparse_output)
 
 
 # Saved models name this class by its path and hold its attributes, so both must stay as they are.
@@ -62,6 +78,9 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         The input columns. Those with no name, or a number for one, are "x0", "x1" and so on.
     categories_ : list of ndarray or None
         Each column's sorted categories: None for numbers, and empty if it had no values.
+    drop_idx_ : ndarray of shape (n_features_in_,) or None
+        The position in ``categories_`` of each column's dropped category, or None if it has none.
+        It is None itself if ``drop`` is.
     mean_, scale_ : ndarray of shape (n_features_in_,)
         What is subtracted from each numeric column, and what it is then divided by.
     marks_missing_ : ndarray of shape (n_features_in_,)
@@ -78,7 +97,10 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
     _expects_pandas = True
     _spelled_columns: tuple[str, ...] | None = None
 
-    def __init__(self, *, sparse_output: bool | Literal["auto"] = "auto") -> None:
+    def __init__(
+        self, *, drop: _Drop = None, sparse_output: bool | Literal["auto"] = "auto"
+    ) -> None:
+        self.drop = drop
         self.sparse_output = sparse_output
 
     def fit(self, X: Any, y: object = None) -> Self:
@@ -99,9 +121,12 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         columns = [table.column(position) for position in range(len(table.names))]
         _report_empty(columns)
         moments = [_mean_and_scale(column) for column in columns]
+        categories, novelties = zip(*map(_categories_and_novelty, columns), strict=True)
+        dropped = _dropped(self.drop, columns, categories)
 
         self.columns_ = table.names
-        self.categories_ = [_categories(column) for column in columns]
+        self.categories_, self.drop_idx_ = list(categories), dropped
+        self._novelties = np.array(novelties)
         self.mean_ = np.array([mean for mean, _ in moments])
         self.scale_ = np.array([scale for _, scale in moments])
         self.marks_missing_ = np.array([0 < len(c.values) < table.n_rows for c in columns])
@@ -127,28 +152,20 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
             array.
         """
         check_is_fitted(self)
-        table = Table(X)
-        positions, widths = table.locate(self.columns_), self._widths()
-        starts = np.cumsum(widths) - widths
-        # A column sets at most one feature per row, so these two arrays are a CSR matrix already.
-        shape = (table.n_rows, len(widths))
-        index_type = np.int32 if max(shape[0] * shape[1], widths.sum()) < 2**31 else np.int64
-        values, features = np.zeros(shape), np.zeros(shape, dtype=index_type)
-        for j in np.flatnonzero(widths).tolist():
-            column = table.column(positions[j])
-            if len(column.values):
-                offsets, values[column.present, j] = self._encode(j, column)
-                features[column.present, j] = starts[j] + offsets
-            if self.marks_missing_[j]:
-                values[~column.present, j] = 1.0
-                features[~column.present, j] = starts[j] + widths[j] - 1
-
-        row_starts = np.arange(0, values.size + 1, len(widths), dtype=index_type)
-        matrix = sparse.csr_array(
-            (values.ravel(), features.ravel(), row_starts), shape=(table.n_rows, widths.sum())
+        table, widths = Table(X), self._widths()
+        is_dense = not self.sparse_output_ or self._outputs_frame()
+        job = f"Encoding {table.n_rows:,} rows as {widths.sum():,} features"
+        advice = FEWER_ROWS
+        if is_dense and self._is_smaller_sparse():
+            advice = "Use sparse_output=True without set_output, or drop columns of identifiers."
+        require_memory(
+            table.n_rows * (12 * len(widths) + 8 * int(widths.sum()) * is_dense), job, advice
         )
-        matrix.eliminate_zeros()
-        return matrix if self.sparse_output_ and not self._outputs_frame() else matrix.toarray()
+        try:
+            matrix = self._sparse_features(table, widths)
+            return matrix.toarray() if is_dense else matrix
+        except MemoryError as error:
+            refuse_after_failure(error, job, advice)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Name the output features: ``age``, ``age_missing``, ``job_cook``.
@@ -164,11 +181,10 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         if is_renamed or len(columns) != self.n_features_in_:
             raise ValueError(f"input_features does not match the fitted columns {self.columns_}.")
         names = []
-        for name, categories, is_marked in zip(
-            columns, self.categories_, self.marks_missing_, strict=True
-        ):
-            names += [str(name)] if categories is None else [f"{name}_{c}" for c in categories]
-            names += [f"{name}_missing"] if is_marked else []
+        for j, name in enumerate(columns):
+            kept = self._kept_categories(j)
+            names += [str(name)] if kept is None else [f"{name}_{category}" for category in kept]
+            names += [f"{name}_missing"] if self.marks_missing_[j] else []
         return np.array(_made_unique(names), dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -178,6 +194,35 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 3:
+            self.drop = None
+            if self.__sklearn_is_fitted__():
+                self.drop_idx_, self._novelties = None, np.ones(self.n_features_in_)
+
+    def _sparse_features(self, table: Table, widths: NDArray[np.intp]) -> Any:
+        positions, starts = table.locate(self.columns_), np.cumsum(widths) - widths
+        # A column sets at most one feature per row, so these two arrays are a CSR matrix already.
+        shape = (table.n_rows, len(widths))
+        index_type = np.int32 if max(shape[0] * shape[1], widths.sum()) < 2**31 else np.int64
+        values, features = np.zeros(shape), np.zeros(shape, dtype=index_type)
+        for j in np.flatnonzero(widths).tolist():
+            column = replace(table.column(positions[j]), name=self.columns_[j])
+            if len(column.values):
+                offsets, values[column.present, j] = self._encode(j, column)
+                features[column.present, j] = starts[j] + offsets
+            if self.marks_missing_[j]:
+                values[~column.present, j] = 1.0
+                features[~column.present, j] = starts[j] + widths[j] - 1
+
+        row_starts = np.arange(0, values.size + 1, len(widths), dtype=index_type)
+        matrix = sparse.csr_array(
+            (values.ravel(), features.ravel(), row_starts), shape=(table.n_rows, widths.sum())
+        )
+        matrix.eliminate_zeros()
+        return matrix
 
     def _encode(self, j: int, column: Column) -> tuple[Any, NDArray[Any]]:
         """Give, for each value, which of its column's features it sets, and to what."""
@@ -192,11 +237,37 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
             )
         code_of = {category: code for code, category in enumerate(categories.tolist())}
         codes = np.fromiter(map(code_of.get, column.values.tolist(), repeat(-1)), dtype=np.intp)
-        return codes.clip(min=0), codes >= 0
+        is_seen = codes >= 0
+        unseen = column.values[~is_seen]
+        is_all_new = len(codes) >= _LARGE_BATCH and len(unseen) >= _NEARLY_ALL * len(codes)
+        if is_all_new and self._novelties[j] < _RARE:
+            raise ValueError(
+                f"Column {column.name!r} had categories such as {categories[:3].tolist()} in fit, "
+                f"but {len(unseen):,} of its {len(codes):,} values are now others, such as "
+                f"{unseen.item(0)!r}. Spell them as in fit. If they are truly new, mark them as "
+                "missing, or fit without the column."
+            )
+        if (dropped := self._dropped_code(j)) is None:
+            return codes.clip(min=0), is_seen
+        if len(unseen):
+            warn(
+                f"Column {column.name!r} has categories that were not seen in fit. They set no "
+                f"feature, and so count as the dropped one, {categories.item(dropped)!r}."
+            )
+        return (codes - (codes >= dropped)).clip(min=0), is_seen & (codes != dropped)
+
+    def _dropped_code(self, j: int) -> int | None:
+        return None if self.drop_idx_ is None else self.drop_idx_[j]
+
+    def _kept_categories(self, j: int) -> NDArray[Any] | None:
+        """Those of a column's categories that have a feature."""
+        categories, dropped = self.categories_[j], self._dropped_code(j)
+        return categories if dropped is None else np.delete(categories, dropped)
 
     def _widths(self) -> NDArray[np.intp]:
         """Count each column's output features."""
-        sizes = [1 if categories is None else len(categories) for categories in self.categories_]
+        kept = map(self._kept_categories, range(len(self.categories_)))
+        sizes = [1 if categories is None else len(categories) for categories in kept]
         widths: NDArray[np.intp] = np.array(sizes) + self.marks_missing_
         return widths
 
@@ -218,10 +289,39 @@ def _report_empty(columns: list[Column]) -> None:
         warn(f"Columns {empty} hold only missing values, and are left out.")
 
 
-def _categories(column: Column) -> NDArray[Any] | None:
-    if column.is_categorical or len(column.values) == 0:
-        return np.array(sorted(set(column.values.tolist())), dtype=column.values.dtype)
-    return None
+def _categories_and_novelty(column: Column) -> tuple[NDArray[Any] | None, float]:
+    """Novelty is the chance that one more value is a new category, by Good and Turing's rule."""
+    if len(column.values) and not column.is_categorical:
+        return None, 1.0
+    counts = Counter(column.values.tolist())
+    novelty = (list(counts.values()).count(1) + 1) / (len(column.values) + 1)
+    return np.array(sorted(counts), dtype=column.values.dtype), novelty
+
+
+def _dropped(drop: Any, columns: list[Column], categories: Sequence[Any]) -> NDArray[Any] | None:
+    if drop is None:
+        return None
+    is_rule = isinstance(drop, str) and drop in ("first", "if_binary")
+    if not is_rule and np.array(drop, dtype=object).shape != (len(columns),):
+        raise ValueError(
+            "drop must be 'first', 'if_binary', None, or a list with a category or None for each "
+            f"of the {len(columns)} columns, not {drop!r}."
+        )
+    codes = np.full(len(columns), None)
+    for j, (column, entry) in enumerate(
+        zip(columns, repeat(None) if is_rule else drop, strict=False)
+    ):
+        own = [] if categories[j] is None else categories[j].tolist()
+        if is_rule:
+            # As in OneHotEncoder, "missing" is one of a binary column's two values.
+            is_binary = len(own) + (not column.present.all()) == 2
+            codes[j] = 0 if own and (drop == "first" or is_binary) else None
+        elif entry is not None:
+            category = str(entry) if column.is_spelled else entry
+            if category not in own:
+                raise ValueError(f"Column {column.name!r} has no category {entry!r} to drop.")
+            codes[j] = own.index(category)
+    return codes
 
 
 def _mean_and_scale(column: Column) -> tuple[float, float]:

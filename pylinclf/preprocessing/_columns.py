@@ -57,6 +57,8 @@ class Table:
             raise ValueError(f"More than one column is named {repeated[0]!r}.")
         if not self._is_array:
             self._data = nw.from_native(X, eager_only=True)
+            # Indexing a frame for one column takes time for all of them.
+            self._series = list(self._data.iter_columns())
 
     def may_hold_pandas_na(self) -> bool:
         """Whether it is a pandas frame, or an array that has ``pandas.NA`` in it."""
@@ -82,7 +84,7 @@ class Table:
         name = self.names[position]
         if self._is_array:
             return _from_numpy(name, self._data[:, position])
-        return _from_series(name, self._data[:, position])
+        return _from_series(name, self._series[position])
 
 
 def _as_matrix(X: object) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import joblib
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import pytest
@@ -403,3 +404,12 @@ def test_a_missing_date_is_an_error_that_names_its_column(estimator):
     table = pd.DataFrame({"born": pd.to_datetime(["2001-01-01", None, "2003-01-01", "2004-01-01"])})
     with pytest.raises((TypeError, ValueError), match="'born'"):
         clone(estimator).fit(table, [0, 0, 1, 1])
+
+
+@each_library
+def test_work_grows_in_step_with_the_columns(frame, monkeypatch):
+    names, listings = nw.DataFrame.columns.fget, []
+    counted = property(lambda table: listings.append(1) or names(table))
+    monkeypatch.setattr(nw.DataFrame, "columns", counted)
+    make_table_encoder().fit_transform(frame({f"c{j}": [0, j] for j in range(200)}))
+    assert len(listings) < 50  # each listing of the names takes time for every column
