@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 
 from .distinct import distinct
@@ -95,8 +94,11 @@ def distinct_labels(labels: Array) -> Array:
 
 def label_accuracy(predicted: Array, y: Any, sample_weight: Any) -> float:
     """On the labels themselves, scikit-learn would refuse some types and round large integers."""
-    hits = label_matches(predicted, y)
-    return float(accuracy_score(np.ones_like(hits), hits, sample_weight=sample_weight))
+    return share_of(label_matches(predicted, y), sample_weight)
+
+
+def share_of(hits: Array, sample_weight: Any) -> float:
+    return float(np.average(hits, weights=as_training_weights(sample_weight, len(hits))))
 
 
 def as_weights(sample_weight: Any, rows: int) -> Array:

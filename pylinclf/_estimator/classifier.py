@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
 from .. import _core
+from .._data.label_sets import label_set_matches
 from .._data.points import Array, Points, is_dask, refuse_dask
-from .._data.targets import label_accuracy, score_count
+from .._data.targets import label_accuracy, score_count, share_of
 from .._runtime.memory import batch_rows, batches, require_memory
 from .._runtime.run import execution
 from .base import FEWER_ROWS, Estimator, by_rows, require_finite
@@ -32,6 +32,7 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: Array
     _is_softmax: ClassVar[bool] = False  # whether the scores are log-odds
     _label_format: str | None = None  # "dense" or "sparse" after a fit to a multilabel y
+    _has_one_label = False  # whether that y was one-hot, so that only the best score is marked
     # In a model from a file: positions in classes_, from the winner of a tie to its loser; and
     # whether each score is the log-odds of its class against the rest, and not part of a softmax.
     _tie_order: Array | None = None
@@ -102,7 +103,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         if self._label_format:
             refuse_dask(X, "X")
-            return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+            return share_of(label_set_matches(self.predict(X), y), sample_weight)
         if any(map(is_dask, (X, y, sample_weight))):
             return float(self._accuracy_on_partitions(X, y, sample_weight))
         return label_accuracy(self.predict(X), y, sample_weight)
@@ -134,16 +135,22 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n_samples,)
             Labels from ``classes_``. After a fit to a multilabel y, it is a matrix of 0 and 1 that
-            marks the positive scores, and is sparse if y was.
+            marks the positive scores, or the best score if y was one-hot. It is sparse if y was.
         """
         return self._predict(X)
 
     def _predict(self, X: Any) -> Array:
         return self._map_scores(X, self._best_classes)
 
+    def _marks(self, scores: Array) -> Array:
+        """The labels that a multilabel model gives to each row."""
+        if self._has_one_label:
+            return np.asarray(scores.argmax(1)[:, None] == np.arange(scores.shape[1]))
+        return scores > 0
+
     def _best_classes(self, scores: Array) -> Array:
         if self._label_format:
-            return (scores > 0).astype(int)
+            return self._marks(scores).astype(int)
         if (order := self._tie_order) is not None:
             best: Array = order[
                 (scores * [-1, 1] if len(order) == 2 else scores)[:, order].argmax(1)

@@ -31,7 +31,7 @@ class LinearClassifier(LinearModel, Classifier):
         if self._label_format == "sparse":
             points = self._rows_to_score(X, execution(self.n_jobs))
             parts = map(points.view, batches(len(points), len(self.classes_)))
-            marks = [sp.csr_array(self._checked_scores(part) > 0) for part in parts]
+            marks = [sp.csr_array(self._marks(self._checked_scores(part))) for part in parts]
             return sp.vstack(marks, format="csr", dtype=int)  # type: ignore[no-any-return]
         if not is_batch(X) or sp.issparse(X) or self._label_format or len(self.classes_) == 2:
             return self._map_scores(X, self._best_classes)

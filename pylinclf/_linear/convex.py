@@ -87,7 +87,7 @@ class ConvexClassifier(LinearClassifier):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         formulation = self._formulation()
-        self._forget("_label_format")
+        self._forget("_label_format", "_has_one_label")
         with Run(self) as run:
             if is_dask(X) and formulation.is_smooth:
                 self._keep_report(self._fit_on_dask(formulation, X, y, sample_weight, run))
@@ -159,13 +159,10 @@ class ConvexClassifier(LinearClassifier):
     def _encode(
         self, formulation: Formulation, y: Any, sample_weight: Any, rows: int
     ) -> Targets | LabelSets:
-        # An intercept alone fits a label that is on all rows or none, or else runs off to infinity.
-        has_optimum = formulation.is_penalised and not self.fit_intercept
-        targets = encode_labels(
-            y, sample_weight, self.class_weight, rows, solves_one_sided=has_optimum
-        )
+        targets = encode_labels(y, sample_weight, self.class_weight, rows)
         if isinstance(targets, LabelSets):
             self._label_format = "sparse" if sp.issparse(y) else "dense"
+            self._has_one_label = targets.has_one_label
         return targets
 
     def _fit_on_dask(

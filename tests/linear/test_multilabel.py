@@ -11,9 +11,10 @@ from sklearn import clone, linear_model
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import cross_val_score
 
+import pylinclf as pl
 from pylinclf import SVC, LinearSVC, LogisticRegression, Perceptron, RidgeClassifier
 
-from ..common import LINEAR, each
+from ..common import LINEAR, blobs, dense, each
 
 FAMILIES = [LogisticRegression(), LinearSVC(), RidgeClassifier()]
 
@@ -62,13 +63,45 @@ def test_any_form_of_y_gives_the_same_model(estimator, form):
 
 
 @each(FAMILIES)
-def test_a_label_on_all_rows_or_none_is_constant(estimator):
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_label_on_all_rows_or_none_is_constant(estimator, fit_intercept):
     X, y = tagged()
+    estimator = clone(estimator).set_params(fit_intercept=fit_intercept)
     y[:, 1], y[:, 3] = 0, 1
     model = clone(estimator).fit(X, y)
     assert_array_equal(model.predict(10 * X)[:, [1, 3]], np.tile([0, 1], (len(X), 1)))
     others = clone(estimator).fit(X, y[:, ::2])
     assert_allclose(model.coef_[::2], others.coef_, atol=1e-3)
+
+
+@each(FAMILIES)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda y: 2 * y - 1])
+def test_a_one_hot_y_gives_each_row_its_best_label(estimator, form):
+    X, y = blobs(600, 6, 6, 1.5)
+    marks, weights = np.eye(6)[y], np.sign(np.arange(600) // 2)
+    marks[0], marks[1] = 0, 1  # on rows with no weight
+    model = clone(estimator).fit(X, form(marks), weights)
+    assert_array_equal(dense(model.predict(X)), np.eye(6)[model.decision_function(X).argmax(1)])
+    plain = clone(estimator).fit(X, y, weights).score(X, y)
+    assert model.score(X, form(marks)) == pytest.approx(plain, abs=0.02)
+    assert dense(model.fit(X, form(marks)).predict(X)).sum(axis=1).min() == 0
+
+
+@each(FAMILIES)
+def test_an_empty_column_of_a_one_hot_y_never_wins(estimator):
+    X, y = blobs(300, 3)
+    model = clone(estimator).fit(X, np.eye(4)[y])
+    far = np.random.default_rng(0).normal(scale=3000, size=(2000, 3))
+    assert not model.predict(far)[:, 3].any()
+
+
+@pytest.mark.parametrize("name", ["RidgeClassifier", "RidgeClassifierCV"])
+def test_minus_one_marks_an_absent_label(name):
+    X, y = tagged()
+    ours, theirs = (getattr(each, name)().fit(X, 2 * y - 1) for each in (pl, linear_model))
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+    assert ours.score(X, 2 * y - 1) == ours.score(X, y) == theirs.score(X, y)
 
 
 def test_each_label_has_its_own_probability():
@@ -105,7 +138,13 @@ def test_a_refit_follows_the_new_kind_of_y(estimator):
 @each(FAMILIES)
 def test_bad_indicators_are_refused(estimator):
     X, y = tagged()
-    for bad in 2 * y, np.where(y, np.nan, 0), y.astype(str), sparse.csr_array(-y):
+    for bad in (
+        2 * y,
+        y - np.eye(*y.shape),
+        np.where(y, np.nan, 0),
+        y.astype(str),
+        sparse.csr_array(-y),
+    ):
         with pytest.raises(ValueError, match="0 and 1"):
             clone(estimator).fit(X, bad)
     with pytest.raises(ValueError, match="199"):
