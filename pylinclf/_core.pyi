@@ -10,6 +10,8 @@ compiler: str
 instruction_set: str
 supported_instruction_sets: list[str]
 
+class MagnitudeError(ValueError): ...
+
 class Execution:
     def __init__(
         self,

@@ -15,6 +15,8 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.attr("instruction_set") = simd::ops().name;
   module.attr("compiler") = PYLINCLF_COMPILER;
 
+  py::register_exception<MagnitudeError>(module, "MagnitudeError", PyExc_ValueError);
+
   py::class_<Execution>(module, "Execution")
       .def(py::init([](int threads, double max_seconds, py::object show_progress) {
              require(threads >= 1, "the number of threads must be positive");

@@ -41,6 +41,15 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
+// Each argument is valid, but together they are too large or too small for float64.
+struct MagnitudeError : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+inline void require_in_range(bool condition, const char* message) {
+  if (!condition) throw MagnitudeError(message);
+}
+
 inline std::vector<Index> index_range(Index begin, Index end) {
   std::vector<Index> indices(end - begin);
   std::iota(indices.begin(), indices.end(), begin);

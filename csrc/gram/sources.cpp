@@ -29,8 +29,8 @@ class Source : public Node {
     }
     request.is_diagonal ? fill_diagonal(request.cols, out.values)
                         : function_(request.rows, request.cols, out.values, out.width);
-    require(std::isfinite(simd::max_magnitude(Values(out.values, out.rows * out.width))),
-            "the kernel returned NaN or infinity, as on overflow");
+    require_in_range(std::isfinite(simd::max_magnitude(Values(out.values, out.rows * out.width))),
+                     "the kernel returned NaN or infinity, as on overflow");
   }
 
   void evaluate(const TileRequest<float>&, simd::Tile<float>) const override {

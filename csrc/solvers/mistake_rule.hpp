@@ -28,8 +28,8 @@ struct PassResult {
 
   // Returns whether the row is a mistake.
   bool judge(double margin) {
-    require(std::isfinite(margin),
-            "the scores overflow: the magnitude of X or of the weights is too large");
+    require_in_range(std::isfinite(margin),
+                     "the scores overflow: the magnitude of X or of the weights is too large");
     if (margin > 0) return false;
     ++mistakes;
     loss -= margin;

@@ -46,8 +46,8 @@ Newton::Newton(Objective& objective, std::span<double> point, const Control& con
 
 void Newton::evaluate() {
   value_ = objective_.evaluate(point_, gradient_);
-  require(std::isfinite(value_ + largest_slope()),
-          "the objective overflows: the magnitude of X, C or the weights is too large");
+  require_in_range(std::isfinite(value_ + largest_slope()),
+                   "the objective overflows: the magnitude of X, C or the weights is too large");
 }
 
 double Newton::largest_slope() const { return simd::max_magnitude(gradient_); }

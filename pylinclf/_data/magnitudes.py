@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .. import _core
 from .._runtime.memory import batches
 from .points import Array, Points
 
@@ -12,7 +13,7 @@ _SMALLEST_UNPENALISED_ENTRY = 1e-100
 
 def require_moderate(magnitude: float) -> None:
     if magnitude > _LARGEST_ENTRY:
-        raise ValueError(
+        raise _core.MagnitudeError(
             f"X has an entry of magnitude {magnitude:.3g}, and a linear model takes at most "
             f"{_LARGEST_ENTRY:g}. Scale X."
         )
@@ -21,7 +22,7 @@ def require_moderate(magnitude: float) -> None:
 def require_resolvable(column_magnitudes: Array) -> None:
     tiny = (column_magnitudes > 0) & (column_magnitudes < _SMALLEST_UNPENALISED_ENTRY)
     if tiny.any():
-        raise ValueError(
+        raise _core.MagnitudeError(
             f"Column {tiny.argmax()} of X has magnitude {column_magnitudes[tiny.argmax()]:.3g}, "
             "which is too small for a fit with no penalty. Scale X."
         )

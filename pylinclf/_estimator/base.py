@@ -22,7 +22,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 FEWER_ROWS = "Pass X in parts, with fewer rows in each."
 # The attributes that only ``io.read_model`` sets.
-_FROM_A_FILE = ("_first_index", "_tie_order", "_is_one_vs_rest")
+_FROM_A_FILE = ("_first_index", "_is_first_index_known", "_tie_order", "_is_one_vs_rest")
 
 
 def fits(method: Method) -> Method:
@@ -79,10 +79,11 @@ class Estimator(Saved, BaseEstimator):
     _fitted_attribute: ClassVar[str] = "report_"
     # In a model from a file, the index that the file gives to the first column.
     _first_index: int | None = None
+    _is_first_index_known = False  # a file without index 0 may still count from it
 
     @property
     def _takes_any_width(self) -> bool:
-        """A model file does not say how wide its rows are. What a row or the model lacks is 0."""
+        """From a file: what the model lacks, or a row that ``_require_file_width`` allows, is 0."""
         return self._first_index is not None
 
     def __sklearn_tags__(self) -> Any:
@@ -147,7 +148,7 @@ class Estimator(Saved, BaseEstimator):
         if type(X) is Points:  # a batch of rows that have been read
             return X
         if self._takes_any_width:
-            return as_table(X, execution)
+            return self._require_file_width(as_table(X, execution))
         if not self._reads_tables:
             if hasattr(self, "n_features_in_"):
                 validate_data(self, X, reset=False, skip_check_array=True)
@@ -164,6 +165,31 @@ class Estimator(Saved, BaseEstimator):
             )
         return points
 
+    def _require_file_width(self, points: Points) -> Points:
+        """A model file gives only the last column in use. Refuse rows that seem shifted from it."""
+        rows, width, own = points.data, points.features, self.n_features_in_
+        if width == own:
+            return points
+        if points.is_sparse:
+            seems_zero_based = width == own + 1 and rows[:, own:].nnz and not rows[:, :1].nnz
+            is_allowed = self._is_first_index_known or not seems_zero_based
+        elif width < own:
+            is_allowed = False
+        elif hasattr(self, "support_") and not self.support_vectors_.shape[0]:
+            is_allowed = True  # a constant, or a precomputed kernel with training rows to spare
+        else:
+            is_allowed = self._is_first_index_known and not rows[:, own:].any()
+        if is_allowed:
+            return points
+        advice = ["Look for a missing or an extra column."]
+        if width > own and not self._is_first_index_known:
+            advice += ["If the columns are right, tell read_model zero_based=True or False."]
+        if not points.is_sparse:
+            advice += ["Sparse rows may have any width."]
+        raise ValueError(
+            f"X has {width} features, but the model's file has {own}. {' '.join(advice)}"
+        )
+
     def _conclude(self, outcomes: Sequence[Outcome], *, has_dual: bool = True) -> None:
         self.report_ = summarise(outcomes, has_dual=has_dual)
         warn_unless_converged(self.report_.stop_reason, type(self).__name__)
@@ -171,7 +197,7 @@ class Estimator(Saved, BaseEstimator):
 
 def require_finite(scores: Array) -> Array:
     if not np.isfinite(scores).all():
-        raise ValueError(
+        raise _core.MagnitudeError(
             "The scores are not finite: the magnitude of X is too large for this model, or its "
             "coefficients are damaged."
         )

@@ -5,7 +5,7 @@ from typing import Any
 from .docstrings import expand_docstring
 
 # Raise this when stored state changes after a release, and bring older states up in _upgrade.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Saved:

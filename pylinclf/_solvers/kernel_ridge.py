@@ -89,7 +89,7 @@ def solve_kernel_ridge(
 def _worst_ratio(errors: Array, scales: Array) -> float:
     """The largest of the outputs' relative errors, which is what ``tol`` bounds."""
     if not (np.isfinite(errors).all() and np.isfinite(scales).all()):
-        raise ValueError("The objective overflows: the magnitude of X or y is too large.")
+        raise _core.MagnitudeError("The objective overflows: the magnitude of X or y is too large.")
     with np.errstate(over="ignore"):
         return float(np.max(errors / np.maximum(scales, 1e-300)))
 

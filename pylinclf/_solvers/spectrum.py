@@ -29,4 +29,6 @@ def stored_matrix(expression: _core.Expression, steps: Steps) -> Array:
 
 def require_no_overflow(values: Array) -> None:
     if not np.isfinite(values).all():
-        raise ValueError("The kernel values overflow: their magnitude is too large. Scale X.")
+        raise _core.MagnitudeError(
+            "The kernel values overflow: their magnitude is too large. Scale X."
+        )

@@ -92,7 +92,9 @@ class SvmTraining:
         with np.errstate(over="ignore", invalid="ignore"):
             bounds = np.where(weights > 0, Cs[0] * weights, 0)
         if math.isfinite(Cs[0]) and not np.isfinite(bounds).all():
-            raise ValueError("C times the weights overflows: their magnitude is too large.")
+            raise _core.MagnitudeError(
+                "C times the weights overflows: their magnitude is too large."
+            )
         scales = np.array([1, *(C / Cs[0] for C in Cs[1:])])
         if not self.gram.is_linear or math.isinf(Cs[0]):
             solutions = self._smo(

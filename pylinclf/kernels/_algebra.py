@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .. import _core
 from .._core import Formula
 from .._data.points import Array, Points
 from .._estimator.parameters import Rule, whole
@@ -160,7 +161,7 @@ class Normalized(Derived):
         def factors(points: Points) -> Array:
             squares = self.kernel._bind(points, points, binding.work).diagonal(binding.work)
             if not np.all((squares >= 0) & (squares < np.inf)):
-                raise ValueError(
+                raise _core.MagnitudeError(
                     "normalized() needs k(x, x) to be finite and not negative, but it is not: the "
                     "kernel is indefinite, or its magnitude overflows."
                 )

@@ -241,7 +241,7 @@ def _is_operand(value: object) -> bool:
 
 def _require_no_overflow(values: Array, work: _core.Execution) -> Array:
     if not np.isfinite(_core.Matrix(values).max_magnitude(work)):
-        raise ValueError(
+        raise _core.MagnitudeError(
             "The kernel values overflow: their magnitude is too large. Scale X, or lower gamma or "
             "degree."
         )

@@ -82,7 +82,9 @@ class Leaf(Kernel):
         )
         gamma = 1 / (points.features * variance) if variance != 0 else 1.0
         if not 0 < gamma < math.inf or 0 < points.magnitude < 1e-150:
-            raise ValueError("The magnitude of X is too extreme for gamma='scale'. Scale X.")
+            raise _core.MagnitudeError(
+                "The magnitude of X is too extreme for gamma='scale'. Scale X."
+            )
         return self._with(gamma=gamma)
 
 

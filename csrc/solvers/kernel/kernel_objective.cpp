@@ -219,9 +219,10 @@ double KernelObjective::exact_gap() {
   }
   fresh_value_ = loss_.along(scores_of(function, intercepts_of(point_)), {}, 0, team_).value +
                  simd::dot(coef_of(point_), function) / 2;
-  require(fresh_value_ > 0 && dual < 2 * fresh_value_,
-          "the kernel is not positive semi-definite on these rows (see kernels.check_mercer), or "
-          "its magnitude is too large for float64 and X needs scaling");
+  require_in_range(
+      fresh_value_ > 0 && dual < 2 * fresh_value_,
+      "the kernel is not positive semi-definite on these rows (see kernels.check_mercer), or "
+      "its magnitude is too large for float64 and X needs scaling");
   fresh_function_ = std::move(function);
   // Newton's method compares the gap with the running value. It must hold against either.
   return gap_between(fresh_value_, dual) * std::max(1.0, value_ / fresh_value_);

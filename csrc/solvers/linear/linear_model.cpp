@@ -76,8 +76,9 @@ void check_problem(const LinearProblem& problem, Index rows) {
   require_finite(problem.scales, problem.steps(), "scales");
   require(problem.steps() == 1 || !problem.penalty.is_none(), "a path needs a penalty");
   const double largest_cost = simd::max_magnitude(problem.rows.costs);
-  require(!std::isfinite(largest_cost) || std::isfinite(largest_cost * problem.scales.back()),
-          "C times the weights overflows: their magnitude is too large");
+  require_in_range(
+      !std::isfinite(largest_cost) || std::isfinite(largest_cost * problem.scales.back()),
+      "C times the weights overflows: their magnitude is too large");
   if (!has_label_sets) return problem.rows.check(rows);
   require_costs(problem.rows.costs, rows);
   problem.label_sets.check(rows);

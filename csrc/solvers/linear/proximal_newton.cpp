@@ -205,8 +205,8 @@ Report take_steps(RowLossSum& data, Penalty penalty, Method method, const Column
   double loss = data.evaluate(model, gradient);
   for (NewtonWatch watch;;) {
     const double value = loss + penalty.value(weights);
-    require(std::isfinite(value),
-            "the objective overflows: the magnitude of X, C or the weights is too large");
+    require_in_range(std::isfinite(value),
+                     "the objective overflows: the magnitude of X, C or the weights is too large");
     const double allowed = monitor.tol() * value;
     const auto true_gap = [&] { return gap_between(value, dual_bound(data, penalty)); };
     double gap = estimate_gap(penalty, weights, gradient, loss);

@@ -24,9 +24,10 @@ GradientAudit::GradientAudit(BoxQp& qp, Gram& gram)
       last_beta_(qp.size()),
       travelled_(qp.size()) {
   for (double& length : lengths_) {
-    require(std::isfinite(length),
-            "the kernel values overflow: their magnitude is too large. Scale X, or lower gamma or "
-            "degree");
+    require_in_range(
+        std::isfinite(length),
+        "the kernel values overflow: their magnitude is too large. Scale X, or lower gamma or "
+        "degree");
     length = std::sqrt(std::abs(length));
     largest_length_ = std::max(largest_length_, length);
   }

@@ -49,9 +49,10 @@ double Survey::take(Indices rows) {
       totals_[group].checksum += parts[group].checksum;
     }
   }
-  require(std::isfinite(totals_[0].checksum + totals_[1].checksum),
-          "the kernel values overflow: their magnitude is too large. Scale X, or lower gamma, "
-          "degree or C");
+  require_in_range(
+      std::isfinite(totals_[0].checksum + totals_[1].checksum),
+      "the kernel values overflow: their magnitude is too large. Scale X, or lower gamma, "
+      "degree or C");
   return worst_of({violation(0), violation(1)});
 }
 
