@@ -5,7 +5,8 @@ version 1 has one for each controller.
 """
 
 import math
-import sys
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,24 +14,27 @@ _MEMBERSHIP = Path("/proc/self/cgroup")
 _MOUNT = Path("/sys/fs/cgroup")
 
 
+def system_text(path: Path) -> str:
+    """A file of /proc or /sys, where names may be any bytes. It is empty if the system hides it."""
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""
+
+
 def _words(path: Path) -> list[str]:
     """A group has a controller's files only if that controller is enabled for it."""
-    try:
-        return path.read_text().split()
-    except OSError:
-        return []
+    return system_text(path).split()
 
 
 def _folders(controller: str) -> Iterator[Path]:
     """Those of this process's group and of its ancestors."""
-    is_linux = sys.platform == "linux" and _MEMBERSHIP.exists()
-    for line in _MEMBERSHIP.read_text().splitlines() if is_linux else ():
-        _, controllers, group = line.split(":", 2)
+    for controllers, group in re.findall(r"(?m)^\d+:(.*?):(.*)", system_text(_MEMBERSHIP)):
         if controllers and controller not in controllers.split(","):
             continue
         root, names = _MOUNT / controller if controllers else _MOUNT, Path(group).parts[1:]
         # A container may see the host's name for its group, but have only a subtree mounted.
-        while names and (".." in names or not root.joinpath(*names).is_dir()):
+        while names and (".." in names or not os.path.isdir(root.joinpath(*names))):
             names = names[1:]
         yield from (root.joinpath(*names[:depth]) for depth in range(len(names) + 1))
 
@@ -41,7 +45,7 @@ def spare_bytes(own_bytes: int) -> Iterator[int]:
         limit = _words(folder / "memory.max") or _words(folder / "memory.limit_in_bytes")
         if limit and limit[0].isdecimal():
             words = _words(folder / "memory.stat")
-            stat = dict(zip(words[::2], words[1::2], strict=True))
+            stat = dict(zip(words[::2], words[1::2], strict=False))
             names = ("anon", "shmem") if "anon" in stat else ("total_rss", "total_shmem")
             yield int(limit[0]) - max(sum(int(stat.get(name, 0)) for name in names), own_bytes)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from .cgroups import spare_bytes
+from .cgroups import spare_bytes, system_text
 
 MEGABYTE = 2**20
 # Jobs up to this size are not checked: reading the system's limits takes longer than a small fit.
@@ -21,15 +21,19 @@ class TooLargeError(MemoryError, ValueError):
     """The arguments ask for more memory than there is."""
 
 
+def _physical_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def _linux_limits() -> Iterator[int]:
     import resource  # Windows has none
 
-    text = Path("/proc/meminfo").read_text() + Path("/proc/self/status").read_text()
-    size = {name: 1024 * int(kb) for name, kb in re.findall(r"(\w+):\s+(\d+) kB", text)}
-    yield size["MemAvailable"]
+    text = system_text(Path("/proc/meminfo")) + system_text(Path("/proc/self/status"))
+    size = {name: 1024 * int(kb) for name, kb in re.findall(r"(?m)^(\w+):\s+(\d+) kB", text)}
+    yield size.get("MemAvailable", _physical_bytes())  # old kernels and some sandboxes lack it
     for kind, used in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
         if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            yield cap - size[used]
+            yield cap - size.get(used, 0)
     yield from spare_bytes(size.get("RssAnon", 0))
 
 
@@ -52,10 +56,10 @@ def available_bytes() -> int:
         status = _MemoryStatus(ctypes.sizeof(_MemoryStatus))
         ctypes.windll.kernel32.GlobalMemoryStatusEx(ctypes.byref(status))
         return int(min(status.free_physical, status.free_to_commit))
-    if Path("/proc/meminfo").exists():
+    if sys.platform == "linux":
         return max(min(_linux_limits()), 0)
     # macOS compresses and swaps on demand, so its free memory says little.
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return _physical_bytes()
 
 
 def _describe(size: float) -> str:
