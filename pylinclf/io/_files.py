@@ -2,37 +2,42 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sklearn.pipeline import Pipeline
 
 from .._linear.base import LinearModel
+from .._runtime.memory import refuse_after_failure, require_memory
 from .._svm.base import SupportVectorMachine
+from ._atomic import write_lines
 from ._liblinear import liblinear_lines, read_liblinear
 from ._libsvm import libsvm_lines, read_libsvm
-from ._text import ModelText
+from ._text import MORE_MEMORY, ModelText
 
 
-def read_model(path: str | os.PathLike[str]) -> Any:
+def read_model(path: str | os.PathLike[str], *, zero_based: bool | Literal["auto"] = "auto") -> Any:
     """Read a model file of LIBSVM or LIBLINEAR.
 
     Parameters
     ----------
     path : str or path
         A file that ``svm-train``, ``liblinear-train`` or ``write_model`` wrote.
+    zero_based : bool or "auto", default="auto"
+        Whether the first column was index 0 in the training data, as ``dump_svmlight_file`` writes
+        it by default, or index 1. "auto" takes index 1, unless the file uses index 0.
 
     Returns
     -------
     estimator
         A fitted ``SVC``, ``NuSVC``, ``SVR``, ``NuSVR``, ``OneClassSVM``, ``LinearSVC``,
-        ``LinearSVR`` or ``LogisticRegression`` that predicts as those programs do. Index 1 is its
-        first column, unless the file uses index 0. It takes rows of any width. The file holds no C
-        or nu, so those are the defaults, and the model has no ``report_``.
+        ``LinearSVR`` or ``LogisticRegression`` that predicts as those programs do. Sparse rows may
+        have any width, and dense rows need the file's. The file holds no C or nu, so those are the
+        defaults, and the model has no ``report_``.
 
     Raises
     ------
     ValueError
-        If the file is damaged. The message gives the line.
+        If the file is damaged or cut short. The message gives the line.
 
     Examples
     --------
@@ -43,9 +48,16 @@ def read_model(path: str | os.PathLike[str]) -> Any:
     ...     io.read_model(f"{folder}/svm.model").predict([[0.1], [0.9]]).tolist()
     [3, 7]
     """
-    content = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-    text = ModelText(os.fspath(path), content)
-    return read_liblinear(text) if text.last_heading == "w" else read_libsvm(text)
+    if zero_based not in (True, False, "auto"):
+        raise ValueError(f"zero_based must be True, False or 'auto', not {zero_based!r}.")
+    job = f"The model in {os.fspath(path)}"
+    require_memory(Path(path).stat().st_size, job, MORE_MEMORY)
+    try:
+        text = ModelText(os.fspath(path), Path(path).read_bytes())
+        read = read_liblinear if text.last_heading == "w" else read_libsvm
+        return read(text, None if zero_based == "auto" else int(not zero_based))
+    except MemoryError as error:
+        refuse_after_failure(error, job, MORE_MEMORY)
 
 
 def write_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -55,9 +67,9 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
     ----------
     model : estimator
         A kernel SVM, for LIBSVM; a linear model, for LIBLINEAR; or a search whose best model is one
-        of those. Its first column becomes index 1.
+        of those. Its first column becomes index 1, unless it was index 0 in ``read_model``.
     path : str or path
-        The file to write. It is left as it was if the model is refused.
+        The file to write. It is left as it was if the model is refused or the write fails.
 
     Raises
     ------
@@ -92,4 +104,4 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
             "A model file holds one of pylinclf's support vector machines or linear models, and "
             f"{type(model).__module__}.{type(model).__name__} is neither. Save it with pickle."
         )
-    Path(path).write_text("\n".join([*lines, ""]), encoding="ascii", newline="\n")
+    write_lines(Path(path), lines)

@@ -4,6 +4,7 @@ Unless ``bias`` is negative, one more line follows, for a constant feature of th
 classes the first wins if the first score is positive. Of more, the first with the top score does.
 """
 
+from array import array
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ _SOLVERS: dict[str, tuple[Any, dict[str, Any]]] = {
 _HEADINGS = ("solver_type", "nr_class", "label", "nr_feature", "bias", "rho", "w")
 
 
-def read_liblinear(text: ModelText) -> Any:
+def read_liblinear(text: ModelText, first_index: int | None) -> Any:
     text.allow_only(_HEADINGS)
     solver = text.choice("solver_type", _SOLVERS)
     kind, parameters = _SOLVERS[solver]
@@ -47,7 +48,10 @@ def read_liblinear(text: ModelText) -> Any:
     labels = text.labels(classes) if isinstance(model, LinearClassifier) else np.empty(0)
     scores = 1 if classes == 2 and solver != _CRAMMER_SINGER else classes
     coef, intercepts, has_bias = _read_weights(text, scores)
-    model._first_index, features = 1, coef.shape[1]
+    if first_index == 0:  # LIBLINEAR trains only on rows without index 0
+        coef = np.pad(coef, [(0, 0), (1, 0)])
+    model._first_index, features = int(first_index != 0), coef.shape[1]
+    model._is_first_index_known = first_index is not None
     if kind is OneClassSVM:
         model._restore(_one_vector(coef, intercepts - text.numbers("rho", 1)), features)
         return model
@@ -70,11 +74,12 @@ def read_liblinear(text: ModelText) -> Any:
 def _read_weights(text: ModelText, scores: int) -> tuple[Array, Array, bool]:
     """The coefficients, the intercepts, and whether the model has any."""
     features, bias = text.integer("nr_feature"), text.numbers("bias", 1).item()
-    weights = []
-    for number, line in text.body(features + (bias >= 0), "nr_feature"):
+    lines, weights = text.body(features + (bias >= 0), "nr_feature", " \t\n"), array("d")
+    text.require_memory(24 * min(features * scores, len(text.content)))  # three float64 copies
+    for number, line in lines:
         if len(words := line.split()) != scores:
             text.fail(number, f"the line has {len(words)} weights, and needs {scores}")
-        weights += [text.number(word, number) for word in words]
+        weights.extend(text.number(word, number) for word in words)
     table = np.reshape(weights, (-1, scores))
     with np.errstate(over="ignore"):
         intercepts = bias * table[-1] if bias >= 0 else np.zeros(scores)
@@ -96,6 +101,10 @@ def liblinear_lines(model: Any) -> list[str]:
     else:
         labels, coef, intercepts = _in_file_order(model)
         classes, label_lines = len(labels), [f"label {spelled_labels(labels)}"]
+    if model._first_index == 0:
+        if coef[:, 0].any():
+            raise ValueError("The model was read as zero-based, and LIBLINEAR has no index 0.")
+        coef = coef[:, 1:]
     has_bias = intercepts.any()
     table = np.vstack([coef.T, intercepts]) if has_bias else coef.T
     body = [f"{spelled(row)} " for row in table]

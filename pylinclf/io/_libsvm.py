@@ -6,6 +6,7 @@ With a precomputed kernel the only feature is 0, whose value is the training row
 """
 
 import re
+from array import array
 from dataclasses import replace
 from typing import Any
 
@@ -43,16 +44,20 @@ _HEADINGS = (
 _LINE = re.compile(rf"\s*+(?:{NUMBER}(?:\s++|$))*+(?:[0-9]++:{NUMBER}(?:\s++|$))*+", re.ASCII)
 # Log-odds beyond the least probability that LIBSVM gives.
 _CERTAIN = 30.0
+# Stands for an infinite rho. It decides as one does, and keeps scores finite even in float32.
+_DECISIVE = 1e30
 
 
-def read_libsvm(text: ModelText) -> Any:
+def read_libsvm(text: ModelText, first_index: int | None) -> Any:
     text.allow_only(_HEADINGS.split())
     model = _MACHINES[text.choice("svm_type", _MACHINES)](**_read_kernel(text))
     is_classifier = isinstance(model, PairwiseClassifier)
     classes, total = text.integer("nr_class", 1), text.integer("total_sv")
     if not is_classifier and classes != 2:
         text.fail_at("nr_class", "nr_class must be 2 in a model without classes")
-    intercepts = -text.numbers("rho", pair_count(classes))
+    # rho is infinite if a class has no weight, or nu is 1. That decision is then a constant.
+    infinity = np.inf if isinstance(model, SVR | NuSVR) else _DECISIVE
+    intercepts = -text.numbers("rho", pair_count(classes), infinity)
     sizes = text.integers("nr_sv", classes) if is_classifier else np.array([total, 0])
     if sizes.sum() != total:
         text.fail_at("nr_sv", f"nr_sv adds up to {sizes.sum()}, but total_sv is {total}")
@@ -62,15 +67,23 @@ def read_libsvm(text: ModelText) -> Any:
         text.numbers(name, pair_count(classes)) if has_sigmoids else np.empty(0)
         for name in ("probA", "probB")
     )
-    coef, vectors = _read_vectors(text, total, classes - 1, model.kernel == "precomputed")
-    support, model._first_index = np.arange(total), int(vectors.indices.all())
-    if model.kernel == "precomputed":
-        support, vectors, model._first_index = vectors.data - 1, np.empty((0, 0)), 1
-        features = int(support.max(initial=0)) + 1
+    if has_sigmoids:  # LIBSVM fits none to infinite decisions
+        is_decided = np.abs(intercepts) == _DECISIVE
+        slopes[is_decided], offsets[is_decided] = 0, -_CERTAIN * np.sign(intercepts[is_decided])
+    is_precomputed = model.kernel == "precomputed"
+    coef, data, indices, starts = _read_vectors(
+        text, total, classes - 1, is_precomputed, first_index
+    )
+    if first_index is None and not indices.all():
+        first_index = 0
+    model._first_index = int(first_index != 0 or is_precomputed)
+    model._is_first_index_known = first_index is not None
+    if is_precomputed:
+        support, vectors, features = data - 1, np.empty((0, 0)), int(data.max(initial=1))
     else:
-        columns = vectors.indices - model._first_index
-        features = int(columns.max(initial=0)) + 1
-        vectors = sp.csr_array((vectors.data, columns, vectors.indptr), shape=(total, features))
+        indices -= model._first_index
+        support, features = np.arange(total), int(indices.max(initial=0)) + 1
+        vectors = sp.csr_array((data, indices, starts), shape=(total, features))
     record = SvmRecord(
         vectors, support.astype(np.int32), sizes.astype(np.int32), coef, intercepts, slopes, offsets
     )
@@ -95,11 +108,14 @@ def _read_kernel(text: ModelText) -> dict[str, Any]:
 
 
 def _read_vectors(
-    text: ModelText, total: int, count: int, is_precomputed: bool
-) -> tuple[Array, Any]:
-    """The ``count`` coefficients of each line, and its features under the file's own indices."""
-    coef, entries = [np.empty((0, count))], [np.empty((0, 2))]
-    for number, line in text.body(total, "total_sv"):
+    text: ModelText, total: int, count: int, is_precomputed: bool, first_index: int | None
+) -> tuple[Array, Array, Array, Array]:
+    """The ``count`` coefficients of each line, and CSR's three arrays with the file's indices."""
+    lines = text.body(total, "total_sv", "\n")
+    # Sorting the classes copies the entries once, and takes several arrays like the coefficients.
+    text.require_memory(26 * text.content.count(b":") + 64 * min(total * count, len(text.content)))
+    coef, data, columns, ends = array("d"), array("d"), array("i"), [0]
+    for number, line in lines:
         words = line.replace(":", " ").split()
         if not _LINE.fullmatch(line) or not np.isfinite(values := np.array(words, float)).all():
             for word in words:
@@ -108,17 +124,21 @@ def _read_vectors(
         if (found := len(words) - 2 * line.count(":")) != count:
             text.fail(number, f"the line has {found} coefficients, and needs {count}")
         pairs = values[count:].reshape(-1, 2)
+        pairs = pairs[np.argsort(pairs[:, 0])]
         indices = pairs[:, 0]
         if is_precomputed:
             if indices.tolist() != [0] or not 1 <= pairs[0, 1] <= LARGEST_INT or pairs[0, 1] % 1:
                 text.fail(number, "a precomputed kernel needs 0:row, with rows counted from 1")
-        elif indices.size and (indices[-1] > LARGEST_INT or (indices[1:] <= indices[:-1]).any()):
-            text.fail(number, f"the indices must rise, and be at most {LARGEST_INT}")
-        coef.append(values[None, :count])
-        entries.append(pairs)
-    starts, (indices, data) = np.cumsum(list(map(len, entries))), np.concatenate(entries).T
-    parts = data.copy(), indices.astype(np.int64), starts
-    return np.concatenate(coef).T, sp.csr_array(parts, shape=(total, LARGEST_INT + 1))
+        elif indices.size and (indices[-1] > LARGEST_INT or (indices[1:] == indices[:-1]).any()):
+            text.fail(number, f"the indices must differ, and be at most {LARGEST_INT}")
+        elif first_index == 1 and not indices.all():
+            text.fail(number, "the line has index 0, but zero_based is False")
+        coef.frombytes(values[:count].tobytes())
+        columns.frombytes(indices.astype(np.intc).tobytes())
+        data.frombytes(pairs[:, 1].tobytes())
+        ends.append(len(data))
+    starts = np.array(ends, np.int32 if len(data) <= LARGEST_INT else np.int64)
+    return np.reshape(coef, (total, count)).T, np.asarray(data), np.asarray(columns), starts
 
 
 def libsvm_lines(model: Any) -> list[str]:
@@ -178,9 +198,16 @@ def _feature_lines(vectors: Any, first_index: int) -> list[str]:
     vectors = sp.csr_array(vectors).sorted_indices()
     require_writable(vectors.data)
     indices = vectors.indices.astype(np.int64) + first_index
-    if indices.max(initial=0) > LARGEST_INT:
+    last_index = vectors.shape[1] - 1 + first_index
+    if last_index > LARGEST_INT:
         raise ValueError(f"A model file holds at most {LARGEST_INT} features.")
-    return [
+    lines = [
         "".join(map("{}:{!r} ".format, indices[row].tolist(), vectors.data[row].tolist()))
         for row in map(slice, vectors.indptr[:-1], vectors.indptr[1:])
     ]
+    # A zero changes no kernel value, and tells read_model where the columns start and end.
+    if lines and first_index == 0 and 0 not in indices:
+        lines[0] = f"0:0 {lines[0]}"
+    if lines and last_index and last_index not in indices:
+        lines[0] += f"{last_index}:0 "
+    return lines

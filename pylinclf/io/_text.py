@@ -1,17 +1,21 @@
 """The syntax that both formats share: headings with values, then a body of lines of numbers."""
 
+import io
 import math
 import re
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._data.points import Array
+from .._runtime.memory import require_memory
 
 LARGEST_INT = 2**31 - 1  # the programs keep labels, counts and indices in a C int
 # Python's float() would also take "nan", "1_000" and other scripts' digits.
 NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
+MORE_MEMORY = "Read it where there is more memory, or train a smaller model."
 _LAST_HEADINGS = ("SV", "w")
 _FIRST_HEADINGS = ("svm_type", "solver_type")
 
@@ -19,23 +23,32 @@ _FIRST_HEADINGS = ("svm_type", "solver_type")
 class ModelText:
     """A file's text. Nothing is allocated from a size that it claims, only from what it holds."""
 
-    def __init__(self, name: str, content: str) -> None:
-        self._name, self._lines = name, content.split("\n")
+    def __init__(self, name: str, content: bytes) -> None:
+        self._name, self.content = name, content
         self._headings: dict[str, tuple[int, list[str]]] = {}
-        filled = [number for number, line in enumerate(self._lines, 1) if line.strip()]
-        self._last_line = filled[-1] if filled else 1
-        for place, number in enumerate(filled):
-            heading, *values = self._lines[number - 1].split()
+        number = 1
+        for place, (number, line) in enumerate(self._lines()):
+            heading, *values = line.split()
             if not place and heading not in _FIRST_HEADINGS:
                 self.fail(number, "a model file starts with svm_type or solver_type")
             if heading in self._headings:
                 self.fail(number, f"{_shown(heading)} appears for the second time")
             self._headings[heading] = number, values
             if heading in _LAST_HEADINGS:
-                self.last_heading, self._body = heading, filled[place + 1 :]
+                self.last_heading = heading
                 self._values(heading, 0)
                 return
-        self.fail(self._last_line, "the file ends before its line SV or w")
+        self.fail(number, "the file ends before its line SV or w")
+
+    def _lines(self, start: int = 0) -> Iterator[tuple[int, str]]:
+        """Those that are not blank, with their numbers. One at a time, they take no memory."""
+        with io.TextIOWrapper(io.BytesIO(self.content), "utf-8-sig", errors="replace") as lines:
+            yield from islice(
+                (each for each in enumerate(lines, 1) if each[1].strip()), start, None
+            )
+
+    def require_memory(self, size: int) -> None:
+        require_memory(size, f"The model in {self._name}", MORE_MEMORY)
 
     def fail(self, number: int, problem: str) -> NoReturn:
         raise ValueError(f"{self._name}, line {number}: {problem}.")
@@ -65,9 +78,9 @@ class ModelText:
             self.fail_at(heading, f"{_shown(word)} is not one of {', '.join(options)}")
         return word
 
-    def numbers(self, heading: str, count: int) -> Array:
+    def numbers(self, heading: str, count: int, infinity: float = math.inf) -> Array:
         words = self._values(heading, count)
-        return np.array([self.number(word, self._headings[heading][0]) for word in words])
+        return np.array([self.number(word, self._headings[heading][0], infinity) for word in words])
 
     def integers(self, heading: str, count: int, least: int = 0) -> Array:
         values = self.numbers(heading, count)
@@ -84,26 +97,34 @@ class ModelText:
             self.fail_at("label", "two classes have the same label")
         return labels
 
-    def number(self, word: str, line: int) -> float:
-        if not re.fullmatch(NUMBER, word) or not math.isfinite(float(word)):
+    def number(self, word: str, line: int, infinity: float = math.inf) -> float:
+        """The result is finite, so "inf" is read only if ``infinity`` gives a number for it."""
+        value = float(word) if re.fullmatch(NUMBER, word) else math.nan
+        if word.lstrip("+-").lower() in ("inf", "infinity"):
+            value = -infinity if word[0] == "-" else infinity
+        if not math.isfinite(value):
             hint = " (the decimal sign must be a point)" if "," in word else ""
             self.fail(line, f"{_shown(word)} is not a finite number{hint}")
-        return float(word)
+        return value
 
-    def body(self, count: int, source: str) -> Iterator[tuple[int, str]]:
-        """The lines after the header, with their numbers. ``source`` is what has promised them."""
-        if len(self._body) < count:
+    def body(self, count: int, source: str, whole_after: str) -> Iterator[tuple[int, str]]:
+        """The lines after the header, with their numbers. ``source`` is what has promised them.
+
+        The last must end in a character of ``whole_after``, since nothing else shows it is not cut.
+        """
+        found, number, line = 0, self._headings[self.last_heading][0], "\n"
+        for found, (number, line) in enumerate(self._lines(len(self._headings)), 1):  # noqa: B007
+            if found > count:
+                self.fail(number, f"there are more than the {count} lines of {source}")
+        if found < count:
+            self.fail(number, f"the file ends after {found} of the {count} lines of {source}")
+        if line[-1] not in whole_after:
             self.fail(
-                self._last_line,
-                f"the file ends after {len(self._body)} of the {count} lines of {source}",
+                number,
+                "the file ends inside this line, so it may have been cut. If the line is whole, "
+                "end it with a line break",
             )
-        if len(self._body) > count:
-            self.fail(self._body[count], f"there are more than the {count} lines of {source}")
-        # The programs end each line with a space, so a last one without it may lack digits.
-        is_open = self._lines[-1] and not self._lines[-1][-1].isspace()
-        if is_open and count > 1 and self._lines[self._body[-2] - 1].endswith(" "):
-            self.fail(self._last_line, "the file ends inside this line, so it may have been cut")
-        return ((number, self._lines[number - 1]) for number in self._body)
+        return self._lines(len(self._headings))
 
 
 def _shown(word: str) -> str:

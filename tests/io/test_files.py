@@ -3,8 +3,10 @@
 import pickle
 import random
 import re
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -36,9 +38,9 @@ MODELS = [
 
 @pytest.fixture
 def read(tmp_path):
-    def from_text(text):
+    def from_text(text, **options):
         (tmp_path / "model").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_model(tmp_path / "model")
+        return read_model(tmp_path / "model", **options)
 
     return from_text
 
@@ -50,8 +52,8 @@ def rewritten(model, folder):
 
 def test_worked_examples(read):
     # A positive decision in the file is for its first label, and ours is for the greater.
-    assert_allclose(read(KERNEL).decision_function([[1, 1, 2, 9]]), -(1 - 2.125 + 1.5 - 0.25))
-    assert_allclose(read(LINEAR).decision_function([[1, 1, 9]]), -(1.5 - 2 + 2.5))
+    assert_allclose(read(KERNEL).decision_function([[1, 1, 2]]), -(1 - 2.125 + 1.5 - 0.25))
+    assert_allclose(read(LINEAR).decision_function([[1, 1]]), -(1.5 - 2 + 2.5))
     one_class = read(
         "solver_type ONECLASS_SVM\nnr_class 2\nnr_feature 2\nbias -1\nrho 3\nw\n1\n2\n"
     )
@@ -73,16 +75,73 @@ def test_a_model_that_was_read_is_an_ordinary_estimator(estimator, tmp_path):
 
 
 @each([pl.SVC(), pl.LinearSVC()])
-def test_a_model_that_was_read_takes_wide_dask_rows(estimator, tmp_path):
-    model, wide = rewritten(clone(estimator).fit(X, y), tmp_path), np.hstack([X, X[:, :1]])
-    lazy = model.predict(pytest.importorskip("dask.array").from_array(wide, 10))
-    assert_array_equal(lazy.compute(scheduler="sync"), model.predict(wide))
+def test_dask_rows_have_the_same_rule_for_their_width(estimator, tmp_path):
+    original, array = clone(estimator).fit(X, y), pytest.importorskip("dask.array")
+    write_model(original, tmp_path / "model")
+    model = read_model(tmp_path / "model", zero_based=False)
+    lazy = model.predict(array.from_array(np.c_[X, 0 * y], 10))
+    assert_array_equal(lazy.compute(scheduler="sync"), original.predict(X))
+    with pytest.raises(ValueError, match="X has 4 features"):
+        model.predict(array.from_array(np.c_[y, X], 10)).compute(scheduler="sync")
+
+
+@each([*MODELS, pl.LogisticRegression()])
+@pytest.mark.parametrize("zero_based", ["auto", False])
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, pd.DataFrame])
+def test_dense_rows_of_another_width_are_refused(estimator, zero_based, form, tmp_path):
+    write_model(clone(estimator).fit(X, y % 2), tmp_path / "model")
+    model = read_model(tmp_path / "model", zero_based=zero_based)
+    methods = {"predict", "decision_function", "predict_proba", "score_samples"}
+    for rows in X[:, 1:], np.c_[np.arange(30), X], np.c_[0 * y, X][:1]:
+        for method in filter(partial(hasattr, model), sorted(methods)):
+            with pytest.raises(
+                ValueError, match=r"X has [24] features, but the model's file has 3"
+            ):
+                getattr(model, method)(form(rows))
+
+
+@each(MODELS)
+def test_a_file_of_ours_keeps_columns_that_no_vector_uses(estimator, tmp_path):
+    padded = np.c_[0 * y, X, 0 * y]
+    original = clone(estimator).fit(padded, y)
+    model = rewritten(original, tmp_path)
+    assert model.n_features_in_ == 5
+    assert_allclose(outputs(model, padded + 1), outputs(original, padded + 1), atol=1e-10)
+
+
+def test_zero_based_is_checked(read):
+    with pytest.raises(ValueError, match=r"line 10: .*index 0, but zero_based is False"):
+        read(KERNEL.replace("2:4.25", "0:4.25"), zero_based=False)
+    with pytest.raises(ValueError, match="zero_based must be"):
+        read(KERNEL, zero_based="yes")
+
+
+def test_each_value_is_read_at_its_index_in_any_order(read):
+    text = KERNEL.replace("linear", "rbf\ngamma 0.1")
+    model = read(text.replace("1:2 3:1.5", "3:1.5 2:0 1:2"))
+    assert_array_equal(model.support_vectors_.toarray(), [[2, 0, 1.5], [0, 4.25, 0]])
+    for same in model, model.to_sklearn():
+        assert_allclose(outputs(same, sparse.csr_array(X)), outputs(read(text), X))
+
+
+@each([*MODELS, pl.SVC(kernel="precomputed")])
+@pytest.mark.parametrize("line_end", [" \n", "\r\n"])
+def test_a_cut_at_any_byte_is_refused_or_harmless(estimator, line_end, read, tmp_path):
+    rows = X[:6] @ X[:6].T if estimator.get_params().get("kernel") == "precomputed" else X[:6]
+    expected = outputs(rewritten(clone(estimator).fit(rows, y[:6]), tmp_path), rows)
+    text = re.sub(" ?\n", line_end, (tmp_path / "model").read_text())
+    for length in range(len(text)):
+        try:
+            model = read(text[:length])
+        except ValueError:
+            continue
+        assert_array_equal(outputs(model, rows), expected)
 
 
 def test_a_huge_index_costs_no_memory(read):
     model = read(KERNEL.replace("linear", "rbf\ngamma 0.1").replace("3:1.5", "2147483647:1.5"))
     expected = 0.25 - 0.5 * np.exp(-0.1 * 2.25) + 0.5 * np.exp(-0.1 * (4 + 4.25**2))
-    assert_allclose(model.decision_function([[2, 0]]), expected)
+    assert_allclose(model.decision_function(sparse.csr_array([[2, 0]])), expected)
 
 
 def test_a_search_is_written_as_its_best_model(tmp_path):
@@ -95,14 +154,15 @@ def test_a_search_is_written_as_its_best_model(tmp_path):
     "save",
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda text: text.replace(" \n", "\n").rstrip(),
-        lambda text: text.rstrip("\n"),
+        lambda text: text.replace(" \n", "\n"),
+        lambda text: text.replace("\n", "\r"),
         lambda text: "\n" + text.replace(" ", "\t").replace("\n", "\n\n"),
     ],
-    ids=["windows", "trimmed", "no last newline", "tabs and blank lines"],
+    ids=["windows", "trimmed", "old mac", "tabs and blank lines"],
 )
 def test_other_ways_to_save_a_file_read_the_same(read, text, save):
-    assert_array_equal(outputs(read(save(text)), X), outputs(read(text), X))
+    rows = sparse.csr_array(X)
+    assert_array_equal(outputs(read(save(text)), rows), outputs(read(text), rows))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +177,11 @@ def test_other_ways_to_save_a_file_read_the_same(read, text, save):
         (KERNEL.replace("-0.5 2:4.25 \n", ""), 9, "after 1 of the 2 lines"),
         (KERNEL[:-3], 10, "may have been cut"),
         (KERNEL + "1 1:1\n", 11, "more than the 2 lines"),
-        (KERNEL.replace("1:2 3", "3:2 1"), 9, "must rise"),
+        (KERNEL[:-1], 10, "end it with a line break"),
+        (KERNEL.replace("1:2 3", "3:2 1:1 3"), 9, "must differ"),
+        (KERNEL.replace("0.25", "-nan"), 5, "not a finite number"),
+        (KERNEL.replace("0.25", "inf").replace("c_svc", "nu_svr"), 5, "not a finite number"),
+        (KERNEL.replace("3:1.5", "3:inf"), 9, "not a finite number"),
         (KERNEL.replace("3:1.5", "3:nan"), 9, "not a finite number"),
         (KERNEL.replace("3:1.5", "3:1e999"), 9, "not a finite number"),
         (KERNEL.replace("3:1.5", "3 1.5"), 9, "index:value"),

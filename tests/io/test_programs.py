@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import clone
+from sklearn.datasets import dump_svmlight_file
 
 import pylinclf as pl
 from pylinclf import _reference as ref
@@ -64,14 +65,16 @@ def programs(tmp_path):
 
         def check(self, library, model, rows, first_index=1):
             expected = self.predict(library, rows, first_index)
-            assert_allclose(model.predict(rows), expected, rtol=1e-9, atol=1e-9)
-            assert_allclose(model.predict(sparse.csr_array(rows)), expected, rtol=1e-9, atol=1e-9)
+            filled = sparse.csr_array(rows)  # only sparse rows may have another width
+            assert_allclose(model.predict(filled), expected, rtol=1e-9, atol=1e-9)
+            if rows.shape[1] == model.n_features_in_:
+                assert_allclose(model.predict(rows), expected, rtol=1e-9, atol=1e-9)
             if hasattr(model, "predict_proba"):
                 # LIBSVM's coupling of more than two classes stops at an error of 0.005 / classes.
                 is_coupled = library == "svm" and len(model.classes_) > 2
                 expected = self.predict(library, rows, first_index, probabilities=True)
                 assert_allclose(
-                    model.predict_proba(rows), expected, atol=5e-3 if is_coupled else 2e-6
+                    model.predict_proba(filled), expected, atol=5e-3 if is_coupled else 2e-6
                 )
 
         def check_both_ways(self, library, model, rows, first_index=1):
@@ -93,6 +96,7 @@ def test_we_predict_as_libsvm_from_its_files(programs, machine, kind, kernel):
     model = programs.train("svm", options, *data)
     assert type(model) is kind
     programs.check("svm", model, NEW[:, :2])
+    programs.check("svm", model, NEW[:, :3])
     programs.check_both_ways("svm", model, NEW)
 
 
@@ -102,8 +106,9 @@ def test_libsvms_labels_are_sorted_and_keep_their_meaning(programs, labels):
     assert_array_equal(model.classes_, sorted(labels))
     programs.check_both_ways("svm", model, NEW)
     if len(labels) == 2:
-        assert_array_equal(model.decision_function(NEW) > 0, model.predict(NEW) == max(labels))
-        assert_array_equal(model.to_sklearn().predict(NEW[:, :3]), model.predict(NEW[:, :3]))
+        rows = NEW[:, :3]
+        assert_array_equal(model.decision_function(rows) > 0, model.predict(rows) == max(labels))
+        assert_array_equal(model.to_sklearn().predict(rows), model.predict(rows))
 
 
 def test_a_tied_vote_goes_to_the_first_label_in_the_file(programs):
@@ -116,6 +121,45 @@ def test_a_tied_vote_goes_to_the_first_label_in_the_file(programs):
 def test_index_zero_is_the_first_column_of_a_file_that_uses_it(programs):
     model = programs.train("svm", "", *labelled([0, 1]), first_index=0)
     programs.check_both_ways("svm", model, NEW, first_index=0)
+
+
+@pytest.mark.parametrize("library", ["svm", "liblinear"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_zero_based_rows_whose_first_column_is_empty(programs, library, classes, tmp_path):
+    def run(program, *files):
+        subprocess.run([f"{library}-{program}", "-q", *files], cwd=tmp_path, check=True)
+
+    X, y = blobs(200, classes, sep=3)
+    X = np.c_[0 * y, X]
+    dump_svmlight_file(X, y, str(tmp_path / "rows"))
+    run("train", "rows", "model")
+    for rows in X, sparse.csr_array(X):
+        with pytest.raises(ValueError, match="zero_based"):
+            read_model(programs.model).predict(rows)
+    model = read_model(programs.model, zero_based=True)
+    for _ in "their file", "ours":
+        run("predict", "rows", "model", "out")
+        for rows in X, sparse.csr_array(X), np.c_[X, 0 * y]:
+            assert_array_equal(model.predict(rows), np.loadtxt(tmp_path / "out"))
+        write_model(model, programs.model)
+
+
+@pytest.mark.parametrize("options", ["-w7 0", "-w2 0", "-w2 0 -w9 0 -t 0", "-s 2 -n 1"])
+@pytest.mark.parametrize("labels", [[7, 2], [2, 7], [7, 2, 9, -5]], ids=str)
+def test_an_infinite_rho_gives_libsvms_labels(programs, options, labels):
+    model, rows = programs.train("svm", options, *labelled(labels)), NEW[:, :3]
+    assert "inf" in programs.model.read_text()
+    programs.check_both_ways("svm", model, rows)
+    assert np.isfinite(model.decision_function(rows)).all()
+    if len(labels) == 2:
+        rows = rows[:, : model.n_features_in_]  # a file without vectors shows no width
+        assert_array_equal(model.to_sklearn().predict(rows), model.predict(rows))
+
+
+@pytest.mark.parametrize("labels", [[7, 2], [2, 7], [7, 2, 9, -5]], ids=str)
+def test_a_class_behind_an_infinite_rho_is_the_least_likely(programs, labels):
+    model = programs.train("svm", "-b 1 -w7 0", *labelled(labels))
+    assert_array_equal(model.classes_[model.predict_proba(NEW[:, :3]).argmin(axis=1)], 7)
 
 
 def test_a_model_without_support_vectors(programs):
@@ -169,6 +213,7 @@ def test_we_classify_as_liblinear_from_its_files(programs, solver, labels, bias)
     assert type(model) is (pl.LogisticRegression if solver in (0, 6, 7) else pl.LinearSVC)
     assert_array_equal(model.classes_, sorted(labels))
     programs.check("liblinear", model, NEW[:, :2])
+    programs.check("liblinear", model, NEW[:, :3])
     programs.check_both_ways("liblinear", model, NEW)
 
 

@@ -172,6 +172,57 @@ def test_a_failed_allocation_gives_our_message():
     """)
 
 
+@on_linux
+@pytest.mark.external
+def test_a_large_model_file_is_read_in_little_memory_or_refused(tmp_path):
+    header = "svm_type one_class\nkernel_type rbf\ngamma 1\nnr_class 2\ntotal_sv 30000\nrho 1\nSV\n"
+    line = "1 " + "".join(f"{k}:0.5 " for k in range(1, 101)) + "\n"
+    (tmp_path / "model").write_text(header + line * 30_000)
+    in_child(f"""
+        read = lambda: pl.io.read_model({str(tmp_path / "model")!r})
+        assert peak(read) < 80  # the file has 20 MB, and the model 35
+        for spare, cause in (50, "needs 7. MB of memory"), (10, "needs more memory"):
+            cap(spare)
+            with pytest.raises(MemoryError, match="The model in .*model " + cause):
+                read()
+    """)
+
+
+@on_linux
+@pytest.mark.external
+def test_a_dense_encoding_too_large_is_refused():
+    in_child("""
+        from pylinclf.preprocessing import make_table_encoder
+        rows = [[f"id{k}"] for k in range(20_000)]
+        cap(100)
+        with pytest.raises(MemoryError, match="as 20,000 features needs 3.0 GB.*sparse_output"):
+            make_table_encoder(sparse_output=False).fit_transform(rows)
+        assert make_table_encoder().fit_transform(rows).nnz == 20_000
+    """)
+
+
+@on_linux
+@pytest.mark.external
+def test_the_name_of_the_process_may_be_any_bytes():
+    in_child("""
+        with open("/proc/self/comm", "wb") as file:
+            file.write(b"tr\\xe9ning")
+        assert pl.SVC().fit(*blobs(2000)).report_.converged
+    """)
+
+
+@on_linux
+@pytest.mark.parametrize("content", ["MemTotal: 9000000 kB\nMemFree: 8000000 kB\n", "", None])
+def test_system_files_may_lack_lines_or_be_hidden(content, tmp_path, monkeypatch):
+    if content is not None:
+        (tmp_path / "file").write_text(content)
+    monkeypatch.setattr(memory, "Path", lambda _: tmp_path / "file")
+    monkeypatch.setattr("pylinclf._runtime.cgroups._MEMBERSHIP", tmp_path)  # cannot be read
+    assert pl.SVC().fit(*blobs(2000)).report_.converged
+    with pytest.raises(MemoryError, match="is available"):
+        memory.require_memory(2**60, "A job", "")
+
+
 @each(ESTIMATORS)
 def test_every_estimator_explains_a_failed_allocation(estimator, monkeypatch):
     def fail(*_):
@@ -220,6 +271,14 @@ GROUPS = {
             "cpu/batch/job/cpu.cfs_period_us": 100000,
         },
     ),
+    "a name that is not UTF-8, and has a form feed": (
+        "0::/tr\udce9n\fing",
+        {
+            "tr\udce9n\fing/memory.max": LIMIT,
+            "tr\udce9n\fing/memory.stat": f"anon {USED}",
+            "cpu.max": "250000 100000",
+        },
+    ),
     "a container that mounts only its own subtree": (
         "0::/docker/0123/service",
         {
@@ -237,7 +296,7 @@ def test_the_limits_of_nested_control_groups(layout, tmp_path, monkeypatch):
     membership, files = GROUPS[layout]
     for name, content in (files | {"membership": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{content}\n")
+        (tmp_path / name).write_text(f"{content}\n", errors="surrogateescape")
     monkeypatch.setattr("pylinclf._runtime.cgroups._MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr("pylinclf._runtime.cgroups._MOUNT", tmp_path)
     with pytest.raises(MemoryError, match="and 60 MB is available"):
