@@ -126,7 +126,8 @@ preprocessor : transformer or None
     leaks from the test rows.
 cv : int, splitter, iterable of splits or None
     The number of folds, which are stratified for a classifier, a scikit-learn splitter, or pairs of
-    training and test indices. None is five folds, or fewer if the rows are too few.
+    training and test indices. None is five folds, or fewer if the rows or groups are too few. With
+    ``groups``, a number of folds keeps each group in one.
 scoring : str, callable, list, dict or None
     What to maximise: the name of a scikit-learn scorer, or a function ``f(model, X, y)``. A list or
     a dict gives several metrics. None is the model's own ``score``. If X is a DataFrame, a function
@@ -143,13 +144,16 @@ cache_size/search : float
     Megabytes for kernel values, divided among the folds that run at once. If a costly Gram matrix
     fits in it, it is computed once for all folds.
 max_time/search : float or None
-    A limit in seconds on the search. The final fit gets as many again.
+    A limit in seconds on the search. The final fit gets as many again. Candidates that did not
+    finish score NaN.
 warm_start/search : bool
     Whether the final fit starts from the final fit of the last search.
 n_jobs/search : int or None
     The number of threads, which the folds share. -1 is all cores, and -2 all but one. None is the
     active joblib backend's workers if it has several, and otherwise the cores that the process may
     use.
+params/search : dict
+    With metadata routing, what the scorers have requested by ``set_score_request``.
 X/search : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
     The training rows, in any form that the preprocessor or else the model takes.
 y/search : array-like of shape (n_samples,)
@@ -175,10 +179,10 @@ cv_results_ : dict
 n_splits_ : int
     The number of folds.
 coef_/search : ndarray
-    The best model's coefficients, on the preprocessor's output if there is one. Of kernels, only
-    the linear one has them.
+    The best model's coefficients. Of kernels, only the linear one has them. With a preprocessor
+    they are absent, since they would not be for the columns of X.
 intercept_/search : ndarray or float
-    The best model's intercepts.
+    The best model's intercepts, absent with a preprocessor.
 n_iter_/search : ndarray or int
     The best model's ``n_iter_``.
 

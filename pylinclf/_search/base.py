@@ -2,17 +2,17 @@
 
 import copy
 import math
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._dask.mixin import OnPartitions
 from .._data.label_sets import as_indicators, is_indicator_shaped
@@ -23,15 +23,16 @@ from .._estimator.classifier import Classifier
 from .._estimator.parameters import CALLABLE, FLAG, NONE, Rule, check_parameters
 from .._estimator.report import warn_unless_converged
 from .._runtime.run import execution
-from .._runtime.warning import warn
 from .._svm.pairwise import has_probability
-from .folds import Fold, Search
-from .grid import Column
-from .results import Measures, Table, report_failures
-from .scoring import ONLY_METRIC, SCORING, Scoring, after, apply_scorer, takes_weights
+from .folds import Search
+from .grid import Grid
+from .results import Measures, Table
+from .scoring import ONLY_METRIC, SCORING, WEIGHTS, Scoring, after, rows_of
+from .splits import Fold, draw_splits
 from .tasks import Dataset, Tasks, takes_objects
 
-DEFAULT_FOLDS = 5
+_MOST_EXTENSIONS = 40
+Measure = Callable[[list[Grid]], list[Measures]]
 SEARCH_RULES = {
     "cv": Rule(
         "a number of folds, a splitter or an iterable of splits",
@@ -65,15 +66,11 @@ class SearchEstimator(OnPartitions, Estimator):
     # With metadata routing, groups reach the splitter without being asked for.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def _columns(self, data: Dataset) -> list[Column]:
+    def _grids(self, data: Dataset) -> list[Grid]:
         raise NotImplementedError
 
     def _read_targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
         """y in a form that can be indexed by rows."""
-        raise NotImplementedError
-
-    def _splitter(self, y: Any) -> tuple[Any, Any]:
-        """The splitter, and y as it takes it."""
         raise NotImplementedError
 
     def _model(self, **params: Any) -> Any:
@@ -82,8 +79,9 @@ class SearchEstimator(OnPartitions, Estimator):
         check_parameters(model, model._rules)
         return model
 
-    def _fold_models(self, columns: list[Column]) -> list[Any]:
-        return [self._model(**column.params) for column in columns]
+    def _fold_params(self) -> dict[str, Any]:
+        """How the folds' models differ from the final one."""
+        return {}
 
     def _readers(self) -> list[Any]:
         """Models that between them read X in every way that a candidate does."""
@@ -96,27 +94,39 @@ class SearchEstimator(OnPartitions, Estimator):
     def _scoring(self) -> Any:
         return self.scoring
 
+    def get_metadata_routing(self) -> Any:
+        """Return the search's metadata requests, which include those of its scorers."""
+        requests = get_routing_for_object(super().get_metadata_routing())
+        is_valid = SCORING.accepts(self._scoring())
+        for name in Scoring(self._scoring()).requested - {WEIGHTS} if is_valid else ():
+            for method in requests.fit, requests.score:
+                method.add_request(param=name, alias=True)
+        return requests
+
     @fits
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+    ) -> Self:
         """Score every candidate, fit the best one to all of X, and return the search.
 
         Parameters
         ----------
         {X/search, y/search, sample_weight/search}
         groups : array-like of shape (n_samples,) or None, default=None
-            Each row's group, for a splitter such as ``GroupKFold``.
+            Each row's group, such as its subject. No fold tests a group that it was trained on.
+        {params/search}
         """
         refuse_dask(X, "X")
         require_target(y)
-        scoring = Scoring(self._scoring())
+        max_time = math.inf if self.max_time is None else float(self.max_time)
+        search = Search(Scoring(self._scoring()), max_time)
         if not callable(self.scoring):
-            self._deciding_metric(scoring.scorers)  # fails before the work, and not after it
+            self._deciding_metric(search.scoring.metrics)  # fails before the work, and not after
         last_best = vars(self).get("best_estimator_")
         self._forget(*(name for name in vars(self) if name.endswith("_") and name[0] != "_"))
         preprocessor, prepared = clone(self.preprocessor, safe=False), X
         if preprocessor is not None:
-            if self.__sklearn_tags__().input_tags.pairwise:
-                raise ValueError("A preprocessor needs rows of features, not a precomputed kernel.")
+            self._check_preprocessor()
             X = X.tocsr() if sp.issparse(X) else X
             prepared = _fit_transform(preprocessor, X, y, sample_weight)
         readings = {
@@ -126,42 +136,77 @@ class SearchEstimator(OnPartitions, Estimator):
         rows = len(readings[min(readings)])
         y = self._read_targets(y, sample_weight, rows)
         weights = None if sample_weight is None else as_training_weights(sample_weight, rows)
-        if weights is not None and not all(map(takes_weights, scoring.scorers.values())):
-            warn("A scorer takes no sample_weight, so its scores are not weighted. The fits are.")
+        metadata = search.scoring.metadata(weights, groups, params)
         data = Dataset(X, readings, y, weights)
-        columns = self._columns(data)
-        table = Table(columns, self._measure(data, columns, scoring, groups))
+        table = self._explore(
+            self._grids(data), search, self._measure(data, search, groups, metadata)
+        )
         self._choose(table)
         if (model := self._best_model(table, data, prepared, last_best)) is not None:
             self._adopt(preprocessor, model)
         return self
 
-    def _measure(
-        self, data: Dataset, columns: list[Column], scoring: Scoring, groups: Any
-    ) -> Measures:
-        splitter, strata = self._splitter(data.y)
-        rows, name = np.arange(len(data.points)), type(self).__name__
-        folds = [
-            Fold(rows[train], rows[test]) for train, test in splitter.split(data.X, strata, groups)
-        ]
-        if not folds:
-            raise ValueError("cv gave no splits. A generator can be used only once.")
-        deadline = time.time() + (math.inf if self.max_time is None else float(self.max_time))
-        search = Search(
-            scoring,
-            self._kept_columns(data, len(folds) * len(columns) * len(columns[0].values)),
-            deadline,
-        )
-        tasks = Tasks(data, columns, self._fold_models(columns), folds, self.preprocessor, search)
-        measures = tasks.run(self.n_jobs, name if self.verbose else None)
-        report_failures(measures, name)
-        measures.drop_unfinished_folds()
-        for reason in sorted(measures.stop_reasons):
-            warn_unless_converged(reason, f"A candidate of {name}")
-        self.n_splits_ = len(folds)
-        return measures
+    def _check_preprocessor(self) -> None:
+        if self.__sklearn_tags__().input_tags.pairwise:
+            raise ValueError("A preprocessor needs rows of features, not a precomputed kernel.")
+        if sklearn.get_config()["enable_metadata_routing"]:
+            routing = get_routing_for_object(self.preprocessor)
+            if wanted := sorted(routing.consumes("fit", [WEIGHTS, "groups"])):
+                raise ValueError(
+                    f"The preprocessor requests {wanted}, and a search routes nothing to it. "
+                    "Withdraw the request, or use GridSearchCV over a pipeline."
+                )
 
-    def _deciding_metric(self, metrics: Mapping[str, Any]) -> str | None:
+    def _measure(
+        self, data: Dataset, search: Search, groups: Any, metadata: dict[str, Any]
+    ) -> Measure:
+        """Draw the folds, and return the function that scores grids on them."""
+        has_classes = isinstance(self, Classifier) and data.y.ndim == 1
+        folds = []
+        for train, test in draw_splits(self.cv, data.X, data.y, groups, has_classes=has_classes):
+            test = test if data.weights is None else test[data.weights[test] > 0]
+            folds.append(Fold(train, test, rows_of(metadata, test, len(data.points))))
+        if all(len(fold.test) < 2 for fold in folds):
+            search.scoring.require_variety("row")
+        if has_classes and all(
+            np.all(data.y[fold.test] == data.y[fold.test[:1]]) for fold in folds
+        ):
+            search.scoring.require_variety("class")
+        self.n_splits_, own_params = len(folds), self._fold_params()
+
+        def measure(grids: list[Grid]) -> list[Measures]:
+            fits = len(folds) * sum(math.prod(grid.shape) for grid in grids)
+            search.kept_columns = self._kept_columns(data, fits)
+            paths = [(g, path) for g, grid in enumerate(grids) for path in grid.paths()]
+            models = [self._model(**grids[g].params((0, *path)) | own_params) for g, path in paths]
+            Cs = [grids[g].Cs for g, _ in paths]
+            tasks = Tasks(data, models, Cs, folds, self.preprocessor, search)
+            parts = tasks.run(self.n_jobs, type(self).__name__ if self.verbose else None)
+            measures = [Measures((*grid.shape, len(folds))) for grid in grids]
+            for (g, path), part in zip(paths, parts, strict=True):
+                measures[g].include((slice(None), *path), part)
+            return measures
+
+        return measure
+
+    def _explore(self, grids: list[Grid], search: Search, measure: Measure) -> Table:
+        """Score the grids, and extend them for as long as the best candidate is on an open edge."""
+        table, name = (
+            Table(grids, measure(grids), list(search.scoring.metrics)),
+            type(self).__name__,
+        )
+        if table.is_cut:
+            table.drop_unfinished_folds()
+        metric = self._deciding_metric(table.metrics)
+        for _ in range(_MOST_EXTENSIONS):
+            if metric is None or table.is_cut or not table.extend(metric, measure):
+                break
+        table.report_failures(name)
+        for reason in sorted(table.stop_reasons):
+            warn_unless_converged(reason, f"A candidate of {name}")
+        return table
+
+    def _deciding_metric(self, metrics: Collection[str]) -> str | None:
         if list(metrics) == [ONLY_METRIC]:
             if isinstance(self.refit, str) and self.refit != self.scoring:
                 raise ValueError(f"refit={self.refit!r} names a metric, but scoring has only one.")
@@ -176,8 +221,9 @@ class SearchEstimator(OnPartitions, Estimator):
         return None
 
     def _choose(self, table: Table) -> None:
-        results = self.cv_results_ = table.results()
-        metric = self._deciding_metric(table.measures.scores)
+        results = table.results()
+        self.cv_results_: Any = results
+        metric = self._deciding_metric(table.metrics)
         if callable(self.refit):
             best = self.refit(results)
             if not (isinstance(best, (int, np.integer)) and 0 <= best < len(table.places)):
@@ -185,16 +231,18 @@ class SearchEstimator(OnPartitions, Estimator):
         elif metric is None:
             return
         else:
-            best = results[f"rank_test_{metric}"].argmin()
-            table.warn_of_poor_grid(metric, best, type(self).__name__)
+            best = table.best(metric)
+            if not table.is_cut:
+                table.warn_of_poor_grid(metric, type(self).__name__)
         self.best_index_, self.best_params_ = int(best), results["params"][best]
         if metric is not None:
             self.best_score_ = float(results[f"mean_test_{metric}"][best])
 
     def _best_model(self, table: Table, data: Dataset, X: Any, last_best: Any) -> Any:
         """The model that is to predict, or None. X has been through the preprocessor."""
-        if not self.refit:
-            return None
+        return self._refit(data, X, last_best) if self.refit else None
+
+    def _refit(self, data: Dataset, X: Any, last_best: Any) -> Any:
         model = self._model(**self.best_params_, max_time=self.max_time)
         if self.warm_start and last_best is not None:
             last = last_best[-1] if isinstance(last_best, Pipeline) else last_best
@@ -224,23 +272,32 @@ class SearchEstimator(OnPartitions, Estimator):
     def _final_step(self) -> Any:
         return self._best[-1] if isinstance(self._best, Pipeline) else self._best
 
+    def _model_of_x(self, name: str) -> Any:
+        """The best model, if its coefficients are for the X that ``predict`` takes."""
+        if isinstance(self._best, Pipeline):
+            raise AttributeError(
+                f"With a preprocessor, a search has no {name}, since the model's is not for the "
+                f"columns of X. See best_estimator_[-1].{name}."
+            )
+        return self._best
+
     @property
     def coef_(self) -> Any:
-        """The best model's own array, so assigning or editing it changes the predictions."""
-        return self._final_step.coef_
+        """The best model's own, so assigning a linear model's changes the predictions."""
+        return self._model_of_x("coef_").coef_
 
     @coef_.setter
     def coef_(self, value: Any) -> None:
-        self._final_step.coef_ = value
+        self._model_of_x("coef_").coef_ = value
 
     @property
     def intercept_(self) -> Any:
         """The best model's own, as ``coef_`` is."""
-        return self._final_step.intercept_
+        return self._model_of_x("intercept_").intercept_
 
     @intercept_.setter
     def intercept_(self, value: Any) -> None:
-        self._final_step.intercept_ = value
+        self._model_of_x("intercept_").intercept_ = value
 
     @by_rows
     def predict(self, X: Any) -> Any:
@@ -252,18 +309,18 @@ class SearchEstimator(OnPartitions, Estimator):
         """
         return self._best.predict(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """Return the score that chose the best model: by default the accuracy, or R^2.
 
         Parameters
         ----------
-        {X/new, y/search, sample_weight/metric}
+        {X/new, y/search, sample_weight/metric, params/search}
         """
-        scorers = Scoring(self._scoring()).scorers
-        scorer = scorers.get(
-            self.refit if isinstance(self.refit, str) else "", next(iter(scorers.values()))
+        scoring = Scoring(self._scoring())
+        metric = scoring.metrics.get(
+            self.refit if isinstance(self.refit, str) else "", next(iter(scoring.metrics.values()))
         )
-        if scorer is None:
+        if metric.scorer is None:
             return float(super().score(X, y, sample_weight))
         model = self._best
         if any(map(is_dask, (X, y, sample_weight))):
@@ -271,7 +328,9 @@ class SearchEstimator(OnPartitions, Estimator):
 
             X, y, sample_weight = persisted(X, y, sample_weight)
             model = self  # a preprocessor must go block by block
-        score = apply_scorer(scorer, model, X, y, sample_weight)
+        score = metric(
+            model, X, y, scoring.metadata(sample_weight, params.pop("groups", None), params)
+        )
         if isinstance(score, Mapping):
             score = score[self.refit if isinstance(self.refit, str) else next(iter(score))]
         return float(score)
@@ -304,18 +363,6 @@ class SearchClassifier(SearchEstimator, Classifier):
             return marks if sp.issparse(y) else marks.toarray()
         targets = encode_targets(y, sample_weight, self.class_weight, rows)
         return targets.classes[targets.labels]
-
-    def _splitter(self, y: Any) -> tuple[Any, Any]:
-        if y.ndim > 1:
-            return check_cv(min(DEFAULT_FOLDS, y.shape[0]) if self.cv is None else self.cv), y
-        codes = encode_targets(y, None, None, len(y)).labels
-        cv = (
-            int(np.clip(np.bincount(codes).max(), 2, DEFAULT_FOLDS)) if self.cv is None else self.cv
-        )
-        # Splitters refuse bytes, StringDType and boxed numbers, so for those they get the codes.
-        is_plain = y.dtype.kind not in "ST" and not isinstance(y[0], (bytes, int))
-        strata = y if is_plain else codes
-        return check_cv(cv, strata, classifier=True), strata
 
     def _adopt(self, preprocessor: Any, model: Any) -> None:
         super()._adopt(preprocessor, model)

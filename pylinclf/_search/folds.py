@@ -1,4 +1,4 @@
-"""One task of a search: a column of the grid, on some folds, along all its values of C."""
+"""One task of a search: a setting of the grid, on some folds, along all its values of C."""
 
 import contextlib
 import copy
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import sklearn
 
 from .. import _core
 from .._data.points import Array, Points
@@ -27,24 +28,19 @@ from .._solvers.machines import NoMarginError
 from .._svm.path import SvmPath
 from .overflow import noting_overflow
 from .results import Measures
-from .scoring import HeldOut, Scoring
+from .scoring import HeldOut, Scoring, tie_breakers
+from .splits import Fold
 
 # Above this many multiply-adds, reading a value from a stored matrix beats computing it.
 _COST_WORTH_STORING = 400
 # A matrix of this size is stored even if cache_size is less.
 _SMALL_GRAM_BYTES = 32 * MEGABYTE
 
+# The share of max_time, beyond it, in which the fits that did finish may still be scored.
+_GRACE = 0.25
+
 _locks: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 _locks_guard = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Fold:
-    train: Array
-    test: Array
-    # For a user's scorer, if X is a frame: its test rows, and the fold's fitted preprocessor.
-    frame: Any = None
-    preprocessor: Any = None
 
 
 @dataclass(frozen=True)
@@ -83,10 +79,15 @@ class Search:
     """What all tasks share."""
 
     scoring: Scoring
-    kept_columns: Array | None  # of each model's coef_, if the search keeps those
-    deadline: float  # by time.time(), which holds across machines
+    max_time: float
+    kept_columns: Array | None = None  # of each model's coef_, if the search keeps those
+    started: float = field(default_factory=lambda: time.time())  # that clock holds across machines
+    config: dict[str, Any] = field(default_factory=sklearn.get_config)  # each thread has its own
     is_cancelled: bool = False
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def seconds_left(self, grace: float = 0) -> float:
+        return max(self.max_time * (1 + grace) - (time.time() - self.started), 0)
 
     def poll(self) -> None:
         if self.is_cancelled:
@@ -147,10 +148,11 @@ def score_folds(
     **arrays: Any,
 ) -> Measures:
     """Fit and score each C on each fold. What cannot be scored is NaN."""
-    with search.lock() if calls_python(model) else contextlib.nullcontext():
+    lock = search.lock() if calls_python(model) else contextlib.nullcontext()
+    with lock, sklearn.config_context(**search.config):
         search.poll()
         model, points = copy.copy(model), shell.filled(arrays)
-        model.max_time = max(search.deadline - time.time(), 0)
+        model.max_time = search.seconds_left()
         model._expect_rows_like(points)
         run = Run(model, search.poll)
         path = path_for(model, points, run, stores_gram=len(folds) > 1)
@@ -165,7 +167,7 @@ def _score_path(
     folds: Sequence[Fold],
     search: Search,
 ) -> Measures:
-    measures, rows = Measures((len(folds), len(Cs))), len(path.points)
+    measures, rows = Measures((len(Cs), len(folds))), len(path.points)
     has_codes = isinstance(path.model, Classifier) and y.ndim == 1
     codes = encode_targets(y, weights, None, rows).labels if has_codes else None
 
@@ -174,34 +176,48 @@ def _score_path(
 
     needed = classes_with(weights)
     for number, fold in enumerate(folds):
+        if not search.seconds_left():
+            measures.stop_reasons.add("max_time")
+            break
         started, test = time.perf_counter(), fold.test
         # A fold is a choice of weights, so that all folds have the same rows and the same Gram.
         fold_weights = np.bincount(fold.train, minlength=rows) * (1 if weights is None else weights)
-        can_score = test.size if weights is None else weights[test].any()
-        if not (can_score and fold_weights.any()) or classes_with(fold_weights) < needed:
+        if not (test.size and fold_weights.any()) or classes_with(fold_weights) < needed:
             continue
         steps = _solve(path, y, fold_weights, Cs, test, measures.overflows)
-        measures.record(
-            number, {}, {"fit_time": [(time.perf_counter() - started) / len(Cs)] * len(Cs)}
-        )
-        own_weights, own_codes = (None if each is None else each[test] for each in (weights, codes))
+        fit_time = (time.perf_counter() - started) / len(Cs)
+        own_codes = None if codes is None else codes[test]
         held = HeldOut(
-            path.points, test, y[test], own_weights, own_codes, fold.frame, fold.preprocessor
+            path.points, test, y[test], fold.metadata, own_codes, fold.frame, fold.preprocessor
         )
         for c, step in steps.items():
-            started = time.perf_counter()
             with noting_overflow(measures.overflows):
-                model = step.fitted()
-                scores = search.scoring(model, held, step.held_out)
-                facts: dict[str, Any] = {"score_time": time.perf_counter() - started}
-                facts["is_cut"] = model.report_.stop_reason == "max_time"
-                facts["iterations"] = np.max(model.n_iter_)
-                if search.kept_columns is not None:
-                    coef, intercepts = model._coefficients()
-                    facts["table"] = np.column_stack([coef[:, search.kept_columns], intercepts])
-                measures.record((number, c), scores, facts)
-                measures.stop_reasons.add(model.report_.stop_reason)
+                if (found := _judge(step, held, search)) is None:
+                    measures.stop_reasons.add("max_time")
+                    break
+                scores, facts, stop_reason = found
+                measures.record((c, number), scores, facts | {"fit_time": fit_time})
+                measures.stop_reasons.add(stop_reason)
     return measures
+
+
+def _judge(
+    step: Step, held: HeldOut, search: Search
+) -> tuple[dict[str, float], dict[str, Any], str] | None:
+    """A candidate's scores, other facts and stop reason, or None if it had too little time."""
+    if not search.seconds_left(_GRACE):
+        return None
+    started, model = time.perf_counter(), step.fitted()
+    is_calibration_cut = getattr(model, "probability", False) and not search.seconds_left()
+    if model.report_.stop_reason == "max_time" or is_calibration_cut:
+        return None
+    X = held.points if step.held_out is None else step.held_out
+    facts = {"iterations": np.max(model.n_iter_), **tie_breakers(model, X, held)}
+    if search.kept_columns is not None:
+        coef, intercepts = model._coefficients()
+        facts["table"] = np.column_stack([coef[:, search.kept_columns], intercepts])
+    scores = search.scoring(model, X, held)
+    return scores, facts | {"score_time": time.perf_counter() - started}, model.report_.stop_reason
 
 
 def _solve(

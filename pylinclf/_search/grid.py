@@ -1,26 +1,21 @@
-"""The candidates of a search, and default values that follow the scale of the data."""
+"""The candidates of a search."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
-from .. import _core, kernels
-from .._data.centring import sample_rows
-from .._data.distinct import distinct
-from .._data.points import Array, Points
-from .._data.variance import target_variance
+from .._data.points import Array
 from .._estimator.parameters import COUNT, Rule
-from ..kernels._estimator import is_precomputed, named_kernel
-from .overflow import noting_overflow
-
-# Exponents of two, relative to the data's own scale.
-_GAMMA_RANGE, _GAMMA_COUNT = (-6, 4), 6
-_WIDEST_SPREAD = 2**24  # of the columns' variances, that a default grid of C follows
 
 SIZE = Rule("a number of values", lambda x: isinstance(x, (int, np.integer)) and COUNT.accepts(x))
+FIRST, LAST = 0, -1  # the ends of an axis
+# Of two values, the better is always on an edge.
+FEWEST_WITH_AN_EDGE = 3
+
+Index = tuple[int, ...]
 
 
 def list_of(rule: Rule) -> Rule:
@@ -34,120 +29,75 @@ def list_of(rule: Rule) -> Rule:
     )
 
 
-@dataclass(frozen=True)
-class Column:
-    """One column of the grid: a setting of the other parameters, and the path of C along it."""
-
-    params: dict[str, Any]
-    values: list[float]
-    name: str = "C"  # of the values: "C", or its inverse "alpha"
-    position: int = 0  # of the kernel in the user's list
-    labels: dict[str, Any] = field(default_factory=dict)  # for cv_results_, where not ``params``
-
-    @property
-    def Cs(self) -> list[float]:
-        if self.name == "C":
-            return self.values
-        return [1 / alpha if alpha else math.inf for alpha in self.values]
-
-
 def is_count(values: Any) -> bool:
     return values is None or isinstance(values, (int, np.integer))
 
 
-def powers_of_two(count: int, exponents: tuple[int, int], units: Any = (1, 1)) -> Array:
-    """Each end has its own unit. A single value is the first unit."""
-    first, last = np.add(exponents, np.log2(units))
-    return np.asarray(2 ** np.linspace(first, last, count) if count > 1 else [units[0]])
+def spaced(first: float, last: float, count: int, widest_step: float = math.inf) -> Array:
+    """``count`` geometric values, or as many more as keep their ratio within ``widest_step``."""
+    steps = math.ceil(abs(math.log(last) - math.log(first)) / math.log(widest_step))
+    values = 2 ** np.linspace(math.log2(first), math.log2(last), max(count, steps + 1))
+    values[0] = first  # to the last bit, as an L1 model's first feature enters just beyond it
+    return values
 
 
-def _nearest_power_of_two(size: float) -> float:
-    """It is 1 for a size that overflows, which the fits will report."""
-    return 2.0 ** round(math.log2(size)) if 1e-300 < size < 1e300 else 1
+@dataclass(frozen=True)
+class Axis:
+    """One parameter's values. Those that a search chose are geometric, and may grow at its ends."""
+
+    name: str
+    values: tuple[Any, ...]
+    open_ends: tuple[int, ...] = ()
+
+    @classmethod
+    def listed(cls, name: str, values: Any) -> Self:
+        return cls(name, tuple(each if isinstance(each, str) else float(each) for each in values))
+
+    @classmethod
+    def chosen(cls, name: str, values: Any, open_ends: tuple[int, ...] = (FIRST, LAST)) -> Self:
+        return cls(name, tuple(map(float, values)), open_ends)
+
+    def value_beyond(self, end: int) -> float:
+        edge, inner = self.values[end], self.values[1 if end == FIRST else -2]
+        return float(edge * (edge / inner))
 
 
-def target_unit(y: Array, weights: Array) -> float:
-    """About the standard deviation of a regression's targets."""
-    return _nearest_power_of_two(math.sqrt(target_variance(y, weights)))
+@dataclass(frozen=True)
+class Grid:
+    """Every combination of the axes' values. The first is C or alpha, along which fits share work.
 
-
-def weight_unit(weights: Array) -> float:
-    """Weights under 1 are not counts. They have a scale of their own, which multiplies C."""
-    return _nearest_power_of_two(min(weights[weights > 0].mean(), 1))
-
-
-def squared_radii(model: Any, points: Points, weights: Array, work: _core.Execution) -> Array:
-    """About the rows' mean squared length in the model's feature space, as [whole, fine].
-
-    A model depends on C only through C times this, which is 1 for an RBF kernel. A linear model's
-    small columns come in at a larger C than the others. The fine length is as if all were small.
+    A search has a grid for each of its kernels.
     """
-    kernel = model._chosen_kernel() if hasattr(model, "kernel") else kernels.Linear()
-    sample = sample_rows(weights)
-    shares = weights[sample] / weights[sample].sum()
-    if type(kernel) is kernels.Linear:
-        squares, is_filled = _column_squares(
-            points, sample, shares, getattr(model, "fit_intercept", True)
-        )
-        whole = fine = float(squares.sum())
-        # A column that is mostly zeros, such as a rare word's, is not in smaller units.
-        if (usual := squares[is_filled & (squares > 0)]).size and whole < math.inf:
-            small = np.count_nonzero(squares) * np.quantile(usual, 0.25)
-            fine = float(np.clip(small, whole / _WIDEST_SPREAD, whole))
-        return np.array([_nearest_power_of_two(whole), _nearest_power_of_two(fine)])
-    if isinstance(kernel, str):
-        diagonal = np.ravel(points.data[sample, np.minimum(sample, points.features - 1)])
-    else:
-        rows = points.take(sample)
-        diagonal = np.ones(len(sample))
-        with noting_overflow([]):
-            diagonal = kernel._resolve(points, weights, work)._bind(rows, rows, work).diagonal(work)
-    return np.full(2, _nearest_power_of_two(float(np.abs(diagonal) @ shares)))
 
+    axes: tuple[Axis, ...]
+    fixed: dict[str, Any] = field(default_factory=dict)  # parameters that all candidates set
+    labels: dict[str, Any] = field(default_factory=dict)  # for cv_results_, where no axis says
 
-def _column_squares(
-    points: Points, sample: Array, shares: Array, is_centred: bool
-) -> tuple[Array, Array]:
-    """For each column that the sampled rows use: its mean square, and whether most of them do."""
-    X = points.exact(sample)
-    if points.is_sparse:
-        X = X[:, distinct(X.indices)].toarray()
-    is_filled = 2 * np.count_nonzero(X, axis=0) > len(X)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if is_centred:
-            X -= X[0].copy()  # which leaves a constant column at exactly 0
-            X -= shares @ X
-        return shares @ np.square(X, out=X), is_filled
+    @property
+    def shape(self) -> Index:
+        return tuple(len(axis.values) for axis in self.axes)
 
+    @property
+    def Cs(self) -> list[float]:
+        values = self.axes[0].values
+        if self.axes[0].name == "C":
+            return list(values)
+        return [1 / alpha if alpha else math.inf for alpha in values]
 
-def _natural_gamma(leaf: kernels.Kernel, features: int, variance: float) -> float:
-    """About 1 / the typical distance or product that the leaf's gamma multiplies."""
-    if isinstance(leaf, (kernels.Laplacian, kernels.ExpChiSquare)):
-        return 1 / (features * math.sqrt(variance))
-    if isinstance(leaf, kernels.ExpDistance):
-        return 1 / math.sqrt(features * variance)
-    return 1 / (features * variance)
+    def paths(self) -> Iterator[Index]:
+        """Each setting of the axes after the first."""
+        return np.ndindex(self.shape[1:])
 
+    def values_at(self, index: Index) -> dict[str, Any]:
+        return {axis.name: axis.values[k] for axis, k in zip(self.axes, index, strict=True)}
 
-def kernel_settings(
-    kernel: Any, listed: Sequence[Any], gammas: Any, spread: Callable[[], tuple[int, float]]
-) -> list[dict[str, Any]]:
-    """The ``kernel`` and ``gamma`` parameters to try, for one of the listed kernels.
+    def params(self, index: Index) -> dict[str, Any]:
+        params = self.values_at(index) | self.fixed
+        if "gamma" in params and not isinstance(params.get("kernel", ""), str):
+            params["kernel"] = params["kernel"]._with(gamma=params["gamma"])
+        return params
 
-    ``spread`` returns the number of features and their variance.
-    """
-    is_named = isinstance(kernel, str) and not is_precomputed(kernel)
-    leaf: Any = named_kernel(kernel, 1.0, 3, 0) if is_named else kernel
-    is_searched = isinstance(leaf, kernels.Kernel) and "gamma" in vars(leaf)
-    if is_searched and gammas is None and not is_named:
-        # Someone who lists several leaves of one kind wants them as they are.
-        is_searched = list(map(type, listed)).count(type(leaf)) == 1
-    if not is_searched:
-        return [{"kernel": kernel}]
-    if is_count(gammas):
-        factors = powers_of_two(gammas or _GAMMA_COUNT, _GAMMA_RANGE)
-        gammas = (_natural_gamma(leaf, *spread()) * factors).tolist()
-    return [
-        {"gamma": gamma, "kernel": kernel if is_named else kernel._with(gamma=gamma)}
-        for gamma in gammas
-    ]
+    def with_values(self, axis: int, values: tuple[Any, ...]) -> Self:
+        axes = list(self.axes)
+        axes[axis] = replace(axes[axis], values=values)
+        return replace(self, axes=tuple(axes))

@@ -1,5 +1,6 @@
 """Cross-validated searches for the penalty of a linear SVM or a logistic regression."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,12 +22,17 @@ from .._linear.logistic import LogisticRegression
 from .._linear.svc import LinearSVC
 from .._runtime.memory import require_memory
 from .base import SEARCH_RULES, LinearModelSearch, ProbabilisticSearch
-from .grid import SIZE, Column, is_count, list_of
-from .paths import default_Cs
+from .grid import SIZE, Axis, Grid, is_count, list_of, spaced
+from .paths import range_of_C
 from .results import Table
+from .scales import penalty_unit
 from .tasks import Dataset
 
 _DEFAULT_COUNT = 10
+# A default grid has more values where its range needs them. An L1 model changes faster with C.
+_WIDEST_STEP, _WIDEST_L1_STEP = 10, math.sqrt(10)
+# With more features than rows, folds favour a larger C than new rows do, so the grid starts short.
+_WIDE_L1_SPAN = 100
 # A smooth score moves with the square root of the gap, and usually much less.
 _FOLD_SLACK, _FOLD_GAP = 100, 1e-7
 # scikit-learn's default for a parameter whose meaning is about to change.
@@ -34,9 +40,21 @@ _WARN = one_of("warn")
 
 
 class LinearSearch(LinearModelSearch):
-    def _fold_models(self, columns: list[Column]) -> list[Any]:
-        tol = min(_FOLD_SLACK * self.tol, max(self.tol, _FOLD_GAP))
-        return [self._model(**column.params, tol=tol) for column in columns]
+    def _fold_params(self) -> dict[str, Any]:
+        return {"tol": min(_FOLD_SLACK * self.tol, max(self.tol, _FOLD_GAP))}
+
+    def _chosen_Cs(self, data: Dataset, models: list[Any], count: int | None) -> Array:
+        """Over the range in which any of the models changes."""
+        ends = [
+            range_of_C(model, data.points, data.y, data.all_weights, _WIDE_L1_SPAN)
+            for model in models
+        ]
+        if count == 1:
+            return np.array([math.sqrt(np.min(ends)) * math.sqrt(np.max(ends))])
+        step = _WIDEST_L1_STEP if any(each._formulation().l1 for each in models) else _WIDEST_STEP
+        return spaced(
+            np.min(ends), np.max(ends), count or _DEFAULT_COUNT, math.inf if count else step
+        )
 
 
 class LinearSVCCV(LinearSearch):
@@ -48,7 +66,8 @@ class LinearSVCCV(LinearSearch):
     ----------
     Cs : list of float, int or None, default=None
         The values of C to try, or how many to space geometrically over the range in which the
-        model changes on this data. None is 10.
+        model changes on this data. None is at least 10. A spaced grid grows while its best is on
+        the edge.
     penalty : {"l2", "l1"}, default="l2"
         The norm of w that is penalised. "l1" needs the squared hinge.
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
@@ -101,17 +120,14 @@ class LinearSVCCV(LinearSearch):
     ) -> None:
         self._store(locals())
 
-    def _columns(self, data: Dataset) -> list[Column]:
-        Cs = self.Cs
-        if is_count(Cs):
-            Cs = default_Cs(
-                self._model(), data.points, data.y, data.all_weights, Cs or _DEFAULT_COUNT
-            )
-        return [Column({}, list(map(float, Cs)))]
+    def _grids(self, data: Dataset) -> list[Grid]:
+        if not is_count(self.Cs):
+            return [Grid((Axis.listed("C", self.Cs),))]
+        return [Grid((Axis.chosen("C", self._chosen_Cs(data, [self._model()], self.Cs)),))]
 
     def _choose(self, table: Table) -> None:
         super()._choose(table)
-        self.Cs_ = np.array(table.columns[0].values)
+        self.Cs_ = np.array(table.grids[0].Cs)
         if hasattr(self, "best_params_"):
             self.C_ = self.best_params_["C"]
 
@@ -124,7 +140,9 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
     Parameters
     ----------
     Cs : list of float or int, default=10
-        The values of C to try, or how many to space geometrically from 1e-4 to 1e4.
+        The values of C to try, or how many to space geometrically. They run from 1e-4 to 1e4,
+        in other units if all columns are far from 1, and with an L1 penalty from ``l1_min_c`` up. A
+        spaced grid grows while its best is on the edge.
     alphas : list of float or int, default=10
         The same as values of alpha, 1 / C. Set ``Cs`` or ``alphas``, and leave the other at 10.
     l1_ratios : list of float or None, default=(0.0,)
@@ -260,7 +278,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
             raise ValueError("penalty='elasticnet' needs l1_ratios from 0 to 1.")
         return [0.0]
 
-    def _columns(self, data: Dataset) -> list[Column]:
+    def _grids(self, data: Dataset) -> list[Grid]:
         if not self.refit and self.preprocessor is not None:
             raise ValueError("refit=False averages the folds' models, so it takes no preprocessor.")
         has_Cs, has_alphas = (
@@ -270,42 +288,55 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         if has_Cs and has_alphas:
             raise ValueError("Set either 'alphas' or 'Cs', but not both. alpha is 1 / C.")
         values: Any = self.alphas if has_alphas else self.Cs if has_Cs else _DEFAULT_COUNT
-        if is_count(values):
-            values = np.logspace(4, -4, values) if has_alphas else np.logspace(-4, 4, values)
         ratios, name = self._ratios(), "alpha" if has_alphas else "C"
-        settings = [{}] if ratios == [0] else [{"l1_ratio": ratio} for ratio in ratios]
-        return [Column(setting, list(map(float, values)), name) for setting in settings]
+        others = () if ratios == [0] else (Axis.listed("l1_ratio", ratios),)
+        if not is_count(values):
+            return [Grid((Axis.listed(name, values), *others))]
+        if any(ratios):
+            models = [self._model(l1_ratio=ratio) for ratio in ratios]
+            Cs = self._chosen_Cs(data, models, None if values == _DEFAULT_COUNT else values)
+        else:
+            unit = penalty_unit(data.points, data.all_weights, self.fit_intercept)
+            Cs = np.logspace(-4, 4, values) / unit
+        return [Grid((Axis.chosen(name, 1 / Cs if has_alphas else Cs), *others))]
 
     def _best_model(self, table: Table, data: Dataset, X: Any, last_best: Any) -> Any:
-        measures, column = table.measures, table.columns[0]
-        metric = self._deciding_metric(measures.scores)
+        (measures,), (grid,) = table.measures, table.grids
+        metric, strengths = self._deciding_metric(table.metrics), grid.axes[0]
         if metric is None and not self.refit:
             raise ValueError("With several metrics, refit must name the one that decides.")
-        self.l1_ratios_, self.Cs_ = np.array(self._ratios()), np.array(column.Cs)
+        self.l1_ratios_, self.Cs_ = np.array(self._ratios()), np.array(grid.Cs)
         with np.errstate(divide="ignore"):
-            self.alphas_ = np.array(column.values) if column.name == "alpha" else 1 / self.Cs_
-        self.scores_: Any = measures.scores[metric or next(iter(measures.scores))].swapaxes(0, 1)
-        self.n_iter_ = np.nan_to_num(measures.facts["iterations"].swapaxes(0, 1)).astype(np.int32)
+            self.alphas_ = np.array(strengths.values) if strengths.name == "alpha" else 1 / self.Cs_
+
+        def by_fold(values: Array) -> Array:
+            return (values if len(grid.axes) > 1 else values[:, None]).swapaxes(0, 2)
+
+        self.scores_: Any = by_fold(measures.score(metric or table.metrics[0]))
+        self.n_iter_ = np.nan_to_num(by_fold(measures.fact("iterations"))).astype(np.int32)
         if "table" in measures.facts:
-            self._paths = measures.facts["table"].swapaxes(0, 1)
+            self._paths = by_fold(measures.facts["table"])
             self.n_features_in_ = data.points.features
-        if self.refit:
-            k, c = table.places[self.best_index_]
+        if self.refit or np.isnan(self.scores_).all():
+            c, k = np.unravel_index(self.best_index_, self.scores_.shape[:0:-1])
             self.C_, self.alpha_, self.l1_ratio_ = map(
                 float, (self.Cs_[c], self.alphas_[c], self.l1_ratios_[k])
             )
-            model = super()._best_model(table, data, X, last_best)
+            model = self._refit(data, X, last_best)
         else:
-            model = self._mean_of_folds(column.name, data)
+            losses = by_fold(measures.fact("loss")) * bool(strengths.open_ends)
+            model = self._mean_of_folds(strengths.name, losses, data)
         if FLAG.accepts(self.use_legacy_attributes) and self.use_legacy_attributes:
             self._spread_over_classes(model.classes_)
         return model
 
-    def _mean_of_folds(self, name: str, data: Dataset) -> LogisticRegression:
+    def _mean_of_folds(self, name: str, losses: Array, data: Dataset) -> LogisticRegression:
         """The mean of each fold's best model. It solves no one problem, and so has no report."""
         folds = np.flatnonzero(~np.isnan(self.scores_).all(axis=(1, 2)))
-        by_strength = self.scores_[folds].swapaxes(1, 2).reshape(len(folds), -1)
-        c, k = np.divmod(np.nanargmax(by_strength, axis=1), len(self.l1_ratios_))
+        keys = [
+            each[folds].swapaxes(1, 2).reshape(len(folds), -1) for each in (losses, -self.scores_)
+        ]
+        c, k = np.divmod(np.lexsort(keys)[:, 0], len(self.l1_ratios_))
         strength = (self.Cs_ if name == "C" else self.alphas_)[c].mean()
         with np.errstate(divide="ignore"):
             both = float(strength), float(1 / strength)

@@ -1,6 +1,7 @@
 """One estimator fitted at many strengths of its penalty."""
 
 import math
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,34 +19,42 @@ from .._kernel_methods.pca import KernelPCA
 from .._linear.base import LinearModel
 from .._linear.convex import ConvexClassifier
 from .._linear.null_model import largest_null_slope
+from .._linear.perceptron import Perceptron
 from .._linear.svr import LinearSVR
 from .._runtime.run import Run, execution
 from .._svm.base import SupportVectorMachine
 from .._svm.svr import SupportVectorRegressor
 from .folds import path_for
-from .grid import SIZE, is_count, list_of, squared_radii, target_unit, weight_unit
+from .grid import SIZE, is_count, list_of
+from .scales import finest_unit, squared_radii, target_unit, weight_unit
 
 # An L1 path spans this factor. With more features than rows, it fits them all much sooner.
 _L1_SPAN, _WIDE_L1_SPAN = 1e4, 1e3
+# It goes on to this many times the C at which noise in its smallest column would be selected.
+_L1_REACH = 10
 # An L2 path ends where C times the rows' squared radius is this.
 _STIFFEST = 1e3
+_UNPENALISED = (KernelPCA, Perceptron)  # though they have an alpha
 
 
-def default_Cs(model: Any, points: Points, y: Any, weights: Array, count: int) -> list[float]:
+def range_of_C(
+    model: Any, points: Points, y: Any, weights: Array, wide_span: float = _WIDE_L1_SPAN
+) -> tuple[float, float]:
     """From a penalty that leaves next to no model, to one that hardly restrains it."""
     work = execution(model.n_jobs)
     if isinstance(model, ConvexClassifier) and (problem := model._formulation()).l1:
         targets = model._encode(problem, y, weights, len(points))
         slope = largest_null_slope(points, targets, problem.loss, bool(model.fit_intercept), work)
         if slope > 0:
-            span = _WIDE_L1_SPAN if points.features > np.count_nonzero(weights) else _L1_SPAN
-            return list(map(float, problem.l1 / slope * np.geomspace(1, span, count)))
+            span = wide_span if points.features > np.count_nonzero(weights) else _L1_SPAN
+            noise = finest_unit(points, weights, model.fit_intercept)
+            noise *= math.sqrt(weights.sum() * weight_unit(weights))
+            return problem.l1 / slope, problem.l1 * max(span / slope, _L1_REACH / noise)
     units = 1 / squared_radii(model, points, weights, work)
     is_tube = isinstance(model, LinearSVR) and model.loss == "epsilon_insensitive"
     if is_tube or isinstance(model, SupportVectorRegressor):
         units *= target_unit(as_values(y, len(points)), weights)
-    first, last = units * [1 / weights.sum(), _STIFFEST / weight_unit(weights)]
-    return list(map(float, np.geomspace(first, last, count) if count > 1 else units[:1]))
+    return units[0] / weights.sum(), units[1] * _STIFFEST / weight_unit(weights)
 
 
 def regularization_path(
@@ -54,7 +63,7 @@ def regularization_path(
     """Fit copies of an estimator at many values of C, each starting from those before it.
 
     Every copy meets the estimator's ``tol``, or warns, as a fit of its own would. ``max_time``
-    limits the whole path of a linear model or an SVM.
+    limits the whole path.
 
     Parameters
     ----------
@@ -85,7 +94,9 @@ def regularization_path(
     Cs = 20 if Cs is None else Cs
     (list_of(POSITIVE_OR_INFINITE) | SIZE).check("Cs", Cs, "regularization_path")
     has_penalty = hasattr(estimator, "C") or hasattr(estimator, "alpha")
-    if not (isinstance(estimator, Estimator) and has_penalty) or isinstance(estimator, KernelPCA):
+    if not (isinstance(estimator, Estimator) and has_penalty) or isinstance(
+        estimator, _UNPENALISED
+    ):
         raise TypeError(
             "A path needs one of pylinclf's models with a C or an alpha; got a "
             f"{type(estimator).__name__}. For a pipeline, transform X, and pass the last step."
@@ -101,7 +112,8 @@ def regularization_path(
     read = getattr(model, "_read_kernel_rows", model._read_training_rows)
     points = read(X, execution(model.n_jobs))
     if is_count(Cs):
-        Cs = default_Cs(model, points, y, as_training_weights(sample_weight, len(points)), Cs)
+        ends = range_of_C(model, points, y, as_training_weights(sample_weight, len(points)))
+        Cs = np.geomspace(*ends, Cs) if Cs > 1 else [math.sqrt(ends[0]) * math.sqrt(ends[1])]
     Cs = sorted(map(float, Cs))
     check_parameters(with_C(model, Cs[-1]), model._rules)
     if not isinstance(model, (LinearModel, SupportVectorMachine)):
@@ -117,7 +129,8 @@ def regularization_path(
 
 
 def _by_warm_starts(model: Any, X: Any, y: Any, weights: Any, Cs: list[float]) -> Iterator[Any]:
-    wanted = model.warm_start
+    wanted, started = {"warm_start": model.warm_start, "max_time": model.max_time}, time.time()
     for C in Cs:
-        model = with_C(model, C).set_params(warm_start=True).fit(X, y, weights)
-        yield model.set_params(warm_start=wanted)
+        left = wanted["max_time"] and max(wanted["max_time"] - (time.time() - started), 0)
+        model = with_C(model, C).set_params(warm_start=True, max_time=left).fit(X, y, weights)
+        yield model.set_params(**wanted)

@@ -1,7 +1,7 @@
 """A search's scores in GridSearchCV's form, and what they say about its grid."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,20 +9,22 @@ import numpy as np
 
 from .._data.points import Array, is_number
 from .._runtime.warning import warn
-from .grid import Column
+from .grid import FEWEST_WITH_AN_EDGE, FIRST, LAST, Grid, Index
 
 # Folds are solved to about this share of a score, so a smaller gain means nothing.
 _LEAST_GAIN = 1e-4
+# A gain must be this share of what the whole axis gains, or the score has levelled off. With one
+# split, which shows no noise, it must be this share of the score.
+_LEVEL = 1e-2
 _TIE = 1e-12
-# The parameters whose grids can be extended, unless they end at 0 or infinity.
-_OPEN_ENDED = ("C", "alpha", "gamma", "epsilon")
+_BREAKERS = ("loss", "is_constant")  # the facts that break a tie
 
 
 @dataclass
 class Measures:
-    """What fits have shown. Each array is (columns, folds, Cs), or a task's (folds, Cs)."""
+    """What fits have shown. Each array has a grid's axes, or a path's one, and then the folds."""
 
-    shape: tuple[int, ...]
+    shape: Index
     scores: dict[str, Array] = field(default_factory=dict)  # by metric
     facts: dict[str, Array] = field(default_factory=dict)  # times, and what else a search keeps
     stop_reasons: set[str] = field(default_factory=set)
@@ -43,40 +45,13 @@ class Measures:
         self.record(place, part.scores, part.facts)
         self.stop_reasons |= part.stop_reasons
         self.overflows += part.overflows
+        self.fitted = part.fitted
 
-    def drop_unfinished_folds(self) -> None:
-        """A fold that max_time has cut short would favour the candidates that went first."""
-        is_cut = (self.facts["is_cut"] == 1).any(axis=(0, 2))
-        for scores in self.scores.values():
-            if not np.isnan(scores[:, ~is_cut]).all():
-                scores[:, is_cut] = np.nan
+    def score(self, metric: str) -> Array:
+        return self.scores.get(metric, np.full(self.shape, np.nan))
 
-
-def report_failures(measures: Measures, subject: str) -> None:
-    overflows, fits = measures.overflows, math.prod(measures.shape)
-    by_metric = np.isnan([*measures.scores.values()] or [np.full(measures.shape, np.nan)])
-    is_missing: Any = by_metric.any(axis=0)
-    if overflows:
-        # As in the ranking, a fold that has no score at all counts against no candidate.
-        counted = is_missing[:, ~is_missing.all(axis=(0, 2))]
-        if not counted.size or counted.any(axis=1).all():
-            raise ValueError(
-                f"Every candidate of {subject} failed. The first error: {overflows[0]}"
-            )
-        warn(
-            f"{len(overflows)} of {subject}'s {fits} fits overflowed, and score NaN. The first "
-            f"error: {overflows[0]}"
-        )
-    if by_metric.all(axis=(1, 2, 3)).any():
-        raise ValueError(
-            "No fold could be fitted and scored: there are too few rows, or too few of a class, "
-            "for the scorer. Use fewer folds, or another scorer."
-        )
-    if is_missing.sum() > len(overflows):
-        warn(
-            "Some folds could not be scored, for lack of a class or a hard margin, and are NaN. A "
-            "fold on which no candidate has a score is left out of the means."
-        )
+    def fact(self, name: str) -> Array:
+        return self.facts.get(name, np.full(self.shape, np.nan))
 
 
 def _masked(values: list[Any]) -> Any:
@@ -86,86 +61,174 @@ def _masked(values: list[Any]) -> Any:
     return np.ma.masked_array(array, [value is None for value in values])
 
 
+def _near_best(means: Array) -> Array:
+    best = np.fmax.reduce(means)
+    return np.asarray((means == best) | (best - means <= _TIE * abs(best)))
+
+
+def _is_improving(scores: Array, edge: int, inner: int) -> bool:
+    """Whether ``edge`` beats its neighbour by more than noise. ``scores`` is (values, folds)."""
+    with np.errstate(invalid="ignore"):
+        gains, means = scores[edge] - scores[inner], scores.mean(axis=1)
+        size, whole_gain = abs(means[edge]), means[edge] - np.fmin.reduce(means)
+        noise = gains.std() / math.sqrt(len(gains)) if len(gains) > 1 else _LEVEL * size
+    whole_gain = min(whole_gain, max(size, 1))  # R^2 at the other end can be ruinous
+    return bool(gains.mean() > max(noise, _LEAST_GAIN * size, _LEVEL * whole_gain))
+
+
 class Table:
-    """The candidates, in GridSearchCV's order, with their scores."""
+    """The candidates of all grids, in GridSearchCV's order, with their scores."""
 
-    def __init__(self, columns: list[Column], measures: Measures) -> None:
-        self.columns, self.measures = columns, measures
-        steps = range(measures.shape[2])
-        order = sorted((column.position, c, k) for k, column in enumerate(columns) for c in steps)
-        self.places = [(k, c) for _, c, k in order]
+    def __init__(self, grids: list[Grid], measures: list[Measures], metrics: list[str]) -> None:
+        self.grids, self.measures = grids, measures
+        # A user's scorer names its metrics only by returning them.
+        self.metrics = list({name: 0 for each in measures for name in each.scores}) or metrics
 
-    def _by_candidate(self, values: Array) -> Array:
-        return np.array([values[k, :, c] for k, c in self.places])
+    @property
+    def places(self) -> list[tuple[int, Index]]:
+        return [(g, index) for g, grid in enumerate(self.grids) for index in np.ndindex(grid.shape)]
 
-    def _scores(self, metric: str) -> Array:
-        """(candidates, folds). A fold with no score says nothing about any of them, and is cut."""
-        scores = self._by_candidate(self.measures.scores[metric])
-        return scores[:, ~np.isnan(scores).all(axis=0)]
+    @property
+    def stop_reasons(self) -> set[str]:
+        return {reason for each in self.measures for reason in each.stop_reasons}
 
-    def _labels(self, k: int, c: int) -> dict[str, Any]:
-        column = self.columns[k]
-        return {column.name: column.values[c], **column.params, **column.labels}
+    @property
+    def is_cut(self) -> bool:
+        return "max_time" in self.stop_reasons
+
+    def _by_candidate(self, get: Callable[[Measures, str], Array], name: str) -> Array:
+        """(candidates, folds)"""
+        return np.vstack([get(each, name).reshape(-1, each.shape[-1]) for each in self.measures])
+
+    def _counted_folds(self, metric: str) -> Array:
+        """A fold on which no candidate has a finite score says nothing about any of them."""
+        is_counted = np.isfinite(self._by_candidate(Measures.score, metric)).any(axis=0)
+        return np.asarray(is_counted | ~is_counted.any())
+
+    def _means(self, metric: str, get: Any = Measures.score, name: str | None = None) -> Array:
+        scores = self._by_candidate(get, name or metric)
+        return np.asarray(scores[:, self._counted_folds(metric)].mean(axis=1))
+
+    def drop_unfinished_folds(self) -> None:
+        """A fold that max_time has cut short would favour the candidates that went first."""
+        is_scored = ~np.isnan(self._by_candidate(Measures.fact, "score_time"))
+        is_cut = ~is_scored[is_scored[:, is_scored.sum(axis=0).argmax()]].all(axis=0)
+        for scores in (each for measures in self.measures for each in measures.scores.values()):
+            scores[..., is_cut] = np.nan
+
+    def report_failures(self, subject: str) -> None:
+        overflows = [message for each in self.measures for message in each.overflows]
+        by_metric = np.isnan([self._by_candidate(Measures.score, each) for each in self.metrics])
+        is_missing: Any = by_metric.any(axis=0)
+        if overflows:
+            # As in the ranking, a fold that has no score at all counts against no candidate.
+            counted = is_missing[:, ~is_missing.all(axis=0)]
+            if not (self.is_cut or (counted.size and not counted.any(axis=1).all())):
+                raise ValueError(
+                    f"Every candidate of {subject} failed. The first error: {overflows[0]}"
+                )
+            warn(
+                f"{len(overflows)} of {subject}'s {is_missing.size} fits overflowed, and score "
+                f"NaN. The first error: {overflows[0]}"
+            )
+        if self.is_cut:
+            return
+        if any(np.isnan(self._means(metric)).all() for metric in self.metrics):
+            raise ValueError(
+                "No fold could be fitted and scored: there are too few rows, or too few of a "
+                "class, for the scorer. Use fewer folds, or another scorer."
+            )
+        if is_missing.sum() > len(overflows):
+            warn(
+                "Some folds could not be scored, for lack of a class or a hard margin, and are "
+                "NaN. A fold on which no candidate has a score is left out of the means."
+            )
 
     def results(self) -> dict[str, Any]:
-        columns, labels = self.columns, [self._labels(*place) for place in self.places]
-        params = [
-            {columns[k].name: columns[k].values[c], **columns[k].params} for k, c in self.places
-        ]
-        results: dict[str, Any] = {"params": params}
+        places = [(self.grids[g], index) for g, index in self.places]
+        labels = [grid.labels | grid.values_at(index) for grid, index in places]
+        results: dict[str, Any] = {"params": [grid.params(index) for grid, index in places]}
         for name in labels[0]:
             results[f"param_{name}"] = _masked([each[name] for each in labels])
-        for metric, scores in self.measures.scores.items():
-            for fold, split in enumerate(self._by_candidate(scores).T):
+        for metric in self.metrics:
+            scores = self._by_candidate(Measures.score, metric)
+            for fold, split in enumerate(scores.T):
                 results[f"split{fold}_test_{metric}"] = split.copy()
-            counted = self._scores(metric)
-            means = results[f"mean_test_{metric}"] = counted.mean(axis=1)
-            results[f"std_test_{metric}"] = counted.std(axis=1)
+            means = results[f"mean_test_{metric}"] = self._means(metric)
+            results[f"std_test_{metric}"] = scores[:, self._counted_folds(metric)].std(axis=1)
             ranks = 1 + np.searchsorted(np.sort(-means), -means)  # NaN sorts last
             results[f"rank_test_{metric}"] = ranks.astype(np.int32)
         for name in "fit_time", "score_time":
-            times = np.nan_to_num(self._by_candidate(self.measures.facts[name]))
+            times = np.nan_to_num(self._by_candidate(Measures.fact, name))
             results[f"mean_{name}"], results[f"std_{name}"] = times.mean(axis=1), times.std(axis=1)
         return results
 
-    def warn_of_poor_grid(self, metric: str, best: int, subject: str) -> None:
-        scores = self._scores(metric)
-        means = scores.mean(axis=1)
-        if len(means) > 1 and np.ptp(means) <= _TIE * abs(means[best]):
-            warn(
-                f"All {len(means)} candidates of {subject} tie, at a score of {means[best]:.6g}, "
-                "so its choice is arbitrary. Use another grid, or a finer scorer than this one."
-            )
-        for name in _OPEN_ENDED:
-            if (found := self._inner_neighbour(best, name)) is None:
+    def _winners(self, metric: str) -> Array:
+        """The candidates with the best score, and of those, the ones with the least loss.
+
+        In a user's own grid the order decides, as in GridSearchCV, unless the first is constant.
+        """
+        tied = np.flatnonzero(_near_best(self._means(metric)))
+        losses, constancy = (self._means(metric, Measures.fact, each)[tied] for each in _BREAKERS)
+        is_open = any(axis.open_ends for grid in self.grids for axis in grid.axes)
+        if np.isnan(losses).all() or not (is_open or constancy[0] == 1):
+            return tied
+        return tied[_near_best(-losses)]
+
+    def best(self, metric: str) -> int:
+        """If time ran out before any score, the middle of the first grid."""
+        if (winners := self._winners(metric)).size:
+            return int(winners[0])
+        return self.places.index((0, tuple(size // 2 for size in self.grids[0].shape)))
+
+    def _rising_edges(self, metric: str) -> Iterator[tuple[int, int, int, str]]:
+        """Where the best candidate is at an end of an axis, and still improving there.
+
+        Yields the grid, the axis, the value's position on it, and "smaller" or "larger".
+        """
+        g, index = self.places[self.best(metric)]
+        measures, folds = self.measures[g], self._counted_folds(metric)
+        for a, axis in enumerate(self.grids[g].axes):
+            numbers = {value: k for k, value in enumerate(axis.values) if is_number(value)}
+            values, own = sorted(numbers), axis.values[index[a]]
+            if len(values) < FEWEST_WITH_AN_EDGE or own in (0, math.inf) or axis.name == "l1_ratio":
                 continue
-            gains = scores[best] - scores[found[0]]
-            noise = max(gains.std() / math.sqrt(len(gains)), _LEAST_GAIN * abs(means[best]))
-            if gains.mean() > noise:
-                value = self._labels(*self.places[best])[name]
-                warn(
-                    f"The best {name} of {subject}, {value:.3g}, is on the edge of the grid, and "
-                    f"the score is still improving there. Try {found[1]} values too."
-                )
+            line: Any = (*index[:a], slice(None), *index[a + 1 :])
+            scores = measures.score(metric)[line][:, folds]
+            if _near_best(scores.mean(axis=1)).all():
+                scores = -measures.fact("loss")[line][:, folds]
+            for edge, inner, way in (0, 1, "smaller"), (-1, -2, "larger"):
+                if own == values[edge] and _is_improving(scores, index[a], numbers[values[inner]]):
+                    yield g, a, index[a], way
 
-    def _inner_neighbour(self, best: int, name: str) -> tuple[int, str] | None:
-        """If ``best`` is at an end of the values of ``name``: the next candidate, and which end."""
+    def extend(self, metric: str, measure: Callable[[list[Grid]], list[Measures]]) -> bool:
+        """Add a value beyond an open end at which the score is rising, if there is one."""
+        for g, a, position, _ in self._rising_edges(metric):
+            grid, end = self.grids[g], FIRST if position == 0 else LAST
+            axis, old = grid.axes[a], self.measures[g]
+            if end not in axis.open_ends:
+                continue
+            added = (axis.value_beyond(end),)
+            (new,) = measure([grid.with_values(a, added)])
+            values = added + axis.values if end == FIRST else axis.values + added
+            self.grids[g] = grid.with_values(a, values)
+            self.measures[g] = both = Measures((*self.grids[g].shape, old.shape[-1]))
+            before = (slice(None),) * a
+            both.include((*before, slice(1, None) if end == FIRST else slice(-1)), old)
+            both.include((*before, slice(1) if end == FIRST else slice(-1, None)), new)
+            return True
+        return False
 
-        def rest(k: int, c: int) -> tuple[Any, ...]:
-            labels = self._labels(k, c)
-            others = (labels.get(key) for key in ("gamma", "epsilon", "l1_ratio") if key != name)
-            return self.columns[k].position, name == self.columns[k].name or c, *others
-
-        own, own_rest = self._labels(*self.places[best]).get(name), rest(*self.places[best])
-        if not is_number(own) or own in (0, math.inf):
-            return None
-        line = {
-            value: index
-            for index, place in enumerate(self.places)
-            if is_number(value := self._labels(*place)[name]) and rest(*place) == own_rest
-        }
-        values = sorted(line)
-        # Of two values, the better is always on an edge.
-        if len(values) < 3 or own not in (values[0], values[-1]):
-            return None
-        return (line[values[1]], "smaller") if own == values[0] else (line[values[-2]], "larger")
+    def warn_of_poor_grid(self, metric: str, subject: str) -> None:
+        if len(self._winners(metric)) == len(self.places) > 1:
+            warn(
+                f"All {len(self.places)} candidates of {subject} tie, at a score of "
+                f"{self._means(metric)[0]:.6g}, so its choice is arbitrary. Use another grid, or a "
+                "finer scorer than this one."
+            )
+        for g, a, position, way in self._rising_edges(metric):
+            axis = self.grids[g].axes[a]
+            warn(
+                f"The best {axis.name} of {subject}, {axis.values[position]:.3g}, is on the edge "
+                f"of the grid, and the score is still improving there. Try {way} values too."
+            )

@@ -1,35 +1,25 @@
 """Cross-validated searches for a support vector machine's C, gamma, epsilon and kernel."""
 
-import functools
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from .. import kernels
 from .._data.points import Array
 from .._data.values import as_values
-from .._data.variance import entry_variance
 from .._estimator.parameters import GAMMA, NON_NEGATIVE, NONE, POSITIVE, POSITIVE_OR_INFINITE
 from .._estimator.regressor import Regressor
 from .._runtime.run import execution
 from .._svm.svc import SVC
 from .._svm.svr import SVR
-from ..kernels._estimator import KERNEL_RULES, is_precomputed
-from .base import DEFAULT_FOLDS, SEARCH_RULES, ProbabilisticSearch, SearchEstimator
-from .grid import (
-    SIZE,
-    Column,
-    is_count,
-    kernel_settings,
-    list_of,
-    powers_of_two,
-    squared_radii,
-    target_unit,
-    weight_unit,
-)
+from ..kernels._estimator import KERNEL_RULES, is_precomputed, named_kernel
+from .base import SEARCH_RULES, ProbabilisticSearch, SearchEstimator
+from .grid import SIZE, Axis, Grid, is_count, list_of, spaced
+from .scales import natural_gamma, squared_radii, target_unit, weight_unit
 from .tasks import Dataset, takes_objects
 
 _KERNEL_SEARCH_RULES = SEARCH_RULES | {
@@ -38,14 +28,22 @@ _KERNEL_SEARCH_RULES = SEARCH_RULES | {
 }
 # Default grids, as a count and a range of exponents of two, in the units of the data.
 _SVC_CS, _SVR_CS, _EPSILONS = (7, (-2, 10)), (5, (-2, 6)), (3, (-5, -1))
+_GAMMAS = (6, (-6, 4))
+_WIDEST_STEP = 10
 # With more features than rows, a linear model soon fits every row, and then stops changing.
 _WIDE_EXPONENTS = (-3, 6)
 
 
-def _values(given: Any, default: tuple[int, tuple[int, int]], units: Array) -> list[float]:
-    if is_count(given):
-        given = powers_of_two(given or default[0], default[1], units)
-    return list(map(float, given))
+def _axis(name: str, given: Any, default: tuple[int, tuple[int, int]], units: Any) -> Axis:
+    """``units`` gives that of each end of a default grid. A single value is the first unit."""
+    if not is_count(given):
+        return Axis.listed(name, given)
+    first, last = np.broadcast_to(units(), 2)
+    if given == 1:
+        return Axis.chosen(name, [first])
+    count, (low, high) = default
+    step = math.inf if given else _WIDEST_STEP
+    return Axis.chosen(name, spaced(first * 2.0**low, last * 2.0**high, given or count, step))
 
 
 class KernelSearch(SearchEstimator):
@@ -62,44 +60,40 @@ class KernelSearch(SearchEstimator):
     def _readers(self) -> list[Any]:
         return [self._model(kernel=kernel) for kernel in self._listed_kernels()]
 
-    def _kernel_columns(
+    def _gamma_axes(self, kernel: Any, data: Dataset) -> list[Axis]:
+        """The values of gamma for one of the listed kernels, if it has any to search."""
+        is_named = isinstance(kernel, str) and not is_precomputed(kernel)
+        leaf: Any = named_kernel(kernel, 1.0, 3, 0) if is_named else kernel
+        is_searched = isinstance(leaf, kernels.Kernel) and "gamma" in vars(leaf)
+        if is_searched and self.gammas is None and not is_named:
+            # Someone who lists several leaves of one kind wants them as they are.
+            is_searched = list(map(type, self._listed_kernels())).count(type(leaf)) == 1
+        unit = partial(natural_gamma, leaf, data.points, data.all_weights, execution(self.n_jobs))
+        return [_axis("gamma", self.gammas, _GAMMAS, unit)] if is_searched else []
+
+    def _grid(
         self,
+        kernel: Any,
         data: Dataset,
         Cs: tuple[int, tuple[int, int]],
         unit: float,
-        others: list[dict[str, Any]],
-    ) -> list[Column]:
-        """Each kernel and gamma, with each of ``others``. ``unit`` is that of the decisions."""
-        work, listed, columns = execution(self.n_jobs), self._listed_kernels(), []
+        *others: Axis,
+    ) -> Grid:
+        """``unit`` is that of the decisions."""
+        fixed = {} if self.kernels is None else {"kernel": kernel}
+        axes = (*others, *self._gamma_axes(kernel, data))
+        grid = Grid(axes, fixed, {"gamma": None, "kernel": kernel})
+        # The radius is taken at the middle gamma.
+        model = self._model(**grid.params(tuple(size // 2 for size in grid.shape)))
+        points, weights = data.readings[takes_objects(model)], data.all_weights
+        if type(model._chosen_kernel()) is kernels.Linear and points.features > len(points):
+            Cs = Cs[0], _WIDE_EXPONENTS
 
-        @functools.cache
-        def spread() -> tuple[int, float]:
-            variance = entry_variance(data.points, data.all_weights, work)
-            if not math.isfinite(variance):
-                raise ValueError("The magnitude of X is too large to choose gammas from. Scale X.")
-            return data.points.features, variance or 1 / data.points.features
+        def units() -> Array:
+            radii = squared_radii(model, points, weights, execution(self.n_jobs))
+            return unit / radii / weight_unit(weights)
 
-        for position, kernel in enumerate(listed):
-            radii, own_Cs = np.ones(2), Cs
-            settings = kernel_settings(kernel, listed, self.gammas, spread)
-            if is_count(self.Cs):
-                # The radius is taken at the middle gamma.
-                model = self._model(**settings[len(settings) // 2])
-                radii = squared_radii(
-                    model, data.readings[takes_objects(model)], data.all_weights, work
-                )
-                is_linear = type(model._chosen_kernel()) is kernels.Linear
-                if is_linear and data.points.features > len(data.points):
-                    own_Cs = Cs[0], _WIDE_EXPONENTS
-            values = _values(self.Cs, own_Cs, unit / radii / weight_unit(data.all_weights))
-            for other in others:
-                for setting in settings:
-                    labels = {"gamma": setting.get("gamma"), "kernel": kernel}
-                    params = other | setting
-                    if self.kernels is None:
-                        del params["kernel"]
-                    columns.append(Column(params, values, "C", position, labels))
-        return columns
+        return replace(grid, axes=(_axis("C", self.Cs, Cs, units), *axes))
 
 
 class SVCCV(KernelSearch, ProbabilisticSearch):
@@ -113,7 +107,8 @@ class SVCCV(KernelSearch, ProbabilisticSearch):
     Cs : list of float, int or None, default=None
         The values of C to try, or how many to space geometrically from 1/4 to 1024. None is 7. A
         spaced grid is divided by the typical k(x, x), which for an RBF kernel is 1. For a linear
-        kernel on more features than rows, it runs from 1/8 to 64.
+        kernel on more features than rows, it runs from 1/8 to 64. It grows while its best is on
+        the edge, as spaced gammas do.
     {gammas, kernels, preprocessor, cv, scoring, refit, degree, coef0, probability, tol/kkt}
     {cache_size/search, class_weight, max_iter, max_time/search, random_state/platt, verbose}
     {warm_start/search, n_jobs/search}
@@ -178,22 +173,22 @@ class SVCCV(KernelSearch, ProbabilisticSearch):
         if version < 2:
             self.refit = True
 
-    def _columns(self, data: Dataset) -> list[Column]:
-        return self._kernel_columns(data, _SVC_CS, 1, [{}])
+    def _grids(self, data: Dataset) -> list[Grid]:
+        return [self._grid(kernel, data, _SVC_CS, 1) for kernel in self._listed_kernels()]
 
-    def _fold_models(self, columns: list[Column]) -> list[Any]:
+    def _fold_params(self) -> dict[str, Any]:
         settings = {"probability": self.probability and self.scoring is not None}
         if settings["probability"] and not isinstance(self.random_state, (int, np.integer)):
             # Tasks would draw from a shared generator in whichever order they ran.
             settings["random_state"] = check_random_state(self.random_state).randint(2**31 - 1)
-        return [self._model(**column.params, **settings) for column in columns]
+        return settings
 
 
 class SVRCV(KernelSearch, Regressor):
     """An ``SVR`` whose C, epsilon, gamma and kernel are chosen by a cross-validated grid search.
 
     It gives ``GridSearchCV``'s scores, to within ``tol``, in less time. The default grids follow
-    the units of X and y.
+    the units of X and y, which wild values do not move, and grow while their best is on the edge.
 
     Parameters
     ----------
@@ -261,15 +256,9 @@ class SVRCV(KernelSearch, Regressor):
     def _read_targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
         return as_values(y, rows)
 
-    def _splitter(self, y: Any) -> tuple[Any, Any]:
-        # R^2 needs two test rows.
-        return check_cv(
-            int(np.clip(len(y) // 2, 2, DEFAULT_FOLDS)) if self.cv is None else self.cv
-        ), y
-
-    def _columns(self, data: Dataset) -> list[Column]:
+    def _grids(self, data: Dataset) -> list[Grid]:
         unit = target_unit(data.y, data.all_weights)
         # A single default is a usual tube, and not one as wide as the targets' spread.
         is_single = is_count(self.epsilons) and self.epsilons == 1
-        epsilons = _values(self.epsilons, _EPSILONS, np.full(2, unit / 8 if is_single else unit))
-        return self._kernel_columns(data, _SVR_CS, unit, [{"epsilon": each} for each in epsilons])
+        tubes = _axis("epsilon", self.epsilons, _EPSILONS, lambda: unit / 8 if is_single else unit)
+        return [self._grid(kernel, data, _SVR_CS, unit, tubes) for kernel in self._listed_kernels()]

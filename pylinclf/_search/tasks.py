@@ -8,6 +8,7 @@ from typing import Any
 import joblib
 import numpy as np
 import scipy.sparse as sp
+import sklearn
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
@@ -15,11 +16,11 @@ from .._data.points import Array, Points, as_points, column_names
 from .._runtime.memory import cache_bytes
 from .._runtime.run import execution, progress_bar
 from .._runtime.threads import thread_count
-from .folds import Fold, PointsShell, Search, calls_python, gram_bytes, score_folds, shares_gram
-from .grid import Column
+from .folds import PointsShell, Search, calls_python, gram_bytes, score_folds, shares_gram
 from .results import Measures
+from .splits import Fold
 
-# What one task needs: its column, its folds' numbers, X, y, the weights and the folds.
+# What one task needs: its path, its folds' numbers, X, y, the weights and the folds.
 _Task = tuple[int, slice, Points, Any, Array | None, list[Fold]]
 
 
@@ -48,21 +49,22 @@ class Dataset:
 @dataclass(frozen=True)
 class Tasks:
     data: Dataset
-    columns: list[Column]
-    models: list[Any]  # one for each column
+    models: list[Any]  # one for each path
+    Cs: list[list[float]]  # of each path
     folds: list[Fold]
     preprocessor: Any
     search: Search
 
-    def run(self, n_jobs: int | None, bar_title: str | None) -> Measures:
+    def run(self, n_jobs: int | None, bar_title: str | None) -> list[Measures]:
+        """What each path has shown."""
         points = [self.data.readings[takes_objects(model)] for model in self.models]
         sharing = [
             self.preprocessor is None and len(self.folds) > 1 and shares_gram(model, rows)
             for model, rows in zip(self.models, points, strict=True)
         ]
         count = sum(1 if is_shared else len(self.folds) for is_shared in sharing)
-        has_backend = n_jobs is None and joblib.effective_n_jobs(None) > 1
-        threads = 1 if has_backend else thread_count(n_jobs)
+        backend_workers = joblib.effective_n_jobs(None) if n_jobs is None else 1
+        threads = 1 if backend_workers > 1 else thread_count(n_jobs)
         workers = self._count_workers(min(threads, count), any(sharing))
         tasks = (
             self._on_shared_rows(points, sharing)
@@ -72,7 +74,8 @@ class Tasks:
         places: list[tuple[int, slice]] = []
 
         def calls() -> Iterator[Any]:
-            for k, place, rows, *rest in tasks:
+            while self.search.seconds_left() and (task := next(tasks, None)):
+                k, place, rows, *rest = task
                 model = copy.copy(self.models[k])
                 # The tasks of an incomplete last round would leave threads idle.
                 is_last = len(places) >= count - count % workers
@@ -82,26 +85,31 @@ class Tasks:
                 places.append((k, place))
                 shell, arrays = PointsShell.split(rows)
                 yield joblib.delayed(score_folds)(
-                    model, self.columns[k].Cs, shell, *rest, self.search, **arrays
+                    model, self.Cs[k], shell, *rest, self.search, **arrays
                 )
 
-        measures = Measures((len(self.columns), len(self.folds), len(self.columns[0].values)))
+        measures = [Measures((len(Cs), len(self.folds))) for Cs in self.Cs]
         backend, _ = joblib.parallel.get_active_backend(prefer="threads")
         parallel = joblib.Parallel(
-            None if has_backend else workers,
+            backend_workers if backend_workers > 1 else workers,
             prefer="threads",
             return_as="generator" if backend.supports_return_generator else "list",
         )
-        bar = progress_bar(bar_title, len(self.columns) * len(self.folds)) if bar_title else None
+        bar = progress_bar(bar_title, len(self.models) * len(self.folds)) if bar_title else None
         try:
-            for task, part in enumerate(parallel(calls())):
-                measures.include(places[task], part)
+            for number, part in enumerate(parallel(calls())):
+                k, place = places[number]
+                measures[k].include((slice(None), place), part)
                 if bar is not None:
-                    bar.update(part.shape[0])
-        finally:
+                    bar.update(part.shape[1])
+        except BaseException:
             self.search.is_cancelled = True  # threads that are still at work stop at once
+            raise
+        finally:
             if bar is not None:
                 bar.close()
+        if len(places) < count:
+            measures[-1].stop_reasons.add("max_time")
         return measures
 
     def _count_workers(self, most: int, stores_grams: bool) -> int:
@@ -135,14 +143,16 @@ class Tasks:
             if weights is not None and weights[fold.train].any():
                 fold = replace(fold, train=fold.train[weights[fold.train] > 0])
             fitted = clone(self.preprocessor)
-            parts = [
-                fitted.fit_transform(_safe_indexing(X, fold.train), y[fold.train]),
-                fitted.transform(_safe_indexing(X, fold.test)),
-            ]
+            # joblib asks for the next task from any of its threads.
+            with sklearn.config_context(**self.search.config):
+                parts = [
+                    fitted.fit_transform(_safe_indexing(X, fold.train), y[fold.train]),
+                    fitted.transform(_safe_indexing(X, fold.test)),
+                ]
             stacked = {kind: _stack(parts, takes_objects=kind) for kind in set(kinds)}
             rows = np.concatenate([fold.train, fold.test])
             train, test = np.split(np.arange(len(rows)), [len(fold.train)])
-            own = Fold(train, test, self._frame(fold), fitted)
+            own = Fold(train, test, fold.metadata, self._frame(fold), fitted)
             data = (y[rows], None if weights is None else weights[rows], [own])
             for k, kind in enumerate(kinds):
                 yield k, slice(number, number + 1), stacked[kind], *data

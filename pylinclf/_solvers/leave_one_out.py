@@ -13,12 +13,13 @@ from scipy.linalg import lapack, solve_banded
 from .. import _core
 from .._data.points import Array
 from .._runtime.memory import batches, require_memory
+from .graded_qr import GradedQr
 from .householder import eigenpairs, tridiagonal_form
 from .least_squares import LeastSquares
 from .steps import Steps
 
 _MATRICES = 4  # of the factored matrix's size, at the peak
-_TOLERABLE_ROUNDING = 1e-4  # as a share of an error
+_TOLERABLE_ROUNDING = 1e-5  # as a share of an error
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -46,6 +47,15 @@ class LeaveOneOut:
 
     def errors(self) -> Iterator[Array]:
         """For each alpha, the targets less their leave-one-out predictions."""
+        careful = None
+        for alpha, errors in zip(self.alphas, self._quick_errors(), strict=True):
+            if not self.is_resolved:
+                careful = careful or GradedQr(self.problem, self.steps.check)
+                errors = careful.errors(alpha)
+            yield errors
+
+    def _quick_errors(self) -> Iterator[Array]:
+        """The same, but it clears ``is_resolved`` where rounding has spoilt them."""
         raise NotImplementedError
 
     def coef(self, alpha: float) -> Array:
@@ -76,6 +86,10 @@ class _ByFeatures(LeaveOneOut):
         if failure:
             gram[np.diag_indices(len(gram))] += 8 * self._lift(moments.diagonal()[:-1])
             factor = lapack.dpotrf(gram.T, lower=True)[0]
+        # A pivot is what the other columns leave of its own, and is at least alpha.
+        pivots = np.maximum(factor.diagonal() ** 2 - self._middle, 0) + alphas.min()
+        noise = _EPSILON * moments.diagonal()[:-1]
+        self.is_resolved = not failure and bool(np.all(noise < _TOLERABLE_ROUNDING * pivots))
         inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
         values, vectors = eigenpairs(steps.product(inverse, inverse.T), steps)
         self._values = np.clip(values, 0, 1 / self._middle)
@@ -90,7 +104,7 @@ class _ByFeatures(LeaveOneOut):
     def coef(self, alpha: float) -> Array:
         return self.steps.product(self._sides * self._shrinkage(alpha), self._basis)
 
-    def errors(self) -> Iterator[Array]:
+    def _quick_errors(self) -> Iterator[Array]:
         problem = self.problem
         points, weights = problem.points, problem.weights
         shrinkages, shifts = self._shrinkage(self.alphas[:, None]).T, -self._basis @ self._mean
@@ -161,7 +175,7 @@ class _ByRows(LeaveOneOut):
         dual = self._roots * self._solve(alpha)[0]
         return self.problem.design.weighted_sums(dual, self.problem.work)[:, :-1]
 
-    def errors(self) -> Iterator[Array]:
+    def _quick_errors(self) -> Iterator[Array]:
         roots = np.where(self._roots > 0, self._roots, np.inf)  # a weightless row counts as exact
         for alpha, diagonal in zip(self.alphas, self._inverse_diagonals(), strict=True):
             dual, taken = self._solve(alpha)

@@ -81,7 +81,8 @@ def test_scores_equal_grid_searchs(search, model, grid, scoring, scales):
     assert_allclose(split_scores(ours), split_scores(theirs), atol=1e-4)
     assert ours.best_params_ == listed[theirs.best_index_]
     assert_array_equal(outputs(ours, X), outputs(theirs, X))
-    assert ours.score(X, y) == theirs.score(X, y)
+    is_ridge = isinstance(ours, pl.RidgeClassifierCV)
+    assert ours.score(X, y) == (theirs.best_estimator_ if is_ridge else theirs).score(X, y)
 
 
 def test_a_fold_is_weighted_in_its_fit_and_its_score():
@@ -228,7 +229,7 @@ def test_badly_scaled_columns_get_exact_scores():
 def test_a_tie_of_all_candidates_is_reported():
     X, y = blobs(100)
     with pytest.warns(UserWarning, match="All 10 candidates of LogisticRegressionCV tie"):
-        pl.LogisticRegressionCV(scoring="roc_auc").fit(X[:, :1], y)
+        pl.LogisticRegressionCV(Cs=np.arange(1, 11), scoring="roc_auc").fit(X[:, :1], y)
 
 
 @pytest.mark.parametrize(

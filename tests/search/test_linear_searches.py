@@ -1,6 +1,7 @@
 """``LogisticRegressionCV`` and ``RidgeClassifierCV``, against scikit-learn's and brute force."""
 
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.metrics import roc_auc_score
+from sklearn.utils.class_weight import compute_sample_weight
 
 from pylinclf import LogisticRegression, LogisticRegressionCV, RidgeClassifier, RidgeClassifierCV
 
@@ -129,17 +131,63 @@ def test_leave_one_out_refuses_what_it_cannot_do():
         RidgeClassifierCV([0, 1]).fit(X, y)
     with pytest.raises(ValueError, match="store_cv_results needs"):
         RidgeClassifierCV(cv=2, store_cv_results=True).fit(X, y)
-    with pytest.warns(UserWarning, match="ignores groups"):
-        RidgeClassifierCV().fit(X, y, groups=y)
+    with pytest.raises(ValueError, match="store_cv_results needs"):
+        RidgeClassifierCV(store_cv_results=True).fit(X, y, groups=np.arange(20) // 2)
 
 
-@pytest.mark.parametrize(("features", "rows"), [(150, slice(None)), (5, 0)])
-def test_leave_one_out_says_when_rounding_has_spoilt_it(features, rows):
-    X, y = blobs(100, d=features)
-    X[:, 4] = 0
-    X[rows, 4] = 1e9 * X[rows, 3]
-    with pytest.warns(UserWarning, match="Rounding has spoilt"):
-        RidgeClassifierCV(refit=False).fit(X, y)
+def exact_left_out_errors(X, signs, alpha):
+    """By refits, in rational arithmetic."""
+    n = len(X)
+    rows = np.vectorize(Fraction)(X)
+    system = np.full((n + 1, n + 2), Fraction(1))
+    system[:n, :n] = rows @ rows.T + Fraction(alpha) * np.eye(n, dtype=int)
+    system[n, n:], system[:n, -1] = Fraction(0), list(map(Fraction, signs))
+    errors = []
+    for row in range(n):
+        own = np.delete(np.delete(system, row, 0), row, 1)
+        for k in range(n):
+            own[k] /= own[k, k]
+            own[np.arange(n) != k] -= np.outer(np.delete(own[:, k], k), own[k])
+        errors.append(float(signs[row] - np.delete(system[row, :-1], row) @ own[:, -1]))
+    return np.array(errors)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("features", [4, 20])
+@pytest.mark.parametrize(
+    "cells", [np.s_[:, 3], np.s_[:, 2:4], np.s_[0, 3], np.s_[0], np.s_[:2, 1:3]], ids=str
+)
+def test_leave_one_out_is_exact_whatever_the_magnitudes(cells, features, form):
+    X, y = blobs(10, d=features)
+    X = np.round(16 * X) / 16
+    X[cells] *= 2**30
+    search = RidgeClassifierCV([0.25], store_cv_results=True, refit=False).fit(form(X), y)
+    expected = exact_left_out_errors(X, (2 * y - 1).tolist(), 0.25)
+    assert_allclose(search.cv_results_[:, 0, 0], expected**2, rtol=1e-4)
+
+
+@pytest.mark.parametrize("absent", [0, -1])
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_leave_one_out_weights_each_label_by_itself(class_weight, absent):
+    X = blobs(40)[0]
+    marks = X > [1, 1, 0]
+    search = RidgeClassifierCV(
+        ALPHAS, class_weight=class_weight, scoring="f1_micro", store_cv_results=True
+    ).fit(X, np.where(marks, 1, absent))
+    for label, y in enumerate(marks.T):
+        weights = compute_sample_weight(class_weight, y)
+        expected = left_out_decisions(X, y, weights, ALPHAS[2], True)
+        assert_allclose(search.cv_results_[:, label, 2], expected[:, 0], atol=1e-8)
+    best = RidgeClassifier(search.alpha_, class_weight=class_weight).fit(X, marks)
+    assert_allclose(search.decision_function(X), best.decision_function(X), atol=1e-8)
+
+
+def test_a_ridge_searchs_score_is_the_accuracy():
+    X, y = blobs(200, sep=1)
+    y = y * (np.arange(200) % 10 < 3)
+    search = RidgeClassifierCV(scoring="balanced_accuracy", cv=5).fit(X, y)
+    assert search.score(X, y) == np.mean(search.predict(X) == y) == 0.9
 
 
 @pytest.mark.parametrize("refit", [True, False])

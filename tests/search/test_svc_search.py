@@ -32,10 +32,10 @@ CS, GAMMAS = [10, 0.1, 1], [0.01, "scale", 1]
         (3, {"cv": ShuffleSplit(2, train_size=0.4, random_state=0)}, {}),
     ],
 )
-@pytest.mark.filterwarnings("ignore:The groups parameter")
 def test_results_equal_grid_searchs(d, search, model):
     X, y = blobs(150, 3, d)
-    groups, model = np.arange(150) % 7, {"tol": 1e-7, **model}
+    groups = np.arange(150) % 7 if isinstance(search.get("cv"), GroupKFold) else None
+    model = {"tol": 1e-7, **model}
     ours = SVCCV(Cs=CS, gammas=GAMMAS, **search, **model).fit(X, y, groups=groups)
     theirs = GridSearchCV(SVC(**model), {"C": CS, "gamma": GAMMAS}, **search)
     theirs.fit(X, y, groups=groups)

@@ -1,0 +1,135 @@
+"""Scoring a ridge classifier's values of alpha on each row in turn, with no fit for each."""
+
+import copy
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._data.centring import NO_CENTRE, find_centre, shift_of
+from .._data.label_sets import LabelSets
+from .._data.magnitudes import require_moderate
+from .._data.points import Array, Points
+from .._data.sparse import on_columns, used_columns
+from .._data.targets import Targets
+from .._estimator.report import summarise
+from .._runtime.blas import one_blas_thread
+from .._runtime.run import OutOfTimeError, Run
+from .._solvers.least_squares import LeastSquares
+from .._solvers.leave_one_out import LeaveOneOut
+from .._solvers.steps import Steps
+from .folds import Search
+from .results import Measures
+from .scoring import ONLY_METRIC, WEIGHTS, HeldOut, rows_of, tie_breakers
+from .tasks import Dataset
+
+
+def _signs_and_weights(targets: Targets | LabelSets) -> tuple[Array, Array]:
+    """+1 or -1 for each row and score; and the weights, in one column or one for each score."""
+    weights = targets.weights[:, None]
+    if isinstance(targets, Targets):
+        scored = np.arange(len(targets.classes))[len(targets.classes) == 2 :]
+        return np.where(targets.labels[:, None] == scored, 1.0, -1.0), weights
+    marks = targets.indicators.toarray(order="C")
+    if not targets.shares_weights:
+        weights = weights * np.where(marks, targets.factors[:, 1], targets.factors[:, 0])
+    return np.where(marks, 1.0, -1.0), weights
+
+
+def score_left_out_rows(
+    model: Any,
+    data: Dataset,
+    alphas: Sequence[float],
+    search: Search,
+    metadata: dict[str, Any],
+    keeps_rows: bool,
+) -> Measures:
+    started, points, measures = time.perf_counter(), data.points, Measures((len(alphas), 1))
+    targets = model._encode(model._formulation(), data.y, data.weights, len(points))
+    require_moderate(points.magnitude)
+    signs, weights = _signs_and_weights(targets)
+    if np.count_nonzero(weights, axis=0).min() < 2:
+        raise ValueError("Leave-one-out needs at least 2 rows with a weight above zero.")
+    used = used_columns(points.data) if points.is_sparse else None
+    points = points if used is None else Points(on_columns(points.data, used))
+    centre = find_centre(points, targets.weights) if model.fit_intercept else NO_CENTRE
+
+    def solver_for(signs: Array, weights: Array) -> LeaveOneOut:
+        has_intercept = bool(model.fit_intercept)
+        problem = LeastSquares(points, centre, signs, weights, 0, has_intercept, run.untimed)
+        return LeaveOneOut.of(problem, np.array(alphas), Steps.of(run))
+
+    def all_errors() -> Iterator[Array]:
+        if weights.shape[1] > 1:
+            by_label = zip(signs.T[..., None], weights.T.copy(), strict=True)
+            errors = [list(solver_for(*each).errors()) for each in by_label]
+            yield from map(np.hstack, zip(*errors, strict=True))
+            return
+        solver = solver_for(signs, weights[:, 0])
+        yield from solver.errors()
+        if solver.is_resolved and len(targets.live) == len(targets.classes):
+            measures.fitted = partial(_fitted, model, data, used, targets.classes, solver)
+
+    timed = copy.copy(model).set_params(max_time=search.seconds_left())
+    with Run(timed) as run, one_blas_thread():
+        try:
+            for c, errors in enumerate(all_errors()):
+                solved = time.perf_counter()
+                if isinstance(
+                    targets, LabelSets
+                ):  # a label that all rows have, or none, is constant
+                    errors[:, np.isin(targets.classes, targets.live, invert=True)] = 0
+                if search.scoring.is_default:
+                    kept = np.square(errors, out=errors) * weights
+                    scores, facts = {ONLY_METRIC: -kept.mean()}, dict[str, Any]()
+                else:
+                    kept = signs - errors
+                    scores, facts = _score_decisions(model, kept, targets, data.y, search, metadata)
+                    kept[targets.weights == 0] = np.nan
+                facts |= {"fit_time": solved - started, "score_time": time.perf_counter() - solved}
+                measures.record((c, 0), scores, facts | ({"rows": kept} if keeps_rows else {}))
+                run.show((c + 1) / len(alphas))
+                started = time.perf_counter()
+                if c + 1 < len(alphas):
+                    Steps.of(run).check()
+        except OutOfTimeError:
+            measures.stop_reasons.add("max_time")
+    return measures
+
+
+def _score_decisions(
+    model: Any,
+    decisions: Array,
+    targets: Targets | LabelSets,
+    y: Any,
+    search: Search,
+    metadata: dict[str, Any],
+) -> tuple[dict[str, float], dict[str, Any]]:
+    """Scores them through a model whose decision function is the identity."""
+    model, outputs, rows = copy.copy(model), decisions.shape[1], np.flatnonzero(targets.weights)
+    model.classes_, model.n_features_in_ = targets.classes, outputs
+    model._set_coefficients(np.eye(outputs), np.zeros(outputs))
+    if np.any(targets.weights != 1):
+        metadata = metadata | {WEIGHTS: targets.weights}
+    codes = targets.labels[rows] if isinstance(targets, Targets) else None
+    held = HeldOut(Points(decisions), rows, y[rows], rows_of(metadata, rows, len(decisions)), codes)
+    return search.scoring(model, held.points, held), tie_breakers(model, held.points, held)
+
+
+def _fitted(
+    model: Any, data: Dataset, used: Array | None, classes: Array, solver: LeaveOneOut, alpha: float
+) -> Any:
+    """The model of all rows from the same factorisation, or None if it does not meet ``tol``."""
+    model, problem = copy.copy(model).set_params(alpha=alpha, verbose=0), solver.problem
+    problem.alpha, solver.steps = alpha, solver.steps.untimed
+    with one_blas_thread():
+        table = problem.with_intercepts(solver.coef(alpha))
+    coef = np.zeros((len(table), data.points.features))
+    coef[:, slice(None) if used is None else used] = table[:, :-1]
+    model.classes_, model.n_iter_ = classes, np.ones(len(table), dtype=np.int64)
+    model._set_coefficients(coef, table[:, -1] - shift_of(table[:, :-1], problem.centre))
+    model.report_ = summarise(problem.judge(table, model.tol))
+    model._expect_rows_like(data.points, data.X)
+    return model if model.report_.converged else None

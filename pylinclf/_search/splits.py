@@ -1,0 +1,69 @@
+"""Drawing the folds. No group is ever on both sides of one."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
+from .._data.points import Array, is_number
+from .._data.targets import as_labels, encode_targets
+
+_DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Array
+    test: Array
+    metadata: dict[str, Any] = field(default_factory=dict)  # of the test rows, for the scorers
+    # For a user's scorer, if X is a frame: its test rows, and the fold's fitted preprocessor.
+    frame: Any = None
+    preprocessor: Any = None
+
+
+def _group_codes(groups: Any, rows: int) -> Array:
+    groups = np.asarray(groups)
+    if groups.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"groups must have one value for each of {rows} rows; got {groups.shape}.")
+    try:
+        groups = as_labels(groups.ravel(), rows)
+    except ValueError as error:
+        raise ValueError(f"groups must be labels, as y's are. {error}") from error
+    if groups.dtype.kind == "f" and np.isnan(groups).any():
+        raise ValueError("groups has missing values.")
+    return np.asarray(np.unique(groups, return_inverse=True)[1])
+
+
+def draw_splits(
+    cv: Any, X: Any, y: Any, groups: Any, *, has_classes: bool
+) -> list[tuple[Array, Array]]:
+    """The training and test rows of each fold."""
+    rows = np.arange(y.shape[0])
+    most = len(rows) if y.ndim > 1 else len(rows) // 2  # R^2 needs two test rows
+    if has_classes:
+        codes = encode_targets(y, None, None, len(y)).labels
+        most = np.bincount(codes).max()
+        # Splitters refuse bytes, StringDType and boxed numbers, so for those they get the codes.
+        y = codes if y.dtype.kind in "ST" or isinstance(y[0], (bytes, int)) else y
+    group_codes = None if groups is None else _group_codes(groups, len(rows))
+    if cv is None:
+        most = most if group_codes is None else min(most, group_codes.max() + 1)
+        cv = int(np.clip(most, 2, _DEFAULT_FOLDS))
+    if group_codes is not None and is_number(cv):
+        if (count := group_codes.max() + 1) < cv:
+            raise ValueError(f"{cv} folds that keep groups together need as many; got {count}.")
+        cv, groups = (StratifiedGroupKFold if has_classes else GroupKFold)(cv), group_codes
+    splitter = check_cv(cv, y, classifier=has_classes)
+    splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
+    if not splits:
+        raise ValueError("cv gave no splits. A generator can be used only once.")
+    # A user's own splitter has been given the groups, and may mean something else by them.
+    is_checked = group_codes is not None and type(splitter).__module__.startswith("sklearn.")
+    for train, test in splits if is_checked else ():
+        if np.isin(group_codes[test], group_codes[train]).any():  # type: ignore[index]
+            raise ValueError(
+                "cv ignores the groups: it puts rows of one group in both the training and the "
+                "test rows. Pass a number of folds, or a splitter such as GroupKFold; or no groups."
+            )
+    return splits
