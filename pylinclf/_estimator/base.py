@@ -170,21 +170,20 @@ class Estimator(Saved, BaseEstimator):
         rows, width, own = points.data, points.features, self.n_features_in_
         if width == own:
             return points
-        if points.is_sparse:
+        is_precomputed = isinstance(getattr(self, "kernel_", None), str)
+        if is_precomputed or (hasattr(self, "support_") and not len(self.support_)):
+            is_allowed = width > own  # training rows to spare, or a constant model
+        elif points.is_sparse:
             seems_zero_based = width == own + 1 and rows[:, own:].nnz and not rows[:, :1].nnz
             is_allowed = self._is_first_index_known or not seems_zero_based
-        elif width < own:
-            is_allowed = False
-        elif hasattr(self, "support_") and not self.support_vectors_.shape[0]:
-            is_allowed = True  # a constant, or a precomputed kernel with training rows to spare
         else:
-            is_allowed = self._is_first_index_known and not rows[:, own:].any()
+            is_allowed = width > own and self._is_first_index_known and not rows[:, own:].any()
         if is_allowed:
             return points
         advice = ["Look for a missing or an extra column."]
         if width > own and not self._is_first_index_known:
             advice += ["If the columns are right, tell read_model zero_based=True or False."]
-        if not points.is_sparse:
+        if not (points.is_sparse or is_precomputed):
             advice += ["Sparse rows may have any width."]
         raise ValueError(
             f"X has {width} features, but the model's file has {own}. {' '.join(advice)}"

@@ -38,6 +38,8 @@ class ModelText:
                 self.last_heading = heading
                 self._values(heading, 0)
                 return
+        if not self._headings:
+            self.fail(number, "the file is empty")
         self.fail(number, "the file ends before its line SV or w")
 
     def _lines(self, start: int = 0) -> Iterator[tuple[int, str]]:

@@ -109,6 +109,15 @@ def test_a_file_of_ours_keeps_columns_that_no_vector_uses(estimator, tmp_path):
     assert_allclose(outputs(model, padded + 1), outputs(original, padded + 1), atol=1e-10)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_precomputed_kernel_needs_a_column_for_each_vector(read, form):
+    text = KERNEL.replace("1:2 3:1.5", "0:3").replace("2:4.25", "0:1")
+    model = read(text.replace("linear", "precomputed"))
+    assert_allclose(model.decision_function(form([[1, 2, 4, 8]])), -(2 - 0.5 - 0.25))
+    with pytest.raises(ValueError, match="X has 2 features"):
+        model.predict(form([[1, 2]]))
+
+
 def test_zero_based_is_checked(read):
     with pytest.raises(ValueError, match=r"line 10: .*index 0, but zero_based is False"):
         read(KERNEL.replace("2:4.25", "0:4.25"), zero_based=False)
@@ -168,7 +177,8 @@ def test_other_ways_to_save_a_file_read_the_same(read, text, save):
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
-        ("", 1, "ends before"),
+        ("", 1, "is empty"),
+        (KERNEL[:30], 2, "ends before"),
         ("+1 1:0.5 2:1\n", 1, "starts with svm_type"),
         (KERNEL.encode("utf-16"), 1, "starts with svm_type"),
         (KERNEL.replace("0.25", "0,25"), 5, "decimal sign"),
