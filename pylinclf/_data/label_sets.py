@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .arrow import decoded
 from .labels import as_array
 from .points import Array
 from .targets import (
@@ -21,7 +22,7 @@ from .targets import (
 
 
 def is_indicator_shaped(y: Any) -> bool:
-    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    shape = y.shape if hasattr(y, "shape") else np.asarray(decoded(y), dtype=object).shape
     return len(shape) == 2 and shape[1] > 1
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrow import decoded
 from .points import Array
 
 _EXACT_IN_FLOAT64 = 2**53
@@ -54,11 +55,24 @@ def as_array(values: Any) -> Array:
     """``np.asarray``, but objects where numpy's choice of a dtype could change a value.
 
     It would turn a NaN or a number among strings into a string, and round large integers.
+    A masked entry becomes None.
     """
-    array = np.asarray(values)
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return np.array(values.tolist(), dtype=object)
+    array = np.asarray(decoded(values))
     if isinstance(values, (list, tuple)) and (array.dtype.kind in "US" or _may_be_rounded(array)):
         return np.array(values, dtype=object)
     return array
+
+
+def as_floats(values: Any, name: str) -> Array:
+    """Numbers as float64, with none missing."""
+    array = as_array(values)
+    if array.dtype == object and any(map(is_missing, array.flat)):
+        raise ValueError(f"Input {name} contains NaN, or another missing value.")
+    return np.asarray(array, dtype=np.float64)
 
 
 def _may_be_rounded(array: Array) -> bool:

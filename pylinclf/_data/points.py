@@ -1,5 +1,6 @@
 """X in the forms that the core reads in place."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from .. import _core
+from .arrow import decoded
 from .sparse import canonical_csr
 
 Array = NDArray[Any]
@@ -20,6 +22,8 @@ Array = NDArray[Any]
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 # From here on, float64 rounds some integers.
 _ROUNDS_INTEGERS = 2.0**53
+# Whatever else numpy could read as a row, such as a named tuple, is an object to a user's function.
+_ROW_TYPES = {list, tuple, np.ndarray, np.memmap}
 
 
 class Points:
@@ -54,9 +58,18 @@ class Points:
     @cached_property
     def _converted(self) -> Any:
         """For a built-in kernel that shares its rows with a user's function."""
-        if self.data.ndim != 2:
+        if self.cells.ndim != 2:
             raise ValueError("This kernel needs a 2-D table of numbers, and X is not one.")
-        return as_table(self.data, _core.Execution(1)).data
+        return as_table(self.cells, _core.Execution(1)).data
+
+    @cached_property
+    def cells(self) -> Any:
+        """The data, in two dimensions if its objects, such as named tuples, are rows of numbers."""
+        if self.data.ndim == 1:
+            with contextlib.suppress(TypeError, ValueError):
+                if (table := np.array(self.data.tolist())).dtype.kind in "biuf":
+                    return table
+        return self.data
 
     @cached_property
     def matrix(self) -> _core.Matrix:
@@ -134,7 +147,7 @@ def unchecked_table(
             raise ValueError(f"Input {name} has masked entries. Impute them, or drop their rows.")
         names = column_names(X)
         if not sp.issparse(X):
-            X = np.asarray(X) if isinstance(X, (list, tuple)) else X
+            X = np.asarray(X) if isinstance(X, (list, tuple)) else decoded(X)
             is_integer = isinstance(X, np.ndarray) and X.dtype.kind == "i"
             X = check_array(
                 X,
@@ -166,7 +179,7 @@ def _measured_table(X: Any, execution: _core.Execution, name: str) -> Points:
 
 
 def _has_times(X: Any) -> bool:
-    types = list(X.dtypes) if hasattr(X, "iloc") else [np.asarray(X).dtype]
+    types = list(X.dtypes) if hasattr(X, "iloc") else [np.asarray(decoded(X)).dtype]
     return any(dtype.kind in "mM" for dtype in types)
 
 
@@ -218,10 +231,10 @@ def as_numbers(X: Any, execution: _core.Execution, name: str = "X") -> Points:
 def looks_like_table(X: Any) -> bool:
     if sp.issparse(X) or is_dask(X) or not hasattr(X, "__len__") or len(X) == 0:
         return True
-    if isinstance(X, (list, tuple)) and isinstance(X[0], (str, bytes)):
+    if isinstance(X, Sequence) and not set(map(type, X)) <= _ROW_TYPES:
         return False
     try:
-        array = np.asarray(X)
+        array = np.asarray(decoded(X))
         if array.ndim == 2 and array.dtype == object:
             array = array.astype(float)
     except (TypeError, ValueError, OverflowError):
@@ -235,7 +248,7 @@ def as_objects(X: Any) -> Points:
         return Points(X.tocsr(), is_table=False)
     if isinstance(X, (str, bytes)) or len(X) == 0:
         raise ValueError("X must be a sequence with at least one sample.")
-    data = np.asarray(X) if hasattr(X, "shape") else np.fromiter(X, dtype=object, count=len(X))
+    data = np.asarray(decoded(X)) if hasattr(X, "shape") else np.fromiter(X, object, len(X))
     return Points(data, column_names(X), is_table=False)
 
 

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from sklearn.utils import column_or_1d
 
 from .distinct import distinct
-from .labels import as_array, comparable, require_same_kind, unboxed
+from .labels import as_array, as_floats, comparable, require_same_kind, unboxed
 from .points import Array, is_number, refuse_dask
 
 # A finite stand-in for log(0). In models saved in format 1, it is also the intercept of a class
@@ -62,6 +62,8 @@ def as_labels(y: Any, rows: int) -> Array:
     require_length("y", len(labels), rows)
     if hasattr(labels.dtype, "na_object"):  # a StringDType that can hold missing values
         unboxed(labels.astype(object), "y", keeps_strings=True)
+    if labels.dtype.kind in "mM" and np.isnat(labels).any():
+        raise ValueError("y holds missing values (NaT).")
     if labels.dtype != object:
         return labels
     return unboxed(labels, "y", keeps_strings=not isinstance(y, (list, tuple)))
@@ -107,7 +109,7 @@ def as_weights(sample_weight: Any, rows: int) -> Array:
     refuse_dask(sample_weight, "sample_weight")
     if is_number(sample_weight):
         sample_weight = np.full(rows, sample_weight)
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = as_floats(sample_weight, "sample_weight")
     if weights.ndim != 1:
         raise ValueError(f"sample_weight must be 1-D or a scalar; got shape {weights.shape}.")
     require_length("sample_weight", len(weights), rows)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
 
+from .arrow import decoded
 from .points import Array
 from .targets import require_length, require_target
 
@@ -14,7 +15,7 @@ _LARGEST_VALUE = 1e100
 
 def as_values(y: Any, rows: int) -> Array:
     require_target(y)
-    y = check_array(y, ensure_2d=False, dtype=np.float64, order="C", input_name="y")
+    y = check_array(decoded(y), ensure_2d=False, dtype=np.float64, order="C", input_name="y")
     if y.shape[1:] > (1,):
         raise ValueError(
             f"y should be a 1d array, got shape {y.shape}. For several targets, use KernelRidge, "

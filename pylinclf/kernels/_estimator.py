@@ -9,6 +9,7 @@ from sklearn import clone
 from sklearn.utils.validation import validate_data
 
 from .. import _core
+from .._data.arrow import decoded
 from .._data.centring import NO_CENTRE, find_centre, shift_of
 from .._data.points import (
     Array,
@@ -97,10 +98,16 @@ class KernelEstimator(Estimator):
         kernel = self._chosen_kernel()
         return not isinstance(kernel, str) and kernel._takes_objects()
 
+    def _calls_python(self) -> bool:
+        kernel = self._chosen_kernel()
+        return not isinstance(kernel, str) and kernel._calls_python()
+
     def _read_kernel_rows(self, X: Any, work: _core.Execution) -> Points:
         points = self._read_training_rows(X, work, takes_objects=self._takes_objects())
         if not points.is_table and looks_like_table(X):
             self.n_features_in_ = points.data.shape[1]
+        elif points.data.ndim == 1 and not self._calls_python() and points.cells.ndim == 2:
+            self.n_features_in_ = points.cells.shape[1]  # to on(), named tuples are only rows
         return points
 
     def _read_new_rows(self, X: Any, execution: _core.Execution) -> Points:
@@ -125,8 +132,10 @@ class KernelEstimator(Estimator):
             or hasattr(self, "feature_names_in_")
         ):
             validate_data(self, X, reset=False, skip_check_array=True)
-        if points.is_table and not self._reads_tables and np.asarray(X).dtype.kind in "iu":
-            return Points(np.asarray(X), points.names, is_table=False)  # as the training rows were
+        if points.is_table and not self._reads_tables:
+            given = np.asarray(decoded(X))
+            if given.dtype.kind in "iu":
+                return Points(given, points.names, is_table=False)  # as the training rows were
         return points
 
     def _bind(

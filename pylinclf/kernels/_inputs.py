@@ -103,9 +103,9 @@ class OnColumns(Reshaped):
         return True
 
     def _positions(self, points: Points) -> list[int]:
-        if points.data.ndim != 2:
+        if points.cells.ndim != 2:
             raise ValueError("on() selects columns, but X has none.")
-        width = points.data.shape[1]
+        width = points.cells.shape[1]
         if isinstance(self.columns, slice):
             positions = list(range(width)[self.columns])
         else:
@@ -122,7 +122,7 @@ class OnColumns(Reshaped):
     def _prepare(self, points: Points, work: _core.Execution) -> Points:
         positions = self._positions(points)
         names = [points.names[i] for i in positions] if points.names else positions
-        data = points.data
+        data = points.cells
         selected = data[:, positions] if points.is_sparse else data.take(positions, axis=1)
         if points.is_table:
             return Points(canonical_csr(selected) if points.is_sparse else selected, names)

@@ -12,6 +12,8 @@ from scipy.spatial import KDTree
 from sklearn.base import is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.arrow import decoded
+from .._data.labels import as_array
 from .._data.points import column_names
 from ._models import is_kind_of, unwrap
 from ._style import COLOURS, INK, axes_or_new, colour
@@ -72,7 +74,7 @@ def decision_boundary(
     if resolution < 2:
         raise ValueError(f"resolution must be at least 2, not {resolution!r}.")
     points = _as_points(X)
-    labels = np.ravel(estimator.predict(X) if y is None else y)
+    labels = as_array(estimator.predict(X) if y is None else y).ravel()
     if len(labels) != len(points):
         raise ValueError(f"X has {len(points)} rows, but y has {len(labels)} labels.")
     classes = np.asarray([1, -1] if is_novelty else classifier.classes_)
@@ -191,6 +193,7 @@ def _support_points(
 
 
 def _as_points(X: Any) -> NDArray[np.float64]:
+    X = decoded(X)
     shape = np.shape(X)
     if len(shape) != 2 or shape[1] != 2 or shape[0] == 0:
         raise ValueError(

@@ -1,6 +1,7 @@
 """What a user's function receives, and the forms that X may come in."""
 
 import pickle
+from collections import namedtuple
 
 import numpy as np
 import pandas as pd
@@ -187,3 +188,50 @@ def test_an_asymmetric_kernel_is_told_how_to_be_symmetric(form):
         pl.SVC(kernel="precomputed").fit(form(np.triu(K)), y)
     with pytest.raises(ValueError, match=r"k\(Z, X\)\.T"):
         pl.SVC(kernel=lambda A, B: dense(A) @ (dense(B) + 1).T).fit(form(X), y)
+
+
+Point = namedtuple("Point", "a b c")
+
+
+class Graph:
+    """numpy takes it for a row of three numbers."""
+
+    def __init__(self, row):
+        self.a, self.b, self.c = row
+
+    def __len__(self):
+        return 3
+
+    def __getitem__(self, place):
+        return range(3)[place]
+
+
+def by_attributes(items, others):
+    return np.array([[p.a * q.a + p.b * q.b + p.c * q.c for q in others] for p in items])
+
+
+@pytest.mark.parametrize("make", [Point._make, Graph, lambda row: pd.Series(row, list("abc"))])
+@pytest.mark.parametrize("kind", [pl.SVC, pl.SVR, pl.KernelRidge, pl.KernelLogisticRegression])
+def test_objects_that_look_like_rows_reach_the_function(kind, make):
+    X, y = blobs(24)
+    items = list(map(make, X))
+    model = kind(kernel=Function(by_attributes)).fit(items, y)
+    assert_allclose(outputs(model, items), outputs(kind(kernel="linear").fit(X, y), X), atol=1e-2)
+
+
+def test_a_built_in_kernel_reads_named_tuples_beside_a_function():
+    X, y = blobs(24)
+    items, rest = list(map(Point._make, X)), RBF() + RBF().on([0, 2])
+    model = pl.SVC(kernel=Function(by_attributes) + rest, tol=1e-9).fit(items, y)
+    expected = pl.SVC(kernel=Linear() + rest, tol=1e-9).fit(X, y).decision_function(X)
+    assert_allclose(model.decision_function(items), expected, atol=1e-6)
+    assert_allclose(rest(items), rest(X))
+    assert_allclose(rest(items, X), rest(X, items))
+
+
+def test_named_tuples_have_a_width_for_a_built_in_kernel():
+    items = list(map(Point._make, X))
+    model = pl.SVC(kernel=RBF().on([0, 2])).fit(items, y)
+    assert_allclose(model.decision_function(items), model.decision_function(X))
+    with pytest.raises(ValueError, match="expecting 3 features"):
+        model.predict(np.hstack([X, X]))
