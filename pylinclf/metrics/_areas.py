@@ -20,7 +20,7 @@ from ._inputs import (
     check_option,
     check_same_shape,
 )
-from ._sweep import Sweep, sweep_labels, sweep_scores
+from ._sweep import Sweep, ranked_higher, sweep_labels, sweep_scores
 
 Average: TypeAlias = Literal["micro", "macro", "weighted", "samples"] | None
 _AVERAGES = ("micro", "macro", "weighted", "samples", None)
@@ -55,7 +55,8 @@ def roc_auc_score(
         "macro" or "weighted" average. With "raise", a multiclass problem is an error.
     labels : array-like of shape (n_classes,) or None, default=None
         The class of each column of a multiclass ``y_score``. None is the sorted labels.
-    {pos_label}
+    pos_label : label or None, default=None
+        The class that a vector ``y_score`` is for. None is the greater of two labels.
 
     Returns
     -------
@@ -81,7 +82,9 @@ def roc_auc_score(
 
     classes = np.unique(truth)
     if _is_binary(classes, scores, pos_label):
-        return area(sweep_labels(truth, classes, scores, pos_label, weights))
+        return area(
+            sweep_labels(truth, classes, scores, ranked_higher(classes, pos_label), weights)
+        )
 
     _reject_pos_label(pos_label)
     if labels is not None:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from .._data.label_sets import as_marks
 from .._data.labels import (
     as_array,
     comparable,
@@ -25,7 +26,7 @@ def as_target(values: ArrayLike, name: str) -> Target:
     """Read a vector of labels or a multilabel indicator matrix."""
     array: Any = values if sparse.issparse(values) else _as_array(values, name)
     if array.ndim == 2 and array.shape[1] > 1:
-        return _as_indicator(array, name)
+        return sparse.csr_array(as_marks(array, name))
     if sparse.issparse(array):
         array = _as_array(array.toarray(), name)
     if array.dtype.kind == "f" and (array != np.floor(array)).any():
@@ -98,12 +99,13 @@ def positive_label(classes: Array, pos_label: Label | None) -> Label:
     """Choose the positive one among the sorted classes that are present."""
     present: list[Label] = classes.tolist()
     if pos_label is None:
-        if len(present) > 2:
+        if not (set(present) <= {0, 1} or set(present) <= {-1, 1}):
+            shown = present if len(present) <= 2 else f"of {len(present)} classes"
             raise ValueError(
-                f"y_true has {len(present)} classes. Pass pos_label to set one against the rest."
+                f"The labels are {shown}, so pass pos_label to say which is positive. It is 1 by "
+                "default only for booleans, 0 and 1, or -1 and 1."
             )
-        # A lone label has nothing to be greater than, so only 1 and True count as positive.
-        return present[1] if len(present) == 2 else 1
+        return 1
     if len(present) > 1 and pos_label not in present:
         raise ValueError(f"pos_label={pos_label!r} is not one of the labels {present}.")
     return pos_label
@@ -130,13 +132,3 @@ def _as_array(values: ArrayLike, name: str) -> Array:
         cause = "missing values (NaN)" if np.isnan(array).any() else "infinite values"
         raise ValueError(f"{name} holds {cause}.")
     return array[:, 0] if array.shape[1:] == (1,) else array
-
-
-def _as_indicator(matrix: Any, name: str) -> Target:
-    entries = matrix.tocsr().data if sparse.issparse(matrix) else matrix
-    if entries.dtype.kind in "US" or not ((entries == 0) | (entries == 1)).all():
-        raise ValueError(
-            f"{name} has shape {matrix.shape}, so it must be a multilabel matrix of 0 and 1, "
-            "but it holds other values."
-        )
-    return sparse.csr_array(matrix != 0)

@@ -53,7 +53,7 @@ def roc_auc_interval(
     >>> from pylinclf.metrics import roc_auc_interval
     >>> low, high = roc_auc_interval([0, 1, 0, 1] * 25, [0.2, 0.3, 0.6, 0.9] * 25)
     >>> round(low, 2), round(high, 2)
-    (0.65, 0.85)
+    (0.64, 0.83)
     """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")

@@ -81,6 +81,16 @@ def sweep_scores(is_positive: Array, scores: Array, weights: Array | None) -> Sw
     )
 
 
+def ranked_higher(classes: Array, pos_label: Label | None) -> Label | None:
+    """The positive class for ROC AUC, which is the same for either class if given its own scores.
+
+    So the default can be the class that ``decision_function`` scores, as in scikit-learn.
+    """
+    if pos_label is not None or len(classes) > 2:
+        return pos_label
+    return classes.item(1) if len(classes) == 2 else 1  # with one class, the area is NaN
+
+
 def sweep_binary(
     y_true: ArrayLike, y_score: ArrayLike, pos_label: Label | None, sample_weight: ArrayLike | None
 ) -> Sweep:

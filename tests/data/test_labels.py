@@ -70,7 +70,9 @@ def test_metrics(rename):
         lambda name: metrics.accuracy_score(name(y), name(guess)),
         lambda name: metrics.confusion_matrix(name(y), name(guess), labels=name([2, 1])),
         lambda name: metrics.f1_score(name(y), name(guess), average=None),
-        lambda name: metrics.recall_score(name(y.clip(1)), name(guess.clip(1))),
+        lambda name: metrics.recall_score(
+            name(y.clip(1)), name(guess.clip(1)), pos_label=next(iter(name([2])))
+        ),
         lambda name: metrics.roc_auc_score(name(y), shares, multi_class="ovr"),
         lambda name: metrics.roc_auc_score(name(y), X[:, 0], pos_label=next(iter(name([1])))),
     ):

@@ -222,18 +222,29 @@ def second_argument(name):
 
 
 @pytest.mark.parametrize("name", [*RATIOS, *SCORED])
-@pytest.mark.parametrize("classes", [(1, 2), (-1, 1), ("no", "yes"), (False, True)])
-def test_the_greater_label_is_positive_unless_told_otherwise(name, classes):
+@pytest.mark.parametrize("classes", [(1, 2), (-1, 1), ("fraud", "ok"), (False, True), (-1, 0)])
+def test_the_positive_class_is_never_a_guess(name, classes):
     metric, classes = getattr(metrics, name), np.array(classes)
     ours, plain, flipped = (
         (SCORES,) * 3 if name in SCORED else (classes[PREDICTED], PREDICTED, 1 - PREDICTED)
     )
-    assert_same(metric(classes[Y], ours), metric(Y, plain))
+    if classes[1] == 1 or name.startswith("roc_auc"):
+        assert_same(metric(classes[Y], ours), metric(Y, plain))
+    else:
+        with pytest.raises(ValueError, match="pass pos_label"):
+            metric(classes[Y], ours)
     assert_same(metric(classes[Y], ours, pos_label=classes[0]), metric(1 - Y, flipped))
 
 
+@pytest.mark.parametrize("name", RATIOS)
+@pytest.mark.parametrize("label", ["fraud", 2])
+def test_a_lone_label_needs_pos_label_too(name, label):
+    with pytest.raises(ValueError, match="pass pos_label"):
+        getattr(metrics, name)([label] * 3, [label] * 3)
+
+
 @pytest.mark.parametrize("name", ["roc_auc_score", "average_precision_score", "best_threshold"])
-@pytest.mark.parametrize(("y", "weights"), [(0 * Y, None), (["no"] * 8, None), (Y, 1 - Y)])
+@pytest.mark.parametrize(("y", "weights"), [(0 * Y, None), (0 * Y - 1, None), (Y, 1 - Y)])
 def test_no_positives_is_nan_with_a_warning_at_the_callers_line(name, y, weights):
     with pytest.warns(UndefinedMetricWarning, match="no positive") as caught:
         assert np.isnan(getattr(metrics, name)(y, SCORES, sample_weight=weights))
@@ -301,7 +312,9 @@ def test_labels_may_come_in_any_container(form):
     for name in metrics.__all__:
         metric = getattr(metrics, name)
         second = pd.Series(SCORES, dtype="Float64") if name in SCORED else form(PREDICTED)
-        result = metric(form(Y), second, sample_weight=polars.Series([1] * 8))
+        takes_one = "pos_label" in inspect.signature(metric).parameters
+        options = {"pos_label": np.unique(form(Y))[1]} if takes_one else {}
+        result = metric(form(Y), second, sample_weight=polars.Series([1] * 8), **options)
         assert_same(result, metric(Y, second_argument(name)))
 
 
@@ -380,16 +393,34 @@ def test_works_as_a_scorer_with_text_labels():
     assert_same(validate(scoring=scorer), validate(scoring="roc_auc"))
 
 
-@seeded
-@given(generators)
-def test_interval_matches_delongs_pairwise_definition(rng):
-    y = np.append([0, 0, 1, 1], rng.integers(0, 2, 30))
-    scores, confidence = draw_scores(rng, len(y)) + y, rng.uniform(0.5, 0.999)
-    wins = (1 + np.sign(scores[y == 1, None] - scores[y == 0])) / 2
+@pytest.mark.parametrize("confidence", [0.8, 0.99])
+@pytest.mark.parametrize("spread", [0.5, 3])
+def test_interval_nears_delongs_pairwise_definition_on_many_rows(confidence, spread):
+    y = np.arange(5000) % 4 == 0
+    scores = np.round(np.random.default_rng(0).normal(y, np.where(y, spread, 1)))
+    wins = (1 + np.sign(scores[y, None] - scores[~y])) / 2
     variance = sum(np.var(wins.mean(axis), ddof=1) / wins.shape[1 - axis] for axis in (0, 1))
     half_width = stats.norm.ppf((1 + confidence) / 2) * np.sqrt(variance)
-    expected = np.clip([wins.mean() - half_width, wins.mean() + half_width], 0, 1)
-    assert_same(metrics.roc_auc_interval(y, scores, confidence=confidence), tuple(expected))
+    ends = np.array(metrics.roc_auc_interval(y, scores, confidence=confidence))
+    assert_allclose((ends - wins.mean()) / half_width, [-1, 1], atol=0.05)
+
+
+@pytest.mark.parametrize("positives", [10, 20])
+@pytest.mark.parametrize(("auc", "spread"), [(0.95, 1), (0.99, 1), (0.01, 1), (0.6, 2), (0.95, 2)])
+def test_interval_covers_with_few_positives(positives, auc, spread):
+    y, shift = np.arange(200 + positives) >= 200, stats.norm.ppf(auc) * np.hypot(1, spread)
+    samples = np.random.default_rng(0).normal(shift * y, np.where(y, spread, 1), (1500, len(y)))
+    low, high = np.transpose([metrics.roc_auc_interval(y, scores) for scores in samples])
+    assert np.all((low >= 0) & (low < high) & (high <= 1))
+    assert 0.92 <= np.mean((low < auc) & (auc < high)) <= 0.99
+
+
+@pytest.mark.parametrize("scores", [Y, -Y, 0 * Y])
+@pytest.mark.parametrize("weight", [1, 10**9])
+def test_interval_has_a_width_when_the_scores_show_no_variance(scores, weight):
+    low, high = metrics.roc_auc_interval(Y, scores, sample_weight=np.full(len(Y), weight))
+    assert low <= metrics.roc_auc_score(Y, scores) <= high
+    assert low < high
 
 
 def test_interval_covers_the_true_auc_as_often_as_it_says():
