@@ -1,7 +1,5 @@
 """Our classes that scikit-learn keeps in ``sklearn.linear_model``."""
 
-from typing import NoReturn as _NoReturn
-
 from . import (
     LogisticRegression,
     LogisticRegressionCV,
@@ -9,7 +7,6 @@ from . import (
     RidgeClassifier,
     RidgeClassifierCV,
 )
-from ._estimator.aliases import missing_name as _missing_name
 
 __all__ = [
     "LogisticRegression",
@@ -18,7 +15,3 @@ __all__ = [
     "RidgeClassifier",
     "RidgeClassifierCV",
 ]
-
-
-def __getattr__(name: str) -> _NoReturn:
-    raise _missing_name(__name__, name)

@@ -53,9 +53,11 @@ def one_of(*options: str) -> Rule:
 
 NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda x: isinstance(x, (int, np.bool_, np.integer)) and x in (0, 1))
+FALSE = Rule("False, since True is not implemented", lambda x: FLAG.accepts(x) and not x)
 CALLABLE = Rule("a callable", callable)
 MAPPING = Rule("a dict", lambda value: isinstance(value, Mapping))
 FINITE = number("a finite number", math.isfinite)
+SHARE = number("a number from 0 to 1", lambda x: 0 <= x <= 1)
 POSITIVE = number("a finite number above 0", lambda x: 0 < x < math.inf)
 POSITIVE_OR_INFINITE = number("a number above 0", lambda x: x > 0)
 NON_NEGATIVE = number("a finite number of at least 0", lambda x: 0 <= x < math.inf)

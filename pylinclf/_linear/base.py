@@ -40,6 +40,14 @@ def uncentred(table: Array, centre: Array, order: Literal["C", "F"]) -> tuple[Ar
     return table[:, :-1].copy(order), table[:, -1] - shift_of(table[:, :-1], centre)
 
 
+def uncentred_in_haste(table: Array, centre: Array) -> tuple[Array, Array]:
+    """The same once time is up. The rows that are still zero are not written, so cost nothing."""
+    coef, intercepts = np.zeros(table[:, :-1].shape), table[:, -1].copy()
+    begun = np.flatnonzero(table[:, :-1].any(axis=1))
+    coef[begun], intercepts[begun] = uncentred(table[begun], centre, "C")
+    return coef, intercepts
+
+
 class LinearModel(OnPartitions, Estimator):
     """Inside a fit, a model is a coefficient table: the row [coef, intercept] for each score."""
 

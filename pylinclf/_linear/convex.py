@@ -28,7 +28,8 @@ from .._data.targets import (
 from .._estimator.parameters import stop_rule
 from .._estimator.report import CONSTANT_MODEL, Outcome, summarise, warn_unless_converged
 from .._runtime.run import Run
-from .base import centred, require_model_memory, uncentred
+from .aliasing import aliased_columns, aliased_in, block_share, warn_if_aliased
+from .base import centred, require_model_memory, uncentred, uncentred_in_haste
 from .classifier import LinearClassifier
 from .null_model import null_table
 
@@ -95,6 +96,10 @@ class ConvexClassifier(LinearClassifier):
                 points = self._read_training_rows(X, run.untimed)
                 (finish,) = self._solve_problem(formulation, points, y, sample_weight, run)
                 finish(self)
+                if not formulation.is_penalised and run.seconds_left:
+                    weights = self._encode(formulation, y, sample_weight, len(points)).weights
+                    aliased = aliased_columns(points, weights, bool(self.fit_intercept), run)
+                    warn_if_aliased(aliased, self)
         warn_unless_converged(self.report_.stop_reason, type(self).__name__)
         return self
 
@@ -136,8 +141,15 @@ class ConvexClassifier(LinearClassifier):
         count, is_sparse = len(outcomes) // steps, points.is_sparse
 
         def finish(model: Self, step: int) -> None:
-            # Sparse rows are scored fastest if each feature's coefficients lie together.
-            coef, intercepts = uncentred(tables[step], centre, "F" if is_sparse else "C")
+            own = outcomes[step * count : (step + 1) * count]
+            if (
+                2 * sum(each.stop_reason == "max_time" and not each.iterations for each in own)
+                > count
+            ):
+                coef, intercepts = uncentred_in_haste(tables[step], centre)
+            else:
+                # Sparse rows are scored fastest if each feature's coefficients lie together.
+                coef, intercepts = uncentred(tables[step], centre, "F" if is_sparse else "C")
             if used is not None:
                 coef, narrow = np.zeros((len(coef), model.n_features_in_), order="F"), coef
                 coef[:, used] = narrow
@@ -148,7 +160,7 @@ class ConvexClassifier(LinearClassifier):
             else:
                 model.classes_, handicap = targets.classes, score_handicap(model._is_softmax)
                 model._set_coefficients(*to_all_labels(coef, intercepts, targets, handicap))
-            model._keep_report(outcomes[step * count : (step + 1) * count])
+            model._keep_report(own)
 
         return [partial(finish, step=step) for step in range(steps)]
 
@@ -196,6 +208,15 @@ class ConvexClassifier(LinearClassifier):
             problem, formulation.l2, table, stop_rule(self.tol, self.max_iter), run
         )
         self._adopt(*uncentred(table, centre, "C"), classes, live, formulation.is_penalised)
+        if not formulation.is_penalised and run.seconds_left:
+
+            def total(*request: Any) -> Array:
+                return rows._blocks.total(block_share, centre, request)
+
+            entries = sum(each.entries for each in rows._summaries)
+            warn_if_aliased(
+                aliased_in(total, self.n_features_in_, entries, has_intercept, run), self
+            )
         return outcomes
 
     def _peak_values(

@@ -14,7 +14,7 @@ from .._estimator.parameters import (
     DEPRECATED,
     NONE,
     POSITIVE_OR_INFINITE,
-    number,
+    SHARE,
     one_of,
 )
 from .._runtime.warning import warn
@@ -50,7 +50,8 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         penalty.
     C : float, default=1.0
         How much the loss counts against the penalty. A smaller value regularises more, and
-        ``np.inf`` is no penalty.
+        ``np.inf`` is no penalty. With none, a fit warns if it finds linearly dependent columns,
+        whose coefficients are not unique.
     alpha : float, default=1.0
         The strength of the penalty, 1 / C. 0 is no penalty. Set ``C`` or ``alpha``, and leave the
         other at 1.
@@ -67,7 +68,10 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         "newton" asks for Newton's method, and "cd" for coordinate descent. "auto" chooses by the
         shape of the data, and scikit-learn's names, such as "lbfgs", mean "auto". With no penalty
         it is always Newton's method.
-    {max_iter, max_time, verbose, warm_start, n_jobs}
+    {max_iter}
+    multi_class : {"auto"}, default="auto"
+        More than two classes always share a softmax. For one-vs-rest, use ``OneVsRestClassifier``.
+    {max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
@@ -90,8 +94,9 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         "C": POSITIVE_OR_INFINITE | DEPRECATED,
         "dual": COMMON_RULES["dual"] | DEPRECATED,
         "intercept_scaling": COMMON_RULES["intercept_scaling"] | DEPRECATED,
-        "l1_ratio": number("a number from 0 to 1", lambda x: 0 <= x <= 1) | NONE,
-        "penalty": one_of("auto", "l1", "l2", "elasticnet", "none") | NONE | DEPRECATED,
+        "l1_ratio": SHARE | NONE,
+        "multi_class": one_of("auto") | DEPRECATED,
+        "penalty": one_of("auto", "l1", "l2", "elasticnet") | NONE | DEPRECATED,
         "solver": one_of("auto", *_METHODS, *_SOLVER_HINTS),
     }
 
@@ -110,6 +115,7 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         random_state: Any = None,
         solver: str = "auto",
         max_iter: int | None = None,
+        multi_class: str = "auto",
         max_time: float | None = None,
         verbose: int = 0,
         warm_start: bool = False,
@@ -121,6 +127,9 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         super()._upgrade(version)
         if version < 2:
             self.alpha = 1.0
+        if version < 3:
+            self.multi_class = "auto"
+            self.penalty: str | None = None if self.penalty == "none" else self.penalty
 
     def _inverse_strength(self) -> float:
         """C, from whichever of ``C`` and ``alpha`` has been set."""
@@ -135,7 +144,7 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
 
     def _formulation(self) -> Formulation:
         method, C = _METHODS.get(self.solver, Method.AUTO), self._inverse_strength()
-        if self.penalty is None or self.penalty == "none" or math.isinf(C):
+        if self.penalty is None or math.isinf(C):
             return Formulation(Loss.LOGISTIC, 1, l2=0, method=method)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("penalty='elasticnet' needs an l1_ratio from 0 to 1.")

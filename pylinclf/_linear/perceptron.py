@@ -27,6 +27,7 @@ from .._data.targets import (
 )
 from .._estimator.base import fits
 from .._estimator.mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
+from .._estimator.parameters import FALSE, NONE, SHARE
 from .._estimator.report import CONSTANT_MODEL, Outcome, summarise
 from .._runtime.run import Run
 from .base import require_model_memory
@@ -54,10 +55,21 @@ class Perceptron(LinearClassifier):
 
     Parameters
     ----------
+    penalty : None, default=None
+        Must be None. For a penalised model, use ``LinearSVC``.
+    alpha : float, default=0.0001
+        Has no effect, as in scikit-learn with no penalty.
+    l1_ratio : float, default=0.15
+        Has no effect, as in scikit-learn with no penalty.
     {fit_intercept, max_iter, tol/perceptron, shuffle, verbose}
     eta0 : float, default=1.0
         The learning rate: the factor on each update.
-    {n_jobs, random_state/shuffle, n_iter_no_change, class_weight, warm_start, average, max_time}
+    {n_jobs, random_state/shuffle}
+    early_stopping : bool, default=False
+        Must be False. No rows are held out.
+    validation_fraction : float, default=0.1
+        Has no effect, as in scikit-learn with no early stopping.
+    {n_iter_no_change, class_weight, warm_start, average, max_time}
 
     Attributes
     ----------
@@ -76,7 +88,12 @@ class Perceptron(LinearClassifier):
     1
     """
 
-    _rules: ClassVar = PERCEPTRON_RULES
+    _rules: ClassVar = PERCEPTRON_RULES | {
+        "early_stopping": FALSE,
+        "l1_ratio": SHARE,
+        "penalty": NONE,
+        "validation_fraction": SHARE,
+    }
     # The training state, with a row for each score. `_models` is the latest coefficient table, and
     # `_visits` counts the rows seen. `_lags` sums each update times the visits before it, so that
     # the averaged perceptron is models - lags / visits. Without averaging it has no columns.
@@ -87,6 +104,9 @@ class Perceptron(LinearClassifier):
     def __init__(
         self,
         *,
+        penalty: None = None,
+        alpha: float = 0.0001,
+        l1_ratio: float = 0.15,
         fit_intercept: bool = True,
         max_iter: int | None = None,
         tol: float | None = 1e-3,
@@ -95,6 +115,8 @@ class Perceptron(LinearClassifier):
         eta0: float = 1.0,
         n_jobs: int | None = None,
         random_state: Any = 0,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
         class_weight: Any = None,
         warm_start: bool = False,
@@ -102,6 +124,12 @@ class Perceptron(LinearClassifier):
         max_time: float | None = None,
     ) -> None:
         self._store(locals())
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 3:
+            self.penalty, self.alpha, self.l1_ratio = None, 0.0001, 0.15
+            self.early_stopping, self.validation_fraction = False, 0.1
 
     @fits
     def fit(

@@ -12,7 +12,7 @@ from .._data.label_sets import LabelSets
 from .._data.points import Array, Points, is_dask
 from .._data.targets import Targets
 from .._estimator.base import fits
-from .._estimator.parameters import COMMON_RULES, NON_NEGATIVE, Rule, one_of
+from .._estimator.parameters import COMMON_RULES, FALSE, NON_NEGATIVE, Rule, one_of
 from .._estimator.report import Outcome, PythonOutcome
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run
@@ -67,7 +67,8 @@ class RidgeClassifier(ConvexClassifier):
     ----------
     alpha : float or array-like of shape (n_classes,), default=1.0
         The strength of the penalty. With more than two classes, each may have its own. 0 is plain
-        least squares, for which X may be rank-deficient.
+        least squares, which warns if columns are linearly dependent, since their coefficients are
+        then not unique.
     {fit_intercept, copy_X/unused, max_iter}
     tol : float, default=1e-10
         The fit stops once it has proved that (primal - dual) / primal, the relative duality gap, is
@@ -76,6 +77,8 @@ class RidgeClassifier(ConvexClassifier):
     {class_weight}
     solver : str, default="auto"
         Has no effect. scikit-learn's names are accepted, and the solver is chosen by its cost.
+    positive : bool, default=False
+        Must be False. Coefficients cannot be constrained to be positive.
     {random_state/unused, max_time, verbose, warm_start, n_jobs}
 
     Attributes
@@ -98,6 +101,7 @@ class RidgeClassifier(ConvexClassifier):
 
     _rules: ClassVar = COMMON_RULES | {
         "alpha": NON_NEGATIVE | _ALPHAS,
+        "positive": FALSE,
         "solver": one_of(*_SOLVER_HINTS),
     }
     _has_flat_coef = True
@@ -112,6 +116,7 @@ class RidgeClassifier(ConvexClassifier):
         tol: float = 1e-10,
         class_weight: Any = None,
         solver: str = "auto",
+        positive: bool = False,
         random_state: Any = None,
         max_time: float | None = None,
         verbose: int = 0,
@@ -119,6 +124,11 @@ class RidgeClassifier(ConvexClassifier):
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 3:
+            self.positive = False
 
     def _alphas(self) -> Array:
         return np.ravel(np.asarray(self.alpha, dtype=np.float64))

@@ -31,7 +31,10 @@ class LinearSVC(ConvexClassifier):
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         The hinge of a margin m is max(0, 1 - m). With "hinge", two classes pose the same problem as
         in ``SVC(kernel="linear")``.
-    {dual/unused, tol/gap, C, fit_intercept, intercept_scaling/unused, class_weight, verbose}
+    {dual/unused, tol/gap, C}
+    multi_class : {"ovr"}, default="ovr"
+        One-vs-rest. scikit-learn's "crammer_singer" is not implemented.
+    {fit_intercept, intercept_scaling/unused, class_weight, verbose}
     {random_state/unused, max_iter, max_time, warm_start, n_jobs}
 
     Attributes
@@ -54,7 +57,11 @@ class LinearSVC(ConvexClassifier):
     [2.0]
     """
 
-    _rules: ClassVar = COMMON_RULES | {"penalty": one_of("l1", "l2"), "loss": one_of(*_LOSSES)}
+    _rules: ClassVar = COMMON_RULES | {
+        "penalty": one_of("l1", "l2"),
+        "loss": one_of(*_LOSSES),
+        "multi_class": one_of("ovr"),
+    }
 
     def __init__(
         self,
@@ -64,6 +71,7 @@ class LinearSVC(ConvexClassifier):
         dual: bool | str = "auto",
         tol: float = 1e-8,
         C: float = 1.0,
+        multi_class: str = "ovr",
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
         class_weight: Any = None,
@@ -75,6 +83,11 @@ class LinearSVC(ConvexClassifier):
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 3:
+            self.multi_class = "ovr"
 
     def _formulation(self) -> Formulation:
         if self.penalty == "l1" and self.loss == "hinge":

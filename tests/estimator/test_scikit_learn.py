@@ -21,29 +21,12 @@ PUBLIC = [getattr(pl, name) for name in pl.__all__ if hasattr(getattr(pl, name),
 WEIGHT_CHECKS = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
 # Repeating a row changes the order of a perceptron's steps.
 EXEMPT = (pl.Perceptron, pl.KernelPerceptron)
-ABSENT = {
-    svm.SVC: set(),
-    svm.NuSVC: set(),
-    svm.SVR: set(),
-    svm.NuSVR: set(),
-    svm.OneClassSVM: set(),
-    svm.LinearSVR: set(),
-    svm.LinearSVC: {"multi_class"},
-    linear_model.LogisticRegression: {"multi_class"},
-    linear_model.LogisticRegressionCV: {"multi_class"},
-    linear_model.RidgeClassifierCV: {"store_cv_values"},
-    linear_model.RidgeClassifier: {"positive"},
-    linear_model.Perceptron: {
-        "penalty",
-        "alpha",
-        "l1_ratio",
-        "early_stopping",
-        "validation_fraction",
-    },
-    kernel_ridge.KernelRidge: set(),
-    decomposition.KernelPCA: set(),
-    kernel_approximation.Nystroem: set(),
-}
+TWINS = [
+    getattr(module, name)
+    for module in (svm, linear_model, kernel_ridge, decomposition, kernel_approximation)
+    for name in pl.__all__
+    if hasattr(getattr(module, name, None), "fit")
+]
 
 
 def failures(estimator):
@@ -61,14 +44,13 @@ def test_check_estimator(kind):
         assert failures(kind(tol=1e-12, **{"nu": 0.3} if kind is pl.NuSVC else {})) == {}
 
 
-@pytest.mark.parametrize("theirs", ABSENT)
+@pytest.mark.parametrize("theirs", TWINS)
 def test_shared_classes_take_the_same_parameters(theirs):
-    defaults = theirs().get_params()
+    shared = theirs().get_params()
     ours = getattr(pl, theirs.__name__)
-    shared = {name: value for name, value in defaults.items() if name not in ABSENT[theirs]}
     differing = {name for name, value in shared.items() if ours().get_params()[name] != value}
     retiring = {name for name, value in shared.items() if value in ("deprecated", "warn")}
-    if "store_cv_values" in defaults:  # while it had two names, the new one's default was None
+    if "store_cv_values" in shared:  # while it had two names, the new one's default was None
         retiring.add("store_cv_results")
     assert differing - retiring <= {"tol", "max_iter", "solver", "penalty", "l1_ratio", "l1_ratios"}
 
@@ -76,6 +58,30 @@ def test_shared_classes_take_the_same_parameters(theirs):
     copied = clone(ours(**shared))
     assert shared.items() <= copied.get_params().items()
     assert copied.fit(X, y).n_features_in_ == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value"),
+    [
+        (pl.LinearSVC, "multi_class", "crammer_singer"),
+        (pl.LogisticRegression, "multi_class", "ovr"),
+        (pl.LogisticRegression, "penalty", "none"),
+        (pl.RidgeClassifier, "positive", True),
+        (pl.Perceptron, "penalty", "l2"),
+        (pl.Perceptron, "early_stopping", True),
+    ],
+)
+def test_a_value_that_we_lack_is_refused_by_name(kind, name, value):
+    with pytest.raises(ValueError, match=f"'{name}' parameter of {kind.__name__}"):
+        kind(**{name: value}).fit(*blobs(20))
+
+
+def test_a_stored_penalty_of_none_in_quotes_is_upgraded():
+    X, y = blobs(60, sep=1)
+    model, stored = pl.LogisticRegression(None).fit(X, y), object.__new__(pl.LogisticRegression)
+    stored.__setstate__(vars(model) | {"penalty": "none", "_format_version": 2})
+    assert stored.penalty is None
+    assert_array_equal(clone(stored).fit(X, y).coef_, model.coef_)
 
 
 def fitted_shapes(model):
@@ -271,6 +277,7 @@ def test_scikit_learns_modules_have_counterparts(ours, theirs):
     assert not hasattr(ours, "Nonsense")
 
 
-def test_a_class_that_we_lack_says_where_it_is():
-    with pytest.raises(ImportError, match=r"no Lasso. Import it from sklearn\.linear_model"):
+def test_a_class_that_we_lack_is_an_ordinary_missing_name():
+    assert not hasattr(pl.linear_model, "SGDClassifier")
+    with pytest.raises(ImportError, match="Lasso"):
         from pylinclf.linear_model import Lasso  # noqa: F401

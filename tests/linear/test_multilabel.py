@@ -104,6 +104,20 @@ def test_minus_one_marks_an_absent_label(name):
     assert ours.score(X, 2 * y - 1) == ours.score(X, y) == theirs.score(X, y)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("density", [1, 0.2])
+def test_labels_that_get_no_time_keep_their_warm_start(density):
+    X, y = tagged(density=density)
+    X = X + 5 if density == 1 else X
+    model = LinearSVC(warm_start=True).fit(X, y)
+    shrinkage = np.array([0.9, 0, 0.9, 0.9, 0.9])
+    model.coef_, model.intercept_ = model.coef_ * shrinkage[:, None], model.intercept_ * shrinkage
+    before = model.decision_function(X)
+    model.set_params(max_time=0).fit(X, y)
+    assert model.report_.stop_reason == "max_time"
+    assert_allclose(model.decision_function(X), before, atol=1e-9)
+
+
 def test_each_label_has_its_own_probability():
     X, y = tagged()
     model = LogisticRegression(tol=1e-12).fit(X, y)

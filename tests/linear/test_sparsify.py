@@ -82,7 +82,7 @@ def test_a_wide_model_and_its_export_are_small(estimator):
 @each([pl.LogisticRegression(), pl.RidgeClassifier()])
 def test_many_labels(estimator, form):
     X, y = problem()
-    model = clone(estimator).fit(X, form(np.eye(3, dtype=int)[y]))
+    model = clone(estimator).fit(X, form((y[:, None] != np.arange(3)).astype(int)))
     scores, labels = model.decision_function(X), model.predict(X)
     for other in model.sparsify(), model.to_sklearn():
         assert_allclose(other.decision_function(X), scores, atol=1e-12)
@@ -114,7 +114,7 @@ def test_a_model_file_is_the_same_and_still_takes_any_width(tmp_path):
     pl.io.write_model(model.sparsify(), tmp_path / "sparse")
     assert (tmp_path / "sparse").read_bytes() == (tmp_path / "dense").read_bytes()
     model = pl.io.read_model(tmp_path / "dense")
-    for rows in X[:, :2], np.hstack([X, X]):
+    for rows in map(sparse.csr_array, (X[:, :2], np.hstack([X, X]))):
         expected = model.densify().decision_function(rows)
         assert_allclose(model.sparsify().decision_function(rows), expected, atol=1e-12)
 
