@@ -1,6 +1,5 @@
 """X, y and weights on Dask, as blocks of corresponding rows, and sums over the blocks."""
 
-import uuid
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,8 +11,9 @@ from dask.base import get_scheduler
 from .._data.points import Array, is_dask, is_number
 from .._data.targets import as_labels, require_length, require_target
 from .._runtime.memory import available_bytes
-from .alignment import Graph, keys_of, needed_tasks, one_evaluation
+from .graphs import Graph, keys_of, needed_tasks, new_name
 from .lazy import frame_values, height, is_frame, readable
+from .pairing import paired
 from .partition import add_up
 
 # Sums are added in a fixed tree, so the result does not depend on which worker is first.
@@ -22,41 +22,8 @@ _FAN_IN = 16
 _SHARE_TO_PERSIST = 0.4
 
 
-def _new_name() -> str:
-    return f"pylinclf-{uuid.uuid4().hex}"
-
-
-def _as_array(data: Any, convert: Callable[[Any], Any]) -> Any:
-    """A frame as an array with a chunk for each partition. ``to_dask_array`` would optimise it."""
-    if not is_frame(data):
-        return data
-    name, width = _new_name(), data._meta.shape[1:]
-    tasks = {(name, k, *[0] * len(width)): (convert, key) for k, key in enumerate(keys_of(data))}
-    chunks = ((np.nan,) * len(tasks), *((size,) for size in width))
-    return da.Array(dict(data.__dask_graph__()) | tasks, name, chunks, meta=np.empty((0, *width)))
-
-
 def _merged_graph(arrays: list[Any]) -> Graph:
     return {key: task for array in arrays for key, task in array.__dask_graph__().items()}
-
-
-def _with_known_heights(arrays: list[Any]) -> list[Any]:
-    """The heights all come from one evaluation, since a filter may be random."""
-    unknown = [data for data in arrays if is_dask(data) and np.isnan(data.shape[0])]
-    if not unknown:
-        return arrays
-    name = _new_name()
-    chunks = [key for array in unknown for key in keys_of(array)]
-    tasks = {(name, k): (height, key) for k, key in enumerate(chunks)}
-    graph = needed_tasks(_merged_graph(unknown) | tasks, tasks)
-    heights = dict(zip(chunks, get_scheduler(collections=unknown)(graph, list(tasks)), strict=True))
-
-    def measured(array: Any) -> Any:
-        first_column = keys_of(array)[:: array.npartitions // array.numblocks[0]]
-        chunks = (tuple(heights[key] for key in first_column), *array.chunks[1:])
-        return da.Array(array.dask, array.name, chunks, meta=array._meta)
-
-    return [measured(data) if any(data is each for each in unknown) else data for data in arrays]
 
 
 def _chunked_like(X: Any, vector: Any, name: str) -> Any:
@@ -83,9 +50,10 @@ class Blocks:
         self, X: Any, y: Any, sample_weight: Any, read_y: Callable[[Any, int], Array] = as_labels
     ) -> None:
         require_target(None if y is None else ())
-        X, y, weights = one_evaluation(X, y, sample_weight)
-        X, y, weights = _with_known_heights(
-            [_as_array(X, frame_values), _as_array(y, np.asarray), _as_array(weights, np.asarray)]
+        given, readers = (X, y, sample_weight), (frame_values, np.asarray, np.asarray)
+        X, y, weights = (
+            array.map_blocks(read, meta=array) if is_frame(data) else array
+            for data, array, read in zip(given, paired(*given), readers, strict=True)
         )
         arrays = [X, _chunked_like(X, y if is_dask(y) else read_y(y, X.shape[0]), "y")]
         pack = _pack
@@ -94,7 +62,7 @@ class Blocks:
         else:
             weights = weights if is_dask(weights) else np.asarray(weights)
             arrays.append(_chunked_like(X, weights, "sample_weight"))
-        self._name = _new_name()
+        self._name = new_name()
         parts = zip(*map(keys_of, arrays), strict=True)
         tasks = {(self._name, k): (pack, *keys) for k, keys in enumerate(parts)}
         self._graph = needed_tasks(_merged_graph(arrays) | tasks, tasks)
@@ -111,7 +79,7 @@ class Blocks:
         return True
 
     def _tasks(self, function: Callable[..., Any], *arguments: Any) -> tuple[Graph, list[Any]]:
-        name = _new_name()
+        name = new_name()
         # Each argument is one task, so that it goes to each worker once.
         shared = {
             (f"{name}-argument", k): (partial(_same, value),) for k, value in enumerate(arguments)

@@ -54,6 +54,15 @@ def as_row_blocks(X: Any) -> Any:
     return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
 
 
+def no_rows_of(X: Any) -> Any:
+    """An empty table in memory, with X's columns."""
+    if not is_frame(X):
+        return np.empty((0, X.shape[1]))
+    from dask.dataframe.utils import make_meta
+
+    return make_meta(X)
+
+
 def frame_values(frame: Any) -> Any:
     return unchecked_table(frame, may_be_empty=True).data
 
@@ -75,14 +84,14 @@ def map_rows(model: Any, method: str, X: Any) -> Any:
     """A lazy array of ``method`` on each block of rows."""
     model = model._single_threaded()
     if is_frame(X):
-        _check_columns(model, method, X._meta)
+        _check_columns(model, method, no_rows_of(X))
         empty = model._empty_result(
             method, np.float32 if np.all(X.dtypes == np.float32) else np.float64
         )
     else:
         if X.ndim > 1 or hasattr(model, "n_features_in_"):
             X = as_row_blocks(X)
-            _check_columns(model, method, np.empty((0, X.shape[1])))
+            _check_columns(model, method, no_rows_of(X))
         empty = model._empty_result(method, X.dtype)
     result = _map_blocks(model, method, X.optimize() if is_frame(X) else X, empty)
     earlier = origin_of(X)

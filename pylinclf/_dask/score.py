@@ -8,9 +8,9 @@ import numpy as np
 
 from .._data.points import Array, is_dask
 from .._data.targets import label_matches
-from .alignment import one_evaluation
 from .blocks import Blocks
-from .lazy import is_frame
+from .lazy import is_frame, no_rows_of
+from .pairing import paired
 
 
 def _as_dask(predicted: Any) -> Any:
@@ -39,24 +39,15 @@ def gathered(predicted: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, 
 
 def persisted(X: Any, y: Any, sample_weight: Any) -> list[Any]:
     """The three as the collections they were, for a scorer that will compute each on its own."""
-    given = one_evaluation(X, y, sample_weight)
-    parts = dask.persist(*map(_parts, given), optimize_graph=False)
-    return list(map(_from_parts, given, parts))
+    given = X, y, sample_weight
+    arrays = dask.persist(*paired(*given), traverse=False, optimize_graph=False)
+    return [
+        _as_frame(array, data) if is_frame(data) else array
+        for array, data in zip(arrays, given, strict=True)
+    ]
 
 
-def _parts(data: Any) -> list[Any]:
-    if not is_dask(data):
-        return []
-    parts = data.to_delayed(optimize_graph=False)
-    return list(parts if is_frame(data) else parts.ravel())
+def _as_frame(partitions: Any, like: Any) -> Any:
+    import dask.dataframe as dd
 
-
-def _from_parts(like: Any, parts: list[Any]) -> Any:
-    if is_frame(like):
-        import dask.dataframe as dd
-
-        return dd.from_delayed(parts, like._meta)
-    if not is_dask(like):
-        return like
-    graph = {key: task for part in parts for key, task in part.__dask_graph__().items()}
-    return da.Array(graph, like.name, like.chunks, meta=like._meta)
+    return dd.from_delayed(list(partitions.to_delayed().ravel()), no_rows_of(like))

@@ -11,10 +11,10 @@ from .._data.centring import NO_CENTRE, is_off_centre
 from .._data.points import Array
 from .._data.targets import as_labels
 from .._data.values import as_values
-from .._estimator.report import Outcome
+from .._estimator.report import Outcome, PythonOutcome
 from .._runtime.run import Run
 from .blocks import Blocks
-from .lazy import CHANGING_ROWS, as_row_blocks, is_frame
+from .lazy import CHANGING_ROWS, as_row_blocks, no_rows_of
 from .partition import BlockProblem, BlockSummary, block_sum, summarise_block
 from .targets import class_totals, quantiles
 
@@ -26,6 +26,8 @@ _ENTRY_COST = 12
 # The change that a checksum may have, as a share of its norm. Recomputing float32 features moves it
 # by about 1e-7, and replacing one of n rows by about 1 / sqrt(n).
 _CHECKSUM_TOLERANCE = 1e-5
+# Even to measure a class's starting point would take passes over the data.
+_NOT_STARTED = PythonOutcome("max_time", 0, np.nan, np.array([[0, np.nan, np.nan]]), np.inf, np.inf)
 
 
 class _Checksums:
@@ -63,7 +65,7 @@ class PartitionedRows:
         X = as_row_blocks(X)
         read_y, describe_y = (as_values, quantiles) if is_regression else (as_labels, class_totals)
         summarise = partial(summarise_block, read_y, describe_y)
-        self.no_rows = X._meta if is_frame(X) else np.empty((0, X.shape[1]))
+        self.no_rows = no_rows_of(X)
         self._blocks = blocks = Blocks(X, y, sample_weight, read_y)
         found = blocks.map(summarise)
         self._is_persisted = blocks.persist_if_small(sum(each.size for each in found if each))
@@ -109,6 +111,9 @@ class PartitionedRows:
         starts = [table] if problem.loss == _core.Loss.SOFTMAX else np.split(table, len(table))
         outcomes: list[Outcome] = []
         for positive, start in enumerate(starts, 1 if len(table) == 1 else 0):
+            if outcomes and run.seconds_left == 0:
+                outcomes.append(_NOT_STARTED)
+                continue
             start[:], outcome = _core.train_remote(
                 total=partial(total, positive),
                 loss=problem.loss,

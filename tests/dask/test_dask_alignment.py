@@ -1,4 +1,4 @@
-"""After a Dask shuffle, each row must still meet its own label and weight."""
+"""On Dask, each row meets its own label and weight, or the call is refused."""
 
 import importlib
 import itertools
@@ -15,6 +15,7 @@ import pylinclf as pl
 pytestmark = pytest.mark.external
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 dd, pd = pytest.importorskip("dask.dataframe"), pytest.importorskip("pandas")
+da = pytest.importorskip("dask.array")
 
 blocks = importlib.import_module("pylinclf._dask.blocks")  # it imports Dask
 
@@ -72,8 +73,20 @@ def parquet_join(tmp_path):
     return dd.read_parquet(tmp_path / "left").merge(dd.read_parquet(tmp_path / "right"), on="id")
 
 
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """Its index starts again in each file, and y is read in fewer partitions than X."""
+    folder = tmp_path_factory.mktemp("table")
+    dd.from_pandas(TABLE, 6).to_parquet(folder, write_index=False)
+    return dd.read_parquet(folder)
+
+
 def columns(d):
     return d[FEATURES], d.t, d.w
+
+
+def arrays(d):
+    return [column.values for column in columns(d)]
 
 
 def assert_as_in_memory(lazy, in_memory, estimator=None):
@@ -208,12 +221,115 @@ def test_separate_runs_of_a_shuffle_are_refused(separate):
             method(*separate(joined()))
 
 
-def test_separate_runs_of_an_orderly_shuffle_need_the_same_layout(client, parquet_join):
-    arrays = [column.to_dask_array(lengths=True) for column in columns(joined())]
-    in_memory = [column.to_numpy() for column in columns(TABLE)]
-    assert_as_in_memory(arrays, in_memory, pl.RidgeClassifier())
+def test_arrays_on_a_cluster(client, parquet_join, stored):
+    assert_as_in_memory(arrays(stored[stored.c > 0]), arrays(TABLE[TABLE.c > 0]))
     with pytest.raises(ValueError, match=UNALIGNED):
-        pl.RidgeClassifier().fit(*(column.values for column in columns(parquet_join)))
+        pl.RidgeClassifier().fit(*arrays(parquet_join))
+
+
+@pytest.mark.parametrize("reduction", ["max", "mean", "first"])
+@pytest.mark.parametrize("convert", [lambda c: c.values, lambda c: c.to_dask_array()])
+def test_a_groupby_over_files(tmp_path, reduction, convert):
+    """Each projection is read in its own number of partitions, which decides the groups' order."""
+    table = TABLE.assign(id=RIGHT.id)
+    dd.from_pandas(table, 20).to_parquet(tmp_path)
+    groups = getattr(dd.read_parquet(tmp_path).groupby("id"), reduction)()
+    assert_as_in_memory(columns(groups), columns(table))
+    model = pl.LogisticRegression().fit(*arrays(table))
+    for method in model.score, model.fit, pl.KernelRidge().fit(*arrays(table)).score:
+        with pytest.raises(ValueError, match=UNALIGNED):
+            method(*map(convert, columns(groups)))
+
+
+LOOKUP = pd.DataFrame({"t": [1, 0], "name": ["yes", "no"]})
+IN_ORDER = {
+    "nothing": lambda d: d,
+    "filter": lambda d: d[d.c > d.c.mean()].dropna(),
+    "reset_index": lambda d: d[d.c > 0].reset_index(drop=True),
+    "scaling": lambda d: d.assign(a=(d.a - d.a.mean()) / d.a.std()),
+    "fewer partitions": lambda d: d.repartition(npartitions=3),
+    "more partitions": lambda d: d.repartition(npartitions=11),
+    "lookup": lambda d: d.merge(LOOKUP, on="t", how="left"),
+}
+REORDERING = {
+    "groupby": lambda d: d.groupby("w").first().reset_index(),
+    "shuffle": lambda d: d.shuffle("t", ignore_index=True),
+    "merge": lambda d: d.merge(d[["id"]].repartition(npartitions=3), on="id"),
+    "small left table": lambda d: dd.from_pandas(LOOKUP, 1).merge(d, on="t"),
+    "set_index": lambda d: d.assign(k=d.id % 9).set_index("k"),
+    "sort_values": lambda d: d.sort_values("t"),
+    "drop_duplicates": lambda d: d.drop_duplicates("id"),
+    "sample": lambda d: d.sample(frac=1, random_state=0),
+    "random order": lambda d: d.map_partitions(lambda p: p.sample(frac=1, ignore_index=True)),
+}
+
+
+@pytest.mark.parametrize("step", IN_ORDER)
+def test_steps_that_keep_the_order_need_not_be_shared(stored, step):
+    d = IN_ORDER[step](stored)
+    X, y, weights = arrays(d.compute())
+    for lazy in arrays(d), (d[FEATURES].values, y, d.w):
+        assert_as_in_memory(lazy, (X, y, weights), pl.RidgeClassifier())
+
+
+@pytest.mark.parametrize("method", ["disk", "tasks"])
+@pytest.mark.parametrize("step", REORDERING)
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_no_step_pairs_a_row_with_another_label(stored, step, method):
+    model = pl.LinearSVC()
+    model.coef_, model.intercept_, model.classes_ = [[1, 0, 0, 0, 0, 0]], 0, [False, True]
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        d = REORDERING[step](stored)
+        assert model.score(d[FEATURES], d.a > 0) == 1
+        with pytest.raises(ValueError, match=UNALIGNED):
+            model.score(d[FEATURES], (d.a > 0).compute().to_numpy())
+        if step in ("sample", "random order"):  # the two arrays share it
+            assert model.score(d[FEATURES].values, (d.a > 0).values) == 1
+        else:
+            with pytest.raises(ValueError, match=UNALIGNED):
+                model.score(d[FEATURES].values, (d.a > 0).values)
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+@pytest.mark.parametrize("index", [TABLE.index, [0] * 400], ids=["unique", "constant"])
+def test_an_index_that_looks_unchanged_proves_nothing(index, partitions):
+    d = REORDERING["random order"](dd.from_pandas(TABLE.set_axis(index), partitions))
+    with pytest.raises(ValueError, match=UNALIGNED):
+        pl.RidgeClassifier().fit(d[FEATURES], d.t.compute().to_numpy())
+
+
+@pytest.mark.parametrize(
+    "separate",
+    [
+        lambda: ((d := whole().shuffle("id"))[FEATURES].persist(), d.t.persist()),
+        lambda: (dd.from_pandas(table := TABLE[::-1], 4)[FEATURES], table.t),
+    ],
+    ids=["persisted apart", "sorted by from_pandas"],
+)
+def test_the_same_index_in_another_order_is_refused(separate):
+    with pytest.raises(ValueError, match="same index, in another row order"):
+        pl.RidgeClassifier().fit(*separate())
+
+
+def test_a_column_of_vectors_can_be_filtered():
+    with dask.config.set({"dataframe.convert-string": False}):
+        d = dd.from_pandas(TABLE.assign(vector=list(TABLE[FEATURES].to_numpy())), 4)
+    X = d[d.c > 0].map_partitions(lambda part: np.stack(part.vector), meta=np.empty((0, 6)))
+    X_kept, y, _ = arrays(TABLE[TABLE.c > 0])
+    assert_as_in_memory((X, y), (X_kept, y), pl.RidgeClassifier())
+
+
+def test_frames_made_of_fused_arrays():
+    rows = da.from_array(TABLE.to_numpy(), (150, -1))
+    assert_as_in_memory(arrays(dd.from_dask_array(rows, list(TABLE))), arrays(TABLE))
+
+
+def test_plain_arrays_need_no_pass_to_be_paired():
+    X, y, _ = arrays(TABLE)
+    reads, model = [], pl.RidgeClassifier().fit(X, y)
+    counted = da.from_array(X, -1).map_blocks(lambda rows: reads.append(1) or rows, meta=X[:0])
+    assert model.score(counted, da.from_array(y, 90)) == model.score(X, y)
+    assert len(reads) == 1
 
 
 @pytest.mark.parametrize(
@@ -222,10 +338,11 @@ def test_separate_runs_of_an_orderly_shuffle_need_the_same_layout(client, parque
         lambda: [column.values for column in columns(joined().persist())],
         lambda: ((a := joined()[[*FEATURES, "t", "w"]].values)[:, :6], a[:, 6], a[:, 7]),
         lambda: (joined().set_index("id")[FEATURES], TABLE.t, TABLE.w),
+        lambda: (whole()[FEATURES].shift(0), whole().t, whole().w),
         lambda: (whole()[FEATURES], dd.from_pandas(TABLE.t, 3), TABLE.w),
         lambda: (whole()[FEATURES], whole().t, whole().w * whole().id.nunique() / 400),
     ],
-    ids=["persisted", "one array", "unique index", "other partitions", "shuffled scalar"],
+    ids=["persisted", "one array", "unique index", "window", "other partitions", "shuffled scalar"],
 )
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_rows_in_a_known_order_are_accepted(safe):

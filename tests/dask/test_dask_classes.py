@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 
 import pylinclf as pl
 
@@ -44,3 +45,18 @@ def test_every_row_counts_in_a_columns_magnitude():
     X = np.column_stack([X, 1e-200 * (np.arange(1280) % 10 == 9)])
     with pytest.raises(ValueError, match="too small"):
         pl.RidgeClassifier(alpha=0).fit(da.from_array(X, -1), y)
+
+
+@pytest.mark.parametrize("kind", [pl.LogisticRegression, pl.LinearSVC, pl.RidgeClassifier])
+def test_classes_add_no_passes_after_the_time_limit(kind, monkeypatch):
+    monkeypatch.setattr("pylinclf._dask.blocks._SHARE_TO_PERSIST", 0)
+
+    def passes(classes):
+        reads = []
+        counted = da.from_array(X, -1).map_blocks(lambda rows: reads.append(1) or rows, meta=X[:0])
+        with pytest.warns(ConvergenceWarning, match="max_time"):
+            model = kind(max_time=0).fit(counted, np.arange(60) % classes)
+        assert model.predict(X).shape == (60,)
+        return len(reads)
+
+    assert passes(20) == passes(3) <= 5
