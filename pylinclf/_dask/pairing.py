@@ -91,7 +91,8 @@ class _Trial:
     def _observe(self, steps: set[Any]) -> None:
         """Find where each of the steps gets its row order, and measure the sources."""
         graph, name = dict(self._graph), new_name()
-        inputs, questions = {}, {}
+        inputs: dict[Any, list[Any]] = {}
+        questions: Graph = {}
         for number, key in enumerate(steps):
             needs = sorted(get_dependencies(self._graph, key), key=_by_name_and_number)
             # Other types are aliases, data, and barriers that the scheduler must recognise.
