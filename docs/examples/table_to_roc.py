@@ -23,6 +23,7 @@ model = make_pipeline(make_table_encoder(), LogisticRegression()).fit(X, y)
 scores = model.predict_proba(X_test)[:, 1]
 
 print("AUC", metrics.roc_auc_score(y_test, scores), metrics.roc_auc_interval(y_test, scores))
-print("threshold for 80% recall", metrics.best_threshold(y_test, scores, min_recall=0.8))
-plot.roc(y_test, scores)
+threshold = metrics.best_threshold(y_test, scores, min_recall=0.8, pos_label="went")
+print("threshold for 80% recall", threshold)
+plot.roc(y_test, scores, pos_label="went")
 pyplot.show()

@@ -110,9 +110,7 @@ class LabelSets:
         return {"labels": np.empty(0, int), "classes": 2, "costs": costs, "label_sets": label_sets}
 
 
-def encode_labels(
-    y: Any, sample_weight: Any, class_weight: Any, rows: int, *, solves_one_sided: bool = False
-) -> Targets | LabelSets:
+def encode_labels(y: Any, sample_weight: Any, class_weight: Any, rows: int) -> Targets | LabelSets:
     """For a y with either one label on each row, or several."""
     require_target(y)
     if not is_indicator_shaped(y):

@@ -295,8 +295,8 @@ y_pred : array-like of shape (n_samples,) or (n_samples, n_classes)
 y_score : array-like of shape (n_samples,)
     Probabilities or decision values, greater for the positive class.
 pos_label : label or None
-    The positive class, where one class is scored against the rest. None is the greater of two
-    labels.
+    The positive class, where one class is scored against the rest. None is 1, and needs labels that
+    are booleans, 0 and 1, or -1 and 1.
 sample_weight/metric : array-like of shape (n_samples,) or None
     How much each row counts, at least 0. None counts each row once.
 labels/ratio : array-like or None

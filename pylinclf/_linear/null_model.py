@@ -106,9 +106,7 @@ def l1_min_c(
     for name, value in {"fit_intercept": fit_intercept, "class_weight": class_weight}.items():
         COMMON_RULES[name].check(name, value, "l1_min_c")
     points = as_table(X, execution())
-    targets = encode_labels(
-        y, sample_weight, class_weight, len(points), solves_one_sided=not fit_intercept
-    )
+    targets = encode_labels(y, sample_weight, class_weight, len(points))
     slope = largest_null_slope(points, targets, _LOSSES[loss], bool(fit_intercept), execution())
     if slope == 0:
         raise ValueError("No feature is correlated with y, so every C gives zero coefficients.")

@@ -161,6 +161,8 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
     use_legacy_attributes : bool, default=False
         Whether ``C_``, ``alpha_``, ``l1_ratio_``, ``scores_``, ``coefs_paths_`` and ``n_iter_``
         have the forms of scikit-learn before 1.10, with an entry for each class.
+    multi_class : {"auto"}, default="auto"
+        More than two classes are always fitted by softmax.
     {dual/unused, intercept_scaling/unused, random_state/unused, max_iter, max_time/search}
     {verbose, warm_start/search, n_jobs/search}
 
@@ -202,6 +204,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
             "l1_ratios": list_of(number("a number from 0 to 1", lambda x: 0 <= x <= 1))
             | NONE
             | _WARN,
+            "multi_class": one_of("auto") | DEPRECATED,
             "penalty": one_of("auto", "l1", "l2", "elasticnet") | DEPRECATED,
             "use_legacy_attributes": FLAG | DEPRECATED | _WARN,
         }
@@ -225,6 +228,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         use_legacy_attributes: bool = False,
         dual: bool = False,
         intercept_scaling: float = 1.0,
+        multi_class: str = "auto",
         random_state: Any = None,
         max_iter: int | None = None,
         max_time: float | None = None,
@@ -233,6 +237,11 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 3:
+            self.multi_class = "auto"
 
     def _scoring(self) -> Any:
         return None if _WARN.accepts(self.scoring) else self.scoring

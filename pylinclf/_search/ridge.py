@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._estimator.classifier import Classifier
-from .._estimator.parameters import FLAG, NON_NEGATIVE, NONE
+from .._estimator.parameters import DEPRECATED, FLAG, NON_NEGATIVE, NONE
 from .._linear.ridge import RidgeClassifier
 from .base import SEARCH_RULES, LinearModelSearch, Measure
 from .folds import Search
@@ -42,6 +42,8 @@ class RidgeClassifierCV(LinearModelSearch):
     store_cv_results : bool, default=False
         Whether ``cv_results_`` is the array that scikit-learn stores, for leave-one-out. It has
         an entry for each of ``alphas``, which are then taken as they are.
+    store_cv_values : {"deprecated"}, default="deprecated"
+        scikit-learn 1.6's default. Use ``store_cv_results``.
     {preprocessor, refit, tol/gap, max_iter}
     {max_time/search, verbose, warm_start/search, n_jobs/search}
 
@@ -75,6 +77,7 @@ class RidgeClassifierCV(LinearModelSearch):
         | SEARCH_RULES
         | {
             "alphas": list_of(NON_NEGATIVE) | NON_NEGATIVE,
+            "store_cv_values": DEPRECATED,
             "store_cv_results": FLAG | NONE,  # None is the default in scikit-learn 1.6
         }
     )
@@ -88,6 +91,7 @@ class RidgeClassifierCV(LinearModelSearch):
         cv: Any = None,
         class_weight: Any = None,
         store_cv_results: bool = False,
+        store_cv_values: str = "deprecated",
         preprocessor: Any = None,
         refit: Any = True,
         tol: float = 1e-10,
@@ -98,6 +102,11 @@ class RidgeClassifierCV(LinearModelSearch):
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
+
+    def _upgrade(self, version: int) -> None:
+        super()._upgrade(version)
+        if version < 3:
+            self.store_cv_values = "deprecated"
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # type: ignore[override]
         """Return the accuracy, whatever ``scoring`` is, as scikit-learn's class does.

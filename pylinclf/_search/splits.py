@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
+from .._data.labels import as_array
 from .._data.points import Array, is_number
 from .._data.targets import as_labels, encode_targets
 
@@ -23,7 +24,7 @@ class Fold:
 
 
 def _group_codes(groups: Any, rows: int) -> Array:
-    groups = np.asarray(groups)
+    groups = as_array(groups)
     if groups.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"groups must have one value for each of {rows} rows; got {groups.shape}.")
     try:
