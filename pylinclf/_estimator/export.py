@@ -1,12 +1,31 @@
 """Our fitted models as scikit-learn's own, for tools and servers that know only those."""
 
 import copy
+import functools
+import importlib
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .._data.points import is_number
+
+
+@functools.cache
+def stock(package: str, name: str) -> Any:
+    """scikit-learn's own class or function, or None. Every export gets them here.
+
+    A patch such as sklearnex's rebinds public names, so this looks where the name was defined.
+    """
+    path = importlib.import_module(f"sklearn.{package}").__name__
+    for own, module in sys.modules.copy().items():
+        if own == path or own.startswith(f"{path}."):
+            value = vars(module).get(name)
+            for candidate in getattr(value, "__mro__", [value]):
+                if getattr(candidate, "__module__", None) == own and candidate.__name__ == name:
+                    return candidate
+    return None
 
 
 def _like(default: Any, value: Any) -> Any:

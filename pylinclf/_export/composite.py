@@ -10,12 +10,13 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NoReturn
 
-from sklearn import clone, metrics
+from sklearn import clone
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils.validation import check_is_fitted
 
+from .._estimator.export import stock
 from .._estimator.saving import Saved
 from .._linear.classifier import LinearClassifier
 from .._linear.export import linear_svr_with_parameters, linear_with_parameters
@@ -27,7 +28,7 @@ from ..preprocessing import TableEncoder
 from .encoder import encoder_to_sklearn
 from .kernel_methods import CONVERTERS
 
-_SEARCHES = (BaseSearchCV, SearchEstimator)
+SEARCHES = (BaseSearchCV, SearchEstimator)
 _ANSWERS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 _UNFITTED_CONVERTERS: dict[type, Callable[[Any], Any]] = {
     LinearClassifier: linear_with_parameters,
@@ -135,15 +136,10 @@ def _counterpart(part: Any) -> Any:
     if isinstance(part, (FunctionType, type)):
         if _library(part) != "pylinclf":
             return part
-        return getattr(metrics, part.__name__, None) or _refuse(part.__name__)
-    _require_stock_answers(type(part))
-    if isinstance(part, _SEARCHES):
-        if "best_estimator_" not in vars(part):
-            raise NotFittedError(
-                f"This {type(part).__name__} was fitted with refit=False, so it has no best model "
-                "to export."
-            )
-        return to_sklearn(part.best_estimator_)
+        return stock("metrics", part.__name__) or _refuse(part.__name__)
+    require_stock_answers(type(part))
+    if isinstance(part, SEARCHES):
+        return to_sklearn(best_model(part))
     if hasattr(part, "to_sklearn"):
         return part.to_sklearn()
     if isinstance(part, TableEncoder):
@@ -154,11 +150,20 @@ def _counterpart(part: Any) -> Any:
     _refuse(type(part).__name__)
 
 
+def best_model(search: Any) -> Any:
+    if "best_estimator_" not in vars(search):
+        raise NotFittedError(
+            f"This {type(search).__name__} was fitted with refit=False, so it has no best model to "
+            "export."
+        )
+    return search.best_estimator_
+
+
 def _library(definition: Any) -> str:
     return str(definition.__module__).partition(".")[0]
 
 
-def _require_stock_answers(kind: type) -> None:
+def require_stock_answers(kind: type) -> None:
     """An export would lose a subclass's own methods, unless the subclass exports itself."""
     added = [base for base in kind.__mro__ if _library(base) not in ("pylinclf", "sklearn")]
     names = {name for base in added for name in vars(base)}

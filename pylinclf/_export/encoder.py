@@ -12,12 +12,10 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import Binarizer, OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.pipeline import make_pipeline
 
-from .._runtime.warning import warn
+from .._data.points import Array
+from .._estimator.export import stock
 from ..preprocessing import TableEncoder
 
 # Stands for a missing number on its way to the marker. It is exact in float32 and in int64.
@@ -27,12 +25,12 @@ _GAP = -(2.0**62)
 Part = tuple[Any, list[int]]
 
 
-def encoder_to_sklearn(encoder: TableEncoder) -> ColumnTransformer:
+def encoder_to_sklearn(encoder: TableEncoder) -> Any:
     _require_exportable(encoder)
     is_sparse = encoder.sparse_output_ and not encoder._outputs_frame()
     parts = list(_parts(encoder, is_sparse))
     labels = encoder.columns_ if hasattr(encoder, "feature_names_in_") else None
-    whole = ColumnTransformer(
+    whole = stock("compose", "ColumnTransformer")(
         [
             (f"part{number}", part, [labels[j] for j in columns] if labels else columns)
             for number, (part, columns) in enumerate(parts)
@@ -44,13 +42,17 @@ def encoder_to_sklearn(encoder: TableEncoder) -> ColumnTransformer:
     whole.fit(_example_row(encoder))
     whole.sparse_output_ = False
     for (_, fitted, _), (_, columns) in zip(whole.transformers_, parts, strict=False):
-        if isinstance(fitted, Pipeline) and isinstance(fitted[-1], SimpleImputer):
-            scaler = fitted[0]
-            scaler.mean_, scaler.scale_ = encoder.mean_[columns], encoder.scale_[columns]
+        last = fitted[-1] if hasattr(fitted, "steps") else fitted
+        if hasattr(last, "categories"):
+            # The fit gave them the type of the made-up row, which would show in their names.
+            last.categories_ = [own.copy() for own in last.categories]
+            _count_nat_as_missing(getattr(fitted, "named_steps", {}).get("ordinalencoder"))
+            whole.sparse_output_ = is_sparse  # it can stack only if some part is sparse
+            continue
+        for scaler, (mean, scale) in zip(fitted[:-1], _scalings(encoder, columns), strict=True):
+            scaler.mean_, scaler.scale_ = mean, scale
             with np.errstate(over="ignore"):
-                scaler.var_ = scaler.scale_**2
-        else:  # it can stack only if some part is sparse, as these one-hot ones are
-            whole.sparse_output_ = is_sparse
+                scaler.var_ = scale**2
     # Only the whole makes a frame. Its parts would number unnamed columns from 0 again.
     TransformerMixin.set_output(whole, **getattr(encoder, "_sklearn_output_config", {}))
     return whole
@@ -69,24 +71,43 @@ def _require_exportable(encoder: TableEncoder) -> None:
             "numbers, so scikit-learn could not match them. Convert the column to text, and refit."
         )
     for j in np.flatnonzero(encoder.marks_missing_):
-        own = encoder.categories_[j]
-        integers = own.tolist() if own is not None and own.dtype.kind in "iu" else []
-        if any(float(value) != value for value in integers):
+        if _float64_would_round(encoder.categories_[j]):
             raise ValueError(
                 f"Column {encoder.columns_[j]!r} has missing values, so scikit-learn would round "
                 "its categories to float64. Convert the column to text, and refit."
             )
     has_text = any(own is not None and own.dtype == object for own in encoder.categories_)
     if encoder._spelled_columns is None and has_text:
-        warn(
-            "This encoder is from an earlier release, which stored any category as text. Pass the "
-            "export those that are neither text nor numbers, such as intervals, as text."
+        raise ValueError(
+            "This encoder is from an earlier release, which did not record whether its categories "
+            "were truly text, so scikit-learn might not match them. Refit it, or use to_onnx."
         )
+
+
+def _float64_would_round(categories: Array | None) -> bool:
+    if categories is None or categories.dtype.kind not in "iu":
+        return False
+    return any(float(value) != value for value in categories.tolist())
+
+
+def _scalings(encoder: TableEncoder, columns: list[int]) -> list[tuple[Array, Array]]:
+    """The mean and scale of each scaler in turn.
+
+    scikit-learn rounds a mean to float32 for float32 columns. Where that would show, a first scaler
+    subtracts the rounded mean, which is exact, and a second one the rest.
+    """
+    mean, scale = encoder.mean_[columns], encoder.scale_[columns]
+    largest = np.finfo(np.float32).max
+    rounded = np.where(np.abs(mean) < largest, mean, 0).astype(np.float32).astype(float)
+    if np.all(np.abs(mean - rounded) <= 1e-6 * scale):
+        return [(mean, scale)]
+    return [(rounded, np.ones(len(columns))), (mean - rounded, scale)]
 
 
 def _parts(encoder: TableEncoder, is_sparse: bool) -> Iterator[Part]:
     """Neighbouring columns of one type share a transformer, since each costs time in every call."""
     marker_names = encoder.get_feature_names_out()[np.cumsum(encoder._widths()) - 1]
+    kept: list[Any] = list(map(encoder._kept_categories, range(encoder.n_features_in_)))
 
     def kind(j: int) -> tuple[str, int]:
         categories = encoder.categories_[j]
@@ -96,11 +117,16 @@ def _parts(encoder: TableEncoder, is_sparse: bool) -> Iterator[Part]:
     for (dtype, _), run in itertools.groupby(np.flatnonzero(encoder._widths()).tolist(), kind):
         columns = list(run)
         if dtype == "numbers":
-            yield make_pipeline(StandardScaler(), _filling_in(0.0)), columns
-        else:
-            yield _one_hot([encoder.categories_[j] for j in columns], is_sparse), columns
+            scalers = [_step("StandardScaler") for _ in _scalings(encoder, columns)]
+            yield make_pipeline(*scalers, _filling_in(0.0)), columns
+        elif used := [j for j in columns if len(kept[j])]:
+            one_hot = _one_hot([kept[j] for j in used], is_sparse)
+            is_as_given = dtype == "O" or any(_float64_would_round(kept[j]) for j in used)
+            yield one_hot if is_as_given else make_pipeline(_to_numbers(), one_hot), used
         if encoder.marks_missing_[last := columns[-1]]:
-            finders = _text_gap_finders(encoder) if dtype == "O" else _number_gap_finders()
+            finders = (
+                _text_gap_finders(encoder) if dtype == "O" else [_to_numbers(), _filling_in(_GAP)]
+            )
             marker = _one_hot([np.array([1.0 if dtype == "O" else _GAP])], is_sparse)
             # The name is given by a method of str, which unpickles anywhere.
             name = marker_names[last].replace("{", "{{").replace("}", "}}")
@@ -108,18 +134,25 @@ def _parts(encoder: TableEncoder, is_sparse: bool) -> Iterator[Part]:
             yield make_pipeline(*finders, marker), [last]
 
 
-def _filling_in(value: float) -> SimpleImputer:
-    return SimpleImputer(strategy="constant", fill_value=value, keep_empty_features=True)
+def _step(name: str, **parameters: Any) -> Any:
+    return stock("preprocessing", name)(**parameters)
 
 
-def _one_hot(categories: list[Any], is_sparse: bool) -> OneHotEncoder:
+def _filling_in(value: float) -> Any:
+    imputer = stock("impute", "SimpleImputer")
+    return imputer(strategy="constant", fill_value=value, keep_empty_features=True)
+
+
+def _one_hot(categories: list[Any], is_sparse: bool) -> Any:
     copies = [own.copy() for own in categories]
-    return OneHotEncoder(categories=copies, handle_unknown="ignore", sparse_output=is_sparse)
+    return _step(
+        "OneHotEncoder", categories=copies, handle_unknown="ignore", sparse_output=is_sparse
+    )
 
 
-def _number_gap_finders() -> list[Any]:
-    """Steps that give _GAP for a missing value. The scaler only turns booleans into numbers."""
-    return [StandardScaler(with_mean=False, with_std=False), _filling_in(_GAP)]
+def _to_numbers() -> Any:
+    """It reads booleans and digits as numbers, and refuses text that would pass as unseen."""
+    return _step("StandardScaler", with_mean=False, with_std=False)
 
 
 def _text_gap_finders(encoder: TableEncoder) -> list[Any]:
@@ -127,13 +160,22 @@ def _text_gap_finders(encoder: TableEncoder) -> list[Any]:
     # pandas.NA makes the pickle need pandas, so it is left out for users of other tables.
     pandas = nw.dependencies.get_pandas() if encoder._expects_pandas else None
     gaps = np.array([None, *([pandas.NA] if pandas else []), np.nan], dtype=object)
-    codes = OrdinalEncoder(
+    codes = _step(
+        "OrdinalEncoder",
         categories=[gaps],
         handle_unknown="use_encoded_value",
         unknown_value=-1,
         encoded_missing_value=len(gaps) - 1,
     )
-    return [codes, Binarizer(threshold=-0.5)]
+    return [codes, _step("Binarizer", threshold=-0.5)]
+
+
+def _count_nat_as_missing(codes: Any) -> None:
+    """A fit refuses it as a category, since it cannot be sorted."""
+    if codes is not None and (pandas := nw.dependencies.get_pandas()):
+        (gaps,) = codes.categories_
+        if any(gap is pandas.NA for gap in gaps):
+            codes.categories_ = [np.array([pandas.NaT, *gaps], dtype=object)]
 
 
 def _example_row(encoder: TableEncoder) -> Any:

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import decomposition, kernel_approximation, kernel_ridge
-from sklearn.preprocessing import KernelCenterer
 
 from .. import kernels
-from .._estimator.export import counterpart, public_name
+from .._estimator.export import counterpart, public_name, stock
 from .._kernel_methods.nystroem import Nystroem
 from .._kernel_methods.pca import KernelPCA
 from .._kernel_methods.ridge import KernelRidge
@@ -42,19 +40,21 @@ def _with_kernel(other: Any, model: Any, rows: str) -> Any:
 
 def _nystroem(model: Nystroem) -> Any:
     fitted = "components_ component_indices_ normalization_ _n_features_out"
-    other = counterpart(model, kernel_approximation.Nystroem, "n_components random_state", fitted)
+    kind = stock("kernel_approximation", "Nystroem")
+    other = counterpart(model, kind, "n_components random_state", fitted)
     return _with_kernel(other, model, "components_")
 
 
 def _kernel_pca(model: KernelPCA) -> Any:
     other = counterpart(
         model,
-        decomposition.KernelPCA,
+        stock("decomposition", "KernelPCA"),
         "alpha fit_inverse_transform n_components remove_zero_eig",
         "X_fit_ X_transformed_fit_ dual_coef_ eigenvalues_ eigenvectors_",
     )
     other.gamma_ = _with_kernel(other, model, "X_fit_").gamma
-    centerer = other._centerer = KernelCenterer().set_output(transform="default")
+    centerer = other._centerer = stock("preprocessing", "KernelCenterer")()
+    centerer.set_output(transform="default")
     centerer.K_fit_rows_, centerer.K_fit_all_ = model._means.copy(), model._means.mean()
     centerer.n_features_in_ = len(model._means)
     return other
@@ -65,7 +65,7 @@ def _kernel_ridge(model: KernelRidge) -> Any:
         raise ValueError(
             "scikit-learn's KernelRidge has no intercept. To export, fit with fit_intercept=False."
         )
-    other = counterpart(model, kernel_ridge.KernelRidge, "alpha", "X_fit_ dual_coef_")
+    other = counterpart(model, stock("kernel_ridge", "KernelRidge"), "alpha", "X_fit_ dual_coef_")
     if (weights := model._linear_coef) is not None:  # the sum over rows could cancel
         other.X_fit_ = weights.copy()
         other.dual_coef_ = np.eye(len(weights)) if other.dual_coef_.ndim > 1 else np.ones(1)

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import clone, linear_model, svm
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.preprocessing import LabelBinarizer
+from sklearn import clone
 
-from .._estimator.export import counterpart, public_name
+from .._estimator.export import counterpart, public_name, stock
 
 # The parameters that mean the same in both libraries, in every release.
 _COMMON = "class_weight fit_intercept random_state"
@@ -25,7 +23,7 @@ _AMPLE_ITERATIONS = 100_000
 
 def linear_with_parameters(model: Any) -> Any:
     name = public_name(model)
-    kind = svm.LinearSVC if name == "LinearSVC" else getattr(linear_model, name)
+    kind = stock("svm" if name == "LinearSVC" else "linear_model", name)
     other = counterpart(model, kind, f"{_COMMON} {_SHARED[name]}", "intercept_ t_")
     if name == "LinearSVC":
         other.max_iter = _AMPLE_ITERATIONS
@@ -38,9 +36,14 @@ def linear_with_parameters(model: Any) -> Any:
 
 def linear_to_sklearn(model: Any) -> Any:
     name, other = public_name(model), linear_with_parameters(model)
+    if model._has_one_label:
+        raise ValueError(
+            f"This {name} was fitted to a one-hot y, so it gives each row one label, where "
+            "scikit-learn's would give none or several. Fit it to y.argmax(axis=1), or use to_onnx."
+        )
     other.coef_ = _in_sklearns_layout(model.coef_)
     if name == "RidgeClassifier":
-        other._label_binarizer = LabelBinarizer(neg_label=-1).fit(_example_y(model))
+        other._label_binarizer = _binarizer(model, neg_label=-1)
     is_split = model._is_one_vs_rest or (model._label_format and name != "RidgeClassifier")
     return _one_for_each_label(other, model) if is_split else other
 
@@ -52,7 +55,9 @@ def _in_sklearns_layout(coef: Any) -> Any:
 
 def linear_svr_with_parameters(model: Any) -> Any:
     shared = "C epsilon fit_intercept intercept_scaling loss random_state verbose"
-    return counterpart(model, svm.LinearSVR, shared, "").set_params(max_iter=_AMPLE_ITERATIONS)
+    return counterpart(model, stock("svm", "LinearSVR"), shared, "").set_params(
+        max_iter=_AMPLE_ITERATIONS
+    )
 
 
 def linear_svr_to_sklearn(model: Any) -> Any:
@@ -62,17 +67,16 @@ def linear_svr_to_sklearn(model: Any) -> Any:
     return other
 
 
-def _example_y(model: Any) -> Any:
-    """A y of the form that the model was fitted to."""
-    if not model._label_format:
-        return model.classes_
-    marks = np.ones((2, len(model.classes_)), dtype=int)
-    return sp.csr_array(marks) if model._label_format == "sparse" else marks
+def _binarizer(model: Any, **parameters: Any) -> Any:
+    """Fitted to a y of the form that the model was fitted to."""
+    y = np.ones((2, len(model.classes_)), dtype=int) if model._label_format else model.classes_
+    binarizer = stock("preprocessing", "LabelBinarizer")(**parameters)
+    return binarizer.fit(sp.csr_array(y) if model._label_format == "sparse" else y)
 
 
 def _one_for_each_label(whole: Any, model: Any) -> Any:
-    wrapper = OneVsRestClassifier(clone(whole))
-    wrapper.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(_example_y(model))
+    wrapper = stock("multiclass", "OneVsRestClassifier")(clone(whole))
+    wrapper.label_binarizer_ = _binarizer(model, sparse_output=True)
     wrapper.classes_, wrapper.n_features_in_ = whole.classes_, whole.n_features_in_
     wrapper.estimators_ = [copy.copy(whole) for _ in whole.classes_]
     coef, intercepts = model._stored_coefficients()

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import svm
 
-from .._estimator.export import counterpart, public_name
+from .._estimator.export import counterpart, public_name, stock
 from .record import SvmRecord, standard_kernel
 
 _SHARED = (
@@ -25,7 +24,7 @@ def svm_with_parameters(model: Any) -> Any:
             f"scikit-learn's {name} has no kernel like {kernel!r}. to_sklearn() needs a linear, "
             "polynomial, RBF, sigmoid or precomputed one; otherwise save the model with pickle."
         )
-    kind = getattr(svm, name)
+    kind = stock("svm", name)
     shared = " ".join(kind().get_params().keys() & _SHARED.split())
     other = counterpart(model, kind, shared, _COPIED).set_params(**named)
     if np.isfinite(model.cache_size):

@@ -167,3 +167,15 @@ def test_an_unfitted_model_is_refused(estimator):
 def test_coefficients_are_laid_out_for_sparse_rows(estimator):
     """SciPy copies the dense side of a product unless it is row-major."""
     assert pl.to_sklearn(clone(estimator).fit(X, y)).coef_.T.flags.c_contiguous
+
+
+@each([pl.LinearSVC(), pl.LogisticRegression(), pl.RidgeClassifier(), pl.RidgeClassifierCV()])
+def test_a_model_of_a_one_hot_y_is_refused(estimator):
+    with pytest.raises(ValueError, match="one-hot y"):
+        pl.to_sklearn(clone(estimator).fit(X, np.eye(3)[y]))
+
+
+@each([pl.LinearSVC(), pl.LogisticRegression(), pl.RidgeClassifier()])
+def test_constant_labels_stay_constant_without_an_intercept(estimator):
+    model = clone(estimator).set_params(fit_intercept=False).fit(X, np.c_[y == 0, y < 0, y < 9])
+    assert_array_equal(pl.to_sklearn(model).predict(NEW - 1)[:, 1:], [[0, 1]] * len(NEW))

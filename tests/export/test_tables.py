@@ -121,12 +121,12 @@ def test_columns_with_numbers_for_names_are_refused_out_of_order(names):
         to_sklearn(encoder)
 
 
-def test_an_encoder_of_the_first_format_warns_of_what_it_did_not_record():
+def test_an_encoder_of_the_first_format_is_refused_for_what_it_did_not_record():
     state = make_table_encoder().fit(pd.DataFrame({"band": pd.cut([1, 5, 9], 2)})).__getstate__()
     del state["_spelled_columns"], state["_expects_pandas"]
     encoder = make_table_encoder()
     encoder.__setstate__(state | {"_format_version": 1})
-    with pytest.warns(UserWarning, match="earlier release"):
+    with pytest.raises(ValueError, match="earlier release"):
         to_sklearn(encoder)
 
 
@@ -136,8 +136,42 @@ def test_an_export_needs_pandas_only_if_the_fit_did():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*not seen in fit")
+@pytest.mark.parametrize("form", ["pandas", "categorical", "rows"])
+@pytest.mark.parametrize("drop", ["first", "if_binary"])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_dropped_category_stays_dropped(form, drop, is_sparse):
+    train = TABLES[form](TRAIN | {"one": ["x"] * 5, "one or none": ["x", None, "x", "x", "x"]})
+    new = TABLES[form](NEW | {"one": ["x", "y", None], "one or none": ["x", "y", None]})
+    encoder = make_table_encoder(drop=drop, sparse_output=is_sparse).fit(train)
+    exported = to_sklearn(encoder)
+    assert_array_equal(exported.get_feature_names_out(), encoder.get_feature_names_out())
+    for table in train, new:
+        assert_allclose(dense(exported.transform(table)), dense(encoder.transform(table)))
+
+
+def test_a_float32_column_far_from_zero_is_not_blurred():
+    table = pd.DataFrame({"time": np.float32(2**24) + np.float32([0, 2, 2, 4, 6, 6, 8])})
+    encoder = make_table_encoder().fit(table[1:])
+    assert_allclose(to_sklearn(encoder).transform(table), encoder.transform(table), atol=1e-6)
+
+
+def test_text_among_numeric_categories_does_not_pass_as_unseen():
+    exported = to_sklearn(make_table_encoder().fit(pd.DataFrame({"zone": pd.Categorical([1, 2])})))
+    assert_array_equal(exported.transform(pd.DataFrame({"zone": ["2", "1"]})), [[0, 1], [1, 0]])
+    with pytest.raises(ValueError, match="north"):
+        exported.transform(pd.DataFrame({"zone": ["north"]}))
+
+
+def test_nat_among_text_is_missing():
+    table = pd.DataFrame({"job": ["cook", pd.NaT, "pilot"]}, dtype=object)
+    encoder = make_table_encoder().fit(table)
+    exported = pickle.loads(pickle.dumps(to_sklearn(encoder)))
+    assert_array_equal(dense(exported.transform(table)), dense(encoder.transform(table)))
+
+
 def onnx_labels(exported, table):
-    """As docs/deploying.md does it."""
+    """skl2onnx can take the export too."""
     skl2onnx, runtime = import_peer("skl2onnx"), import_peer("onnxruntime")
     numbers = table.select_dtypes("number").columns
     table = table.astype({name: "float32" if name in numbers else object for name in table})
