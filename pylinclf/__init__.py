@@ -9,6 +9,7 @@ from . import io, kernels, metrics, plot, preprocessing
 from ._estimator.report import FitReport
 from ._estimator.saving import publish as _publish
 from ._export.composite import to_sklearn
+from ._export.onnx import to_onnx
 from ._kernel_methods.logistic import KernelLogisticRegression
 from ._kernel_methods.nystroem import Nystroem
 from ._kernel_methods.pca import KernelPCA
@@ -66,6 +67,7 @@ __all__ = [
     "preprocessing",
     "regularization_path",
     "svm",
+    "to_onnx",
     "to_sklearn",
 ]
 

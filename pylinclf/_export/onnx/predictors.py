@@ -1,0 +1,286 @@
+"""The last step of a model: our estimators, and the wrappers that scikit-learn puts round them."""
+
+from dataclasses import dataclass, replace
+from functools import reduce, singledispatch
+from typing import Any
+
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+
+from ..._estimator.classifier import LogisticClassifier
+from ..._kernel_methods.base import KernelClassifier
+from ..._kernel_methods.ridge import KernelRidge
+from ..._linear.classifier import LinearClassifier
+from ..._linear.svr import LinearSVR
+from ..._solvers.pairs import pairs_of_classes, reordered_pairs
+from ..._solvers.platt import _LEAST_PAIR_PROBABILITY
+from ..._svm.base import SupportVectorMachine
+from ..._svm.one_class import OneClassSVM
+from ..._svm.pairwise import PairwiseClassifier
+from ...kernels import Linear
+from ..composite import SEARCHES, best_model, require_stock_answers
+from .graph import Tensor, constant, side_by_side
+from .inputs import Rows
+from .kernels import kernel_sums, kernel_values, linear_sums
+from .steps import transformed
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Each is a matrix with a row for each row."""
+
+    scores: Tensor | None  # of decision_function, or a regressor's predictions
+    choices: Tensor | None = None  # a position in classes_, or a mark for each of many labels
+    probabilities: Tensor | None = None
+
+
+def answers(model: Any, rows: Rows) -> Answers:
+    require_stock_answers(type(model))
+    if isinstance(model, SEARCHES):
+        return answers(best_model(model), rows)
+    return _convert(model, rows)
+
+
+@singledispatch
+def _convert(model: Any, rows: Rows) -> Answers:
+    raise ValueError(
+        f"to_onnx cannot convert {type(model).__module__.partition('.')[0]}'s "
+        f"{type(model).__name__}. It takes pylinclf's estimators, also in a pipeline, a search, a "
+        "threshold, a calibrator, or a one-vs-rest or one-vs-one classifier."
+    )
+
+
+@_convert.register(Pipeline)
+def _pipeline(model: Any, rows: Rows) -> Answers:
+    for _, step in model.steps[:-1]:
+        rows = transformed(step, rows)
+    return answers(model.steps[-1][1], rows)
+
+
+@_convert.register(FrozenEstimator)
+def _frozen(model: Any, rows: Rows) -> Answers:
+    return answers(model.estimator, rows)
+
+
+def _expit(X: Tensor) -> Tensor:
+    # onnxruntime's Sigmoid loses the digits of small results.
+    return constant(1) / (Tensor("Exp", -X) + 1)
+
+
+def _from_scores(model: Any, scores: Tensor) -> Answers:
+    count, order = len(model.classes_), model._tie_order
+    is_binary = count == 2 and not model._label_format
+    both = scores * [-1, 1] if is_binary else scores
+    if model._label_format and not model._has_one_label:
+        choices = scores > 0
+    elif model._label_format:
+        choices = Tensor("Equal", scores.argmax(), np.arange(count, dtype=np.int64))
+    elif order is None:
+        choices = both.argmax()
+    else:
+        choices = Tensor("Gather", order.astype(np.int64), both.take(order).argmax())
+    if not isinstance(model, LogisticClassifier):
+        return Answers(scores, choices)
+    if is_binary or model._label_format:
+        return Answers(scores, choices, _expit(both))
+    if model._is_one_vs_rest:
+        rest = Tensor("Log", Tensor("Exp", -Tensor("Abs", both)) + 1)
+        both = Tensor("Min", both, constant(0)) - rest
+    return Answers(scores, choices, Tensor("Softmax", both, axis=1))
+
+
+@_convert.register(LinearClassifier)
+def _linear(model: Any, rows: Rows) -> Answers:
+    return _from_scores(model, linear_sums(model, rows, *model._stored_coefficients()))
+
+
+@_convert.register(LinearSVR)
+def _linear_svr(model: Any, rows: Rows) -> Answers:
+    return Answers(linear_sums(model, rows, *model._stored_coefficients()))
+
+
+@_convert.register(KernelRidge)
+def _kernel_ridge(model: Any, rows: Rows) -> Answers:
+    coef = model.dual_coef_.reshape(len(model.dual_coef_), -1)
+    return Answers(kernel_sums(model, rows, model.X_fit_, np.arange(len(coef)), coef))
+
+
+def _support_sums(model: Any, rows: Rows) -> Tensor:
+    return kernel_sums(model, rows, model.support_vectors_, model.support_, model.dual_coef_.T)
+
+
+@_convert.register(KernelClassifier)
+def _kernel_classifier(model: Any, rows: Rows) -> Answers:
+    return _from_scores(model, _support_sums(model, rows))
+
+
+@_convert.register(SupportVectorMachine)
+def _machine(model: Any, rows: Rows) -> Answers:
+    scores = _support_sums(model, rows)
+    return Answers(scores, scores > 0 if isinstance(model, OneClassSVM) else None)
+
+
+def _pair_decisions(model: Any, rows: Rows) -> Tensor:
+    count = len(model.classes_)
+    if count == 2 or (type(model.kernel_) is Linear and model._linear_coef is not None):
+        return _support_sums(model, rows)
+    runs = np.split(np.arange(len(model.support_)), np.cumsum(model.n_support_)[:-1])
+    notable = np.concatenate([run[:4] for run in runs])
+    values = kernel_values(model, rows, model.support_vectors_, model.support_, notable)
+    sums = side_by_side(values.take(run) @ model.dual_coef_[:, run].T for run in runs)
+    places = np.argsort(pairs_of_classes(count).ravel()).reshape(-1, 2)
+    return sums.take(places).sum(2, keepdims=False) + constant(model.intercept_)
+
+
+def _net(by_pair: Tensor, count: int) -> Tensor:
+    """Each class's sum over the pairs in which it is first, less that over its other pairs."""
+    signs = np.where(np.arange(count - 1) >= np.arange(count)[:, None], 1, -1)
+    return (by_pair.take(pairs_of_classes(count)) * signs).sum(2, keepdims=False)
+
+
+def _votes(first_wins: Tensor, count: int) -> Tensor:
+    return _net(first_wins.cast(), count) + np.arange(count)
+
+
+def _class_scores(first_wins: Tensor, decisions: Tensor, count: int) -> Tensor:
+    sums = _net(decisions, count)
+    return _votes(first_wins, count) + sums / ((Tensor("Abs", sums) + 1) * 3)
+
+
+@_convert.register(PairwiseClassifier)
+def _pairwise(model: Any, rows: Rows) -> Answers:
+    if (count := len(model.classes_)) == 1:
+        raise ValueError(f"to_onnx cannot convert a {type(model).__name__} of one class.")
+    decisions = _pair_decisions(model, rows)
+    for_first = decisions * model._sign()
+    by_class = _class_scores(for_first > 0, for_first, count)
+    if model.break_ties and count > 2:
+        choices = by_class.argmax()
+    else:
+        has_order = model._tie_order is not None and not model.break_ties
+        order = np.array(model._tie_order if has_order else range(count), dtype=np.int64)
+        pairs, signs = reordered_pairs(order)
+        choices = Tensor("Gather", order, _votes(for_first.take(pairs) * signs > 0, count).argmax())
+    scores = decisions if count == 2 or model.decision_function_shape == "ovo" else by_class
+    if not hasattr(model, "predict_proba") or not model.probA_.size:
+        return Answers(scores, choices)
+    live = model._live
+    log_odds = -(for_first * model.probA_ + model.probB_)
+    log_odds = log_odds.take(np.flatnonzero(np.isin(np.triu_indices(count, 1), live).all(axis=0)))
+    probabilities = _expit(log_odds * [1, -1]) if len(live) == 2 else _coupled(log_odds, len(live))
+    return Answers(scores, choices, probabilities @ np.eye(count)[live])
+
+
+def _coupled(log_odds: Tensor, count: int) -> Tensor:
+    """As ``platt.couple``. ONNX has no solver, so this is Gauss-Jordan elimination, unrolled."""
+    least, eye = _LEAST_PAIR_PROBABILITY, np.eye(count)
+    wins = Tensor("Min", Tensor("Max", _expit(log_odds), constant(least)), constant(1 - least))
+    pairs = np.zeros((count, count), dtype=int)
+    pairs[np.triu_indices(count, 1)] = np.arange(count * (count - 1) // 2)
+    first = np.triu(1 - eye)
+    r = wins.take(pairs + pairs.T) * (first - first.T) + first.T
+    Q = (r * r).sum() * eye - r * Tensor("Transpose", r, perm=[0, 2, 1]) + 1
+    system = Q @ np.eye(count, count + 1) + np.eye(count + 1)[count]
+    for k in range(count):
+        row = system.take([k])
+        system -= (system.take([k], 2) - eye[:, [k]]) * (row / row.take([k], 2))
+    solution = Tensor("Max", system.take(count, 2), constant(np.finfo(float).eps))
+    return solution / solution.sum()
+
+
+def _parts(wrapper: Any, estimators: Any, rows: Rows) -> list[Any]:
+    """The answers of a wrapper's classifiers, each of which has scores."""
+    parts = [answers(estimator, rows) for estimator in estimators]
+    if any(part.scores is None or part.choices is None for part in parts):
+        raise ValueError(
+            f"to_onnx converts {type(wrapper).__name__} only round a classifier that has a "
+            "decision_function."
+        )
+    return parts
+
+
+@_convert.register(OneVsRestClassifier)
+def _one_vs_rest(model: Any, rows: Rows) -> Answers:
+    parts = _parts(model, model.estimators_, rows)
+    scores = side_by_side(part.scores for part in parts)
+    choices = scores > 0 if model.multilabel_ or len(parts) == 1 else scores.argmax()
+    if parts[0].probabilities is None or len(parts) == 1:
+        return Answers(scores, choices, parts[0].probabilities)
+    each = side_by_side(part.probabilities.take([1]) for part in parts)
+    total = Tensor("Max", each.sum(), constant(np.finfo(float).tiny))
+    return Answers(scores, choices, each if model.multilabel_ else each / total)
+
+
+@_convert.register(OneVsOneClassifier)
+def _one_vs_one(model: Any, rows: Rows) -> Answers:
+    if model.pairwise_indices_ is not None:
+        raise ValueError("to_onnx cannot convert OneVsOneClassifier on a precomputed kernel.")
+    parts, count = _parts(model, model.estimators_, rows), len(model.classes_)
+    first_wins = -side_by_side(part.choices.cast() for part in parts) + 1
+    scores = _class_scores(first_wins, -side_by_side(part.scores for part in parts), count)
+    if count == 2:
+        return Answers(scores.take([1]), scores.take([1]) > 0)
+    return Answers(scores, scores.argmax())
+
+
+@_convert.register(FixedThresholdClassifier)
+def _fixed_threshold(model: Any, rows: Rows) -> Answers:
+    return _thresholded(model, rows, model.threshold, model.pos_label)
+
+
+@_convert.register(TunedThresholdClassifierCV)
+def _tuned_threshold(model: Any, rows: Rows) -> Answers:
+    positive = model._curve_scorer._get_pos_label()  # nothing public says which it is
+    return _thresholded(model, rows, model.best_threshold_, positive)
+
+
+def _thresholded(model: Any, rows: Rows, threshold: Any, positive: Any) -> Answers:
+    inner: Any = answers(getattr(model, "estimator_", model.estimator), rows)
+    is_second = positive is None or positive != model.classes_[0]
+    if inner.probabilities is None or model.response_method == "decision_function":
+        values, middle = inner.scores if is_second else -inner.scores, 0.0
+    else:
+        values, middle = inner.probabilities.take([int(is_second)]), 0.5
+    is_positive = values >= (middle if isinstance(threshold, str) else threshold)
+    result: Answers = replace(
+        inner, choices=is_positive if is_second else Tensor("Not", is_positive)
+    )
+    return result
+
+
+@_convert.register(CalibratedClassifierCV)
+def _calibrated(model: Any, rows: Rows) -> Answers:
+    folds, count = model.calibrated_classifiers_, len(model.classes_)
+    if model.method not in ("sigmoid", "isotonic"):
+        raise ValueError(f"to_onnx cannot convert CalibratedClassifierCV(method={model.method!r}).")
+    if any(len(fold.estimator.classes_) < count for fold in folds):
+        raise ValueError(
+            "to_onnx cannot convert a CalibratedClassifierCV whose folds lack classes."
+        )
+    by_fold = []
+    for fold, part in zip(folds, _parts(model, [f.estimator for f in folds], rows), strict=True):
+        curves = enumerate(fold.calibrators[:count])
+        each = side_by_side(_calibration(curve, part.scores.take([k])) for k, curve in curves)
+        if count == 2:
+            by_fold.append(each * [-1, 1] + [1, 0])
+        else:
+            each = Tensor("Where", each.sum() > 0, each, constant(1))
+            by_fold.append(each / each.sum())
+    probabilities = reduce(Tensor.__add__, by_fold) / len(by_fold)
+    return Answers(None, probabilities.rounded().argmax(), probabilities)
+
+
+def _calibration(curve: Any, scores: Tensor) -> Tensor:
+    if hasattr(curve, "a_"):
+        return _expit(-(scores * curve.a_ + curve.b_))
+    # Flat stretches must come out exact, since they make ties.
+    x, y = curve.X_thresholds_.astype(float), curve.y_thresholds_.astype(float)
+    scores = Tensor("Max", scores, constant(x[0]))
+    knot = ((scores >= x).cast().sum() - 1).cast(np.int64)
+    slopes = np.append(np.diff(y) / np.diff(x), 0)
+    start, height, slope = (Tensor("Gather", values, knot) for values in (x, y, slopes))
+    return (scores - start) * slope + height
