@@ -5,7 +5,7 @@ from typing import Any
 from .. import _core
 from .threads import thread_count
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def build_info() -> dict[str, Any]:
