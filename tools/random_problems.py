@@ -28,6 +28,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import pylinclf
+from pylinclf._solvers.machines import NoMarginError
 
 SECONDS_PER_RUN = 300
 CHECKS = {
@@ -48,6 +49,9 @@ def judge(case):
         warnings.simplefilter("always")
         try:
             model = case.fit()
+        except NoMarginError:
+            verdict.require("raised", case.name in ("NuSVC", "OneClassSVM"), "no margin")
+            return "no margin", verdict
         except ValueError as error:
             # Values that are beyond float64 may be refused, by a message that says so.
             verdict.require("raised", "magnitude" in str(error), repr(error))

@@ -6,6 +6,8 @@ namespace {
 // Often enough for Ctrl-C to feel instant, and seldom enough that waiting for the GIL is free.
 constexpr std::chrono::milliseconds kHeartbeatInterval{50};
 constexpr double kTicksPerSubproblem = 1e6;
+// Work may go on for this share of the limit after the deadline, which often completes a report.
+constexpr double kGrace = 0.2;
 
 // Unwinds a worker. The real error reaches the calling thread.
 struct Cancelled {};
@@ -15,8 +17,17 @@ struct Cancelled {};
 Control::Control(double max_seconds, Heartbeat heartbeat)
     : max_seconds_(max_seconds), heartbeat_(std::move(heartbeat)) {}
 
+bool& Control::Abandonable::is_on() {
+  thread_local bool on = false;
+  return on;
+}
+
 void Control::poll() {
-  if (!failed()) return;
+  if (!failed()) {
+    if (has_deadline() && Abandonable::is_on() && seconds_left() <= -kGrace * max_seconds_)
+      throw OutOfTime{};
+    return;
+  }
   if (std::this_thread::get_id() != caller_) throw Cancelled{};
   std::rethrow_exception(error_);
 }
@@ -41,9 +52,9 @@ void Control::fail(std::exception_ptr error) noexcept {
   failed_ = true;
 }
 
-bool Control::out_of_time() const {
-  return max_seconds_ < kInfinity &&
-         std::chrono::duration<double>(Clock::now() - start_).count() >= max_seconds_;
+double Control::seconds_left() const {
+  if (!has_deadline()) return kInfinity;
+  return max_seconds_ - std::chrono::duration<double>(Clock::now() - start_).count();
 }
 
 void Control::advance(double share_of_subproblem) {

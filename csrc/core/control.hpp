@@ -7,10 +7,17 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "common.hpp"
 
 namespace pylinclf {
+
+// So many multiply-adds take some hundredths of a second. They are not worth abandoning.
+inline constexpr double kBriefWork = 2e9;
+
+// Unwinds the work of Control::in_time().
+struct OutOfTime {};
 
 class Control {
  public:
@@ -19,7 +26,8 @@ class Control {
 
   explicit Control(double max_seconds = kInfinity, Heartbeat heartbeat = {});
 
-  // Throws once the call has failed or been cancelled. Long loops call this now and then.
+  // Throws once the call has failed or been cancelled, or if in_time() must give up. Long loops
+  // call this now and then.
   void poll();
 
   // For loops of tiny steps, where reading the clock at each would show.
@@ -33,7 +41,34 @@ class Control {
   // Cancels the call. The first error is the one that the calling thread rethrows.
   void fail(std::exception_ptr error) noexcept;
 
-  bool out_of_time() const;
+  bool has_deadline() const { return max_seconds_ < kInfinity; }
+  double seconds_left() const;  // negative after the deadline
+  bool out_of_time() const { return seconds_left() <= 0; }
+
+  // Calls work(), and returns whether it ran to its end. Soon after the deadline it is abandoned at
+  // its next poll, on whichever threads share it, unless its `cost` in multiply-adds is brief.
+  template <class Work>
+  bool in_time(Work&& work, double cost = kInfinity) {
+    const Abandonable scope(Abandonable::is_on() || cost > kBriefWork);
+    try {
+      work();
+      return true;
+    } catch (const OutOfTime&) {
+      return false;
+    }
+  }
+
+  // While it lives, it says whether this thread's work is that of in_time().
+  class Abandonable {
+   public:
+    explicit Abandonable(bool on) : was_on_(std::exchange(is_on(), on)) {}
+    ~Abandonable() { is_on() = was_on_; }
+    Abandonable(const Abandonable&) = delete;
+    static bool& is_on();
+
+   private:
+    const bool was_on_;
+  };
 
   void expect_subproblems(Index count) { subproblems_ = count; }
   void advance(double share_of_subproblem);

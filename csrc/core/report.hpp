@@ -38,7 +38,7 @@ class Monitor {
   Monitor(StopRule rule, Control& control) : rule_(rule), control_(control) {}
 
   double tol() const { return rule_.tol; }
-  const Control& control() const { return control_; }
+  Control& control() const { return control_; }
   Index iterations_left() const;
   void count(Index iterations = 1) { report_.iterations += iterations; }
   // Forgets the iterations and the history, for a solver that starts afresh.
@@ -51,6 +51,10 @@ class Monitor {
   std::optional<StopReason> limit_reached();
 
   Report finish(StopReason reason, double objective, double duality_gap, double kkt_violation);
+  // For a subproblem that had no time to measure its model.
+  Report give_up(double objective = kNaN) {
+    return finish(StopReason::kMaxTime, objective, kInfinity, kInfinity);
+  }
 
  private:
   void show_progress(double share);

@@ -22,6 +22,8 @@ struct Team::Job {
   const std::function<void(Index)>& task;
   const Index count;
   const int depth;
+  const bool is_abandonable = Control::Abandonable::is_on();
+  std::atomic<bool> is_abandoned = false;
   std::atomic<Index> next = 0;
   std::atomic<int> helpers = 0;
 };
@@ -49,6 +51,7 @@ void Team::share(Index count, const std::function<void(Index)>& task) {
   }
   help_until(job.depth, [&] { return job.helpers == 0; });
   control_.poll();
+  if (job.is_abandoned) throw OutOfTime{};
 }
 
 void Team::start_workers() {
@@ -66,11 +69,15 @@ void Team::start_workers() {
 
 void Team::work_on(Job& job) noexcept {
   const int outer_depth = std::exchange(loop_depth, job.depth);
+  const Control::Abandonable scope(job.is_abandonable);
   try {
     for (Index i; (i = job.next++) < job.count;) {
       control_.poll();
       job.task(i);
     }
+  } catch (const OutOfTime&) {
+    job.next = job.count;
+    job.is_abandoned = true;
   } catch (...) {
     job.next = job.count;
     control_.fail(std::current_exception());

@@ -73,6 +73,8 @@ class Gram {
 
   // Rough multiply-adds for one kernel value.
   virtual double cost() const = 0;
+  // The same for a product with so many rows and columns.
+  virtual double product_cost(Index rows, Index cols) const { return cost() * rows * cols; }
 
   // Whether one row costs as little for each value as a block does, as when K is stored.
   virtual bool has_cheap_rows() const = 0;
@@ -125,6 +127,9 @@ class GramWrapper : public Gram {
 
   Index size() const override { return inner_.size(); }
   double cost() const override { return inner_.cost(); }
+  double product_cost(Index rows, Index cols) const override {
+    return inner_.product_cost(rows, cols);
+  }
   bool has_cheap_rows() const override { return inner_.has_cheap_rows(); }
   bool is_symmetric() const override { return inner_.is_symmetric(); }
   Precision fastest_precision() const override { return inner_.fastest_precision(); }

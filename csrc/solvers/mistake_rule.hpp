@@ -60,7 +60,9 @@ Report run_passes(Targets targets, const PerceptronOptions& options, double row_
   for (Index idle_passes = 0;;) {
     if (const auto limit = monitor.limit_reached()) return monitor.finish(*limit, loss, kNaN, kNaN);
     if (options.shuffles) random.shuffle(order);
-    const PassResult result = pass(order);
+    PassResult result;
+    if (!control.in_time([&] { result = pass(order); }, rows * row_cost))
+      return monitor.finish(StopReason::kMaxTime, loss, kNaN, kNaN);
     loss = result.loss;
     monitor.count();
     monitor.record(loss, result.mistakes / rows);

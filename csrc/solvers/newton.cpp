@@ -36,7 +36,7 @@ bool NewtonWatch::has_stalled(double value, double criterion) {
   return ++idle_steps_ > kIdlePatience || ++slow_steps_ > kSlowPatience;
 }
 
-Newton::Newton(Objective& objective, std::span<double> point, const Control& control)
+Newton::Newton(Objective& objective, std::span<double> point, Control& control)
     : objective_(objective),
       point_(point),
       control_(control),
@@ -83,7 +83,14 @@ bool Newton::try_full_step() {
 }
 
 void Newton::find_direction(double accuracy) {
-  const Index max_products = objective_.prepare_preconditioner(std::exchange(last_products_, 0));
+  Index max_products = 0;
+  const auto prepare = [&] {
+    max_products = objective_.prepare_preconditioner(std::exchange(last_products_, 0));
+  };
+  if (!control_.in_time(prepare)) {
+    first_slope_ = 0;
+    return;
+  }
   if (objective_.has_costly_preconditioner()) {
     next_conjugate_direction();
   } else if (max_products == 0) {
@@ -240,8 +247,8 @@ Report minimise_unpenalised(Objective& objective, std::span<double> point, bool 
   for (NewtonWatch watch;; monitor.count()) {
     const double value = newton.value(), gain = newton.aim(is_close ? kPrecise : Newton::kRoughly);
     const bool was_close = std::exchange(is_close, gain <= monitor.tol() * scale);
-    monitor.record(value, gain / scale);
     std::optional<StopReason> reason = monitor.limit_reached();
+    monitor.record(value, reason == StopReason::kMaxTime && gain == 0 ? kNaN : gain / scale);
     if (!reason && watch.has_stalled(value, gain)) reason = StopReason::kStalled;
     // The deadline may have cut the direction short, and with it the gain.
     if (is_close && was_close && !monitor.control().out_of_time()) {

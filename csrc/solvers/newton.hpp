@@ -24,7 +24,7 @@ class Newton {
   // In effect no limit on the step length, but small enough not to overflow.
   static constexpr double kAnyLength = 1e12;
 
-  Newton(Objective& objective, std::span<double> point, const Control& control);
+  Newton(Objective& objective, std::span<double> point, Control& control);
 
   // Call this when the objective or the point has changed.
   void evaluate();
@@ -48,7 +48,7 @@ class Newton {
 
   Objective& objective_;
   const std::span<double> point_;
-  const Control& control_;
+  Control& control_;
   Vector gradient_, direction_;
   Vector last_gradient_;  // of nonlinear conjugate gradients, and its preconditioned square
   double last_square_ = 0;

@@ -1,7 +1,7 @@
 """What a fit says about its own result."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -17,13 +17,13 @@ _SUBPROBLEMS_IN_HISTORY = 64
 # From the best outcome to the worst, each with its cause and remedy.
 _ADVICE = {
     "converged": "",
-    "max_iter": "it reached max_iter. Raise max_iter, or leave it at its default of no limit.",
-    "max_time": "it reached max_time. Allow more time, or go on from here with warm_start=True.",
+    "max_iter": "it reached max_iter. Raise max_iter, or set it to None for no limit.",
     "stalled": (
         "progress stalled, as it does when the problem is too ill-conditioned for float64 at this "
-        "tol. Scale the features (scaling with StandardScaler usually cures it), regularise more "
-        "(a smaller, finite C or a larger alpha), or raise tol."
+        "tol. Scale the features (scaling with StandardScaler usually cures it), regularise more, "
+        "or raise tol."
     ),
+    "max_time": "it reached max_time. Allow more time, or go on from here with warm_start=True.",
     "unbounded": (
         "the classes are separable, wholly or in part, so with no penalty there is no optimum and "
         "the weights grow without bound. Use a finite C."
@@ -43,14 +43,16 @@ class FitReport(Saved):
     converged : bool
         Whether the stopping rule holds for every subproblem, in float64.
     stop_reason : str
-        The worst ending of any subproblem: "converged"; "max_iter" or "max_time" for a limit;
-        "stalled" if progress ceased; or "unbounded" if there is no optimum.
+        The worst ending of any subproblem: "converged"; "max_iter"; "stalled" if progress ceased;
+        "max_time"; or "unbounded" if there is no optimum.
     objective : float
         The dual objective for the kernel SVMs, the sum of the eigenvalues for ``KernelPCA``, and
-        otherwise the primal objective. It is summed over subproblems.
+        otherwise the primal objective. It is summed over subproblems. It is NaN if ``max_time``
+        left no time to compute it.
     duality_gap : float or None
         An upper bound on the distance from ``objective`` to the optimum. None where there is no
-        dual, as with no penalty or an indefinite kernel.
+        dual, as with no penalty or an indefinite kernel, and for a kernel SVR's hard tube. Infinite
+        if ``max_time`` left no time to find a bound.
     kkt_violation : float or None
         The largest violation of the optimality conditions, if the solver measures one.
     history : dict of arrays
@@ -107,9 +109,13 @@ class PythonOutcome:
 CONSTANT_MODEL = PythonOutcome("converged", 0, 0.0, np.zeros((1, 3)), 0.0, 0.0)
 
 
+def worst_reason(reasons: Iterable[str]) -> str:
+    return max(set(reasons), key=list(_ADVICE).index)
+
+
 def summarise(outcomes: Sequence[Outcome], *, scale: float = 1, has_dual: bool = True) -> FitReport:
     """Merge the subproblems' outcomes. ``scale`` converts the solver's objective to the user's."""
-    reason = max({outcome.stop_reason for outcome in outcomes}, key=list(_ADVICE).index)
+    reason = worst_reason(outcome.stop_reason for outcome in outcomes)
     gap = scale * sum(outcome.duality_gap for outcome in outcomes)
     violation = scale * max(outcome.kkt_violation for outcome in outcomes)
     histories = [outcome.history for outcome in outcomes[:_SUBPROBLEMS_IN_HISTORY]]

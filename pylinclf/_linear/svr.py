@@ -1,6 +1,7 @@
 """Linear support vector regression."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -16,10 +17,17 @@ from .._data.sparse import on_columns, used_columns
 from .._data.targets import as_training_weights, require_some_weight
 from .._data.values import as_values
 from .._estimator.base import by_rows, fits, require_finite
-from .._estimator.parameters import COMMON_RULES, one_of, stop_rule
+from .._estimator.parameters import COMMON_RULES, POSITIVE_OR_INFINITE, one_of, stop_rule
 from .._estimator.regressor import Regressor, warn_if_inside_tube
-from .._estimator.report import CONSTANT_MODEL, Outcome, summarise, warn_unless_converged
+from .._estimator.report import (
+    CONSTANT_MODEL,
+    Outcome,
+    PythonOutcome,
+    summarise,
+    warn_unless_converged,
+)
 from .._runtime.run import Run
+from .._solvers.machines import NoMarginError
 from .._solvers.tube import TubeUnits
 from .base import LinearModel, centred, require_model_memory, uncentred
 from .export import linear_svr_to_sklearn
@@ -28,6 +36,12 @@ _LOSSES = {
     "epsilon_insensitive": _core.Loss.TUBE,
     "squared_epsilon_insensitive": _core.Loss.SQUARED_TUBE,
 }
+# The values of C that are tried for a hard tube, if X and y have a size of 1.
+_PRICES = 100.0 ** np.arange(1, 12)
+# A target may lie outside a hard tube by this share of the targets' range, if tol is less.
+_LEAST_SLACK = 1e-10
+
+_Fit = tuple[Array, Sequence[Outcome]]  # the coefficient tables, and their outcomes
 
 
 class LinearSVR(LinearModel, Regressor):
@@ -44,7 +58,11 @@ class LinearSVR(LinearModel, Regressor):
     epsilon : float, default=0.0
         Errors up to this cost nothing. It is in the units of y. If all targets fit inside this
         tube, the model is the middle of their range, and the fit warns.
-    {tol/gap, C}
+    {tol/gap}
+    C : float, default=1.0
+        The price of an error beyond ``epsilon``. A smaller value regularises more. ``np.inf`` asks
+        for a hard tube, which holds every target to within ``tol`` times their range, and raises a
+        ``ValueError`` if there is none.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
         Whether the error beyond ``epsilon`` counts as it is, or squared. The first poses the same
         problem as ``SVR(kernel="linear")``.
@@ -70,7 +88,7 @@ class LinearSVR(LinearModel, Regressor):
     """
 
     _has_flat_coef = True
-    _rules: ClassVar = COMMON_RULES | {"loss": one_of(*_LOSSES)}
+    _rules: ClassVar = COMMON_RULES | {"C": POSITIVE_OR_INFINITE, "loss": one_of(*_LOSSES)}
 
     def __init__(
         self,
@@ -102,9 +120,9 @@ class LinearSVR(LinearModel, Regressor):
         ----------
         {X, y/values, sample_weight}
         """
-        is_distributed = is_dask(X) and _LOSSES[self.loss] == _core.Loss.SQUARED_TUBE
+        is_smooth = _LOSSES[self.loss] == _core.Loss.SQUARED_TUBE and math.isfinite(self.C)
         with Run(self) as run:
-            if is_distributed:
+            if is_dask(X) and is_smooth:
                 self._keep_report(*self._fit_on_dask(X, y, sample_weight, run))
             else:
                 points = self._read_training_rows(X, run.untimed)
@@ -155,18 +173,46 @@ class LinearSVR(LinearModel, Regressor):
         if used is not None:
             points = Points(on_columns(points.data, used))
         centre = find_centre(points, weights) if self.fit_intercept else NO_CENTRE
-        tables, _, outcomes = _core.train_linear(
-            design=_core.Design(points.matrix, centre),
-            **units.core_arguments(_LOSSES[self.loss], y, self.C * weights, self.epsilon),
-            l1=0,
-            l2=1,
-            has_intercept=bool(self.fit_intercept),
-            method=_core.Method.AUTO,
-            start=self._start(units, centre, used),
-            rule=stop_rule(self.tol, self.max_iter),
-            wants_slopes=False,
-            execution=run.stage(1),
-            scales=np.array(scales, dtype=np.float64),
+        design = _core.Design(points.matrix, centre)
+
+        def solve(loss: _core.Loss, costs: Array, start: Array | None, share: float) -> _Fit:
+            tables, _, outcomes = _core.train_linear(
+                design=design,
+                **units.core_arguments(loss, y, costs, self.epsilon),
+                l1=0,
+                l2=1,
+                has_intercept=bool(self.fit_intercept),
+                method=_core.Method.AUTO,
+                start=start,
+                rule=stop_rule(self.tol, self.max_iter),
+                wants_slopes=False,
+                execution=run.stage(share),
+                scales=np.array(scales, dtype=np.float64),
+            )
+            return tables, outcomes
+
+        def solve_hard_tube() -> _Fit:
+            """The plain loss is an exact penalty: a C that holds all rows in is enough."""
+            is_live, tables = weights > 0, None
+            slack = max(self.tol, _LEAST_SLACK) * np.abs(y[is_live] - units.centre).max()
+            for price in _PRICES * units.spread / max(points.magnitude, 1e-100) ** 2:
+                tables, outcomes = solve(_core.Loss.TUBE, price * is_live, tables, 1 / len(_PRICES))
+                table = units.from_solver(tables[0])[None]
+                errors = design.scores(table[:, :-1], table[:, -1], run.untimed)[:, 0] - y
+                if np.abs(errors[is_live]).max() <= self.epsilon + slack:
+                    return tables, outcomes
+                if (last := outcomes[0]).stop_reason in ("max_iter", "max_time"):
+                    facts = last.stop_reason, last.iterations, last.objective, last.history
+                    return tables, [PythonOutcome(*facts, duality_gap=math.inf)]
+            raise NoMarginError(
+                "There is no hard tube (C=inf): no linear function is within "
+                f"epsilon={self.epsilon:g} of every target. Raise epsilon, or use a finite C."
+            )
+
+        tables, outcomes = (
+            solve_hard_tube()
+            if math.isinf(self.C)
+            else solve(_LOSSES[self.loss], self.C * weights, self._start(units, centre, used), 1)
         )
 
         def finish(model: Self, step: slice) -> None:

@@ -9,6 +9,10 @@ from .. import _core
 from .threads import thread_count
 
 
+class OutOfTimeError(Exception):
+    """The deadline has passed. The solver catches this, and returns the best model that it has."""
+
+
 def execution(n_jobs: int | None = None) -> _core.Execution:
     """For work that has no deadline and shows no progress."""
     return _core.Execution(thread_count(n_jobs))
@@ -57,6 +61,22 @@ class Run:
             self._heartbeat()
         if self._bar is not None:
             self._bar.update(max(min(progress, 1) - self._bar.n, 0))
+
+    def check(self) -> None:
+        if self.seconds_left == 0:
+            raise OutOfTimeError
+
+    @property
+    def abandonable(self) -> _core.Execution:
+        """For work with no partial result. Unless it is brief, it raises ``OutOfTimeError``."""
+        if self._deadline == math.inf:
+            return self.untimed
+
+        def poll(_: float) -> None:
+            self.show(0)
+            self.check()
+
+        return _core.Execution(self.untimed.threads, math.inf, poll)
 
     def stage(self, share: float = 1) -> _core.Execution:
         """An ``Execution`` with the time that is left, for the next ``share`` of the fit."""

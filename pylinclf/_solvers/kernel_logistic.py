@@ -21,7 +21,7 @@ from .._data.targets import Targets
 from .._estimator.parameters import Limits, iteration_limit, stop_rule
 from .._estimator.report import Outcome, PythonOutcome
 from .._runtime.memory import cache_bytes
-from .._runtime.run import Run
+from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
 from .landmarks import (
     Landmarks,
@@ -32,7 +32,7 @@ from .landmarks import (
     quick_landmarks,
 )
 from .solution import KernelSolution, KernelStart
-from .steps import OutOfTimeError, Steps
+from .steps import Steps
 
 # The preconditioner has landmarks times outputs unknowns, and is factored at every step.
 _MOST_UNKNOWNS = 2000

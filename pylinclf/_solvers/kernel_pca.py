@@ -18,18 +18,20 @@ from .._estimator.base import require_finite
 from .._estimator.parameters import Limits, iteration_limit
 from .._estimator.report import PythonOutcome
 from .._runtime.memory import batches, cache_bytes, require_memory
-from .._runtime.run import Run
+from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
 from .householder import eigenpairs
 from .krylov import basis_size, largest_eigenpairs, residual_scales, starting_block
 from .lanczos import lanczos_eigenpairs
 from .landmarks import quick_landmarks
 from .spectrum import fits_in_cache, require_no_overflow, stored_matrix
-from .steps import OutOfTimeError, Steps
+from .steps import Steps
 
 _BEST_TOL = 1e-10
 # A fit that runs out of time before it has any estimates finds only so many components.
 _QUICK_COMPONENTS = 16
+# It makes an exact product with K only if that takes at most so many multiply-adds.
+_QUICK_WORK = 1e10
 # A kernel is nearly constant if its diagonal is within this share of its mean.
 _FLAT = 1e-3
 _FEW_ROWS = 1500  # a product with their stored matrix is over before a thread could start
@@ -162,19 +164,24 @@ def _solve_by_blocks(
 def _solve_quickly(
     gram: TrainingGram, count: int, least: int, span: Array | None, run: Run
 ) -> Spectrum:
-    """Rough components, for a fit that is out of time, at the cost of one Gram product.
+    """Rough components, for a fit that is out of time, at the cost of one Gram product at most.
 
     They are the Rayleigh-Ritz estimates in ``span``, which holds the last fit's eigenvectors, or
-    else in the span of a few landmarks.
+    else in the span of a few landmarks. On many rows, their approximation stands in for K.
     """
     rows, steps = len(gram.points), Steps.of(run).untimed
-    if span is None:
+    is_exact = gram.expression.cost * rows**2 <= _QUICK_WORK
+    if span is None or not is_exact:
         features = quick_landmarks(gram, np.ones(rows), steps).features
-        features -= features.mean(axis=0)
-        span = features @ eigenpairs(features.T @ features, steps, _QUICK_COMPONENTS)[1]
+    if span is None:
+        centred = features - features.mean(axis=0)
+        span = centred @ eigenpairs(centred.T @ centred, steps, _QUICK_COMPONENTS)[1]
     # The first vector is constant. Its image gives the means, and the others are centred.
     basis = np.linalg.qr(np.column_stack([np.ones(rows), span]))[0]
-    images = require_finite(gram.expression.product(np.arange(rows), basis, run.untimed))
+    if is_exact:
+        images = require_finite(gram.expression.product(np.arange(rows), basis, run.untimed))
+    else:
+        images = require_finite(features @ (features.T @ basis))
     means = images[:, 0] / basis[:, 0].sum()
     basis, images = basis[:, 1:], images[:, 1:] - images[:, 1:].mean(axis=0)
     values, mixes = eigenpairs(basis.T @ images, steps, count)
@@ -183,6 +190,7 @@ def _solve_quickly(
         np.abs(values).max(initial=0) or 1
     )
     error, total = np.linalg.norm(residuals, axis=0).max(initial=0), values[:found].sum()
+    error = error if is_exact else np.nan
     # Components that were not found are zero.
     missing = max(least - found, 0)
     values = np.insert(values, found, np.zeros(missing))

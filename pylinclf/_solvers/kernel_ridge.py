@@ -12,6 +12,7 @@ product with K. Those may be in float32. The residual is recomputed in float64 b
 convergence, which is iterative refinement.
 """
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,7 +27,7 @@ from .._data.points import Array
 from .._estimator.parameters import Limits, iteration_limit
 from .._estimator.report import HISTORY_LENGTH, PythonOutcome
 from .._runtime.memory import batches, cache_bytes, require_memory
-from .._runtime.run import Run
+from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
 from .cholesky import Cholesky
 from .householder import eigenpairs
@@ -35,7 +36,7 @@ from .least_squares import LARGEST_CAREFUL_SIDE, LeastSquares
 from .nystroem_inverse import nystroem_inverse
 from .solution import KernelSolution
 from .spectrum import fits_in_cache, require_no_overflow, stored_matrix
-from .steps import OutOfTimeError, Steps
+from .steps import Steps
 
 Operator = Callable[[Array], Array]
 
@@ -68,11 +69,13 @@ def solve_kernel_ridge(
     sizes = np.abs(np.sqrt(weights)[:, None] * (targets - offsets)).max(axis=0)
     units = np.ldexp(1.0, np.minimum(np.frexp(sizes)[1], 0))
     targets = np.where(weights[:, None] > 0, targets - offsets, 0) / units
+    solution = None
     if gram.is_linear and gram.points.features <= min(len(weights), LARGEST_CAREFUL_SIDE):
-        solution = _solve_by_features(
-            limits, has_intercept, gram, targets, units, weights, alpha, run
-        )
-    else:
+        with contextlib.suppress(OutOfTimeError):
+            solution = _solve_by_features(
+                limits, has_intercept, gram, targets, units, weights, alpha, run
+            )
+    if solution is None:
         system = KernelRidgeSystem(limits, has_intercept, gram, units, weights, alpha, run)
         try:
             solution = system.solve(targets, start / units)
@@ -109,7 +112,7 @@ def _solve_by_features(
     X X' would be larger than X, and would round away a small column beside a large one.
     """
     require_moderate(gram.points.magnitude)
-    work = run.untimed
+    work = run.abandonable
     problem = LeastSquares(gram.centred, NO_CENTRE, targets, weights, alpha, has_intercept, work)
     table = problem.solve_tall()
     w, errors = table[:, :-1].copy(), problem.errors(table)

@@ -13,10 +13,10 @@ import numpy as np
 
 from .._data.points import Array
 from .._estimator.report import HISTORY_LENGTH, PythonOutcome
-from .._runtime.run import Run
+from .._runtime.run import OutOfTimeError, Run
 from .householder import eigenpairs
 from .spectrum import require_no_overflow
-from .steps import OutOfTimeError, Steps
+from .steps import Steps
 
 _BLOCKS_BEFORE_RESTART = 8
 _IDLE_STEPS = 60

@@ -47,11 +47,13 @@ class LinearFit:
 class PrimalSolution:
     coef: Array  # the duals, in the layout of ``pairs``
     models: dict[int, tuple[Array, float]]  # [w, b] of each pair, and its duality gap
+    intercepts: Array
     iterations: Array
 
     @classmethod
     def empty(cls, rows: int, classes: int) -> Self:
-        return cls(np.zeros((rows, classes - 1)), {}, np.zeros(pair_count(classes), dtype=int))
+        pairs = pair_count(classes)
+        return cls(np.zeros((rows, classes - 1)), {}, np.zeros(pairs), np.zeros(pairs, dtype=int))
 
     @classmethod
     def of(cls, fit: LinearFit) -> Self:
@@ -61,6 +63,7 @@ class PrimalSolution:
 
     def add(self, pair: int, places: Any, fit: LinearFit) -> None:
         self.coef[places], self.iterations[pair] = fit.coef, fit.iterations
+        self.intercepts[pair] = fit.table[-1]
         if len(self.iterations) * len(fit.table) <= _MOST_KEPT_VALUES:
             self.models[pair] = fit.table, fit.duality_gap
 

@@ -15,7 +15,11 @@ from .tube import TubeUnits
 
 
 class NoMarginError(ValueError):
-    """A hard margin was asked for, and there is none."""
+    """The problem has no solution: no margin between classes, no hard tube, or no boundary."""
+
+
+def _is_unbounded(result: "_core._SvmResult") -> bool:
+    return any(outcome.stop_reason == "unbounded" for outcome in result[-1])
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,20 @@ class OneVsOne(SvmTraining):
 
     def _train(self, job: _core.SvmJob) -> "_core._SvmResult":
         result = _core.train_svm(job, self.labels, self.classes, self.nu)
-        if self.nu is None and any(outcome.stop_reason == "unbounded" for outcome in result[-1]):
+        if not _is_unbounded(result):
+            return result
+        if self.nu is None:
             raise NoMarginError(
                 "The hard margin (C=inf) vanishes: with this kernel the classes are not separable, "
                 "or only by under 1e-6 of the data's radius. Use a finite C, and scale X if its "
                 "magnitude is extreme."
             )
-        return result
+        raise NoMarginError(
+            f"There is no margin at nu={self.nu:g}: with this kernel two classes overlap by more "
+            "than that share of their rows, or leave under 1e-4 of the data's radius between "
+            "them. Raise nu, or use a more flexible kernel. Scale X if its features differ "
+            "much in size."
+        )
 
     def _solve_primal(self, route: LinearRoute, bounds: Array, is_open: Array) -> PrimalSolution:
         labels, classes, points = self.labels, self.classes, route.points
@@ -48,6 +59,8 @@ class OneVsOne(SvmTraining):
         for pair, (first, second) in enumerate(itertools.combinations(range(classes), 2)):
             if not (is_open[pair] and members[first].size and members[second].size):
                 continue
+            if pair and route.run.seconds_left == 0:
+                break
             rows = np.arange(len(points))
             if classes > 2:
                 rows = np.sort(np.concatenate([members[first], members[second]]))
@@ -67,6 +80,8 @@ class Regression(SvmTraining):
 
     epsilon-SVR:  maximise  y'beta - epsilon sum |beta_i| - beta' K beta / 2
     nu-SVR:       maximise  y'beta - beta' K beta / 2  with  sum |beta_i| <= nu sum(bound)
+
+    Infinite bounds ask epsilon-SVR for a hard tube.
     """
 
     y: Array
@@ -74,7 +89,14 @@ class Regression(SvmTraining):
     nu: float | None = None
 
     def _train(self, job: _core.SvmJob) -> "_core._SvmResult":
-        return _core.train_svr(job, self.y, self.epsilon, self.nu)
+        result = _core.train_svr(job, self.y, self.epsilon, self.nu)
+        if _is_unbounded(result):
+            raise NoMarginError(
+                "There is no hard tube (C=inf): no function of this model keeps every target in "
+                "the tube, or only one that is too steep for float64. Use a finite "
+                "C, and scale X if its features differ much in size."
+            )
+        return result
 
     def _solve_primal(self, route: LinearRoute, bounds: Array, is_open: Array) -> PrimalSolution:
         units = TubeUnits.of(self.y[bounds > 0], has_intercept=True)

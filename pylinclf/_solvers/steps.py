@@ -25,10 +25,6 @@ _READING_COST = 64
 _FEWEST_ROWS = 256
 
 
-class OutOfTimeError(Exception):
-    """The deadline has passed. The solver catches this, and returns the best model that it has."""
-
-
 def bands(stop: int, size: int, start: int = 0) -> list[slice]:
     """Cut the range from ``start`` to ``stop`` into slices of at most ``size``."""
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
@@ -53,15 +49,13 @@ class Steps:
         return Steps(self.threads)
 
     def check(self) -> None:
-        if self.run is not None and self.run.seconds_left == 0:
-            raise OutOfTimeError
+        if self.run is not None:
+            self.run.check()
 
     def execution(self) -> _core.Execution:
         """For a call into the core that is abandoned at the deadline."""
         self.check()
-        if self.run is None or self.run.seconds_left == np.inf:
-            return _core.Execution(self.threads)
-        return _core.Execution(self.threads, np.inf, lambda _: self.check())
+        return _core.Execution(self.threads) if self.run is None else self.run.abandonable
 
     def each(self, step: Callable[[slice], None], parts: Iterable[slice]) -> None:
         """Threads claim the parts one by one, and the caller works too."""

@@ -7,6 +7,7 @@ where the box of row i is C times its weight. The core solves it by sequential m
 (SMO) with second-order selection of pairs. With the linear kernel, a linear solver may go first.
 """
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from .._data.points import Array
 from .._estimator.parameters import Limits, stop_rule
 from .._estimator.report import Outcome, PythonOutcome
 from .._runtime.memory import cache_bytes, require_memory
-from .._runtime.run import Run
+from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
 from .linear_svm import LinearRoute, PrimalSolution, is_too_wide
 from .pairs import coef_by_pair, pair_count, pairs_of_classes, sum_by_pair
@@ -42,11 +43,20 @@ class Solution:
     """A model of all pairs, for the Gram's centred points, in the layout of pairs.py."""
 
     coef: Array
-    intercepts: Array
-    squared_norms: Array  # of w
+    intercepts: Array  # NaN if max_time has left a pair at a warm start
+    squared_norms: Array  # of w; likewise
     outcomes: Sequence[Outcome]
     iterations: Array
     linear_coef: Array | None = None  # the linear kernel's w, unless it is much larger than X
+
+    @property
+    def is_cut(self) -> bool:
+        return any(outcome.stop_reason == "max_time" for outcome in self.outcomes)
+
+    def resuming(self, intercepts: Array) -> Self:
+        """Each pair that has been left at its start gets that start's entry of ``intercepts``."""
+        is_left = np.isnan(self.intercepts)
+        return replace(self, intercepts=np.where(is_left, intercepts, self.intercepts))
 
     def conceding(self, is_lost: Array, intercepts: Array, labels: Array) -> Self:
         """These pairs have no optimum. Each gets w = 0, and its entry of ``intercepts``."""
@@ -78,17 +88,21 @@ class SvmTraining:
         """Solve the pairs that are open by a linear solver."""
         raise NotImplementedError
 
+    def require_memory(self, solutions: int, other_bytes: int = 0) -> None:
+        pairs = pair_count(self.classes)
+        each = pairs * _BYTES_PER_PAIR + 24 * len(self.labels) * self.classes
+        require_memory(
+            solutions * each + other_bytes,
+            f"One-vs-one over {self.classes:,} classes ({pairs:,} pairs)",
+            "If y is a regression target, use SVR. For this many classes, use "
+            "LogisticRegression or LinearSVC.",
+        )
+
     def solve(
         self, weights: Array, Cs: Sequence[float], start: Array | None, run: Run, share: float = 1
     ) -> list[Solution]:
         """Solve for each of the rising ``Cs``. A row of weight zero is left out."""
-        require_memory(
-            len(Cs)
-            * (pair_count(self.classes) * _BYTES_PER_PAIR + 24 * len(weights) * self.classes),
-            f"One-vs-one over {self.classes:,} classes ({pair_count(self.classes):,} pairs)",
-            "If y is a regression target, use SVR. For this many classes, use "
-            "LogisticRegression or LinearSVC.",
-        )
+        self.require_memory(len(Cs))
         with np.errstate(over="ignore", invalid="ignore"):
             bounds = np.where(weights > 0, Cs[0] * weights, 0)
         if math.isfinite(Cs[0]) and not np.isfinite(bounds).all():
@@ -98,13 +112,13 @@ class SvmTraining:
         scales = np.array([1, *(C / Cs[0] for C in Cs[1:])])
         if not self.gram.is_linear or math.isinf(Cs[0]):
             solutions = self._smo(
-                bounds, scales, start, run.stage(share), by_features=self.gram.is_linear
+                bounds, scales, start, run, share, by_features=self.gram.is_linear
             )
             return list(map(self._with_linear_coef, solutions))
         trials: Sequence[Solution | None] = [None] * len(Cs)
         if steps := smo_trial_steps(self.gram.centred, self.labels, self.classes, bounds):
             share /= 2
-            trials = self._smo(bounds, scales, start, run.stage(share), most_steps=steps)
+            trials = self._smo(bounds, scales, start, run, share, most_steps=steps)
         return [
             self._finish_linear(bounds * scale, trial, run, share / len(Cs))
             for scale, trial in zip(scales, trials, strict=True)
@@ -114,7 +128,7 @@ class SvmTraining:
         """A duality gap needs a positive semi-definite kernel, which the solution may refute."""
         if self.gram.is_mercer or not self.gram.seems_mercer:
             return self.gram.is_mercer
-        squared_norm = solution.squared_norms.sum()
+        squared_norm = np.nansum(solution.squared_norms)
         return bool(squared_norm >= -self.gram.noise * np.square(solution.coef).sum())
 
     def uncentre(self, solution: Solution) -> tuple[Any, Array]:
@@ -144,16 +158,20 @@ class SvmTraining:
         bounds: Array,
         scales: Array,
         start: Array | None,
-        work: _core.Execution,
+        run: Run,
+        share: float,
         *,
         most_steps: int | None = None,
         by_features: bool = False,
     ) -> list[Solution]:
         """``by_features`` takes the linear kernel's products as X (X' coef)."""
         limits = [n for n in (self.limits.max_iter, most_steps) if n is not None and n >= 0]
-        is_stored = not by_features and prefers_stored_matrix(self.gram, self.classes)
+        expression = self.gram.expression
+        if not by_features and prefers_stored_matrix(self.gram, self.classes):
+            with contextlib.suppress(OutOfTimeError):
+                expression = self.gram.stored(run.abandonable)
         job = _core.SvmJob(
-            expression=self.gram.stored(work) if is_stored else self.gram.expression,
+            expression=expression,
             bounds=bounds,
             scales=scales,
             start=start,
@@ -161,7 +179,7 @@ class SvmTraining:
             cache_bytes=cache_bytes(self.limits.cache_size, len(bounds)),
             shrinking=self.shrinking,
             linear_rows=self.gram.centred.matrix if by_features else None,
-            execution=work,
+            execution=run.stage(share),
         )
         coef, intercepts, norms, outcomes = self._train(job)
         iterations = np.reshape([outcome.iterations for outcome in outcomes], norms.shape)
@@ -184,16 +202,18 @@ class SvmTraining:
         if not is_too_wide(centred, self.classes):
             route = LinearRoute(centred, self.limits, run, share / 2)
             primal = self._solve_primal(route, bounds, np.broadcast_to(is_open, pairs))
-        start, iterations = primal.coef, primal.iterations
+        start, intercepts, iterations = primal.coef, primal.intercepts, primal.iterations
         if trial:
             start = np.where(
                 is_open[pairs_of_classes(self.classes)][self.labels], start, trial.coef
             )
+            intercepts = np.where(is_open, intercepts, trial.intercepts)
             iterations = np.where(is_open, iterations, trial.iterations)
-        (solution,) = self._smo(bounds, np.ones(1), start, run.stage(share / 2), by_features=True)
-        solution = self._with_linear_coef(
-            replace(solution, iterations=solution.iterations + iterations)
+        (solution,) = self._smo(bounds, np.ones(1), start, run, share / 2, by_features=True)
+        solution = replace(
+            solution.resuming(intercepts), iterations=solution.iterations + iterations
         )
+        solution = self._with_linear_coef(solution)
         # SMO stalls when w is lost in the cancellation of huge alphas, and the clock can stop the
         # linear solver before its alphas have caught up with its w. That w is then the better one.
         for pair, (table, gap) in primal.models.items():

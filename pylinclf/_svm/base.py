@@ -25,6 +25,12 @@ from .export import svm_to_sklearn
 from .record import SvmRecord
 
 
+def read_only(derived: Array) -> Array:
+    """For an attribute that is computed on each access, so that an edit cannot be lost."""
+    derived.flags.writeable = False
+    return derived
+
+
 def _equally_wide(points: Points, vectors: Any) -> tuple[Points, Any]:
     """The narrower of the two gets columns of zeros, which a sparse matrix does not store."""
     width = max(points.features, vectors.shape[1])
@@ -83,13 +89,13 @@ class SupportVectorMachine(OnPartitions, KernelEstimator):
 
     @property
     def coef_(self) -> Array:
-        """The coefficients w of each decision value, for the linear kernel only."""
+        """The coefficients w of each decision value, for the linear kernel only. Read-only."""
         self._require_fitted()
         if type(self.kernel_) is not kernels.Linear:
             raise AttributeError("coef_ is only available when using a linear kernel.")
-        if (linear_coef := self._linear_coef) is not None:
-            return np.array(linear_coef.toarray() if sp.issparse(linear_coef) else linear_coef)
-        return coef_by_pair(self.support_vectors_, self._support_labels(), self.dual_coef_.T)
+        if (coef := self._linear_coef) is None:
+            coef = coef_by_pair(self.support_vectors_, self._support_labels(), self.dual_coef_.T)
+        return read_only(np.array(coef.toarray() if sp.issparse(coef) else coef))
 
     def to_sklearn(self) -> Any:
         """Return scikit-learn's class of the same name, fitted, with the same predictions.
@@ -147,7 +153,9 @@ class SupportVectorMachine(OnPartitions, KernelEstimator):
         self.n_support_ = np.bincount(labels[support], minlength=groups).astype(np.int32)
         self.dual_coef_ = (self._sign() * solution.coef[support]).T
         linear_coef, intercepts = training.uncentre(solution)
-        self.intercept_ = self._sign() * intercepts
+        is_left = np.isnan(intercepts)  # at a warm start, by max_time
+        last = self.intercept_ if is_left.any() and hasattr(self, "intercept_") else 0
+        self.intercept_ = np.where(is_left, last, self._sign() * intercepts)
         self._linear_coef = None if linear_coef is None else self._sign() * linear_coef
         self.n_iter_ = solution.iterations.copy() if groups > 1 else int(solution.iterations[0])
         self.report_ = summarise(solution.outcomes, has_dual=training.has_dual(solution))

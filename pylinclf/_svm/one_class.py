@@ -10,9 +10,8 @@ from .._data.targets import as_training_weights
 from .._estimator.base import by_rows, fits
 from .._estimator.report import warn_unless_converged
 from .._runtime.run import Run
-from .._runtime.warning import warn
-from .._solvers.machines import OneClass
-from .base import SupportVectorMachine
+from .._solvers.machines import NoMarginError, OneClass
+from .base import SupportVectorMachine, read_only
 
 # An offset under this share of a score's terms is one that the solver does not tell from zero.
 _NO_OFFSET = 1e-6
@@ -26,7 +25,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         ||w||^2 / 2 + sum_i weight_i (max(0, rho - w . phi(x_i)) - nu rho)
 
     where phi is the kernel's feature map, by the solver of ``SVC``. The region is where
-    w . phi(x) exceeds rho. Training rows on its edge are inside.
+    w . phi(x) exceeds rho. Training rows on its edge are inside. If the rows surround the origin
+    of feature space there is no such region, and the fit raises a ``ValueError``.
 
     Parameters
     ----------
@@ -43,6 +43,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     ----------
     offset_ : ndarray of shape (1,)
         rho, which ``decision_function`` subtracts from ``score_samples``. It is ``-intercept_``.
+        To move the boundary, assign a new value: the array itself is read-only.
     {support_, support_vectors_, n_support_/single, dual_coef_/single, intercept_/single}
     {coef_/single, kernel_, n_iter_/single, fit_status_, shape_fit_}
     {report_, n_features_in_, feature_names_in_}
@@ -90,13 +91,14 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
             training = OneClass(*self._single_layout(gram), float(self.nu))
             (solution,) = training.solve(weights, [1], self._start(training.labels), run)
             self._keep(training, weights, solution, 1)
-        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
         terms = self.nu * weights[gram.live_rows] @ np.abs(gram.diagonal)
         if self.report_.converged and abs(self.offset_[0]) <= _NO_OFFSET * terms:
-            warn(
+            raise NoMarginError(
                 "OneClassSVM found no boundary: with this kernel the rows surround the origin, so "
-                "all scores are about zero. Use the RBF kernel, or move the rows off the origin."
+                "all scores are about zero. Raise nu, use the RBF kernel, or move the rows off the "
+                "origin."
             )
+        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -112,7 +114,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def offset_(self) -> Array:
         """rho, the score on the boundary."""
         self._require_fitted()
-        return -np.asarray(self.intercept_)
+        return read_only(-np.array(self.intercept_, ndmin=1))
 
     @offset_.setter
     def offset_(self, offset: Any) -> None:

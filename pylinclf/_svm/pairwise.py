@@ -1,5 +1,6 @@
 """A support vector classifier: a machine for each pair of classes, votes and probabilities."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from .._data.targets import NEVER, Targets, encode_targets
 from .._estimator.base import by_rows, fits, only_if
 from .._estimator.classifier import Classifier, is_batch
 from .._estimator.parameters import DEPRECATED, FLAG, one_of
-from .._estimator.report import summarise, warn_unless_converged
+from .._estimator.report import warn_unless_converged
 from .._runtime.run import Run, execution
 from .._solvers import platt
 from .._solvers.machines import OneVsOne
@@ -56,6 +57,8 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
             targets = encode_targets(y, sample_weight, self.class_weight, len(points))
             gram = self._bind(points, targets.sample_weights, run.untimed, has_intercept=True)
             training = self._training(gram, targets)
+            if _wants_probability(self):
+                platt.require_memory(training)
             share = 1 / (1 + platt.FOLDS * _wants_probability(self))
             start = self._start(targets.labels) if self._can_warm_start(targets.classes) else None
             (solution,) = training.solve(targets.weights, [self._cost()], start, run, share)
@@ -176,15 +179,17 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         if _wants_probability(self):
             random = check_random_state(self.random_state)
-            decisions, outcomes = platt.held_out_decisions(
-                training, targets, self._cost(), solution, random, run
-            )
+            held_out = platt.held_out(training, targets, self._cost(), solution, random, run)
             # Class weights are left out, so that the probabilities are those of the data.
-            counts = targets.sample_weights * (targets.weights > 0)
-            self.probA_, self.probB_ = platt.fit_sigmoids(decisions, targets.labels, counts)
-            if self.report_.converged:
-                reason = summarise(outcomes).stop_reason
-                self._warn_unless_converged(reason, "A fold for predict_proba", targets)
+            counts = targets.sample_weights * held_out.is_judged
+            self.probA_, self.probB_ = platt.fit_sigmoids(
+                held_out.decisions, targets.labels, counts
+            )
+            if self.report_.converged and held_out.stop_reason == "max_time":
+                self.report_ = replace(self.report_, converged=False, stop_reason="max_time")
+                self.fit_status_ = 1
+            elif self.report_.converged:
+                warn_unless_converged(held_out.stop_reason, "A fold for predict_proba")
 
     def _restore(self, record: SvmRecord, features: int) -> None:
         """``classes_`` must be set first."""

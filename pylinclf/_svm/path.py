@@ -1,5 +1,7 @@
 """Support vector machines along rising values of C. SMO starts each from the one before."""
 
+import contextlib
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +15,7 @@ from .._data.values import as_values
 from .._estimator.classifier import Classifier
 from .._estimator.path import Path, Step, with_C
 from .._runtime.memory import batch_rows
-from .._runtime.run import Run
+from .._runtime.run import OutOfTimeError, Run
 from .._solvers.pairs import pair_count, pairs_of_classes
 from .._solvers.svm import Solution, SvmTraining
 from ..kernels._training import TrainingGram
@@ -46,7 +48,7 @@ class SvmPath(Path):
             values, weights = as_values(y, rows), as_training_weights(weights, rows)
             training = model._training(self._bound(weights), values)
         solutions = training.solve(weights, Cs, self._starts.get(Cs[0]), self.run)
-        if self._stores_gram:
+        if self._stores_gram and not solutions[0].is_cut:
             self._starts[Cs[0]] = solutions[0].coef.copy()
 
         def fitted(C: float, solution: Solution) -> Any:
@@ -58,10 +60,12 @@ class SvmPath(Path):
                 own._keep(training, weights, solution, 1)
             return own
 
-        known = self._known_sums(training, solutions, held_out)
+        # A solution that max_time has cut is not scored, and nor are those after it.
+        finished = list(itertools.takewhile(lambda solution: not solution.is_cut, solutions))
+        known = self._known_sums(training, finished, held_out) if finished else []
         return [
             Step(partial(fitted, C, solution), sums)
-            for C, solution, sums in zip(Cs, solutions, known, strict=True)
+            for C, solution, sums in itertools.zip_longest(Cs, solutions, known)
         ]
 
     def _bound(self, weights: Array) -> TrainingGram:
@@ -70,7 +74,8 @@ class SvmPath(Path):
         work = self.run.untimed
         gram: TrainingGram = self.model._bind(self.points, weights, work, has_intercept=True)
         if self._stores_gram:
-            gram = self._stored = replace(gram, expression=gram.stored(work))
+            with contextlib.suppress(OutOfTimeError):
+                gram = self._stored = replace(gram, expression=gram.stored(self.run.abandonable))
         return gram
 
     def _known_sums(

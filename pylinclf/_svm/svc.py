@@ -113,7 +113,7 @@ class NuSVC(PairwiseClassifier):
     nu : float, default=0.5
         At most this share of a pair's weight is inside its margin, and at least this share is on
         support vectors. It cannot exceed twice the share of the lighter class. If the classes
-        overlap by more than ``nu`` there is no margin, and the fit warns.
+        overlap by more than ``nu`` there is no margin, and the fit raises a ``ValueError``.
     {kernel, degree, gamma, coef0}
     {shrinking, probability, tol/kkt, cache_size, class_weight, verbose, max_iter}
     {decision_function_shape, break_ties}
@@ -178,12 +178,6 @@ class NuSVC(PairwiseClassifier):
     def _warn_unless_converged(self, stop_reason: str, subject: str, targets: Targets) -> None:
         if stop_reason != "unbounded":
             return super()._warn_unless_converged(stop_reason, subject, targets)
-        if cause := _infeasibility(self.nu, targets, targets.weights):
-            message = f"{cause} class_weight has made it so, and the heavier class always wins."
-        else:
-            message = (
-                f"{subject} found no margin: with this kernel two classes overlap by more than "
-                f"nu={self.nu}, so their decisions are arbitrary. Raise nu, or use a more flexible "
-                "kernel."
-            )
+        cause = _infeasibility(self.nu, targets, targets.weights)
+        message = f"{cause} class_weight has made it so, and the heavier class always wins."
         warn(message, ConvergenceWarning)

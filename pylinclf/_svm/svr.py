@@ -1,6 +1,7 @@
 """Kernel support vector regression."""
 
-from typing import Any, Self
+import math
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from .._data.points import Array
 from .._data.targets import as_training_weights
 from .._data.values import as_values
 from .._estimator.base import by_rows, fits
+from .._estimator.parameters import POSITIVE_OR_INFINITE
 from .._estimator.regressor import Regressor, warn_if_inside_tube
 from .._estimator.report import warn_unless_converged
 from .._runtime.run import Run
@@ -17,6 +19,8 @@ from .base import SupportVectorMachine
 
 
 class SupportVectorRegressor(SupportVectorMachine, Regressor):
+    _rules: ClassVar = SupportVectorMachine._rules | {"C": POSITIVE_OR_INFINITE}
+
     def _training(self, gram: TrainingGram, y: Array) -> Regression:
         raise NotImplementedError
 
@@ -67,7 +71,10 @@ class SVR(SupportVectorRegressor):
 
     Parameters
     ----------
-    {kernel, degree, gamma, coef0, tol/svr, C}
+    {kernel, degree, gamma, coef0, tol/svr}
+    C : float, default=1.0
+        The price of an error beyond ``epsilon``. A smaller value regularises more. ``np.inf`` asks
+        for a hard tube, which holds every target, and raises a ``ValueError`` if there is none.
     epsilon : float, default=0.1
         Errors up to this cost nothing. It is in the units of y, and so is C. If all targets fit
         inside this tube, the model is the middle of their range, and the fit warns.
@@ -125,7 +132,10 @@ class NuSVR(SupportVectorRegressor):
     nu : float, default=0.5
         At most this share of the weight is outside the tube. Unless the tube's width is zero, at
         least this share is on support vectors.
-    {C, kernel, degree, gamma, coef0, shrinking, tol/svr, cache_size, verbose, max_iter}
+    C : float, default=1.0
+        The price of an error, and of the tube's width. A smaller value regularises more. ``np.inf``
+        asks for a hard tube of no width, and raises a ``ValueError`` if there is none.
+    {kernel, degree, gamma, coef0, shrinking, tol/svr, cache_size, verbose, max_iter}
     {max_time, warm_start, n_jobs}
 
     Attributes
@@ -163,4 +173,6 @@ class NuSVR(SupportVectorRegressor):
         self._store(locals())
 
     def _training(self, gram: TrainingGram, y: Array) -> Regression:
-        return Regression(*self._single_layout(gram), y, nu=float(self.nu))
+        # At an infinite price the tube has no width, whatever nu is.
+        nu = None if math.isinf(self.C) else float(self.nu)
+        return Regression(*self._single_layout(gram), y, nu=nu)

@@ -102,7 +102,7 @@ def test_kernel_ridge_copes_with_singular_and_indefinite_systems():
     y = np.sin(X[:, 0])
     least_squares = X @ np.linalg.lstsq(X, y, rcond=None)[0]
     assert_allclose(pl.KernelRidge(0).fit(X, y).predict(X), least_squares, atol=1e-9)
-    with pytest.warns(ConvergenceWarning, match="larger alpha"):
+    with pytest.warns(ConvergenceWarning, match="regularise more"):
         quadratic = pl.KernelRidge(0, kernel="poly", degree=2).fit(X, y)
     features = pl.kernels.feature_map(quadratic.kernel_, X)
     assert_allclose(

@@ -1,5 +1,7 @@
 """SVR, NuSVR, NuSVC and OneClassSVM, against LIBSVM, the numpy reference and their own theory."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,7 +9,7 @@ from scipy import sparse
 from sklearn import clone, svm
 from sklearn.exceptions import ConvergenceWarning
 
-from pylinclf import SVC, SVR, NuSVC, NuSVR, OneClassSVM, kernels
+from pylinclf import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM, kernels
 from pylinclf import _reference as ref
 
 from ..common import blobs, each, outputs, wavy_plane
@@ -176,16 +178,40 @@ def test_rows_on_the_one_class_margin_are_inliers():
     assert_array_equal(OneClassSVM().fit_predict(np.ones((10, 3))), 1)
 
 
-def test_a_one_class_machine_around_the_origin_says_so():
-    with pytest.warns(UserWarning, match="surround the origin"):
+def test_a_one_class_machine_around_the_origin_is_refused():
+    with pytest.raises(ValueError, match="surround the origin"):
         OneClassSVM(kernel="linear", nu=0.1).fit(X - X.mean(axis=0))
 
 
-def test_a_nu_too_small_for_a_margin_warns():
+def test_a_nu_too_small_for_a_margin_is_refused():
     X, y = blobs(200, sep=1)
-    with pytest.warns(ConvergenceWarning, match="no margin.*Raise nu"):
-        assert not NuSVC(nu=0.5, kernel="linear").fit(X, y).report_.converged
+    with pytest.raises(ValueError, match=r"no margin.*Raise nu"):
+        NuSVC(nu=0.5, kernel="linear").fit(X, y)
     assert NuSVC(nu=0.6, kernel="linear").fit(X, y).score(X, y) > 0.74
+
+
+def test_a_margin_that_keeps_thinning_is_refused_within_a_million_steps():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(8000, 4))
+    y = X[:, 0] + 1.5 * random.normal(size=8000) > 0
+    with pytest.raises(ValueError, match=r"no margin.*Raise nu"):
+        NuSVC(max_iter=1_000_000).fit(X, y)
+    assert NuSVC(nu=0.7).fit(X, y).score(X, y) > 0.68
+
+
+def test_the_advice_for_a_stalled_fit_names_only_parameters_that_exist():
+    with pytest.warns(ConvergenceWarning, match="stalled") as caught:
+        NuSVC(nu=0.6, tol=1e-300).fit(X, y)
+    assert not re.search(r"\b(C|alpha)\b", str(caught[0].message))
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR, OneClassSVM, SVCCV])
+def test_derived_arrays_are_read_only(kind):
+    settings = {"kernels": ["linear"], "Cs": [1]} if kind is SVCCV else {"kernel": "linear"}
+    model = kind(**settings).fit(X + 2, y)
+    for name in ["coef_", "offset_"] if kind is OneClassSVM else ["coef_"]:
+        with pytest.raises(ValueError, match="read-only"):
+            getattr(model, name)[:] = 0
 
 
 def test_nu_at_its_limit_gives_a_finite_model_and_beyond_it_an_error():

@@ -40,12 +40,18 @@ Report train_kernel_logistic(TiledGram& gram, const KernelLogisticProblem& probl
       problem.cache_bytes);
   KernelObjective objective(gram, product, *loss, problem.span, problem.has_intercept,
                             problem.starts_quick, team);
-  Vector point = objective.make_point(coef, intercepts);
-  discard_poor_start(objective, point);
   Monitor monitor(problem.rule, team.control());
-  Report report = minimise(objective, point, monitor);
-  report.objective = objective.fresh_value();
+  Vector point;
+  Report report;
+  const auto solve = [&] {
+    point = objective.make_point(coef, intercepts);
+    discard_poor_start(objective, point);
+    report = minimise(objective, point, monitor);
+    report.objective = objective.fresh_value();
+  };
+  if (!team.control().in_time(solve, gram.product_cost(rows, rows))) report = monitor.give_up();
   report.kkt_violation = kNaN;  // the gradient's coefficients say nothing of its norm
+  if (point.empty()) return report;
   std::ranges::copy(objective.coef_of(point), coef.begin());
   std::ranges::copy(objective.intercepts_of(point), intercepts.begin());
   return report;

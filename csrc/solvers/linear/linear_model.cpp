@@ -15,8 +15,10 @@ namespace {
 std::optional<std::vector<Report>> train_in_row_space(const Design& design,
                                                       const LinearProblem& problem,
                                                       std::span<double> tables, Team& team) {
-  const RowSpace space(design, team);
-  if (!space.is_usable()) return std::nullopt;
+  std::optional<RowSpace> made;
+  team.control().in_time([&] { made.emplace(design, team); }, RowSpace::cost(design));
+  if (!made || !made->is_usable()) return std::nullopt;
+  const RowSpace& space = *made;
   LinearProblem closer = problem;
   closer.rule.tol /= 2;  // leaves room for the rounding of the way back
   Vector reduced = space.reduce(tables.first(tables.size() / problem.steps()));

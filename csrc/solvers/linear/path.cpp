@@ -16,26 +16,28 @@ constexpr Index kLargestGroup = 128;
 // To judge whether a fit is worth threads.
 constexpr double kTypicalPasses = 20;
 
-// Calls work(k) for each k, with at most `at_once` of them running.
+// Calls work(k) for each k from `first` on and then from zero, with at most `at_once` running.
 template <class Work>
-void run_few_at_once(Index count, Index at_once, double total_work, Team& team, Work work) {
+void run_few_at_once(Index count, Index first, Index at_once, double total_work, Team& team,
+                     Work work) {
   std::atomic<Index> next = 0;
   team.run(std::min({at_once, count, Index{team.size()}}), total_work, [&](Index) {
-    for (Index k; (k = next++) < count;) work(k);
+    for (Index k; (k = next++) < count;) work((first + k) % count);
   });
 }
 
-// Calls visit(first, count) for groups of about equal size, out of `problems`.
+// Calls visit(first, count) for groups of about equal size, out of `problems`. The group that holds
+// `leader` goes first.
 template <class Visitor>
-void for_each_group(const Design& design, Index problems, Index model_size, Team& team,
-                    Visitor visit) {
+void for_each_group(const Design& design, Index problems, Index leader, Index model_size,
+                    Team& team, Visitor visit) {
   constexpr Index kWholeVectors = 16, kModelCopies = 16;
   const Index bytes_each = sizeof(double) * (design.rows() + kModelCopies * model_size);
   const Index largest = std::clamp(kSpareCopyBytes / bytes_each, kWholeVectors, kLargestGroup);
   const Index size = round_up(ceil_div(problems, ceil_div(problems, largest)), kWholeVectors);
   const Index at_once = std::max<Index>(kSpareCopyBytes / (size * bytes_each), 1);
-  run_few_at_once(ceil_div(problems, size), at_once, design.product_cost(problems), team,
-                  [&](Index k) { visit(k * size, std::min(size, problems - k * size)); });
+  run_few_at_once(ceil_div(problems, size), leader / size, at_once, design.product_cost(problems),
+                  team, [&](Index k) { visit(k * size, std::min(size, problems - k * size)); });
 }
 
 // How many subproblems may be in flight. Each has its own Hessian, and copies for its threads.
@@ -61,17 +63,18 @@ class PathTrainer {
         monitors_(problem.steps() * count_, Monitor(problem.rule, team.control())),
         reports_(monitors_.size()),
         next_steps_(count_),
-        has_start_(count_, true) {}
+        has_start_(count_, true),
+        leader_(team.control().has_deadline() ? first_untouched() : 0) {}
 
   std::vector<Report> train() {
     const Design& design = rows_.design;
     team_.control().expect_subproblems(std::ssize(reports_));
     if (slopes_.empty() && prefers_lbfgs(design, problem_)) {
-      for_each_group(design, count_, size_, team_,
+      for_each_group(design, count_, leader_, size_, team_,
                      [&](Index first, Index count) { train_together(first, count); });
     }
-    const double work = kTypicalPasses * reports_.size() * design.product_cost(1);
-    run_few_at_once(count_, problems_at_once(size_), work, team_, [&](Index k) { train_alone(k); });
+    run_few_at_once(count_, leader_, problems_at_once(size_), typical_work(), team_,
+                    [&](Index k) { train_alone(k); });
     return std::move(reports_);
   }
 
@@ -81,9 +84,31 @@ class PathTrainer {
     return tables_.subspan(slot(step, k) * size_, count * size_);
   }
 
+  double typical_work() const {
+    return kTypicalPasses * reports_.size() * rows_.design.product_cost(1);
+  }
+
+  // Even a solver that takes no step makes several passes for its report. After the deadline, those
+  // are made only if they are all brief, or for the first to begin.
+  bool is_too_late(Index step, Index first, Index count) const {
+    const bool is_first = step == 0 && first <= leader_ && leader_ < first + count;
+    const double row_work = kTypicalPasses * kStreamingCost * reports_.size() * rows_.design.rows();
+    return !is_first && team_.control().out_of_time() &&
+           (typical_work() + row_work) * problem_.outputs() > kBriefWork;
+  }
+
+  // If a warm start ends in subproblems with no weights, the last fit had no time for those.
+  Index first_untouched() const {
+    for (Index k = count_; k > 0; --k) {
+      if (simd::max_magnitude(Values(table(0, k - 1)).first(size_ - 1)) > 0) return k % count_;
+    }
+    return 0;
+  }
+
   // A subproblem that L-BFGS gives up on is left to train_alone(), for this step and the rest. The
   // group goes on while most of its members are left.
   void train_together(Index first, Index count) {
+    if (is_too_late(0, first, count)) return;
     LossGroup group(problem_, first, count, 0);
     JointLoss loss(group.losses);
     WideModel<double> model(rows_.design.features(), Values(table(0, first, count)));
@@ -92,6 +117,7 @@ class PathTrainer {
     const double fallback_cost = newton_cost(rows_.design, problem_);
     for (Index step = 0, left = count; step < problem_.steps() && 2 * left > count; ++step) {
       if (step > 0) {
+        if (is_too_late(step, first, count)) return;
         group.move_to(step);
         for (Index k = first; k < first + count; ++k) extrapolate(step, k);
         model = WideModel<double>(model.features, Values(table(step, first, count)));
@@ -114,13 +140,19 @@ class PathTrainer {
   }
 
   void train_alone(Index k) {
-    if (next_steps_[k] == problem_.steps()) return;
-    Subproblem subproblem(rows_, problem_, k, team_);
+    std::optional<Subproblem> subproblem;
     const Index slope_count = slopes_.size() / reports_.size();
     for (Index step = next_steps_[k]; step < problem_.steps(); ++step) {
-      if (step > next_steps_[k] || !has_start_[k]) extrapolate(step, k);
       const Index at = slot(step, k);
-      reports_[at] = subproblem.train(
+      const bool needs_start = step > next_steps_[k] || !has_start_[k];
+      if (is_too_late(step, k, 1)) {
+        if (needs_start) std::ranges::copy(table(step - 1, k), table(step, k).begin());
+        reports_[at] = monitors_[at].give_up();
+        continue;
+      }
+      if (needs_start) extrapolate(step, k);
+      if (!subproblem) subproblem.emplace(rows_, problem_, k, team_);
+      reports_[at] = subproblem->train(
           step, table(step, k), slopes_.subspan(at * slope_count, slope_count), monitors_[at]);
     }
   }
@@ -152,6 +184,7 @@ class PathTrainer {
   std::vector<Report> reports_;
   std::vector<Index> next_steps_;  // each subproblem's first unsolved step
   std::vector<char> has_start_;    // whether that step's table holds a start already
+  const Index leader_;             // the subproblem that goes first
 };
 
 }  // namespace
@@ -182,7 +215,7 @@ std::vector<Certificate> certify_path(const Design& design, const LinearProblem&
         certificates.begin() + first);
   };
   if (problem.outputs() == 1) {
-    for_each_group(design, total, size, team, certify);
+    for_each_group(design, total, 0, size, team, certify);
   } else {
     for (Index step = 0; step < total; ++step) certify(step, 1);
   }

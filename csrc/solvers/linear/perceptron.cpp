@@ -17,9 +17,9 @@ Report train_one(const Design& design, Targets targets, const PerceptronOptions&
   const double row_cost =
       kVisitOverhead + design.product_cost(1) / std::max<Index>(design.rows(), 1);
   Design::Stage stage;
-  return run_passes(targets, options, row_cost, control, [&](Indices order) {
+  Index visits = total_visits;  // that shares a cache line with the other problems'
+  Report report = run_passes(targets, options, row_cost, control, [&](Indices order) {
     PassResult result;
-    Index visits = total_visits;
     for (Index k = 0; k < std::ssize(order); ++k, ++visits) {
       control.poll_at_step(k);
       targets.prefetch(design.prefetch(order, k));
@@ -32,9 +32,10 @@ Report train_one(const Design& design, Targets targets, const PerceptronOptions&
       add_block(x, shape, &step, model);
       if (options.averages) add_block(x, shape, &missed, lag);
     }
-    total_visits = visits;
     return result;
   });
+  total_visits = visits;
+  return report;
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ PrimalDescent::PrimalDescent(QuadraticModel& model, Indices coordinates, Values 
                              Values gradient, Penalty penalty, Index weight_count, Team& team)
     : model_(model), team_(team) {
   for (Index k = 0; k < std::ssize(coordinates); ++k) {
+    team.control().poll_at_step(k);
     const Index j = coordinates[k];
     const Penalty own = j < weight_count ? penalty : Penalty{};
     const double curvature = model.curvature(k);

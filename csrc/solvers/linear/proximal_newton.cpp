@@ -125,24 +125,30 @@ class ModelSolver {
   bool is_dense() const { return is_dense_; }
 
   // Sweeps over the columns may take as long as the set's Hessian would. If that is not enough,
-  // the Hessian is formed, and next time too unless its cost has grown much.
+  // the Hessian is formed, and next time too unless its cost has grown much. If the deadline cuts
+  // this short, the last descent's values still lead downhill.
   Vector solve(Indices set, Values model, Values gradient) {
     constexpr double kCostGrowth = 4;
+    Vector values = gather(model, set);
     const auto descend = [&](const auto quadratic, double reduction, double max_work) {
       PrimalDescent descent(*quadratic, set, model, gradient, penalty_, data_.shape.weight_count(),
                             team_);
-      const bool is_solved = descent.solve(reduction, max_work, random_);
-      return is_solved || max_work == kInfinity ? std::optional(descent.values()) : std::nullopt;
+      bool is_solved = false;
+      team_.control().in_time([&] { is_solved = descent.solve(reduction, max_work, random_); });
+      values = descent.values();
+      return is_solved;
     };
-    if (is_dense_) return *descend(make_dense_model(data_, set), kDenseReduction, kInfinity);
-    const double cost = restricted_model_cost(data_, columns_(), set);
-    if (cost > kCostGrowth * insufficient_work_) {
-      if (auto found = descend(make_column_model(data_, columns_(), set), kColumnReduction, cost))
-        return *found;
-      insufficient_work_ = cost;
-    }
-    return *descend(make_restricted_model(data_, columns_(), set, team_), kRestrictedReduction,
-                    kInfinity);
+    team_.control().in_time([&] {
+      if (is_dense_) return void(descend(make_dense_model(data_, set), kDenseReduction, kInfinity));
+      const double cost = restricted_model_cost(data_, columns_(), set);
+      if (cost > kCostGrowth * insufficient_work_) {
+        if (descend(make_column_model(data_, columns_(), set), kColumnReduction, cost)) return;
+        insufficient_work_ = cost;
+      }
+      descend(make_restricted_model(data_, columns_(), set, team_), kRestrictedReduction,
+              kInfinity);
+    });
+    return values;
   }
 
  private:
@@ -245,7 +251,7 @@ void follow_path(RowLossSum& data, Penalty penalty, Method method, const ColumnS
   Vector gradient(model.size());
   data.evaluate(model, gradient);
   double l1 = simd::max_magnitude(Values(gradient).first(data.shape.weight_count()));
-  while ((l1 /= kPathRatio) > penalty.l1) {
+  while ((l1 /= kPathRatio) > penalty.l1 && !team.control().out_of_time()) {
     Monitor stage(kPathRule, team.control());
     take_steps(data, {l1, penalty.l2}, method, columns, false, model, stage, team);
   }

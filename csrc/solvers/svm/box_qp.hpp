@@ -38,6 +38,12 @@ struct BoxQp {
     return std::ranges::lower_bound(rows, split) - rows.begin();
   }
 
+  std::vector<Index> support() const {
+    std::vector<Index> nonzero = index_range(0, size());
+    std::erase_if(nonzero, [&](Index i) { return beta[i] == 0; });
+    return nonzero;
+  }
+
   // Appends a variable between zero and `bound`, which may have either sign.
   void add(double linear_term, double bound, double start) {
     linear.push_back(linear_term);

@@ -52,6 +52,7 @@ DistinctRows::DistinctRows(const Expression& expression, Values bounds, Values t
   std::vector<Index> latest(std::bit_ceil(2 * firsts_.size() + 1), kNone);
   std::vector<char> is_repeat(bounds.size());
   for (const Index row : firsts_) {
+    team.control().poll_at_step(row);
     size_t slot = hashes[row] & (latest.size() - 1);
     while (latest[slot] != kNone && !are_equal(latest[slot], row))
       slot = (slot + 1) & (latest.size() - 1);

@@ -15,7 +15,7 @@ Index golden_stride(Index size) {
   return stride;
 }
 
-void make_group_feasible(BoxQp& qp, Index begin, Index size, double sum) {
+void make_group_feasible(BoxQp& qp, Index begin, Index size, double sum, Control& control) {
   const std::span<double> beta = std::span(qp.beta).subspan(begin, size);
   const double total = std::accumulate(beta.begin(), beta.end(), 0.0);
   const double factor = sum * total > 0 ? sum / total : 1;
@@ -32,6 +32,7 @@ void make_group_feasible(BoxQp& qp, Index begin, Index size, double sum) {
     for (const bool free_only : {true, false}) {
       for (Index k = 0, place = 0; k < size; ++k, place = (place + stride) % size) {
         if (std::abs(excess) <= rounding) return;
+        control.poll_at_step(k);
         const Index i = begin + place;
         if ((towards_zero && qp.beta[i] * excess <= 0) || (free_only && !qp.is_free(i))) continue;
         const double before = qp.beta[i];
@@ -44,9 +45,10 @@ void make_group_feasible(BoxQp& qp, Index begin, Index size, double sum) {
 
 }  // namespace
 
-void make_feasible(BoxQp& qp) {
+void make_feasible(BoxQp& qp, Control& control) {
   for (int group = 0; group < qp.groups(); ++group) {
-    make_group_feasible(qp, qp.begin(group), qp.end(group) - qp.begin(group), qp.sums[group]);
+    make_group_feasible(qp, qp.begin(group), qp.end(group) - qp.begin(group), qp.sums[group],
+                        control);
   }
 }
 

@@ -77,6 +77,7 @@ void step_free_variables(BoxQp& qp, Values kernel, double rounding, Index max_dr
 
   std::vector<Index> moving = index_range(0, size);
   for (Index drops = 0; drops <= max_drops && moving.size() >= 2; ++drops) {
+    if (drops > 0 && team.control().out_of_time()) return;
     team.control().poll();
     Vector gradient = gather(qp.gradient, moving);
     const Groups groups{qp.split_among(moving)};

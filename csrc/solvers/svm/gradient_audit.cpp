@@ -16,13 +16,15 @@ double square(double value) { return value * value; }
 
 }  // namespace
 
-GradientAudit::GradientAudit(BoxQp& qp, Gram& gram)
+GradientAudit::GradientAudit(BoxQp& qp, Gram& gram, Control& control)
     : qp_(qp),
       gram_(gram),
+      control_(control),
       lengths_(gram.diagonal(index_range(0, qp.size()))),
       errors_(qp.size()),
       last_beta_(qp.size()),
       travelled_(qp.size()) {
+  control.poll();
   for (double& length : lengths_) {
     require_in_range(
         std::isfinite(length),
@@ -77,6 +79,7 @@ double GradientAudit::running_noise(Precision precision) const {
 
 void GradientAudit::bound_errors(Precision precision) {
   if (precision == Precision::kSingle) add_single_errors();
+  control_.poll();
   add_double_errors();
   restart_count();
 }
@@ -92,6 +95,7 @@ void GradientAudit::restart_count() {
 // With e = exp(r) - 1, the factor exp(r_i + r_j) - 1 is e_i (1 + e_j) + e_j.
 void GradientAudit::add_single_errors() {
   const std::vector<RoundingBound> bounds = gram_.rounding_bounds(index_range(0, qp_.size()));
+  control_.poll();
   double net = 0, net_excess = 0, gross = 0;
   for (Index j = 0; j < qp_.size(); ++j) {
     const double size = bounds[j].size, e = bounds[j].excess();
@@ -126,6 +130,7 @@ double GradientAudit::objective_error() const {
 }
 
 PerGroup<Violation> GradientAudit::violation_within(double share_of_errors) const {
+  control_.poll();
   PerGroup<Violation> worst;
   for (const int group : {0, 1}) {
     for (Index i = qp_.begin(group); i < qp_.end(group); ++i) {
@@ -232,6 +237,7 @@ GradientAudit::Change GradientAudit::change_within(double allowed_error) const {
 
 // A sum from zero is what float64 means by the gradient: it has no error.
 GradientAudit::Change GradientAudit::shorter_change(double allowed_error) const {
+  control_.poll();
   const auto nonzero = [](Values steps) {
     std::vector<Index> columns = index_range(0, std::ssize(steps));
     std::erase_if(columns, [&](Index j) { return steps[j] == 0; });
@@ -267,6 +273,7 @@ void GradientAudit::recompute(Indices wanted, const Change& change) {
   const Values base = change.from ? change.from->gradient : qp_.linear;
   const Accuracy accuracy(Precision::kDouble, change.negligible);
   const auto finish = [&](Indices rows, Indices cols, Vector sums) {
+    control_.poll();
     if (!rows.empty() && !cols.empty()) {
       gram_.product(rows, cols, gather(change.steps, cols), 1, accuracy, sums);
     }
@@ -275,6 +282,7 @@ void GradientAudit::recompute(Indices wanted, const Change& change) {
       errors_[rows[k]] = change.error;
     }
   };
+  control_.poll();
   Vector among_wanted(wanted_changed.size());
   gram_.symmetric_product(wanted_changed, gather(change.steps, wanted_changed), 1, accuracy,
                           among_wanted);

@@ -27,7 +27,7 @@ namespace pylinclf {
 class GradientAudit {
  public:
   // The gradient starts as that of beta = 0, and the caller notes the move to qp.beta.
-  GradientAudit(BoxQp& qp, Gram& gram);
+  GradientAudit(BoxQp& qp, Gram& gram, Control& control);
 
   double largest_diagonal() const { return largest_length_ * largest_length_; }
 
@@ -95,6 +95,7 @@ class GradientAudit {
 
   BoxQp& qp_;
   Gram& gram_;
+  Control& control_;
   Vector lengths_;  // |K[i, j]| <= lengths[i] lengths[j]
   double largest_length_ = 0;
   double weight_squares_ = 0;  // sum of (beta[i] * lengths[i])^2

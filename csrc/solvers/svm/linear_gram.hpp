@@ -12,6 +12,7 @@ class LinearGram : public GramWrapper {
       : GramWrapper(blocks), design_(design), team_(team) {}
 
   double cost() const override { return 1; }
+  double product_cost(Index rows, Index cols) const override { return rows + cols; }
 
   void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,
                          std::span<double> sums) override {

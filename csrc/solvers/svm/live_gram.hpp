@@ -11,7 +11,6 @@ class LiveGram {
  public:
   LiveGram(Gram& whole, Indices rows, const SvmSettings& settings, Team& team)
       : subset_(whole, rows), gram_(make_cached_gram(subset_, settings.cache_bytes, cache_, team)) {
-    require_finite(settings.bounds, whole.size(), "bounds");
     require(!rows.empty(), "some row must have a positive bound");
   }
 

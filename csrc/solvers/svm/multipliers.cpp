@@ -8,13 +8,14 @@ namespace {
 // At the optimum the free variables share one gradient, which is the multiplier. But a variable
 // just short of its bound also counts as free. So if the primal objective is flat over an interval
 // of multipliers, the middle of that is used instead.
-double find_multiplier(const BoxQp& qp, int group, double violation) {
+double find_multiplier(const BoxQp& qp, int group, double violation, Control& control) {
   std::vector<Kink> kinks;
   kinks.reserve(qp.end(group) - qp.begin(group) + 1);
   Violation extremes;
   double free_sum = 0;
   Index free_count = 0;
   for (Index i = qp.begin(group); i < qp.end(group); ++i) {
+    control.poll_at_step(i);
     const double gradient = qp.gradient[i];
     kinks.push_back({gradient, qp.lower[i] + qp.upper[i]});
     extremes.include(
@@ -32,9 +33,9 @@ double find_multiplier(const BoxQp& qp, int group, double violation) {
 
 }  // namespace
 
-PerGroup<double> find_multipliers(const BoxQp& qp, double violation) {
-  const double first = find_multiplier(qp, 0, violation);
-  return {first, qp.groups() == 2 ? find_multiplier(qp, 1, violation) : first};
+PerGroup<double> find_multipliers(const BoxQp& qp, double violation, Control& control) {
+  const double first = find_multiplier(qp, 0, violation, control);
+  return {first, qp.groups() == 2 ? find_multiplier(qp, 1, violation, control) : first};
 }
 
 double duality_gap(const BoxQp& qp, const GradientAudit& audit, PerGroup<double> multipliers,

@@ -7,7 +7,7 @@
 namespace pylinclf {
 
 // `violation` is the KKT violation of qp.beta.
-PerGroup<double> find_multipliers(const BoxQp& qp, double violation);
+PerGroup<double> find_multipliers(const BoxQp& qp, double violation, Control& control);
 
 // Primal minus dual at these multipliers, at its worst within the gradient's errors. It also covers
 // the error of the objective that is reported. `squared_norm` is beta' K beta.

@@ -17,6 +17,7 @@ constexpr double kScoreRounding = 1e-12;
 void enclose(Gram& gram, const DistinctRows& distinct, double nu, const SvmSettings& settings,
              SvmSolution solution, Team& team) {
   const Indices rows = distinct.rows();
+  require_finite(settings.bounds, gram.size(), "bounds");
   LiveGram live(gram, rows, settings, team);
   BoxQp qp;
   for (const Index row : rows) {
@@ -24,7 +25,7 @@ void enclose(Gram& gram, const DistinctRows& distinct, double nu, const SvmSetti
            distinct.total(row, [&](Index each) { return solution.coef[each]; }));
   }
   qp.sums[0] = nu * std::accumulate(qp.upper.begin(), qp.upper.end(), 0.0);
-  make_feasible(qp);
+  make_feasible(qp, team.control());
 
   Vector diagonal = gram.diagonal(rows);
   for (double& value : diagonal) value = std::abs(value);

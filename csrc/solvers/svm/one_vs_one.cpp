@@ -10,8 +10,8 @@
 namespace pylinclf {
 namespace {
 
-// A margin under this share of the data's radius counts as none.
-constexpr double kSmallestMargin = 1e-6;
+// To set up a pair and report on it, for each of its rows.
+constexpr double kPairCostPerRow = 100 * kScalarCost;
 
 struct ClassPair {
   Index first, second, number;
@@ -21,20 +21,6 @@ struct PairScratch {
   SmoScratch smo;
   Buffer<std::byte> cache;
 };
-
-// The largest distance in feature space from the centre of a sample of the rows.
-double feature_radius(Gram& gram, Index size) {
-  const std::vector<Index> all = index_range(0, size), sample = spread_indices(size, kSampleRows);
-  Vector towards_centre(size);
-  gram.product(all, sample, Vector(sample.size(), 1.0 / sample.size()), 1, Precision::kDouble,
-               towards_centre);
-  double centre = 0, largest = 0;
-  for (const Index i : sample) centre += towards_centre[i] / sample.size();
-  const Vector diagonal = gram.diagonal(all);
-  for (const Index i : all)
-    largest = std::max(largest, diagonal[i] - 2 * towards_centre[i] + centre);
-  return std::sqrt(largest);
-}
 
 class PairTrainer {
  public:
@@ -60,8 +46,28 @@ class PairTrainer {
     return by_class_[pair.first].size() + by_class_[pair.second].size();
   }
 
+  bool has_start(ClassPair pair) const {
+    return std::ranges::any_of(by_class_[pair.first],
+                               [&](Index row) { return coef(0, pair, row) != 0; });
+  }
+
+  // The pair keeps its start.
+  void skip(ClassPair pair) const {
+    if (is_one_sided(pair)) return concede(pair);
+    for (Index step = 0; step < std::ssize(settings_.scales); ++step) {
+      const Index slot = step * pair_count(problem_.classes) + pair.number;
+      solution_.intercepts[slot] = solution_.squared_norms[slot] =
+          step == 0 && has_start(pair) ? kNaN : 0;
+      solution_.reports[slot] = Monitor(settings_.rule, team_.control()).give_up();
+    }
+  }
+
+  bool lacks_margin(ClassPair pair) const {
+    return solution_.reports[pair.number].reason == StopReason::kUnbounded;
+  }
+
   void train(ClassPair pair, Index cache_bytes, PairScratch& scratch) const {
-    if (by_class_[pair.first].empty() || by_class_[pair.second].empty()) return concede(pair);
+    if (is_one_sided(pair)) return concede(pair);
     const std::vector<Index> members = members_of(pair);
     BoxQp qp = starting_problem(pair, members);
     SubsetGram subset(gram_, members);
@@ -71,11 +77,8 @@ class PairTrainer {
                        .unit = problem_.nu ? 0.0 : 1.0,
                        .has_free_margin = problem_.nu.has_value(),
                        .is_path = settings_.scales.size() > 1};
-    if (problem_.nu || settings_.bounds[members[0]] == kInfinity) {
-      // Any feasible alpha bounds the margin by 2 sqrt(alpha' Q alpha) / sum(alpha).
-      options.unbounded_ratio = std::max(kSmallestMargin * feature_radius(*gram, qp.size()) / 2,
-                                         std::numeric_limits<double>::min());
-    }
+    if (problem_.nu || settings_.bounds[members[0]] == kInfinity)
+      options.unbounded_ratio = thinnest_margin(*gram);
     Smo smo(qp, *gram, options, scratch.smo, team_);
     for (Index step = 0; step < std::ssize(settings_.scales); ++step) {
       if (step > 0)
@@ -87,6 +90,9 @@ class PairTrainer {
       const auto [first, second] = smo.multipliers();
       Report& report = solution_.reports[slot] = smo.report(monitor, reason, {first, second});
       const double margin = problem_.nu ? settle_margin((second - first) / 2, report) : 1;
+      // That is no fault of the nu that was asked for, if this pair has had to take a smaller one.
+      if (report.reason == StopReason::kUnbounded && problem_.nu && !suits_nu(pair))
+        report.reason = StopReason::kStalled;
       solution_.intercepts[slot] = std::midpoint(first, second) / margin;
       solution_.squared_norms[slot] = smo.squared_norm() / margin / margin;
       for (Index k = 0; k < qp.size(); ++k) {
@@ -97,6 +103,18 @@ class PairTrainer {
   }
 
  private:
+  bool is_one_sided(ClassPair pair) const {
+    return by_class_[pair.first].empty() || by_class_[pair.second].empty();
+  }
+
+  bool suits_nu(ClassPair pair) const {
+    constexpr double kSumRounding = 1e-12;
+    double first = 0, second = 0;
+    for (const Index row : by_class_[pair.first]) first += distinct_.bound(row);
+    for (const Index row : by_class_[pair.second]) second += distinct_.bound(row);
+    return *problem_.nu * (first + second) <= 2 * std::min(first, second) * (1 + kSumRounding);
+  }
+
   double& coef(Index step, ClassPair pair, Index row) const {
     const Index own = problem_.labels[row];
     const Index column = column_against(own == pair.first ? pair.second : pair.first, own);
@@ -128,7 +146,7 @@ class PairTrainer {
       qp.split = std::ssize(by_class_[pair.first]);
       qp.sums = {sum, -sum};
     }
-    make_feasible(qp);
+    make_feasible(qp, team_.control());
     return qp;
   }
 
@@ -193,10 +211,26 @@ void train_pairs(Gram& gram, const DistinctRows& distinct, const SvmProblem& pro
       std::min({Index{team.size()}, std::ssize(pairs), 2 + all_cache_bytes / (2 * block_bytes)});
   const Index cache_bytes =
       (all_cache_bytes - std::max<Index>(at_once - 2, 0) * block_bytes) / at_once;
+  // Pairs that an earlier fit had no time for go first.
+  Control& control = team.control();
+  if (control.has_deadline())
+    std::ranges::stable_partition(pairs, [&](ClassPair pair) { return !trainer.has_start(pair); });
+  const double values = 1.0 * largest * largest * pairs.size();
+  const double set_up = gram.cost() * values +
+                        kPairCostPerRow * largest * pairs.size() * problem.settings.scales.size();
+
   std::atomic<Index> next = 0;
-  team.run(at_once, (gram.cost() + kScalarCost) * largest * largest * pairs.size(), [&](Index) {
+  std::atomic<bool> lacks_margin = false;
+  team.run(at_once, (gram.cost() + kScalarCost) * values, [&](Index) {
     PairScratch scratch;
-    for (Index k; (k = next++) < std::ssize(pairs);) trainer.train(pairs[k], cache_bytes, scratch);
+    for (Index k; (k = next++) < std::ssize(pairs);) {
+      if (lacks_margin || (k > 0 && set_up > kBriefWork && control.out_of_time())) {
+        trainer.skip(pairs[k]);
+        continue;
+      }
+      trainer.train(pairs[k], cache_bytes, scratch);
+      if (trainer.lacks_margin(pairs[k])) lacks_margin = true;
+    }
   });
 }
 

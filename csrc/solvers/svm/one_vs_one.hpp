@@ -36,8 +36,12 @@ inline Index checked_pair_count(Index classes) {
   return pair_count(classes);
 }
 
-// A pair ends as unbounded if it has no margin, or one under 1e-6 of the data's radius. The report
-// of nu-SVC is about the problem above, but for its KKT violation, which is divided by rho.
+// A pair ends as unbounded if it has no margin, or one under 1e-6 of the data's radius. For nu-SVC
+// that is 1e-4, if many steps have not found it. The report of nu-SVC is about the problem above,
+// but for its KKT violation, which is divided by rho.
+//
+// No pair is begun after an unbounded one, nor after the deadline unless all are brief. Such a pair
+// keeps its start. Unless that is zero, its intercept and squared norm are NaN.
 void train_svm(TiledGram& gram, const SvmProblem& problem, SvmSolution solution, Team& team);
 
 }  // namespace pylinclf

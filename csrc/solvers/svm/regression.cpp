@@ -8,6 +8,9 @@
 namespace pylinclf {
 namespace {
 
+// If the fit stalls with a violation of this share of the targets' spread, there is no hard tube.
+constexpr double kClearViolation = 1e-3;
+
 double median(Vector values) {
   const auto middle = values.begin() + values.size() / 2;
   std::ranges::nth_element(values, middle);
@@ -24,11 +27,12 @@ double spread_about(double centre, Vector targets) {
 
 // The targets are measured from `centre`, so that a large offset costs the gradient no digits.
 BoxQp two_sided_problem(const SvrProblem& problem, const DistinctRows& distinct, double centre,
-                        Values start) {
+                        Values start, Control& control) {
   const SvmSettings& settings = problem.settings;
   BoxQp qp;
   for (const double side : {1, -1}) {
     for (const Index row : distinct.rows()) {
+      control.poll_at_step(qp.size());
       const double beta = distinct.total(row, [&](Index each) { return start[each]; });
       qp.add(problem.targets[row] - centre - (problem.nu ? 0 : side * problem.epsilon),
              side * distinct.bound(row) * settings.scales[0], side * beta > 0 ? beta : 0);
@@ -39,7 +43,7 @@ BoxQp two_sided_problem(const SvrProblem& problem, const DistinctRows& distinct,
     qp.split = qp.size() / 2;
     qp.sums = {sum, -sum};
   }
-  make_feasible(qp);
+  make_feasible(qp, control);
   return qp;
 }
 
@@ -60,24 +64,37 @@ void regress(Gram& gram, const DistinctRows& distinct, const SvrProblem& problem
   std::erase_if(with_weight, [&](Index row) { return settings.bounds[row] == 0; });
   const Vector targets = gather(problem.targets, with_weight);
   const double centre = median(targets);
-  BoxQp qp = two_sided_problem(problem, distinct, centre, solution.coef);
+  BoxQp qp = two_sided_problem(problem, distinct, centre, solution.coef, team.control());
   std::ranges::fill(solution.coef, 0);
 
-  TwinGram twins(*live);
+  TwinGram twins(*live, team.control());
   SmoScratch scratch;
-  const double unit = std::min(spread_about(centre, targets), 1.0);
-  Smo smo(qp, twins,
-          {.shrinking = settings.shrinking, .unit = unit, .is_path = settings.scales.size() > 1},
-          scratch, team);
+  team.control().poll();
+  const double spread = spread_about(centre, targets), unit = std::min(spread, 1.0);
+  SmoOptions options{
+      .shrinking = settings.shrinking, .unit = unit, .is_path = settings.scales.size() > 1};
+  const bool is_hard = settings.bounds[rows[0]] == kInfinity;
+  // Any feasible beta shows that ||w|| >= linear' beta / sqrt(beta' K beta) inside a hard tube.
+  if (is_hard) {
+    const auto [lowest, highest] = std::ranges::minmax(targets);
+    options.unbounded_ratio = thinnest_margin(*live) / std::max(highest - lowest, spread);
+  }
+  team.control().poll();
+  Smo smo(qp, twins, options, scratch, team);
   for (Index step = 0; step < std::ssize(settings.scales); ++step) {
     if (step > 0)
       smo.scale_bounds(settings.scales[step] / settings.scales[step - 1], settings.rule.tol);
     Monitor monitor(settings.rule, team.control());
     StopReason reason = smo.solve(monitor);
+    if (is_hard && reason == StopReason::kStalled && smo.violation() > kClearViolation * spread)
+      reason = StopReason::kUnbounded;
     const bool is_doubled = problem.nu && sides_overlap(qp);
     if (is_doubled && reason == StopReason::kConverged) reason = smo.solve(monitor, unit / 2);
     const auto [upper_side, lower_side] = smo.multipliers();
     solution.reports[step] = smo.report(monitor, reason, smo.multipliers());
+    // Rows may lie outside a hard tube by `tol`, so the model is no feasible point of the primal.
+    if (is_hard) solution.reports[step].duality_gap = kNaN;
+    team.control().poll();
     if (is_doubled) solution.reports[step].kkt_violation *= 2;
     solution.intercepts[step] = centre + std::midpoint(upper_side, lower_side);
     solution.squared_norms[step] = smo.squared_norm();
@@ -95,7 +112,10 @@ void regress(Gram& gram, const DistinctRows& distinct, const SvrProblem& problem
 void train_svr(TiledGram& gram, const SvrProblem& problem, SvmSolution solution, Team& team) {
   require_finite(problem.targets, gram.size(), "targets");
   require(problem.epsilon >= 0 && problem.epsilon < kInfinity, "epsilon must not be negative");
-  if (problem.nu) require_nu(*problem.nu);
+  if (problem.nu) {
+    require_nu(*problem.nu);
+    require_finite(problem.settings.bounds, gram.size(), "bounds");
+  }
   train_on_fastest_gram(gram, problem.settings, problem.targets, solution, 1, 1, team,
                         [&](Gram& chosen, const DistinctRows& distinct) {
                           regress(chosen, distinct, problem, solution, team);

@@ -19,6 +19,8 @@ struct SvrProblem {
   std::optional<double> nu;  // asks for nu-SVR, which ignores `epsilon`
 };
 
+// Infinite bounds ask epsilon-SVR for a hard tube. It ends as unbounded if no tube holds all rows,
+// or only one whose ||w|| times the data's radius is over 2e6 times the targets' range.
 void train_svr(TiledGram& gram, const SvrProblem& problem, SvmSolution solution, Team& team);
 
 }  // namespace pylinclf

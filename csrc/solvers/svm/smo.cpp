@@ -7,6 +7,7 @@
 #include "../../simd/dispatch.hpp"
 #include "feasible_start.hpp"
 #include "multipliers.hpp"
+#include "sampled_steps.hpp"
 
 namespace pylinclf {
 namespace {
@@ -40,6 +41,15 @@ constexpr double kStepCost = 4000, kStepCostPerVariable = 40;
 constexpr double kRegionViolation = 0.25;
 // A start whose gradient would have this error in float32 gets it in float64.
 constexpr double kHarmfulStartNoise = 1e-4;
+// A sample overstates the time of the first gradient, so that is tried if it seems to take this
+// many times what is left.
+constexpr double kHopefulStart = 1.5;
+// A margin under this share of the data's radius counts as none.
+constexpr double kSmallestMargin = 1e-6;
+// Where two classes overlap, ||w|| falls only as 1 / steps. So a free margin that is up to this
+// many times wider counts as none too, if it is still lost in the violation after so many steps.
+constexpr double kThinMargin = 100;
+constexpr Index kStepsForThinMargin = 500'000, kStepsPerVariableForThinMargin = 10;
 
 // Counts work, in pair steps, since the violation last halved.
 class StallWatch {
@@ -71,6 +81,22 @@ class StallWatch {
 
 }  // namespace
 
+// Any feasible alpha bounds the margin by 2 sqrt(alpha' Q alpha) / sum(alpha). The radius is the
+// largest distance from the centre of a sample of the rows.
+double thinnest_margin(Gram& gram) {
+  const std::vector<Index> all = index_range(0, gram.size());
+  const std::vector<Index> sample = spread_indices(gram.size(), kSampleRows);
+  Vector towards_centre(gram.size());
+  gram.product(all, sample, Vector(sample.size(), 1.0 / sample.size()), 1, Precision::kDouble,
+               towards_centre);
+  double centre = 0, largest = 0;
+  for (const Index i : sample) centre += towards_centre[i] / sample.size();
+  const Vector diagonal = gram.diagonal(all);
+  for (const Index i : all)
+    largest = std::max(largest, diagonal[i] - 2 * towards_centre[i] + centre);
+  return std::max(kSmallestMargin * std::sqrt(largest) / 2, std::numeric_limits<double>::min());
+}
+
 Index Smo::block_bytes(Index size) {
   const Index side = std::min(size, kLargestSet);
   return side * side * (sizeof(float) + sizeof(double));
@@ -84,21 +110,48 @@ Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& t
       team_(team),
       active_(qp, gram),
       survey_(qp, team),
-      audit_(qp, gram),
+      audit_(qp, gram, team.control()),
       selection_(qp, gram, survey_) {
   scratch.single_set.forget_block();
   scratch.double_set.forget_block();
   choose_precision();
   qp_.gradient = qp_.linear;
-  std::vector<Index> support = index_range(0, qp.size());
-  std::erase_if(support, [&](Index i) { return qp_.beta[i] == 0; });
+  team.control().poll();
+}
+
+// Calls work(), which the deadline may cut short. Returns whether the gradient still holds.
+template <class Work>
+bool Smo::keeps_gradient(Work work) {
+  has_lost_gradient_ = has_lost_gradient_ ||
+                       !team_.control().in_time(work, gram_.product_cost(qp_.size(), qp_.size()));
+  return !has_lost_gradient_;
+}
+
+// Computes the first gradient. If that would leave no time for a step, it steps on samples instead.
+void Smo::start(Monitor& monitor) {
+  const std::vector<Index> support = qp_.support();
   for (const Index i : support) audit_.note_move(i, 0, qp_.beta[i]);
-  if (precision_ == Precision::kSingle && audit_.noise_floor(precision_) > kHarmfulStartNoise) {
-    refresh(0);
+  const auto compute_gradient = [&] {
+    if (precision_ == Precision::kSingle && audit_.noise_floor(precision_) > kHarmfulStartNoise)
+      return refresh(0);
+    active_.update_gradient(active_.rows(), support, gather(qp_.beta, support), precision_);
+    audit_.note_update();
+    objective_ = objective();
+  };
+  const Control& control = team_.control();
+  if (!control.has_deadline() || qp_.size() <= SampledSteps::kSize ||
+      gram_.product_cost(qp_.size(), std::ssize(support)) <= kBriefWork) {
+    return compute_gradient();
+  }
+  SampledSteps samples(qp_, gram_, team_);
+  const double seconds = samples.draw();
+  if (seconds < kHopefulStart * control.seconds_left() && keeps_gradient(compute_gradient) &&
+      !control.out_of_time()) {
     return;
   }
-  active_.update_gradient(active_.rows(), support, gather(qp_.beta, support), precision_);
-  audit_.note_update();
+  has_lost_gradient_ = true;
+  objective_ = kNaN;
+  multipliers_ = samples.solve(monitor);
 }
 
 void Smo::choose_precision() {
@@ -116,15 +169,20 @@ void Smo::choose_precision() {
 double Smo::squared_norm() const { return 2 * (simd::dot(qp_.beta, qp_.linear) - objective()); }
 
 Report Smo::report(Monitor& monitor, StopReason reason, PerGroup<double> multipliers) const {
+  if (has_lost_gradient_) return monitor.give_up(objective_);
+  team_.control().poll();
   const double gap = duality_gap(qp_, audit_, multipliers, squared_norm());
   return monitor.finish(reason, objective(), gap, violation_);
 }
 
 double Smo::objective() const {
+  if (has_lost_gradient_) return objective_;
   return (simd::dot(qp_.beta, qp_.linear) + simd::dot(qp_.beta, qp_.gradient)) / 2;
 }
 
 void Smo::scale_bounds(double factor, double tol) {
+  if (has_lost_gradient_)
+    objective_ = factor * (simd::dot(qp_.beta, qp_.linear) - factor * squared_norm() / 2);
   const Vector older = std::exchange(last_solution_, qp_.beta);
   const double last_factor = std::exchange(last_factor_, factor);
   for (Index i = 0; i < qp_.size(); ++i) {
@@ -138,19 +196,30 @@ void Smo::scale_bounds(double factor, double tol) {
   choose_precision();
   // While no variable meets a bound, beta is linear in C. That start needs a new gradient, which
   // pays only if the last solve's steps cost more than one.
-  if (!std::exchange(has_refreshed_, false) || last_factor <= 1) return;
+  if (!std::exchange(has_refreshed_, false) || last_factor <= 1 || team_.control().out_of_time())
+    return;
   const double reach = (factor - 1) * last_factor / (last_factor - 1);
   for (Index i = 0; i < qp_.size(); ++i) {
     const double last = last_solution_[i];
     if (last == last_factor * older[i]) continue;  // it has stayed on a bound
     qp_.beta[i] = std::clamp(last + reach * (last - older[i]), qp_.lower[i], qp_.upper[i]);
   }
-  make_feasible(qp_);
-  refresh(tol * unit_);
+  make_feasible(qp_, team_.control());
+  if (!keeps_gradient([&] { refresh(tol * unit_); })) objective_ = kNaN;
+}
+
+StopReason Smo::solve(Monitor& monitor, double largest_unit) {
+  if (!std::exchange(has_started_, true)) start(monitor);
+  StopReason reason = StopReason::kMaxTime;
+  if (has_lost_gradient_) return reason;
+  // Even a lost gradient is recent for the free variables, which fix the multipliers.
+  if (!keeps_gradient([&] { reason = solve_from_gradient(monitor, largest_unit); }))
+    multipliers_ = find_multipliers(qp_, kInfinity, team_.control());
+  return reason;
 }
 
 // The steps go by an estimate of a free margin. The verdict must hold for the margin itself.
-StopReason Smo::solve(Monitor& monitor, double largest_unit) {
+StopReason Smo::solve_from_gradient(Monitor& monitor, double largest_unit) {
   const bool is_cold = selection_.rounds() == 0 && simd::max_magnitude(qp_.beta) == 0;
   // A limit on the steps could leave the last regions with none.
   const bool is_free = monitor.iterations_left() / kInnerStepsPerVariable >= qp_.size();
@@ -159,7 +228,7 @@ StopReason Smo::solve(Monitor& monitor, double largest_unit) {
   for (largest_unit_ = largest_unit;; largest_unit_ = unit_ / 2) {
     const StopReason reason = solve_in_unit(monitor);
     violation_ = std::max(violation_, 0.0);
-    multipliers_ = find_multipliers(qp_, violation_);
+    multipliers_ = find_multipliers(qp_, violation_, team_.control());
     const auto [first, second] = multipliers_;
     const double unit = unit_for(std::abs(qp_.groups() == 2 ? (second - first) / 2 : first));
     if (reason != StopReason::kConverged || violation_ <= monitor.tol() * unit) return reason;
@@ -251,6 +320,7 @@ Index Smo::take_round(double gap, double goal, Monitor& monitor) {
     survey_.take(active_.rows());
     selection_.drop_departed();
   }
+  team_.control().poll();
   selection_.choose(precision_);
   const double target = std::max(selection_.reduction() * gap, kSingleHeadroom * goal);
   return precision_ == Precision::kSingle ? improve(scratch_.single_set, target, monitor)
@@ -275,6 +345,7 @@ void Smo::solve_regions_roughly(Monitor& monitor) {
     }
     audit_.note_update();
     active_.restore(precision_);
+    if (monitor.limit_reached()) return;
   }
 }
 
@@ -298,6 +369,7 @@ void Smo::refresh(double tol) {
 void Smo::audit_all_rows() {
   if (active_.is_shrunk()) audit_.note_update();
   active_.restore(precision_);
+  team_.control().poll();
   audit_.bound_errors(precision_);
 }
 
@@ -319,11 +391,19 @@ bool Smo::certify(double relative_tol) {
 // A negative ||w||^2, from an indefinite kernel, lets a hard margin's objective grow without bound.
 bool Smo::is_unbounded() const {
   if (options_.unbounded_ratio == 0) return false;
+  if (!options_.has_free_margin &&
+      audit_.noise_floor(Precision::kDouble) > simd::max_magnitude(qp_.linear)) {
+    return true;  // the objective is lost in rounding too
+  }
   const double linear = simd::dot(qp_.beta, qp_.linear), squared_norm = 2 * (linear - objective_);
   const double weight = linear + std::abs(qp_.sums[0]) + std::abs(qp_.sums[1]);
   const double size =
       options_.has_free_margin ? std::abs(squared_norm) : std::max(squared_norm, 0.0);
-  return weight > 0 && std::sqrt(size) < options_.unbounded_ratio * weight;
+  const bool is_elusive =
+      options_.has_free_margin && least_margin() <= 0 &&
+      steps_ > kStepsForThinMargin + kStepsPerVariableForThinMargin * qp_.size();
+  const double ratio = options_.unbounded_ratio * (is_elusive ? kThinMargin : 1);
+  return weight > 0 && std::sqrt(size) < ratio * weight;
 }
 
 template <class T>
@@ -337,6 +417,7 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   const auto effort = set.optimise(
       qp_, target, std::min(kInnerStepsPerVariable * size, monitor.iterations_left()), team_);
   monitor.count(effort.steps);
+  steps_ += effort.steps;
   steps_cost_ += (effort.steps + effort.extra_work) * (kStepCost + kStepCostPerVariable * size);
   if constexpr (std::is_same_v<T, double>) audit_.note_kernel_value(set.largest_value());
 
@@ -350,15 +431,17 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
     audit_.note_move(row, old_beta[k], qp_.beta[row]);
   }
   audit_.note_update();
-  if (size == std::ssize(active_.rows()) && (!is_lazy || gram_.is_symmetric())) {
+  const bool is_whole = size == std::ssize(active_.rows()) && (!is_lazy || gram_.is_symmetric());
+  const auto update = [&] { active_.update_gradient(active_.rows(), moved, change, precision_); };
+  const bool is_cut = !is_whole && !keeps_gradient(update);
+  if (is_whole || is_cut) {
     set.add_block_product(change_by_member, block_product);
     for (Index k = 0; k < size; ++k) qp_.gradient[members[k]] -= block_product[k];
-  } else {
-    active_.update_gradient(active_.rows(), moved, change, precision_);
   }
   for (Index k = 0; k < size; ++k) {
     objective_ += change_by_member[k] * (old_gradient[k] + qp_.gradient[members[k]]) / 2;
   }
+  if (is_cut) throw OutOfTime{};  // now that the objective is that of the new beta
   return effort.steps + effort.extra_work + size;
 }
 

@@ -5,6 +5,9 @@
 // of K, and then updates the gradient with one Gram product. Kernel values are float32 for as long
 // as that is accurate enough, while beta and the gradient are float64. Convergence is declared only
 // if it holds within the error bounds of gradient_audit.hpp.
+//
+// The deadline may cut a Gram product short. beta is then still feasible, but the gradient is lost,
+// and with it the bounds on the gap and the violation.
 #pragma once
 
 #include "../../core/report.hpp"
@@ -23,7 +26,8 @@ struct SmoScratch {
 
 struct SmoOptions {
   bool shrinking = true;
-  // The margin counts as gone, and the problem as unbounded, once ||w|| < this * sum(|beta|).
+  // The problem counts as unbounded once ||w|| < this * (linear' beta + the groups' |sums|). For a
+  // classifier the latter is sum(|beta|), so its margin is gone.
   double unbounded_ratio = 0;
   // The size of the decision values. If that is under 1, the violation must be within tol times it.
   double unit = 1;
@@ -32,6 +36,9 @@ struct SmoOptions {
   // Whether scale_bounds() will follow, which makes exact gradients worth keeping.
   bool is_path = false;
 };
+
+// The `unbounded_ratio` at which a margin is under 1e-6 of the data's radius in feature space.
+double thinnest_margin(Gram& gram);
 
 class Smo {
  public:
@@ -57,6 +64,10 @@ class Smo {
   Report report(Monitor& monitor, StopReason reason, PerGroup<double> multipliers) const;
 
  private:
+  template <class Work>
+  bool keeps_gradient(Work work);
+  void start(Monitor& monitor);
+  StopReason solve_from_gradient(Monitor& monitor, double largest_unit);
   StopReason solve_in_unit(Monitor& monitor);
   void solve_regions_roughly(Monitor& monitor);
   StopReason iterate(Monitor& monitor);
@@ -84,8 +95,10 @@ class Smo {
   Precision precision_ = Precision::kDouble;
   double objective_ = 0;
   double violation_ = 0;
+  Index steps_ = 0;
   double steps_cost_ = 0;  // since the last refresh, in multiply-adds
-  bool has_refreshed_ = false;
+  bool has_started_ = false, has_refreshed_ = false;
+  bool has_lost_gradient_ = false;
   Vector last_solution_;  // on a path: beta before the last scaling, and that scaling
   double last_factor_ = 1;
   double unit_ = 1, largest_unit_ = 1;

@@ -51,8 +51,8 @@ double Survey::take(Indices rows) {
   }
   require_in_range(
       std::isfinite(totals_[0].checksum + totals_[1].checksum),
-      "the kernel values overflow: their magnitude is too large. Scale X, or lower gamma, "
-      "degree or C");
+      "the kernel values overflow: their magnitude is too large. Scale X, lower gamma or "
+      "degree, or regularise more");
   return worst_of({violation(0), violation(1)});
 }
 

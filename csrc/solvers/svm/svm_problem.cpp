@@ -39,6 +39,7 @@ void train_on_fastest_gram(TiledGram& gram, const SvmSettings& settings, Values 
   const DistinctRows distinct(gram.expression(), settings.bounds, targets, team);
   const auto with_diagonal = [&](Gram& chosen) {
     KnownDiagonalGram shared(chosen);
+    team.control().poll();
     train(shared, distinct);
   };
   // X (X' coef) passes through a whole weight vector, which hashed features make too long.

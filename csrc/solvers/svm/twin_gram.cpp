@@ -13,6 +13,7 @@ TwinGram::Merged TwinGram::merge(Indices variables) const {
   const Index split =
       std::ranges::find_if(variables, [&](Index i) { return i >= points_; }) - variables.begin();
   const std::vector<Index> points = points_of(variables);
+  control_.poll();
   Merged merged{{}, std::vector<Index>(size)};
   merged.points.reserve(size);
   for (Index a = 0, b = split; a < split || b < size;) {
@@ -72,6 +73,7 @@ void TwinGram::product(Indices rows, Indices cols, Values coef, Index outputs, A
     last_rows_.assign(rows.begin(), rows.end());
     merged_rows_ = merge(rows);
   }
+  control_.poll();
   // Twins can cancel, as all do at the start of nu-SVR.
   const Merged merged = merge(cols);
   const Vector totals = merged.add_up(coef, outputs);

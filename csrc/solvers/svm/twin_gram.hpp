@@ -13,7 +13,8 @@ namespace pylinclf {
 
 class TwinGram : public GramWrapper {
  public:
-  explicit TwinGram(Gram& points) : GramWrapper(points), points_(points.size()) {}
+  TwinGram(Gram& points, Control& control)
+      : GramWrapper(points), points_(points.size()), control_(control) {}
 
   Index size() const override { return 2 * points_; }
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
@@ -50,6 +51,7 @@ class TwinGram : public GramWrapper {
   void fill(Indices rows, Indices cols, Lines<T> out);
 
   const Index points_;
+  Control& control_;
   // Round after round, a product is over the same rows.
   std::vector<Index> last_rows_;
   Merged merged_rows_;

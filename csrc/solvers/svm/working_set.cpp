@@ -125,6 +125,9 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
   simd::Extremes<T> extremes = find_extremes();
   const auto is_violated = [&] { return extremes.highest_riser - extremes.lowest_faller > target; };
 
+  const bool has_no_bound = qp_.upper[0] - qp_.lower[0] == kInfinity;
+  const double first_violation = extremes.highest_riser - extremes.lowest_faller;
+
   Effort effort;
   const Index patience = kStepsPerVariableBeforeNewton * qp_.size();
   while (effort.steps < max_steps) {
@@ -153,7 +156,10 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
     extremes = ops.update_gradient(search_in(group, 0, width_), step, kernel_row(riser),
                                    kernel_row(faller));
 
-    if (++effort.steps % kStepsBetweenPolls == 0) team.control().poll();
+    if (++effort.steps % kStepsBetweenPolls == 0) {
+      if (team.control().out_of_time()) break;
+      team.control().poll();
+    }
     // With no curvature and no bound, the problem may be unbounded. Smo checks for that.
     if (curvature < min_curvature_ && room == kInfinity) break;
     if (effort.steps % patience == 0) {
@@ -162,6 +168,8 @@ typename WorkingSet<T>::Effort WorkingSet<T>::optimise(BoxQp& whole, double targ
         steps_since_newton_ = 0;
         extremes = find_extremes();
       }
+      // With no bound, beta can grow until its rounding swamps the gradient, and then overflow.
+      if (has_no_bound && min_curvature_ * simd::max_magnitude(qp_.beta) > first_violation) break;
     }
   }
   for (Index k = 0; k < qp_.size(); ++k) whole.beta[members_[k]] = qp_.beta[k];

@@ -80,4 +80,20 @@ TEST_CASE("a deadline passes only if there is one") {
   CHECK_FALSE(Control().out_of_time());
 }
 
+TEST_CASE("late work is abandoned on all threads, and the call goes on") {
+  for (const int count : {1, 4}) {
+    Control control(0);
+    Team team(count, control);
+    std::atomic<int> finished = 0;
+    const auto work = [&] {
+      team.run(20, kHeavyWork, [&](Index) { team.run(5, kHeavyWork, [&](Index) { ++finished; }); });
+    };
+    CHECK_FALSE(control.in_time(work));
+    CHECK(finished == 0);
+    CHECK(control.in_time(work, kBriefWork));
+    work();
+    CHECK(finished == 200);
+  }
+}
+
 }  // namespace

@@ -90,7 +90,7 @@ TEST_CASE("twins have their point's kernel values") {
   Threads threads(1);
   const Expression expression = rbf_kernel(data.matrix(), data.matrix(), Data::kGamma);
   TiledGram gram(expression, threads.team);
-  TwinGram twins(gram);
+  TwinGram twins(gram, threads.control);
   const std::vector<Index> rows{1, 4, 7, 11}, cols{2, 5, 8};
   Vector sums(rows.size());
   twins.product(rows, cols, Vector{1, 10, 100}, 1, Precision::kDouble, sums);
