@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 from dask.base import get_scheduler
 
+from .._data.labels import as_floats
 from .._data.points import Array, is_dask, is_number
 from .._data.targets import as_labels, require_length, require_target
 from .._runtime.memory import available_bytes
@@ -60,7 +61,7 @@ class Blocks:
         if weights is None or is_number(weights):
             pack = partial(_pack, sample_weight=weights)
         else:
-            weights = weights if is_dask(weights) else np.asarray(weights)
+            weights = weights if is_dask(weights) else as_floats(weights, "sample_weight")
             arrays.append(_chunked_like(X, weights, "sample_weight"))
         self._name = new_name()
         parts = zip(*map(keys_of, arrays), strict=True)

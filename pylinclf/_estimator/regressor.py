@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
+from .._data.arrow import decoded
 from .._data.points import Array, is_dask
 from .._runtime.warning import warn
 from .base import Estimator
@@ -31,7 +32,7 @@ class Regressor(RegressorMixin, Estimator):
         predicted = self.predict(X)
         if any(map(is_dask, (X, y, sample_weight))):
             predicted, y, sample_weight = self._gather_partitions(predicted, y, sample_weight)
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
+        return float(r2_score(decoded(y), predicted, sample_weight=decoded(sample_weight)))
 
 
 def warn_if_inside_tube(lowest: float, highest: float, epsilon: float, subject: str) -> None:

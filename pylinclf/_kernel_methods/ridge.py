@@ -7,6 +7,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
 from .._dask.mixin import OnPartitions
+from .._data.arrow import decoded
 from .._data.distinct import distinct
 from .._data.points import Array
 from .._data.targets import as_training_weights, require_length, require_target
@@ -102,7 +103,7 @@ class KernelRidge(MultiOutputMixin, OnPartitions, KernelEstimator, Regressor):
         with Run(self) as run, one_blas_thread():
             points = self._read_kernel_rows(X, run.untimed)
             require_target(y)
-            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+            y = check_array(decoded(y), ensure_2d=False, dtype=np.float64, input_name="y")
             require_length("y", len(y), len(points))
             targets = y.reshape(len(y), -1)
             require_output_memory(*targets.shape)

@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.arrow import decoded
 from .._data.labels import is_missing, is_number_type, unboxed
 from .._data.points import column_names, is_dask
 
@@ -56,7 +57,7 @@ class Table:
         if repeated:
             raise ValueError(f"More than one column is named {repeated[0]!r}.")
         if not self._is_array:
-            self._data = nw.from_native(X, eager_only=True)
+            self._data = nw.from_native(decoded(X), eager_only=True)
             # Indexing a frame for one column takes time for all of them.
             self._series = list(self._data.iter_columns())
 

@@ -9,7 +9,7 @@ from sklearn import clone
 import pylinclf as pl
 from pylinclf import metrics
 
-from ..common import blobs, each
+from ..common import blobs, dense, each
 
 X, y = blobs(60, 3, sep=1.5)
 WORDS = ["a", "a word too long to be stored inline", "b" * 300]
@@ -104,3 +104,21 @@ def test_labels_that_cannot_match_are_refused():
         metrics.accuracy_score(words, words.astype(bytes))
     with pytest.raises(ValueError, match="missing"):
         model.fit(X, string_array([*words[1:].tolist(), None], na_object=None))
+
+
+def test_arrow_nulls_are_missing_in_targets_groups_and_tables():
+    pa = pytest.importorskip("pyarrow")
+    X, y = blobs(100)
+    column = pa.chunked_array([pa.array([1.0, 2.0, None, 1.0] * 25).dictionary_encode()])
+    with pytest.raises(ValueError, match="NaN"):
+        pl.KernelRidge().fit(X, column)
+    with pytest.raises(ValueError, match="NaN"):
+        pl.SVR().fit(X, y).score(X, column)
+    with pytest.raises(ValueError, match="groups has missing"):
+        pl.LogisticRegressionCV().fit(X, y, groups=column)
+    words = pa.array(["a", "b", None, "a"] * 25)
+    plain, coded = (
+        pl.preprocessing.make_table_encoder().fit_transform(pa.table({"word": each}))
+        for each in (words, pa.chunked_array([words.dictionary_encode()]))
+    )
+    assert_array_equal(dense(coded), dense(plain))
