@@ -44,7 +44,8 @@ endif()
 
 find_package(Threads REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     csrc/core/*.cpp csrc/gram/*.cpp csrc/design/*.cpp csrc/losses/*.cpp csrc/solvers/*.cpp)
+     csrc/core/*.cpp csrc/gram/*.cpp csrc/design/*.cpp csrc/losses/*.cpp csrc/problem/*.cpp
+     csrc/model/*.cpp csrc/solvers/*.cpp csrc/plan/*.cpp)
 add_library(portable OBJECT ${sources} csrc/simd/dispatch.cpp)
 target_link_libraries(portable PRIVATE Threads::Threads)
 set(core_objects $<TARGET_OBJECTS:portable>)

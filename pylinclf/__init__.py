@@ -6,8 +6,7 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from . import io, kernels, metrics, plot, preprocessing
-from ._estimator.report import FitReport
-from ._estimator.saving import publish as _publish
+from ._api.saving import publish as _publish
 from ._export.composite import to_sklearn
 from ._export.onnx import to_onnx
 from ._kernel_methods.logistic import KernelLogisticRegression
@@ -21,6 +20,7 @@ from ._linear.perceptron import Perceptron
 from ._linear.ridge import RidgeClassifier
 from ._linear.svc import LinearSVC
 from ._linear.svr import LinearSVR
+from ._model.report import FitReport
 from ._runtime.build_info import __version__, build_info
 from ._search.linear import LinearSVCCV, LogisticRegressionCV
 from ._search.paths import regularization_path

@@ -26,12 +26,31 @@ class StopRule:
     def __init__(self, tol: float, max_iter: int = -1) -> None: ...
 
 class Report:
+    """The end of one subproblem. NaN stands for a quantity that it does not have."""
+
+    def __init__(
+        self,
+        route: str,
+        stop_reason: str,
+        iterations: int,
+        objective: float,
+        history: ArrayLike,  # rows of (iteration, objective, criterion)
+        duality_gap: float = ...,
+        kkt_violation: float = ...,
+    ) -> None: ...
     stop_reason: str
     iterations: int
     objective: float
     duality_gap: float
     kkt_violation: float
-    history: _Array
+    def rescaled(self, factor: float) -> Report: ...
+
+def summarise(
+    reports: Sequence[Report],
+) -> tuple[bool, str, float, float | None, float | None, dict[str, _Array], str]: ...
+def override_route(name: str, is_taken: bool) -> None: ...
+def lift_overrides() -> bool: ...
+def is_chosen(name: str, by_cost: bool = True) -> bool: ...
 
 class Matrix:
     @overload
@@ -158,11 +177,6 @@ class Loss(Enum):
     TUBE = 5
     SQUARED_TUBE = 6
 
-class Method(Enum):
-    AUTO = 0
-    COORDINATE_DESCENT = 1
-    NEWTON = 2
-
 class Design:
     def __init__(self, rows: Matrix, centre: _Array) -> None: ...
     def scores(self, coef: _Array, intercepts: _Array, execution: Execution) -> _Array: ...
@@ -174,25 +188,20 @@ class Design:
     def weighted_sums(self, coef: _Array, execution: Execution) -> _Array: ...
     def weighted_gram(self, weights: _Array, execution: Execution) -> _Array: ...
 
-def train_linear(
-    *,
-    design: Design,
-    loss: Loss,
-    labels: _Array,
-    classes: int,
-    costs: _Array,
-    l1: float,
-    l2: float,
-    has_intercept: bool,
-    method: Method,
-    start: _Array | None,
-    rule: StopRule,
-    wants_slopes: bool,
+class LinearProblem:
+    def __init__(self, *fields: Any) -> None: ...
+
+def fit_linear(
+    rows: Matrix,
+    problems: Sequence[LinearProblem],
     execution: Execution,
-    label_sets: tuple[_Array, _Array, _Array] | None = None,
-    real: tuple[_Array, float] | None = None,
-    scales: _Array | None = None,
-) -> tuple[_Array, _Array, list[Report]]: ...
+    require_memory: Callable[[float], None],
+) -> list[tuple[_Array | None, _Array, _Array | None, list[Report]]]: ...
+def prefers_lapack(rows: Matrix, problem: LinearProblem) -> bool: ...
+def used_columns(rows: Matrix) -> tuple[_Array, _Array] | None: ...
+def find_centre(rows: Matrix, weights: ArrayLike) -> _Array: ...
+def encode_labels(labels: ArrayLike) -> tuple[_Array, _Array]: ...
+def target_units(targets: ArrayLike, has_intercept: bool) -> tuple[float, float]: ...
 def csr_scores(
     *,
     data: _Array,

@@ -32,14 +32,15 @@ def svm(labels=LABELS, classes=2, nu=None, **changes):
 
 
 def linear(**changes):
-    arguments = {"loss": _core.Loss.LOGISTIC, "labels": LABELS, "classes": 2, "costs": ONES}
-    settings = {"l1": 0, "l2": 1, "has_intercept": True, "method": _core.Method.AUTO, "start": None}
-    rest = {"rule": RULE, "wants_slopes": False, "execution": WORK}
-    return _core.train_linear(design=design(), **arguments | settings | rest | changes)
+    rows = {"loss": _core.Loss.LOGISTIC, "labels": LABELS, "classes": 2, "costs": ONES}
+    terms = {"label_sets": None, "real": None, "l1": 0, "l2": 1, "has_intercept": True}
+    settings = {"rule": RULE, "scales": [1], "start": None, "method": ""}
+    problem = _core.LinearProblem(*(rows | terms | settings | changes).values(), False, False)
+    return _core.fit_linear(ROWS, [problem], WORK, lambda size: None)[0]
 
 
 def test_the_calls_below_work_as_they_stand():
-    assert svm()[3][0].stop_reason == linear()[2][0].stop_reason == "converged"
+    assert svm()[3][0].stop_reason == linear()[3][0].stop_reason == "converged"
 
 
 def test_long_argument_lists_take_keywords_only():

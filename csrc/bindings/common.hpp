@@ -44,6 +44,21 @@ std::span<const T> view(const Array<T>& array, const char* name, const Shape& sh
 
 inline Doubles to_array(Values values) { return Doubles(values.size(), values.data()); }
 
+template <class T>
+Array<T> copied(const std::vector<T>& values) {
+  Array<T> array(values.size());
+  std::ranges::copy(values, array.mutable_data());
+  return array;
+}
+
+// An array that takes the values over, with no copy.
+template <class T>
+Array<T> to_array(std::vector<T>&& values, const Shape& shape) {
+  auto* owned = new std::vector<T>(std::move(values));
+  const py::capsule owner(owned, [](void* kept) { delete static_cast<std::vector<T>*>(kept); });
+  return Array<T>(shape, owned->data(), owner);
+}
+
 // A regression's targets and epsilon.
 using RealTargetArrays = std::optional<std::pair<Doubles, double>>;
 
@@ -102,6 +117,7 @@ void bind_matrix(py::module_& module);
 void bind_reports(py::module_& module);
 void bind_gram(py::module_& module);
 void bind_svm(py::module_& module);
+void bind_design(py::module_& module);
 void bind_linear(py::module_& module);
 void bind_perceptrons(py::module_& module);
 void bind_kernel_logistic(py::module_& module);

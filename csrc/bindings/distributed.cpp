@@ -1,5 +1,5 @@
 #include "../solvers/linear/distributed.hpp"
-#include "linear.hpp"
+#include "design.hpp"
 
 namespace pylinclf::bindings {
 

@@ -2,8 +2,8 @@
 //
 // These functions convert nothing and explain nothing. Given anything unusual, or if a score is not
 // finite, they return None, and the general route takes over.
-#include "../design/prediction.hpp"
 #include "../design/statistics.hpp"
+#include "../model/linear_model.hpp"
 #include "../simd/dispatch.hpp"
 #include "../solvers/svm/voting.hpp"
 #include "common.hpp"

@@ -1,6 +1,6 @@
 #include "../solvers/kernel/kernel_logistic.hpp"
+#include "design.hpp"
 #include "gram.hpp"
-#include "linear.hpp"
 
 namespace pylinclf::bindings {
 namespace {

@@ -1,3 +1,4 @@
+#include "../core/route.hpp"
 #include "../simd/dispatch.hpp"
 #include "common.hpp"
 
@@ -26,10 +27,15 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
            "threads"_a, "max_seconds"_a = kInfinity, "show_progress"_a = py::none())
       .def_readonly("threads", &Execution::threads);
 
+  module.def("override_route", override_route, "name"_a, "is_taken"_a);
+  module.def("lift_overrides", lift_overrides);
+  module.def("is_chosen", is_chosen, "name"_a, "by_cost"_a = true);
+
   bind_matrix(module);
   bind_reports(module);
   bind_gram(module);
   bind_svm(module);
+  bind_design(module);
   bind_linear(module);
   bind_perceptrons(module);
   bind_kernel_logistic(module);

@@ -1,7 +1,7 @@
 #include "../solvers/kernel/dual_perceptron.hpp"
 #include "../solvers/linear/perceptron.hpp"
+#include "design.hpp"
 #include "gram.hpp"
-#include "linear.hpp"
 
 namespace pylinclf::bindings {
 namespace {

@@ -1,6 +1,8 @@
 // Small helpers for everything above the SIMD layer.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <span>
@@ -75,6 +77,13 @@ inline double total_size(Values values) {
   double sum = 0;
   for (const double value : values) sum += value < 0 ? -value : value;
   return sum;
+}
+
+// The upper one, if there are two.
+inline double median(Vector values) {
+  const auto middle = values.begin() + values.size() / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
 }
 
 template <class Items>

@@ -8,7 +8,44 @@ namespace {
 
 constexpr Index kHistoryLength = 128;
 
+template <class Visitor>
+void for_each_solver(std::string_view route, Visitor visit) {
+  for (size_t first = 0, end; first < route.size(); first = end + 1) {
+    end = std::min(route.find('+', first), route.size());
+    visit(route.substr(first, end - first));
+  }
+}
+
 }  // namespace
+
+void Report::add_to_route(std::string_view solver) {
+  bool is_there = false;
+  for_each_solver(route, [&](std::string_view each) { is_there |= each == solver; });
+  if (!is_there) route.append(route.empty() ? "" : "+").append(solver);
+}
+
+void Report::rescale(double factor) {
+  objective *= factor;
+  duality_gap *= factor;
+  kkt_violation *= factor;
+  for (Checkpoint& checkpoint : history) checkpoint.objective *= factor;
+}
+
+Report merged(std::span<const Report> reports) {
+  Report all{.objective = 0, .duality_gap = 0};
+  for (const Report& each : reports) {
+    all.reason = std::max(all.reason, each.reason);
+    all.iterations = std::max(all.iterations, each.iterations);
+    all.objective += each.objective;
+    all.duality_gap += each.duality_gap;
+    all.kkt_violation = std::fmax(all.kkt_violation, each.kkt_violation);
+    for_each_solver(each.route, [&](std::string_view solver) { all.add_to_route(solver); });
+  }
+  // A subproblem that measures none leaves the worst case unknown.
+  if (std::ranges::any_of(reports, [](const Report& r) { return std::isnan(r.kkt_violation); }))
+    all.kkt_violation = kNaN;
+  return all;
+}
 
 Index Monitor::iterations_left() const {
   if (rule_.max_iter < 0) return std::numeric_limits<Index>::max();
@@ -20,8 +57,8 @@ void Monitor::restart() {
   latest_.reset();
 }
 
-Monitor Monitor::for_part(double tol) const {
-  Monitor part({tol, iterations_left()}, control_);
+Monitor Monitor::for_part(double tol, Index max_iter) const {
+  Monitor part({tol, max_iter}, control_);
   part.progress_ = 1;
   return part;
 }

@@ -1,6 +1,7 @@
 #include "clusters.hpp"
 
 #include "../core/random.hpp"
+#include "../core/route.hpp"
 #include "gram.hpp"
 
 namespace pylinclf {
@@ -183,7 +184,7 @@ bool Clusters::may_pay(const Expression& expression) {
   return std::min(expression.rows(), expression.cols()) >= kMostClusters &&
          1.0 * expression.rows() * expression.cols() >= kTreeSample * kTreeSample &&
          kernel.largest_beyond(0) < kInfinity && kernel.traits.cost < kCostWorthCaching &&
-         expression.comparison(0).right.cols <= kMostClusters;
+         expression.comparison(0).right.cols <= kMostClusters && is_chosen("clusters");
 }
 
 std::optional<Clusters> Clusters::find(const Expression& expression, double negligible,

@@ -1,5 +1,6 @@
 #include "repeated_product.hpp"
 
+#include "../core/route.hpp"
 #include "../simd/dispatch.hpp"
 
 namespace pylinclf {
@@ -23,7 +24,8 @@ double typical_single_error(const TiledGram& gram) {
 
 void RepeatedProduct::prepare(TiledGram& gram, Team& team) {
   precision_ = Precision::kDouble;
-  if (!(tolerable_error_ > 0) || gram.size() < kRowsWorthRoughness) return;
+  if (!(tolerable_error_ > 0) || !is_chosen("rounded_products", gram.size() >= kRowsWorthRoughness))
+    return;
   clusters_ = Clusters::find(gram.expression(), tolerable_error_ / gram.size(), team);
   gram.try_single_precision();
   if (gram.fastest_precision() == Precision::kSingle &&
@@ -66,7 +68,7 @@ void RepeatedProduct::become_exact() {
 // worth keeping. Cheap ones are read back only a little faster than they are computed.
 Vector RepeatedProduct::by_triangle(TiledGram& gram, Values coef, Index outputs,
                                     Precision precision) {
-  const bool keeps = precision == precision_ && !gram.has_cheap_rows() &&
+  const bool keeps = precision == precision_ && !gram.has_cheap_rows() && is_chosen("kept_tiles") &&
                      (gram.cost() >= kCostWorthCaching || gram.size() <= kMostCheapRows);
   std::vector<Index> points = index_range(0, gram.size());
   const auto first_used = std::stable_partition(points.begin(), points.end(), [&](Index row) {

@@ -296,4 +296,18 @@ Vector balancing_factors(Vector flows, Index classes) {
   return factors;
 }
 
+Vector null_intercepts(LossKind kind, const Loss& loss) {
+  Vector totals(loss.classes(), std::numeric_limits<double>::min()), intercepts(loss.outputs);
+  if (loss.targets.is_regression()) return intercepts;
+  for (Index row = 0; row < loss.rows(); ++row)
+    totals[loss.class_of(row, nullptr)] += loss.targets.costs[row];
+  if (kind == LossKind::kSquaredHinge) return {2 * totals[1] / (totals[0] + totals[1]) - 1};
+  for (double& total : totals) total = std::log(total);
+  if (kind == LossKind::kLogistic) return {totals[1] - totals[0]};
+  const double mean = std::accumulate(totals.begin(), totals.end(), 0.0) / totals.size();
+  for (Index o = 0; kind == LossKind::kSoftmax && o < loss.outputs; ++o)
+    intercepts[o] = totals[o] - mean;
+  return intercepts;
+}
+
 }  // namespace pylinclf

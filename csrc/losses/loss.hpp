@@ -78,6 +78,10 @@ class Loss {
 
 std::unique_ptr<Loss> make_loss(LossKind kind, Targets targets);
 
+// The best intercepts of a model with no weights. They are zero for a loss with no formula for
+// them.
+Vector null_intercepts(LossKind kind, const Loss& loss);
+
 // The hinge or the tube in an augmented Lagrangian. For the hinge that is the maximum over
 // 0 <= a <= c of a (1 - m) - (a - multiplier)^2 / (2 c sharpness). The multipliers are given as
 // slopes. It refers to both arguments as they change.

@@ -14,10 +14,10 @@ RowLossSum::RowLossSum(const Design& rows, const Loss& row_loss, bool has_interc
       curvatures(scores.size()),
       team_(team) {}
 
-PassCosts RowLossSum::costs() const {
-  const double blocks = shape.outputs * (shape.outputs + 1) / 2;
+PassCosts pass_costs(const Design& design, Index outputs) {
+  const double blocks = outputs * (outputs + 1) / 2;
   constexpr double kThereAndBack = 1.5;  // the product with X' finds its rows in the cache
-  return {kThereAndBack * design.product_cost(shape.outputs), blocks * design.gram_cost()};
+  return {kThereAndBack * design.product_cost(outputs), blocks * design.gram_cost()};
 }
 
 double RowLossSum::evaluate(Values model, std::span<double> gradient) {

@@ -15,6 +15,9 @@ struct PassCosts {
   double hessian;
 };
 
+// Those of rows that are in memory.
+PassCosts pass_costs(const Design& design, Index outputs);
+
 class LossSum {
  public:
   explicit LossSum(ModelShape model_shape) : shape(model_shape) {}
@@ -48,7 +51,7 @@ class RowLossSum : public LossSum {
  public:
   RowLossSum(const Design& rows, const Loss& row_loss, bool has_intercept, Team& team);
 
-  PassCosts costs() const override;
+  PassCosts costs() const override { return pass_costs(design, shape.outputs); }
   double evaluate(Values model, std::span<double> gradient) override;
   void hessian_product(Values vector, std::span<double> out) override;
   void hessian_diagonal(std::span<double> out) override;

@@ -12,6 +12,7 @@ struct Penalty {
   double l2 = 0;
 
   bool is_none() const { return l1 == 0 && l2 == 0; }
+  bool is_plain_l2() const { return l1 == 0 && l2 == 1; }
   double value(Values weights) const;
 
   // The minimiser over v of penalty(v) + slope (v - w) + curvature (v - w)^2 / 2.

@@ -1,8 +1,8 @@
 // The Cholesky factor of a penalised loss's Hessian, for linear and kernel solvers alike.
 #pragma once
 
+#include "../design/cholesky.hpp"
 #include "../losses/loss_sum.hpp"
-#include "cholesky.hpp"
 
 namespace pylinclf {
 

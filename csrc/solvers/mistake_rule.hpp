@@ -55,6 +55,7 @@ Report run_passes(Targets targets, const PerceptronOptions& options, double row_
       is_open_ended ? std::max(kLeastIdlePasses, kIdleWork / (rows * row_cost)) : options.patience;
 
   Monitor monitor({0, options.rule.max_iter}, control);
+  monitor.begin("perceptron");
   Random random(options.seed);
   double best = kInfinity, loss = kNaN;
   for (Index idle_passes = 0;;) {

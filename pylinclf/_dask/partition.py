@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
-from .._data.centring import middle_and_variance, sample_rows
+from .._data.centring import find_centre
 from .._data.magnitudes import column_magnitudes
-from .._data.points import Array, Points, as_table, unchecked_table
+from .._data.points import Array, as_table, unchecked_table
 from .._data.targets import as_weights
 from .targets import BlockLabels, BlockValues
 
@@ -29,9 +29,7 @@ class BlockSummary:
     entries: int
     entry_pairs: float  # within rows: the work of X'X
     size: int  # in bytes
-    # Of a sample of the rows, for each column. NaN where a sparse column is not fully stored.
-    mean: Array
-    variance: Array
+    centre: Array  # zero where the block needs none
     largest: Array  # of all rows that have weight
 
 
@@ -47,14 +45,8 @@ def summarise_block(
         return None
     points = as_table(X, ONE_THREAD)
     y, weights = read_y(y, len(points)), as_weights(sample_weight, len(points))
-    sample = points.data[sample_rows(weights if weights.any() else weights + 1)]
-    counts = np.full(len(points), points.features)
-    mean, variance = np.full((2, points.features), np.nan)
-    full = np.arange(points.features)
-    if points.is_sparse:
-        counts = np.diff(points.data.indptr)
-        full = np.flatnonzero(np.bincount(points.data.indices) == len(points))
-    mean[full], variance[full] = middle_and_variance(Points(sample[:, full]).dense())
+    counts = np.diff(points.data.indptr) if points.is_sparse else np.full(len(y), points.features)
+    centre = find_centre(points, weights if weights.any() else weights + 1)
     return BlockSummary(
         describe_y(y, weights),
         float(weights.min(where=weights > 0, initial=np.inf)),
@@ -63,8 +55,7 @@ def summarise_block(
         int(counts.sum()),
         float(np.square(counts, dtype=float).sum() / 2),
         int(counts.sum()) * (points.data.dtype.itemsize + 4 * points.is_sparse),
-        mean,
-        variance,
+        centre if centre.size else np.zeros(points.features),
         column_magnitudes(points, weights),
     )
 

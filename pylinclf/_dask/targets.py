@@ -9,7 +9,6 @@ from .. import _core
 from .._data.labels import positions_in
 from .._data.points import Array
 from .._data.targets import distinct_labels
-from .._solvers.tube import TubeUnits
 
 
 def class_totals(labels: Array, weights: Array) -> tuple[Array, Array]:
@@ -46,12 +45,20 @@ class BlockLabels:
 
 @dataclass(frozen=True)
 class BlockValues:
-    """For the squared tube, whose C does not depend on the units."""
+    """For the squared tube, in the units of ``_core.target_units``, which leave its C as it is."""
 
-    units: TubeUnits
+    centre: float
+    spread: float
     epsilon: float
     least_cost: float  # C
 
     def core_arguments(self, loss: _core.Loss, y: Array, weights: Array) -> dict[str, Any]:
+        real = (y.astype(np.float64) - self.centre) / self.spread, self.epsilon / self.spread
         costs = self.least_cost * weights
-        return self.units.core_arguments(loss, y.astype(np.float64), costs, self.epsilon)
+        return {
+            "loss": loss,
+            "labels": np.empty(0, int),
+            "classes": 2,
+            "costs": costs,
+            "real": real,
+        }

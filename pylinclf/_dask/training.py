@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._data.centring import NO_CENTRE, is_off_centre
+from .._api.parameters import stop_rule
+from .._data.centring import NO_CENTRE, shift_of
 from .._data.points import Array
-from .._data.targets import as_labels
-from .._data.values import as_values
-from .._estimator.report import Outcome, PythonOutcome
+from .._data.targets import as_labels, require_some_weight
+from .._data.values import RealTargets, as_values
+from .._model.report import Report
 from .._runtime.run import Run
+from .._solvers.linear import LinearProblem
 from .blocks import Blocks
 from .lazy import CHANGING_ROWS, as_row_blocks, no_rows_of
 from .partition import BlockProblem, BlockSummary, block_sum, summarise_block
-from .targets import class_totals, quantiles
+from .targets import BlockLabels, BlockValues, class_totals, quantiles
 
 # Costs, in dense multiply-adds, by which the core chooses between forming the Hessian and using
 # Hessian-vector products: of scheduling a task, sending a value, and reading an entry of X.
@@ -27,7 +29,7 @@ _ENTRY_COST = 12
 # by about 1e-7, and replacing one of n rows by about 1 / sqrt(n).
 _CHECKSUM_TOLERANCE = 1e-5
 # Even to measure a class's starting point would take passes over the data.
-_NOT_STARTED = PythonOutcome("max_time", 0, np.nan, np.array([[0, np.nan, np.nan]]), np.inf, np.inf)
+_NOT_STARTED = Report("", "max_time", 0, np.nan, np.array([[0, np.nan, np.nan]]), np.inf, np.inf)
 
 
 class _Checksums:
@@ -59,11 +61,15 @@ def _pass_costs(summaries: list[BlockSummary], features: int, outputs: int) -> t
 
 
 class PartitionedRows:
-    """X, y and weights on Dask. One pass has checked and summarised each block."""
+    """X, y and weights on Dask. One pass has checked and summarised each block.
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, *, is_regression: bool = False) -> None:
+    ``y`` and ``weights`` stand in for the real ones: each class with its total weight, or a few
+    targets among which are the least and the greatest.
+    """
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any, has_classes: bool) -> None:
         X = as_row_blocks(X)
-        read_y, describe_y = (as_values, quantiles) if is_regression else (as_labels, class_totals)
+        read_y, describe_y = (as_labels, class_totals) if has_classes else (as_values, quantiles)
         summarise = partial(summarise_block, read_y, describe_y)
         self.no_rows = no_rows_of(X)
         self._blocks = blocks = Blocks(X, y, sample_weight, read_y)
@@ -76,32 +82,58 @@ class PartitionedRows:
         if not self._summaries:
             raise ValueError("X has no rows.")
         self.magnitude = max(each.magnitude for each in self._summaries)
-        self.column_magnitudes = np.max([each.largest for each in self._summaries], axis=0)
+        self.largest = np.max([each.largest for each in self._summaries], axis=0)
+        self.features, self.entries = len(self.largest), sum(e.entries for e in self._summaries)
+        self.is_sparse, self.total = any(each.is_sparse for each in self._summaries), blocks.total
+        described = [each.targets for each in self._summaries]
+        if has_classes:
+            self.y, self.weights = class_totals(*map(np.concatenate, zip(*described, strict=True)))
+        else:
+            self.y = np.concatenate(described)
+            self.weights = np.ones(len(self.y))
+        require_some_weight(self.weights)
 
-    def class_totals(self) -> tuple[Array, Array]:
-        """The classes, and the sum of each one's sample weights."""
-        seen, weights = zip(*(each.targets for each in self._summaries), strict=True)
-        return class_totals(np.concatenate(seen), np.concatenate(weights))
+    def __len__(self) -> int:
+        return len(self.y)
 
-    def quantiles(self) -> Array:
-        """A few of the targets that have weight, among them the least and the greatest."""
-        return np.concatenate([each.targets for each in self._summaries])
+    def centre(self, has_intercept: bool) -> Array:
+        """In the columns that every block would move. A sparse one stores those in full."""
+        centres = np.array([each.centre for each in self._summaries])
+        centre = np.median(centres, axis=0) * centres.all(axis=0)
+        # A dense block's zeros are not stored once it is made sparse.
+        is_mixed = self.is_sparse and not all(each.is_sparse for each in self._summaries)
+        return centre if has_intercept and centre.any() and not is_mixed else NO_CENTRE
 
-    def centre(self) -> Array:
-        if len({each.is_sparse for each in self._summaries}) > 1:
-            return NO_CENTRE  # a dense block's zeros are not stored once it is made sparse
-        mean = np.mean([each.mean for each in self._summaries], axis=0)
-        spreads = [each.variance + (each.mean - mean) ** 2 for each in self._summaries]
-        mean, variance = np.nan_to_num(mean), np.nan_to_num(np.mean(spreads, axis=0))
-        return mean if is_off_centre(mean, variance) else NO_CENTRE
+    def solve(self, problem: LinearProblem, run: Run) -> tuple[Array, list[Report]]:
+        """The coefficient table, and the reports in the units of the core."""
+        targets: Any = problem.targets
+        C, centre, (shift, unit) = (
+            problem.objective.C,
+            self.centre(problem.has_intercept),
+            (0.0, 1.0),
+        )
+        if isinstance(targets, RealTargets):
+            shift, unit = _core.target_units(targets.values, problem.has_intercept)
+            of_blocks: Any = BlockValues(shift, unit, targets.epsilon, C)
+        else:
+            of_blocks = BlockLabels(targets.classes, C * targets.class_weights, targets.live)
+        table = np.zeros((targets.outputs, self.features + 1))
+        if problem.start is not None:
+            table = problem.start / unit
+            table[:, -1] += shift_of(table[:, :-1], centre) - shift / unit
+        blocks = BlockProblem(of_blocks, problem.loss, centre, problem.has_intercept)
+        rule = stop_rule(problem.tol, problem.max_iter)
+        reports = self._train(blocks, problem.objective.l2, table, rule, run)
+        table *= unit
+        table[:, -1] += shift - shift_of(table[:, :-1], centre)
+        return table, [each.rescaled(unit**2) for each in reports]
 
-    def train(
+    def _train(
         self, problem: BlockProblem, l2: float, table: Array, rule: _core.StopRule, run: Run
-    ) -> list[Outcome]:
+    ) -> list[Report]:
         """Minimise the objective, starting from the coefficient table and overwriting it."""
         summaries, checksums = self._summaries, _Checksums()
-        is_sparse = any(each.is_sparse for each in summaries)
-        problem = replace(problem, is_sparse=is_sparse, has_checksum=not self._is_persisted)
+        problem = replace(problem, is_sparse=self.is_sparse, has_checksum=not self._is_persisted)
         least_weight = min(each.least_weight for each in summaries)
 
         def total(positive: int, point: Array, name: str, *arguments: Array) -> Array:
@@ -109,7 +141,7 @@ class PartitionedRows:
             return checksums.strip(sums) if problem.has_checksum else sums
 
         starts = [table] if problem.loss == _core.Loss.SOFTMAX else np.split(table, len(table))
-        outcomes: list[Outcome] = []
+        outcomes: list[Report] = []
         for positive, start in enumerate(starts, 1 if len(table) == 1 else 0):
             if outcomes and run.seconds_left == 0:
                 outcomes.append(_NOT_STARTED)
@@ -119,7 +151,7 @@ class PartitionedRows:
                 loss=problem.loss,
                 l2=l2,
                 has_intercept=problem.has_intercept,
-                is_sparse=is_sparse,
+                is_sparse=self.is_sparse,
                 costs=_pass_costs(summaries, self.no_rows.shape[1], len(start)),
                 least_cost=least_weight * problem.targets.least_cost,
                 start=start,

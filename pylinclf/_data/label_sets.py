@@ -76,6 +76,7 @@ class LabelSets:
     factors: Array  # (labels, 2): the class weights of the rows without a label, and with it
     totals: Array  # (labels, 2): the sum of the weights of those rows, factors included
     live: Array  # the labels that have a problem to solve
+    format: str  # of y: "dense" or "sparse"
 
     @property
     def classes(self) -> Array:
@@ -102,19 +103,16 @@ class LabelSets:
     def only(self, label: int) -> "LabelSets":
         return replace(self, live=np.array([label]))
 
-    def core_arguments(self, C: float) -> dict[str, Any]:
-        positives = self.positives()
-        with np.errstate(over="ignore"):
-            costs = C * self.weights
-        label_sets = positives.indptr, positives.indices, self.factors[self.live]
-        return {"labels": np.empty(0, int), "classes": 2, "costs": costs, "label_sets": label_sets}
+    def for_core(self) -> tuple[Array, int, tuple[Array, Array, Array], None]:
+        marks = self.positives()
+        return np.empty(0, int), 2, (marks.indptr, marks.indices, self.factors[self.live]), None
 
 
 def encode_labels(y: Any, sample_weight: Any, class_weight: Any, rows: int) -> Targets | LabelSets:
     """For a y with either one label on each row, or several."""
-    require_target(y)
     if not is_indicator_shaped(y):
         return encode_targets(y, sample_weight, class_weight, rows)
+    require_target(y)
     return _encode_label_sets(y, sample_weight, class_weight, rows)
 
 
@@ -131,7 +129,14 @@ def _encode_label_sets(y: Any, sample_weight: Any, class_weight: Any, rows: int)
     if not factors.any():
         raise ValueError("Every weight is zero: class_weight leaves no class with any.")
     live = np.flatnonzero((totals * factors).all(axis=1))
-    return LabelSets(indicators, weights, factors, totals * factors, live)
+    return LabelSets(
+        indicators,
+        weights,
+        factors,
+        totals * factors,
+        live,
+        "sparse" if sp.issparse(y) else "dense",
+    )
 
 
 def to_all_labels(

@@ -34,6 +34,8 @@ class Points:
     would refuse or round, such as NaN and very large integers.
     """
 
+    _matrix: _core.Matrix | None = None
+
     def __init__(
         self, data: Any, names: Sequence[Any] | None = None, *, is_table: bool = True
     ) -> None:
@@ -71,12 +73,13 @@ class Points:
                     return table
         return self.data
 
-    @cached_property
+    @property
     def matrix(self) -> _core.Matrix:
-        table = self.table
-        if self.is_sparse:
-            return _core.Matrix(table.data, table.indices, table.indptr, table.shape[1])
-        return _core.Matrix(table)
+        if self._matrix is None:
+            X = self.table
+            parts = (X.data, X.indices, X.indptr, X.shape[1]) if self.is_sparse else (X,)
+            self._matrix = _core.Matrix(*parts)
+        return self._matrix
 
     def take(self, rows: Array | slice) -> "Points":
         part = Points(self.data[rows], self.names, is_table=self.is_table)
@@ -93,6 +96,14 @@ class Points:
         view.data, view.indices = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]]
         view.indptr = starts - starts[0]
         return Points(view, self.names, is_table=self.is_table)
+
+    def without_empty_columns(self) -> "tuple[Array | None, Points]":
+        """The columns in use and the rows on those, or None and all, unless most are empty."""
+        if not self.is_sparse or (found := _core.used_columns(self.matrix)) is None:
+            return None, self
+        (columns, indices), X = found, self.data
+        shape = len(self), len(columns)
+        return columns, Points(sp.csr_array((X.data[: X.nnz], indices, X.indptr), shape=shape))
 
     def exact(self, rows: Array) -> Any:
         """A copy of these rows, in float64 if they are numbers."""

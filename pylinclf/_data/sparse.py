@@ -9,8 +9,6 @@ from .. import _core
 
 # The core indexes every column of a sparse matrix, which is free up to this many.
 _NARROW = 2**18
-# A linear fit drops empty columns, unless there are too few columns or too many entries to gain.
-_FEWEST_TO_NARROW, _MOST_ENTRIES_PER_COLUMN = 2**12, 8
 
 
 def _native_parts(X: Any) -> tuple[Any, Any, Any]:
@@ -83,16 +81,6 @@ def is_sound_csr(X: Any) -> bool:
         return False
     _core.is_canonical(X.indices, X.indptr, X.data.size, X.shape[1])
     return bool(np.isfinite(X.data).all())
-
-
-def used_columns(X: Any) -> Any:
-    """The columns in which a CSR matrix has entries, or None if most of them do."""
-    if X.shape[1] < _FEWEST_TO_NARROW or X.nnz > _MOST_ENTRIES_PER_COLUMN * X.shape[1]:
-        return None
-    is_used = np.zeros(X.shape[1], dtype=bool)
-    is_used[X.indices[: X.nnz]] = True
-    used = np.flatnonzero(is_used)
-    return used if 0 < 2 * len(used) < X.shape[1] else None
 
 
 def on_columns(X: Any, used: Any) -> Any:

@@ -6,13 +6,13 @@ A class is "live" if its rows have some weight. Solvers see only the live classe
 
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import column_or_1d
 
+from .. import _core
 from .distinct import distinct
 from .labels import as_array, as_floats, comparable, require_same_kind, unboxed
 from .points import Array, is_number, refuse_dask
@@ -45,6 +45,8 @@ def require_length(name: str, length: int, rows: int) -> None:
 
 
 def as_labels(y: Any, rows: int) -> Array:
+    if type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biufUS":
+        return y
     require_target(y)
     if sp.issparse(y):
         raise ValueError("y must be dense, with one label for each row.")
@@ -127,7 +129,8 @@ def require_some_weight(weights: Array) -> None:
 
 def as_training_weights(sample_weight: Any, rows: int) -> Array:
     weights = as_weights(sample_weight, rows)
-    require_some_weight(weights)
+    if sample_weight is not None:
+        require_some_weight(weights)
     return weights
 
 
@@ -159,21 +162,16 @@ def live_classes(classes: Array, totals: Array) -> Array:
     return live
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Targets:
     classes: Array
     labels: Array  # positions in `classes`
     sample_weights: Array
     class_weights: Array
+    weights: Array  # the product of those two
     live: Array  # the classes that have weight
 
-    @cached_property
-    def weights(self) -> Array:
-        if np.all(self.class_weights == 1):
-            return self.sample_weights
-        return np.asarray(self.sample_weights * self.class_weights[self.labels])
-
-    @cached_property
+    @property
     def live_labels(self) -> Array:
         """Each row's class as a position in ``live``. It is arbitrary for other classes' rows."""
         if len(self.live) == len(self.classes):
@@ -190,8 +188,6 @@ class Targets:
         positives = np.arange(len(self.live))[-self.outputs :]
         return np.where(self.live_labels[:, None] == positives[outputs], 1.0, -1.0)
 
-    shares_weights = True  # among the outputs
-
     def positives(self) -> Any:
         """CSC, with a column for each output that marks the rows where its y is +1."""
         rows = len(self.labels)
@@ -201,26 +197,39 @@ class Targets:
     def only(self, label: int) -> "Targets":
         """The problem of one class against the rest."""
         both, is_own = np.arange(2), (self.labels == label).astype(np.int64)
-        return Targets(both, is_own, self.weights, np.ones(2), both)
+        return Targets(both, is_own, self.weights, np.ones(2), self.weights, both)
 
-    def core_arguments(self, C: float) -> dict[str, Any]:
-        return {"labels": self.live_labels, "classes": len(self.live), "costs": self.costs(C)}
+    def for_core(self) -> tuple[Array, int, None, None]:
+        """The labels, the number of classes, the label sets and the real targets."""
+        return self.live_labels, len(self.live), None, None
 
     def costs(self, C: float) -> Array:
         with np.errstate(over="ignore"):
             return C * self.weights
 
 
-def encode_targets(y: Any, sample_weight: Any, class_weight: Any, rows: int) -> Targets:
-    labels = as_labels(y, rows)
+def _classes_and_codes(labels: Array) -> tuple[Array, Array]:
+    if labels.dtype.kind in "bi":
+        classes, codes = _core.encode_labels(labels)
+        if len(classes):
+            return classes.astype(labels.dtype, copy=False), codes
     classes = distinct_labels(labels)
     keys, values = comparable(classes, labels)
     codes = (values == keys[1:]) if len(classes) == 2 else np.searchsorted(keys, values)
-    codes = codes.astype(np.int64, copy=False)
+    return classes, codes.astype(np.int64, copy=False)
+
+
+def encode_targets(y: Any, sample_weight: Any, class_weight: Any, rows: int) -> Targets:
+    classes, codes = _classes_and_codes(as_labels(y, rows))
+    if sample_weight is None and class_weight is None and len(classes) > 1:
+        ones = np.ones(rows)
+        return Targets(classes, codes, ones, ones[: len(classes)], ones, np.arange(len(classes)))
     weights = as_training_weights(sample_weight, rows)
     totals = np.bincount(codes, weights, len(classes))
     factors = class_factors(class_weight, classes, totals)
-    return Targets(classes, codes, weights, factors, live_classes(classes, totals * factors))
+    products = weights if class_weight is None else weights * factors[codes]
+    live = live_classes(classes, totals * factors)
+    return Targets(classes, codes, weights, factors, products, live)
 
 
 def score_handicap(is_softmax: bool) -> float:

@@ -1,5 +1,6 @@
 """The target of a regression with one output."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,3 +29,21 @@ def as_values(y: Any, rows: int) -> Array:
             f"{_LARGEST_VALUE:g}. Scale y."
         )
     return np.asarray(column_or_1d(y, warn=True))
+
+
+@dataclass(frozen=True)
+class RealTargets:
+    """The counterpart of ``Targets`` for a regression."""
+
+    values: Array
+    weights: Array
+    epsilon: float  # errors up to this cost nothing
+    outputs = 1
+
+    def for_core(self) -> tuple[Array, int, None, tuple[Array, float]]:
+        return np.empty(0, int), 2, None, (self.values, self.epsilon)
+
+    def span(self, has_intercept: bool) -> tuple[float, float]:
+        """The range that a constant model's tube must cover."""
+        live = self.values[self.weights > 0]
+        return (live.min(), live.max()) if has_intercept else (-abs(live).max(), abs(live).max())

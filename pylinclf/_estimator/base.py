@@ -12,11 +12,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from .. import _core
+from .._api.parameters import COMMON_RULES, Rule, check_parameters
+from .._api.saving import Saved
 from .._data.points import Array, Points, as_objects, as_points, as_table, is_dask, is_plain_table
+from .._model.report import Report, summarise, warn_unless_converged
 from .._runtime.memory import refuse_after_failure
-from .parameters import COMMON_RULES, Rule, check_parameters
-from .report import Outcome, summarise, warn_unless_converged
-from .saving import Saved
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -53,14 +53,16 @@ def by_rows(method: Method) -> Method:
     """Decorate a fitted estimator's method whose result for a row depends on that row alone.
 
     The method then requires a fit, and explains a failed allocation. On Dask input it returns a
-    lazy array, for which the class needs the ``OnPartitions`` mixin and ``_empty_result``.
+    lazy array, for which the class needs ``_empty_result``.
     """
 
     @functools.wraps(method)
     def on_any_rows(self: "Estimator", X: Any) -> Any:
         self._require_fitted()
         if is_dask(X):
-            return self._map_partitions(method.__name__, X)
+            from .._dask.lazy import map_rows
+
+            return map_rows(self, method.__name__, X)
         try:
             return method(self, X)
         except MemoryError as error:
@@ -115,8 +117,9 @@ class Estimator(Saved, BaseEstimator):
 
     def _forget(self, *names: str) -> None:
         """Remove what an earlier fit may have left."""
-        for name in vars(self).keys() & names:
-            delattr(self, name)
+        for name in names:
+            if name in self.__dict__:
+                delattr(self, name)
 
     def _read_training_rows(
         self, X: Any, execution: _core.Execution, *, takes_objects: bool = False
@@ -189,7 +192,7 @@ class Estimator(Saved, BaseEstimator):
             f"X has {width} features, but the model's file has {own}. {' '.join(advice)}"
         )
 
-    def _conclude(self, outcomes: Sequence[Outcome], *, has_dual: bool = True) -> None:
+    def _conclude(self, outcomes: Sequence[Report], *, has_dual: bool = True) -> None:
         self.report_ = summarise(outcomes, has_dual=has_dual)
         warn_unless_converged(self.report_.stop_reason, type(self).__name__)
 
@@ -201,3 +204,9 @@ def require_finite(scores: Array) -> Array:
             "coefficients are damaged."
         )
     return scores
+
+
+def read_only(derived: Array) -> Array:
+    """For an attribute that is computed on each access, so that an edit cannot be lost."""
+    derived.flags.writeable = False
+    return derived

@@ -1,6 +1,7 @@
 """Predictions, probabilities and accuracy, from a classifier's scores."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from .. import _core
 from .._data.label_sets import label_set_matches
 from .._data.points import Array, Points, is_dask, refuse_dask
 from .._data.targets import label_accuracy, score_count, share_of
+from .._model.classes import Classes
 from .._runtime.memory import batch_rows, batches, require_memory
 from .._runtime.run import execution
 from .base import FEWER_ROWS, Estimator, by_rows, require_finite
@@ -18,6 +20,7 @@ from .base import FEWER_ROWS, Estimator, by_rows, require_finite
 # Softmax holds this many arrays of the scores' size.
 _SCORE_ARRAYS = 4
 _ROWS_WORTH_FLOAT32 = 256
+_STORED_AS = [(each.name, f"_{each.name}") for each in fields(Classes)[2:]]
 
 
 def is_batch(X: Any) -> bool:
@@ -31,12 +34,24 @@ class Classifier(ClassifierMixin, Estimator):
 
     classes_: Array
     _is_softmax: ClassVar[bool] = False  # whether the scores are log-odds
-    _label_format: str | None = None  # "dense" or "sparse" after a fit to a multilabel y
-    _has_one_label = False  # whether that y was one-hot, so that only the best score is marked
-    # In a model from a file: positions in classes_, from the winner of a tie to its loser; and
-    # whether each score is the log-odds of its class against the rest, and not part of a softmax.
+    # The fields of ``Classes``, which are stored only where they differ from these.
+    _label_format: str | None = None
+    _has_one_label = _is_one_vs_rest = False
     _tie_order: Array | None = None
-    _is_one_vs_rest = False
+
+    def _classes(self) -> Classes:
+        stored = (getattr(self, name) for _, name in _STORED_AS)
+        return Classes(np.asarray(self.classes_), self._is_softmax, *stored)
+
+    def _adopt_classes(self, classes: Any) -> None:
+        state = vars(self)
+        state["classes_"] = classes.labels
+        for name, stored in _STORED_AS:
+            value = getattr(classes, name)
+            if value is None or value is False:
+                state.pop(stored, None)
+            else:
+                state[stored] = value
 
     def _score_count(self, classes: Array) -> int:
         return len(classes) if self._label_format else score_count(classes)
@@ -105,7 +120,9 @@ class Classifier(ClassifierMixin, Estimator):
             refuse_dask(X, "X")
             return share_of(label_set_matches(self.predict(X), y), sample_weight)
         if any(map(is_dask, (X, y, sample_weight))):
-            return float(self._accuracy_on_partitions(X, y, sample_weight))
+            from .._dask.score import accuracy
+
+            return accuracy(self.predict(X), y, sample_weight)
         return label_accuracy(self.predict(X), y, sample_weight)
 
     @by_rows

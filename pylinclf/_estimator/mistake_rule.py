@@ -7,8 +7,8 @@ from typing import Any
 from sklearn.utils import check_random_state
 
 from .. import _core
-from .parameters import COMMON_RULES, NON_NEGATIVE, NONE, stop_rule
-from .report import FitReport, Outcome, summarise, warn_unless_converged
+from .._api.parameters import COMMON_RULES, NON_NEGATIVE, NONE, stop_rule
+from .._model.report import FitReport, Report, summarise, warn_unless_converged
 
 PERCEPTRON_RULES = COMMON_RULES | {"tol": NON_NEGATIVE | NONE}
 
@@ -25,7 +25,7 @@ def perceptron_options(estimator: Any, max_iter: int | None) -> _core.Perceptron
     )
 
 
-def perceptron_report(estimator: Any, outcomes: Sequence[Outcome]) -> FitReport:
+def perceptron_report(estimator: Any, outcomes: Sequence[Report]) -> FitReport:
     """Stalling is how a perceptron ends on inseparable data, so only a limit is worth a warning."""
     reasons = {outcome.stop_reason for outcome in outcomes}
     for limit in reasons & {"max_iter", "max_time"}:

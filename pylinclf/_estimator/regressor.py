@@ -31,7 +31,9 @@ class Regressor(RegressorMixin, Estimator):
         """
         predicted = self.predict(X)
         if any(map(is_dask, (X, y, sample_weight))):
-            predicted, y, sample_weight = self._gather_partitions(predicted, y, sample_weight)
+            from .._dask.score import gathered
+
+            predicted, y, sample_weight = gathered(predicted, y, sample_weight)
         return float(r2_score(decoded(y), predicted, sample_weight=decoded(sample_weight)))
 
 

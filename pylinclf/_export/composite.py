@@ -16,11 +16,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils.validation import check_is_fitted
 
+from .._api.saving import Saved
 from .._estimator.export import stock
-from .._estimator.saving import Saved
-from .._linear.classifier import LinearClassifier
-from .._linear.export import linear_svr_with_parameters, linear_with_parameters
-from .._linear.svr import LinearSVR
+from .._linear.base import LinearEstimator
+from .._linear.export import linear_with_parameters
 from .._search.base import SearchEstimator
 from .._svm.base import SupportVectorMachine
 from .._svm.export import svm_with_parameters
@@ -31,8 +30,7 @@ from .kernel_methods import CONVERTERS
 SEARCHES = (BaseSearchCV, SearchEstimator)
 _ANSWERS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 _UNFITTED_CONVERTERS: dict[type, Callable[[Any], Any]] = {
-    LinearClassifier: linear_with_parameters,
-    LinearSVR: linear_svr_with_parameters,
+    LinearEstimator: linear_with_parameters,
     SupportVectorMachine: svm_with_parameters,
 }
 

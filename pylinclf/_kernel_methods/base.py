@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._dask.mixin import OnPartitions
 from .._data.points import Array
 from .._data.targets import NEVER, Targets, encode_targets, to_all_classes
 from .._estimator.classifier import Classifier
-from .._estimator.report import CONSTANT_MODEL
+from .._estimator.kernel import KernelEstimator, with_intercepts
 from .._estimator.watched import Watched
+from .._model.report import CONSTANT_MODEL
 from .._runtime.memory import require_memory
 from .._runtime.run import execution
 from .._solvers.solution import KernelStart
-from ..kernels._estimator import KernelEstimator, with_intercepts
 from ..kernels._training import TrainingGram
 
 # A solver holds about this many arrays of shape (rows, outputs).
@@ -29,7 +28,7 @@ def require_output_memory(rows: int, outputs: int) -> None:
     )
 
 
-class KernelClassifier(OnPartitions, KernelEstimator, Classifier):
+class KernelClassifier(KernelEstimator, Classifier):
     support_: Array
     support_vectors_ = Watched()
     dual_coef_ = Watched()

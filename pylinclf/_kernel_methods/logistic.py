@@ -82,7 +82,7 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
                 self.n_iter_ = np.ones(1, dtype=np.int32)
                 return self
             problem = KernelLogisticProblem(
-                gram, targets, targets.costs(self.C), bool(self.fit_intercept), self._limits(), run
+                gram, targets, float(self.C), bool(self.fit_intercept), self._limits(), run
             )
             solution, has_dual = problem.solve(self._start(gram, targets))
         intercepts = solution.intercepts - solution.intercepts.mean() * (targets.outputs > 1)

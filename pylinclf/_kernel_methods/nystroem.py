@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from .._dask.mixin import OnPartitions
+from .._api.parameters import COUNT, DEGREE, FINITE, NONE
 from .._data.points import Array, Points, is_dask
 from .._data.sparse import is_sound_csr
 from .._estimator.base import by_rows, fits, require_finite
-from .._estimator.parameters import COUNT, DEGREE, FINITE, NONE
+from .._estimator.kernel import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
 from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches, require_memory
 from .._runtime.run import execution
@@ -18,7 +18,6 @@ from .._runtime.warning import warn
 from .._solvers.householder import eigenpairs
 from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
 from .._solvers.steps import Steps
-from ..kernels._estimator import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
 from ..kernels._training import FittedKernel
 
 
@@ -31,7 +30,7 @@ def _rank_in_even_units(points: Points, rows: Array) -> int:
     return int(np.linalg.matrix_rank(X / np.maximum(np.linalg.norm(X, axis=0), 1e-300), 1e-3))
 
 
-class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, KernelEstimator):
+class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
     """Features whose dot products approximate a kernel, for a linear model on many rows.
 
     This is the Nystroem method. It draws some training rows, the landmarks L, and maps x to k(x, L)

@@ -1,27 +1,26 @@
 """Principal components in a kernel's feature space."""
 
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from .._dask.mixin import OnPartitions
+from .._api.parameters import COUNT, DEGREE, FLAG, NONE, one_of
 from .._data.points import Array, Points, as_table
 from .._estimator.base import by_rows, fits, require_finite
-from .._estimator.parameters import COUNT, DEGREE, FLAG, NONE, one_of
+from .._estimator.kernel import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._estimator.watched import Watched
+from .._model.report import Report
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
 from .._runtime.warning import warn
 from .._solvers.kernel_pca import solve_kernel_pca
 from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
-from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
 from .ridge import KernelRidge
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions, KernelEstimator):
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
     """Kernel principal component analysis.
 
     Components are eigenvectors of the centred Gram matrix, each with its largest entry positive. A
@@ -156,10 +155,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPartitions,
             self._means = means + gram.centred.data @ gram.centre if gram.centre.size else means
             if projection.size:
                 self._offsets = self._keep_linear_coef(gram, projection, self._offsets, run.untimed)
-        if outcome.stop_reason == "converged":
-            outcome = replace(outcome, stop_reason=inverse_reason)
         self.n_iter_ = outcome.iterations
-        self._conclude([outcome])
+        self._conclude([outcome, Report("", inverse_reason, 0, 0, np.empty((0, 3)))])
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:

@@ -6,10 +6,10 @@ import numpy as np
 
 from .. import _core
 from .._estimator.base import fits
+from .._estimator.kernel import KERNEL_RULES
 from .._estimator.mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
 from .._runtime.memory import cache_bytes
 from .._runtime.run import Run
-from ..kernels._estimator import KERNEL_RULES
 from .base import KernelClassifier
 
 

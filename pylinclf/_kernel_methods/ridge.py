@@ -6,23 +6,22 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
-from .._dask.mixin import OnPartitions
+from .._api.parameters import NON_NEGATIVE, Rule
 from .._data.arrow import decoded
 from .._data.distinct import distinct
 from .._data.points import Array
 from .._data.targets import as_training_weights, require_length, require_target
 from .._estimator.base import by_rows, fits, require_finite
-from .._estimator.parameters import NON_NEGATIVE, Rule
+from .._estimator.kernel import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._estimator.regressor import Regressor
 from .._estimator.watched import Watched
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
 from .._solvers.kernel_ridge import solve_kernel_ridge
-from ..kernels._estimator import KERNEL_RULES, KernelEstimator, with_intercepts
 from .base import KernelClassifier, require_output_memory
 
 
-class KernelRidge(MultiOutputMixin, OnPartitions, KernelEstimator, Regressor):
+class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):
     """Kernel ridge regression, for one target or several.
 
     It minimises, over functions f in the kernel's feature space,

@@ -5,20 +5,21 @@ same null space. As in R's ``lm``, a dependence must hold to about seven digits.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from .. import _core
-from .._data.centring import NO_CENTRE, centred_copy, find_centre, sample_rows
+from .._data.centring import CentredRows, centred_copy, sample_rows
 from .._data.points import Array, Points, unchecked_table
-from .._data.sparse import on_columns, used_columns
 from .._data.targets import as_weights
 from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches
 from .._runtime.run import Run
 from .._runtime.warning import warn
+from .._solvers.linear import LinearProblem
 
 _LEAST_EIGENVALUE = 1e-13  # of G, scaled to a unit diagonal
 _LEAST_ENTRY = 1e-6  # of a null vector
@@ -62,7 +63,7 @@ class Rows:
         return np.asarray(getattr(self, name)(*arguments))
 
 
-def block_share(X: Any, y: Any, sample_weight: Any, centre: Array, request: Any) -> Array:
+def block_share(X: Any, y: Any, sample_weight: Any, centre: Array, *request: Any) -> Array:
     """One Dask block's term in a ``Total``."""
     weights = as_weights(sample_weight, X.shape[0])
     return Rows(unchecked_table(X), weights, centre, _core.Execution(1)).total(*request)
@@ -71,11 +72,10 @@ def block_share(X: Any, y: Any, sample_weight: Any, centre: Array, request: Any)
 def aliased_columns(points: Points, weights: Array, has_intercept: bool, run: Run) -> Array:
     """A mask of the aliased columns, and then of the intercept."""
     aliased = np.append(np.ones(points.features, bool), has_intercept)
-    used = used_columns(points.data) if points.is_sparse else None
-    points = points if used is None else Points(on_columns(points.data, used))
+    rows = CentredRows.of(points, weights, has_intercept)
+    used, points, centre = rows.columns, rows.points, rows.centre
     if np.count_nonzero(weights) < points.features + has_intercept:
         return aliased
-    centre = find_centre(points, weights) if has_intercept else NO_CENTRE
 
     def search(points: Points, weights: Array) -> Array:
         total = Rows(points, weights, centre, run.untimed).total
@@ -134,7 +134,13 @@ def _by_iterating(times: Callable[[Array], Array], vector: Array, run: Run) -> A
     return vector if is_null else np.zeros_like(vector)
 
 
-def warn_if_aliased(aliased: Array, model: Any) -> None:
+def warn_if_aliased(problem: LinearProblem, model: Any, run: Run) -> None:
+    rows, has_intercept = problem.rows, problem.has_intercept
+    if type(rows) is Points:
+        aliased = aliased_columns(rows, problem.targets.weights, has_intercept, run)
+    else:
+        total = partial(rows.total, block_share, rows.centre(has_intercept))
+        aliased = aliased_in(total, rows.features, rows.entries, has_intercept, run)
     columns = np.flatnonzero(aliased[:-1])
     if not columns.size:
         return

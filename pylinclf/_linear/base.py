@@ -1,60 +1,93 @@
-"""What linear models share: scores from ``coef_`` and ``intercept_``."""
+"""What linear estimators share: the way of a fit, and scores from ``coef_`` and ``intercept_``."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import is_classifier
+from sklearn.utils.validation import validate_data
 
 from .. import _core
-from .._dask.mixin import OnPartitions
-from .._data.centring import NO_CENTRE, shift_of
-from .._data.points import Array, Points, is_plain_table
+from .._data.points import Array, Points, is_dask, is_plain_table
 from .._data.sparse import is_native_csr, widened
 from .._estimator.base import Estimator
-from .._runtime.memory import require_memory
-from .._runtime.run import execution
-from .sparse_coef import as_sparse_coef, sparse_products
-
-_VALUES_PER_REPORT = 100  # the size of a subproblem's report, in float64 numbers
-
-
-def require_model_memory(points: Points, classes: int, values: int) -> None:
-    """``values`` counts the float64 numbers that the fit holds at its peak."""
-    require_memory(
-        8 * (values + _VALUES_PER_REPORT * classes),
-        f"A linear model of {classes:,} classes, on {len(points):,} rows of "
-        f"{points.features:,} features,",
-        "Use fewer features or classes. If y is a regression target, use a regressor.",
-    )
+from .._model.linear import LinearModel, as_sparse_coef
+from .._model.report import summarise, warn_unless_converged
+from .._runtime.run import Run, execution
+from .._solvers.linear import LinearProblem, Objective, fit_many
+from .aliasing import warn_if_aliased
 
 
-def centred(table: Array, centre: Array) -> Array:
-    """A coefficient table for X itself becomes, in place, the one for centred rows."""
-    table[:, -1] += shift_of(table[:, :-1], centre)
-    return table
-
-
-def uncentred(table: Array, centre: Array, order: Literal["C", "F"]) -> tuple[Array, Array]:
-    """The coefficients and intercepts, for X itself, of a table that was solved on centred rows."""
-    return table[:, :-1].copy(order), table[:, -1] - shift_of(table[:, :-1], centre)
-
-
-def uncentred_in_haste(table: Array, centre: Array) -> tuple[Array, Array]:
-    """The same once time is up. The rows that are still zero are not written, so cost nothing."""
-    coef, intercepts = np.zeros(table[:, :-1].shape), table[:, -1].copy()
-    begun = np.flatnonzero(table[:, :-1].any(axis=1))
-    coef[begun], intercepts[begun] = uncentred(table[begun], centre, "C")
-    return coef, intercepts
-
-
-class LinearModel(OnPartitions, Estimator):
-    """Inside a fit, a model is a coefficient table: the row [coef, intercept] for each score."""
+class LinearEstimator(Estimator):
+    """A subclass states its ``_objective``, and reads its ``_targets``."""
 
     coef_: Any  # sparse after ``sparsify``
     intercept_: Any
     _reads_tables = True
     _has_flat_coef: ClassVar[bool] = False  # whether the dense coef_ of one score is a vector
+    _has_flat_zero: ClassVar[bool] = True  # whether a model with no intercept has the number 0.0
+
+    def _objective(self) -> Objective:
+        raise NotImplementedError
+
+    def _targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
+        raise NotImplementedError
+
+    def _start(self, targets: Any) -> Array | None:
+        """The coefficient table that the fitted attributes give for a warm start, if any."""
+        raise NotImplementedError
+
+    def _count_iterations(self, iterations: list[int]) -> Any:
+        """``n_iter_``, from the iterations of each subproblem."""
+        return max(iterations)
+
+    def _problem(self, rows: Any, y: Any, sample_weight: Any) -> LinearProblem:
+        objective, targets = self._objective(), self._targets(y, sample_weight, len(rows))
+        has_intercept = bool(self.fit_intercept)
+        return LinearProblem(rows, targets, objective, has_intercept, self.tol, self.max_iter)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> LinearProblem:
+        with Run(self) as run:
+            if is_dask(X) and self._objective().is_smooth:
+                from .._dask.training import PartitionedRows
+
+                rows: Any = PartitionedRows(X, y, sample_weight, is_classifier(self))
+                validate_data(self, rows.no_rows, "no_validation", skip_check_array=True)
+                self._reads_tables, y, sample_weight = True, rows.y, rows.weights
+            else:
+                rows = self._read_training_rows(X, run.untimed)
+            problem = self._problem(rows, y, sample_weight)
+            problem.start = self._start(problem.targets) if self.warm_start else None
+            ((model,),) = fit_many([problem], run)
+            self._adopt(model)
+            if not problem.objective.is_penalised and run.seconds_left:
+                warn_if_aliased(problem, self, run)
+        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
+        return problem
+
+    def _adopt(self, model: LinearModel) -> None:
+        coef, intercepts = model.dense_coef(), model.intercepts
+        self.coef_ = coef[0] if self._has_flat_coef and len(coef) == 1 else coef
+        is_zero = self._has_flat_zero and not (self.fit_intercept or intercepts.any())
+        self.intercept_, self.n_features_in_ = 0.0 if is_zero else intercepts, model.features
+        if model.reports:
+            self.report_ = summarise(model.reports)
+            self.n_iter_ = self._count_iterations([each.iterations for each in model.reports])
+
+    def _model(self) -> LinearModel:
+        """What the fitted attributes say, whoever has set them. It may share their arrays."""
+        if sp.issparse(self.coef_):
+            coef = as_sparse_coef(self.coef_)
+        else:
+            coef = np.atleast_2d(np.asarray(self.coef_, dtype=np.float64))
+        intercepts = np.asarray(getattr(self, "intercept_", 0), dtype=np.float64)
+        if intercepts.ndim and intercepts.shape != coef.shape[:1]:
+            raise ValueError(
+                f"intercept_ must have shape {coef.shape[:1]}; got {intercepts.shape}."
+            )
+        intercepts = intercepts if intercepts.ndim else np.full(coef.shape[0], intercepts)
+        return LinearModel(coef, intercepts, coef.shape[1])
 
     def sparsify(self) -> Self:
         """Store ``coef_`` as a SciPy CSR array, with a row for each score, and return the model.
@@ -63,7 +96,7 @@ class LinearModel(OnPartitions, Estimator):
         memory and disk. It predicts the same up to rounding. A later fit makes ``coef_`` dense.
         """
         self._require_fitted()
-        coef = self.coef_ if sp.issparse(self.coef_) else sp.csr_array(self._coefficients()[0])
+        coef = self.coef_ if sp.issparse(self.coef_) else sp.csr_array(self._model().coef)
         self.coef_ = as_sparse_coef(coef)
         return self
 
@@ -71,7 +104,7 @@ class LinearModel(OnPartitions, Estimator):
         """Store ``coef_`` as a numpy array, as a fit does, and return the model."""
         self._require_fitted()
         if sp.issparse(self.coef_):
-            coef = self._coefficients()[0]
+            coef = self._model().dense_coef()
             self.coef_ = coef[0] if self._has_flat_coef and len(coef) == 1 else coef
         return self
 
@@ -90,20 +123,7 @@ class LinearModel(OnPartitions, Estimator):
     def _scores(self, X: Any) -> Array:
         work = execution(self.n_jobs)
         points = self._rows_to_score(X, work)
-        coef, intercepts = self._coefficients_for(points)
-        if sp.issparse(coef):
-            return np.asarray(sparse_products(points, coef) + intercepts)
-        if not points.is_sparse:
-            return _core.Design(points.matrix, NO_CENTRE).scores(coef, intercepts, work)
-        return _core.csr_scores(
-            data=points.data.data,
-            indices=points.data.indices,
-            indptr=points.data.indptr,
-            cols=points.features,
-            coef=coef,
-            intercepts=intercepts,
-            execution=work,
-        )
+        return self._model_for(points).scores(points, work)
 
     def _blaming_rows(self, score: Callable[[Any], Array], X: Any) -> Array:
         """``score(X)``. If that fails and X is to blame, the error says how."""
@@ -114,33 +134,18 @@ class LinearModel(OnPartitions, Estimator):
         self._read_new_rows(X.data if type(X) is Points else X, execution(self.n_jobs))
         raise failure
 
-    def _coefficients_for(self, points: Points) -> tuple[Any, Array]:
-        coef, intercepts = self._stored_coefficients()
-        width = points.data.shape[1]
-        if coef.shape[1] == width:
-            return coef, intercepts
+    def _model_for(self, points: Points) -> LinearModel:
+        model, width = LinearEstimator._model(self), points.data.shape[1]
+        if model.features == width:
+            return model
         if not self._takes_any_width:
-            raise ValueError(f"X has {width} features, but coef_ has {coef.shape[1]}.")
-        if sp.issparse(coef):
-            return widened(coef[:, :width], width), intercepts
-        return np.pad(coef[:, :width], [(0, 0), (0, max(width - coef.shape[1], 0))]), intercepts
+            raise ValueError(f"X has {width} features, but coef_ has {model.features}.")
+        coef, lack = model.coef[:, :width], max(width - model.features, 0)
+        coef = widened(coef, width) if sp.issparse(coef) else np.pad(coef, [(0, 0), (0, lack)])
+        return LinearModel(coef, model.intercepts, width)
 
-    def _stored_coefficients(self) -> tuple[Any, Array]:
-        """``coef_`` and ``intercept_`` with one row and one entry for each score."""
-        if sp.issparse(self.coef_):
-            coef = as_sparse_coef(self.coef_)
-        else:
-            coef = np.atleast_2d(np.asarray(self.coef_, dtype=np.float64))
-        intercepts = np.asarray(getattr(self, "intercept_", 0), dtype=np.float64)
-        if intercepts.ndim and intercepts.shape != coef.shape[:1] and sp.issparse(coef):
-            raise ValueError("coef_ and intercept_ must have one row and one entry for each score.")
-        return coef, intercepts if intercepts.ndim else np.full(coef.shape[0], intercepts)
 
-    def _coefficients(self) -> tuple[Array, Array]:
-        """The same, always dense."""
-        coef, intercepts = self._stored_coefficients()
-        if sp.issparse(coef):
-            size = 8 * coef.shape[0] * coef.shape[1]
-            require_memory(size, "A dense coef_", "Use the sparse one, which predicts the same.")
-            return coef.toarray(), intercepts
-        return coef, intercepts
+def start_table(model: LinearModel) -> Array:
+    if not np.isfinite(table := model.table()).all():
+        raise ValueError("coef_ or intercept_ contains NaN or infinity.")
+    return table

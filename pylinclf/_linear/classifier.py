@@ -1,6 +1,6 @@
 """What linear classifiers share."""
 
-import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,21 +8,61 @@ import scipy.sparse as sp
 
 from .. import _core
 from .._data.centring import NO_CENTRE
+from .._data.label_sets import LabelSets, encode_labels
 from .._data.labels import positions_in
 from .._data.points import Array
+from .._data.targets import NEVER, Targets, score_count
 from .._estimator.classifier import Classifier, is_batch
+from .._model.linear import LinearModel
 from .._runtime.memory import batches
 from .._runtime.run import execution
-from .base import LinearModel
+from .base import LinearEstimator, start_table
 from .export import linear_to_sklearn
 
 
-class LinearClassifier(LinearModel, Classifier):
+class LinearClassifier(LinearEstimator, Classifier):
     """``coef_``, ``intercept_`` and ``classes_`` are the whole model, whoever has set them."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         state = vars(self)
         return "coef_" in state and "intercept_" in state and "classes_" in state
+
+    def _targets(self, y: Any, sample_weight: Any, rows: int) -> Targets | LabelSets:
+        return encode_labels(y, sample_weight, self.class_weight, rows)
+
+    def _start(self, targets: Targets | LabelSets) -> Array | None:
+        is_multilabel, live = isinstance(targets, LabelSets), targets.live
+        outputs = len(targets.classes) if is_multilabel else score_count(targets.classes)
+        table = self._table(targets.classes, self.n_features_in_, outputs)
+        if table is None or np.abs(table[:, -1]).max() >= -NEVER:
+            return None
+        if len(live) < len(targets.classes):
+            table = table[live] if len(table) > 1 else table
+            if len(live) == 2 and not is_multilabel:
+                table = np.diff(table, axis=0) / (1 if self._is_softmax else 2)
+        table[:, -1] *= self.fit_intercept
+        return table
+
+    def _adopt(self, model: LinearModel) -> None:
+        self._adopt_classes(model.classes)
+        super()._adopt(model)
+
+    def _model(self) -> LinearModel:
+        """Its classes are sorted, as after a fit."""
+        model, classes = super()._model(), self._classes()
+        if model.coef.shape[0] != self._score_count(classes.labels):
+            raise ValueError("The model's coefficients do not match its classes_.")
+        if not np.isfinite(model.intercepts.sum() + model.coef.sum()):
+            start_table(model)
+        if np.any(np.diff(order := np.argsort(classes.labels)) < 0):
+            rows, sign = (order, 1) if len(model.intercepts) > 1 else ([0], -1)
+            model.coef, model.intercepts = sign * model.coef[rows], sign * model.intercepts[rows]
+        return replace(model, classes=replace(classes, labels=classes.labels[order]))
 
     def _checked_scores(self, X: Any) -> Array:
         return self._blaming_rows(super()._checked_scores, X)
@@ -38,8 +78,13 @@ class LinearClassifier(LinearModel, Classifier):
         # float32 settles nearly all rows, under an error bound. The rest are scored in float64.
         work = execution(self.n_jobs)
         points = self._rows_to_score(X, work)
-        coef, intercepts = self._coefficients_for(points)
-        if sp.issparse(coef) or len(coef) != len(self.classes_):
+        model = self._model_for(points)
+        coef, intercepts = model.coef, model.intercepts
+        if (
+            sp.issparse(coef)
+            or len(coef) != len(self.classes_)
+            or not _core.is_chosen("rounded_scores")
+        ):
             return super()._predict(points)
         winners = _core.Design(points.matrix, NO_CENTRE).winners(coef, intercepts, work)
         labels, doubtful = np.asarray(self.classes_).take(winners), np.flatnonzero(winners < 0)
@@ -47,23 +92,17 @@ class LinearClassifier(LinearModel, Classifier):
             labels[rows] = super()._predict(points.take(rows))
         return labels
 
-    def _table(self, classes: Array, features: int) -> Array | None:
+    def _table(self, classes: Array, features: int, outputs: int) -> Array | None:
         """The coefficient table in the fitted attributes, with rows in the order of ``classes``.
 
         It is None if they hold no model of these classes and this many features.
         """
         if not hasattr(self, "coef_"):
             return None
-        coef, intercepts = self._coefficients()
-        outputs = self._score_count(classes)
-        own = np.asarray(getattr(self, "classes_", classes))
-        if coef.shape != (outputs, features) or set(own.tolist()) != set(classes.tolist()):
+        model, own = super()._model(), np.asarray(getattr(self, "classes_", classes))
+        if model.coef.shape != (outputs, features) or set(own.tolist()) != set(classes.tolist()):
             return None
-        if intercepts.shape != (outputs,):
-            raise ValueError(f"intercept_ must have shape ({outputs},); got {intercepts.shape}.")
-        table, order = np.column_stack([coef, intercepts]), positions_in(own, classes)
-        if not np.isfinite(table).all():
-            raise ValueError("coef_ or intercept_ contains NaN or infinity.")
+        table, order = start_table(model), positions_in(own, classes)
         if np.array_equal(order, np.arange(len(classes))):
             return table
         return table[order] if outputs > 1 else -table
@@ -78,19 +117,4 @@ class LinearClassifier(LinearModel, Classifier):
             ``LinearSVC`` or ``LogisticRegression`` becomes a ``OneVsRestClassifier`` of them.
         """
         self._require_fitted()
-        model = self._as_if_fitted()
-        return linear_to_sklearn(model.sparsify() if sp.issparse(self.coef_) else model)
-
-    def _as_if_fitted(self) -> "LinearClassifier":
-        """A copy whose attributes, which may have been assigned, have the form that a fit gives."""
-        model = copy.copy(self)
-        model.classes_ = np.unique(self.classes_)
-        model.n_features_in_ = self._stored_coefficients()[0].shape[1]
-        table = self._table(model.classes_, model.n_features_in_)
-        if table is None:
-            raise ValueError("The model's coefficients do not match its classes_.")
-        model._set_coefficients(table[:, :-1], table[:, -1])
-        return model
-
-    def _set_coefficients(self, coef: Array, intercepts: Array) -> None:
-        self.coef_, self.intercept_ = coef, intercepts
+        return linear_to_sklearn(self, self._model())

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import clone
+from sklearn.base import clone, is_classifier
 
 from .._estimator.export import counterpart, public_name, stock
+from .._model.classes import Classes
+from .._model.linear import LinearModel
 
 # The parameters that mean the same in both libraries, in every release.
-_COMMON = "class_weight fit_intercept random_state"
+_COMMON = "fit_intercept random_state"
 _SHARED = {
     "LinearSVC": "C intercept_scaling loss penalty verbose",
+    "LinearSVR": "C epsilon intercept_scaling loss verbose",
     "LogisticRegression": "verbose warm_start",
     "Perceptron": "eta0 n_iter_no_change shuffle tol verbose warm_start",
     "RidgeClassifier": "alpha copy_X",
@@ -23,9 +26,10 @@ _AMPLE_ITERATIONS = 100_000
 
 def linear_with_parameters(model: Any) -> Any:
     name = public_name(model)
-    kind = stock("svm" if name == "LinearSVC" else "linear_model", name)
-    other = counterpart(model, kind, f"{_COMMON} {_SHARED[name]}", "intercept_ t_")
-    if name == "LinearSVC":
+    kind = stock("svm" if name.startswith("Linear") else "linear_model", name)
+    shared = f"{_COMMON} {_SHARED[name]} {'class_weight' * is_classifier(model)}"
+    other = counterpart(model, kind, shared, "t_")
+    if name.startswith("Linear"):
         other.max_iter = _AMPLE_ITERATIONS
     elif name == "LogisticRegression":
         other.set_params(max_iter=_AMPLE_ITERATIONS, **_logistic_penalty(model, other.get_params()))
@@ -34,18 +38,27 @@ def linear_with_parameters(model: Any) -> Any:
     return other
 
 
-def linear_to_sklearn(model: Any) -> Any:
-    name, other = public_name(model), linear_with_parameters(model)
-    if model._has_one_label:
+def linear_to_sklearn(estimator: Any, model: LinearModel) -> Any:
+    name, other = public_name(estimator), linear_with_parameters(estimator)
+    other.intercept_, other.n_features_in_ = model.intercepts.copy(), model.features
+    if (classes := model.classes) is None:
+        other.coef_ = model.dense_coef()[0]
+        return other
+    if classes.has_one_label:
         raise ValueError(
             f"This {name} was fitted to a one-hot y, so it gives each row one label, where "
             "scikit-learn's would give none or several. Fit it to y.argmax(axis=1), or use to_onnx."
         )
-    other.coef_ = _in_sklearns_layout(model.coef_)
+    is_flat = name == "RidgeClassifier" and model.coef.shape[0] == 1 and not sp.issparse(model.coef)
+    other.coef_ = _in_sklearns_layout(model.coef[0] if is_flat else model.coef)
+    if np.ndim(estimator.intercept_) == 0 and name != "LogisticRegression":
+        other.intercept_ = float(model.intercepts[0])
+    if "classes_" in vars(other):
+        other.classes_ = classes.labels
     if name == "RidgeClassifier":
-        other._label_binarizer = _binarizer(model, neg_label=-1)
-    is_split = model._is_one_vs_rest or (model._label_format and name != "RidgeClassifier")
-    return _one_for_each_label(other, model) if is_split else other
+        other._label_binarizer = _binarizer(classes, neg_label=-1)
+    is_split = classes.is_one_vs_rest or (classes.label_format and name != "RidgeClassifier")
+    return _one_for_each_label(other, model, classes) if is_split else other
 
 
 def _in_sklearns_layout(coef: Any) -> Any:
@@ -53,33 +66,19 @@ def _in_sklearns_layout(coef: Any) -> Any:
     return sp.csr_matrix(coef, copy=True) if sp.issparse(coef) else np.array(coef, order="F")
 
 
-def linear_svr_with_parameters(model: Any) -> Any:
-    shared = "C epsilon fit_intercept intercept_scaling loss random_state verbose"
-    return counterpart(model, stock("svm", "LinearSVR"), shared, "").set_params(
-        max_iter=_AMPLE_ITERATIONS
-    )
-
-
-def linear_svr_to_sklearn(model: Any) -> Any:
-    other = linear_svr_with_parameters(model)
-    (coef,), intercepts = model._coefficients()
-    other.coef_, other.intercept_, other.n_features_in_ = coef.copy(), intercepts.copy(), len(coef)
-    return other
-
-
-def _binarizer(model: Any, **parameters: Any) -> Any:
+def _binarizer(classes: Classes, **parameters: Any) -> Any:
     """Fitted to a y of the form that the model was fitted to."""
-    y = np.ones((2, len(model.classes_)), dtype=int) if model._label_format else model.classes_
+    y = np.ones((2, len(classes.labels)), dtype=int) if classes.label_format else classes.labels
     binarizer = stock("preprocessing", "LabelBinarizer")(**parameters)
-    return binarizer.fit(sp.csr_array(y) if model._label_format == "sparse" else y)
+    return binarizer.fit(sp.csr_array(y) if classes.label_format == "sparse" else y)
 
 
-def _one_for_each_label(whole: Any, model: Any) -> Any:
+def _one_for_each_label(whole: Any, model: LinearModel, classes: Classes) -> Any:
     wrapper = stock("multiclass", "OneVsRestClassifier")(clone(whole))
-    wrapper.label_binarizer_ = _binarizer(model, sparse_output=True)
+    wrapper.label_binarizer_ = _binarizer(classes, sparse_output=True)
     wrapper.classes_, wrapper.n_features_in_ = whole.classes_, whole.n_features_in_
     wrapper.estimators_ = [copy.copy(whole) for _ in whole.classes_]
-    coef, intercepts = model._stored_coefficients()
+    coef, intercepts = model.coef, model.intercepts
     for k, single in enumerate(wrapper.estimators_):
         single.classes_ = np.arange(2)
         single.coef_, single.intercept_ = _in_sklearns_layout(coef[[k]]), intercepts[[k]]
@@ -88,15 +87,15 @@ def _one_for_each_label(whole: Any, model: Any) -> Any:
 
 def _logistic_penalty(model: Any, defaults: dict[str, Any]) -> dict[str, Any]:
     """The penalty, spelled as the installed scikit-learn wants it."""
-    formulation = model._formulation()
-    C, l1_ratio = formulation.C if formulation.is_penalised else np.inf, float(formulation.l1)
+    objective = model._objective()
+    C, l1_ratio = objective.C if objective.is_penalised else np.inf, float(objective.l1)
     if "alpha" in defaults:  # 1.10 and later, which also choose the solver
-        is_given = formulation.is_penalised and model.alpha != 1
+        is_given = objective.is_penalised and model.alpha != 1
         return {"alpha": float(model.alpha) if is_given else 1 / C, "l1_ratio": l1_ratio}
     solver = "saga" if l1_ratio else "lbfgs"
     if defaults["penalty"] == "deprecated":  # 1.8 and 1.9
         return {"C": C, "l1_ratio": l1_ratio, "solver": solver}
-    if not formulation.is_penalised:
+    if not objective.is_penalised:
         return {"penalty": None}
     if 0 < l1_ratio < 1:
         return {"C": C, "penalty": "elasticnet", "l1_ratio": l1_ratio, "solver": solver}

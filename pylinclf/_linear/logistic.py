@@ -5,11 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._core import Loss, Method
-from .._data.points import Array
-from .._estimator.base import fits
-from .._estimator.classifier import LogisticClassifier
-from .._estimator.parameters import (
+from .._api.parameters import (
     COMMON_RULES,
     DEPRECATED,
     NONE,
@@ -17,10 +13,15 @@ from .._estimator.parameters import (
     SHARE,
     one_of,
 )
+from .._core import Loss
+from .._data.points import Array
+from .._estimator.base import fits
+from .._estimator.classifier import LogisticClassifier
 from .._runtime.warning import warn
-from .convex import ConvexClassifier, Formulation
+from .._solvers.linear import Objective
+from .classifier import LinearClassifier
 
-_METHODS = {"cd": Method.COORDINATE_DESCENT, "newton": Method.NEWTON}
+_METHODS = {"cd": "dual_descent", "newton": "newton"}
 _SOLVER_HINTS = (
     "lbfgs",
     "liblinear",
@@ -33,7 +34,7 @@ _SOLVER_HINTS = (
 )
 
 
-class LogisticRegression(LogisticClassifier, ConvexClassifier):
+class LogisticRegression(LogisticClassifier, LinearClassifier):
     """Logistic regression, and softmax regression for more than two classes.
 
     It minimises, with an unpenalised intercept,
@@ -90,6 +91,7 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
     [[0.5, 0.5]]
     """
 
+    _has_flat_zero = False
     _rules: ClassVar = COMMON_RULES | {
         "C": POSITIVE_OR_INFINITE | DEPRECATED,
         "dual": COMMON_RULES["dual"] | DEPRECATED,
@@ -142,16 +144,16 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
             )
         return float(self.C)
 
-    def _formulation(self) -> Formulation:
-        method, C = _METHODS.get(self.solver, Method.AUTO), self._inverse_strength()
+    def _objective(self) -> Objective:
+        method, C = _METHODS.get(self.solver, ""), self._inverse_strength()
         if self.penalty is None or math.isinf(C):
-            return Formulation(Loss.LOGISTIC, 1, l2=0, method=method)
+            return Objective(Loss.LOGISTIC, 1, l2=0, method=method)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("penalty='elasticnet' needs an l1_ratio from 0 to 1.")
         ratio = {"l1": 1, "l2": 0}.get(self.penalty, float(self.l1_ratio or 0))
         if self.l1_ratio and ratio != self.l1_ratio:
             warn(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}. Pass only one.")
-        return Formulation(Loss.LOGISTIC, C, l1=ratio, l2=1 - ratio, method=method)
+        return Objective(Loss.LOGISTIC, C, l1=ratio, l2=1 - ratio, method=method)
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -161,7 +163,8 @@ class LogisticRegression(LogisticClassifier, ConvexClassifier):
         ----------
         {X, y/multilabel, sample_weight}
         """
-        return self._fit(X, y, sample_weight)
+        self._fit(X, y, sample_weight)
+        return self
 
     def _count_iterations(self, iterations: list[int]) -> Array:
         return np.array(iterations, dtype=np.int32)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._api.parameters import COMMON_RULES, one_of
 from .._data.centring import NO_CENTRE, find_centre
 from .._data.label_sets import LabelSets, encode_labels
 from .._data.points import Array, Points, as_table
 from .._data.targets import Targets
-from .._estimator.parameters import COMMON_RULES, one_of
 from .._runtime.memory import batches
 from .._runtime.run import execution
 
@@ -25,19 +25,6 @@ def _sides(targets: Targets | LabelSets) -> tuple[Array, Array]:
     totals = np.bincount(targets.labels, targets.weights, len(targets.classes))[targets.live]
     sides = np.column_stack([totals.sum() - totals, totals])[-targets.outputs :]
     return sides, np.ones_like(sides)
-
-
-def null_table(targets: Targets | LabelSets, loss: _core.Loss, features: int) -> Array:
-    """The coefficient table with w = 0 and the best intercepts."""
-    negative, positive = np.maximum(_sides(targets)[0].T, np.finfo(float).tiny)
-    table = np.zeros((targets.outputs, features + 1))
-    if loss == _core.Loss.SQUARED_HINGE:
-        table[:, -1] = 2 * positive / (positive + negative) - 1
-    elif isinstance(targets, Targets) and targets.outputs > 1:
-        table[:, -1] = np.log(positive) - np.log(positive).mean()
-    else:
-        table[:, -1] = np.log(positive) - np.log(negative)
-    return table
 
 
 def largest_null_slope(

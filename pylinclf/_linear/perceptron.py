@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _core
+from .._api.parameters import FALSE, NONE, SHARE
 from .._data.centring import NO_CENTRE
 from .._data.labels import positions_in
 from .._data.magnitudes import require_moderate
 from .._data.points import Array, Points
-from .._data.sparse import on_columns, used_columns
 from .._data.targets import (
     NEVER,
     as_labels,
@@ -27,10 +27,9 @@ from .._data.targets import (
 )
 from .._estimator.base import fits
 from .._estimator.mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
-from .._estimator.parameters import FALSE, NONE, SHARE
-from .._estimator.report import CONSTANT_MODEL, Outcome, summarise
+from .._model.report import CONSTANT_MODEL, Report, summarise
 from .._runtime.run import Run
-from .base import require_model_memory
+from .._solvers.linear import require_model_memory
 from .classifier import LinearClassifier
 
 
@@ -125,6 +124,11 @@ class Perceptron(LinearClassifier):
     ) -> None:
         self._store(locals())
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False
+        return tags
+
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
         if version < 3:
@@ -155,7 +159,11 @@ class Perceptron(LinearClassifier):
             points = self._read_training_rows(X, run.untimed)
             targets = encode_targets(y, sample_weight, self.class_weight, len(points))
             classes, live = targets.classes, targets.live
-            start = self._table(classes, points.features) if self.warm_start else None
+            start = (
+                self._table(classes, points.features, score_count(classes))
+                if self.warm_start
+                else None
+            )
             self._begin(points, classes, start)
             if coef_init is not None or intercept_init is not None:
                 start = self._current_table().copy()
@@ -163,7 +171,7 @@ class Perceptron(LinearClassifier):
                     if given is not None:
                         start[place] = np.reshape(given, start[place].shape)
                 self._restart(start)
-            outcomes: Sequence[Outcome] = [CONSTANT_MODEL]
+            outcomes: Sequence[Report] = [CONSTANT_MODEL]
             if len(live) > 1:
                 outcomes = self._train(points, targets.labels, targets.weights, self.max_iter, run)
         self._publish(live, outcomes)
@@ -202,10 +210,9 @@ class Perceptron(LinearClassifier):
             is_first = not hasattr(self, "n_features_in_")
             points = (self._read_training_rows if is_first else self._read_new_rows)(X, run.untimed)
             is_wide = points.is_sparse and not self.average and self._holds_model(classes, points)
-            if is_wide and (used := used_columns(points.data)) is not None:
-                self._fit_used_columns(
-                    Points(on_columns(points.data, used)), used, y, sample_weight, run
-                )
+            used, narrow = points.without_empty_columns() if is_wide else (None, points)
+            if used is not None:
+                self._fit_used_columns(narrow, used, y, sample_weight, run)
             else:
                 self._fit_batch(points, classes, y, sample_weight, run)
         return self
@@ -246,7 +253,7 @@ class Perceptron(LinearClassifier):
     def _fit_batch(
         self, points: Points, classes: Array, y: Any, sample_weight: Any, run: Run
     ) -> None:
-        start = self._table(classes, points.features)
+        start = self._table(classes, points.features, score_count(classes))
         if start is None and hasattr(self, "coef_"):
             raise ValueError(
                 f"coef_ has shape {np.shape(self.coef_)}, which is not that of a model of "
@@ -269,7 +276,7 @@ class Perceptron(LinearClassifier):
         The running average goes on only if ``start`` is the model that training left.
         """
         shape = (score_count(classes), points.features + 1)
-        require_model_memory(points, len(classes), (4 if self.average else 2) * math.prod(shape))
+        require_model_memory(points, len(classes), (32 if self.average else 16) * math.prod(shape))
         self.classes_ = classes
         if start is None:
             self.t_ = 1.0
@@ -316,10 +323,12 @@ class Perceptron(LinearClassifier):
         self.t_ = float(getattr(self, "t_", 1) + self._visits.max() - earlier_visits)
         return outcomes
 
-    def _publish(self, live: Array, outcomes: Sequence[Outcome]) -> None:
+    def _publish(self, live: Array, outcomes: Sequence[Report]) -> None:
         table, classes = self._current_table(), len(self.classes_)
         if 1 < len(live) < classes:
             table = table[live]
         coef, intercepts = table[:, :-1].copy(), table[:, -1] * self.fit_intercept
-        self._set_coefficients(*to_all_classes(coef, intercepts, live, classes, is_softmax=False))
+        self.coef_, self.intercept_ = to_all_classes(
+            coef, intercepts, live, classes, is_softmax=False
+        )
         self.n_iter_ = max(outcome.iterations for outcome in outcomes)

@@ -1,28 +1,19 @@
 """Least squares on targets of +1 and -1."""
 
-import contextlib
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._core import Loss
+from .._api.parameters import COMMON_RULES, FALSE, NON_NEGATIVE, Rule, one_of
 from .._data.label_sets import LabelSets
-from .._data.points import Array, Points, is_dask
-from .._data.targets import Targets
+from .._data.points import Array, is_dask, is_number
+from .._data.targets import score_count
 from .._estimator.base import fits
-from .._estimator.parameters import COMMON_RULES, FALSE, NON_NEGATIVE, Rule, one_of
-from .._estimator.report import Outcome, PythonOutcome
-from .._runtime.blas import one_blas_thread
-from .._runtime.run import Run
-from .._solvers.least_squares import LeastSquares
-from .._solvers.signs import solve_for_signs
-from .convex import ConvexClassifier, Formulation
+from .._solvers.linear import LinearProblem, Objective
+from .classifier import LinearClassifier
 
 _SOLVER_HINTS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-# After a call, BLAS's threads spin for a while and slow ours. Only a large system repays that.
-_SIDE_FOR_ONE_THREAD = 1200
 _ALPHAS = Rule(
     "an array of them",
     lambda value: (
@@ -33,28 +24,7 @@ _ALPHAS = Rule(
 )
 
 
-def _formulation_for(alpha: float) -> Formulation:
-    if alpha == 0:
-        return Formulation(Loss.SQUARED, 1, l2=0)
-    return Formulation(Loss.SQUARED, 0.5 / alpha, scale=2 * alpha)
-
-
-def _has_converged(outcome: Outcome) -> bool:
-    return outcome.stop_reason == "converged"
-
-
-def _rescaled(outcome: Outcome, scale: float) -> Outcome:
-    return PythonOutcome(
-        outcome.stop_reason,
-        outcome.iterations,
-        scale * outcome.objective,
-        outcome.history * [1, scale, 1],
-        scale * outcome.duality_gap,
-        scale * outcome.kkt_violation,
-    )
-
-
-class RidgeClassifier(ConvexClassifier):
+class RidgeClassifier(LinearClassifier):
     """Ridge regression on targets of +1 and -1, one-vs-rest for more than two classes.
 
     It minimises, with an unpenalised intercept,
@@ -130,90 +100,22 @@ class RidgeClassifier(ConvexClassifier):
         if version < 3:
             self.positive = False
 
-    def _alphas(self) -> Array:
-        return np.ravel(np.asarray(self.alpha, dtype=np.float64))
+    def _objective(self) -> Objective:
+        return Objective.ridge(float(self.alpha if is_number(self.alpha) else min(self.alpha)))
 
-    def _formulation(self) -> Formulation:
-        """With an alpha for each class, the problem of the smallest sets the report's units."""
-        return _formulation_for(float(self._alphas().min()))
-
-    def _report_scale(self) -> float:
-        return self._formulation().scale
-
-    def _solve(
-        self,
-        formulation: Formulation,
-        points: Points,
-        centre: Array,
-        targets: Targets | LabelSets,
-        start: Array | None,
-        run: Run,
-        share: float = 1,
-    ) -> tuple[Array, Sequence[Outcome]]:
-        alphas, classes = self._alphas(), len(targets.classes)
-        if len(alphas) == 1:
-            alpha, scales = float(alphas[0]), formulation.scales
-            return self._solve_for(alpha, scales, points, centre, targets, start, run, share)
-        if len(alphas) != self._score_count(targets.classes):
+    def _problem(self, rows: Any, y: Any, sample_weight: Any) -> LinearProblem:
+        problem = super()._problem(rows, y, sample_weight)
+        if is_number(self.alpha) or len(self.alpha) == 1:
+            return problem
+        targets: Any = problem.targets
+        classes = len(targets.classes)
+        scores = classes if isinstance(targets, LabelSets) else score_count(targets.classes)
+        if len(self.alpha) != scores:
             raise ValueError(
-                f"alpha has {len(alphas)} values, and a model of {classes} classes takes "
-                + (
-                    "one."
-                    if self._score_count(targets.classes) == 1
-                    else "one, or one for each class."
-                )
+                f"alpha has {len(self.alpha)} values, and a model of {classes} classes takes "
+                + ("one." if scores == 1 else "one, or one for each class.")
             )
-        table = np.empty((len(targets.live), points.features + 1))
-        outcomes = []
-        for k, label in enumerate(targets.live):
-            alpha, binary = float(alphas[label]), targets.only(label)
-            own_start = start[k : k + 1] if start is not None and len(start) == len(table) else None
-            table[k : k + 1], (outcome,) = self._solve_for(
-                alpha, (1,), points, centre, binary, own_start, run, share / len(table)
-            )
-            outcomes.append(_rescaled(outcome, _formulation_for(alpha).scale / formulation.scale))
-        return table, outcomes
-
-    def _solve_for(
-        self,
-        alpha: float,
-        scales: tuple[float, ...],
-        points: Points,
-        centre: Array,
-        targets: Targets | LabelSets,
-        start: Array | None,
-        run: Run,
-        share: float,
-    ) -> tuple[Array, Sequence[Outcome]]:
-        has_intercept = bool(self.fit_intercept)
-        problem = LeastSquares(
-            points, centre, np.empty(0), targets.weights, alpha, has_intercept, run.untimed
-        )
-        if not (targets.shares_weights and problem.is_direct(targets.outputs * len(scales))):
-            formulation = replace(_formulation_for(alpha), scales=scales)
-            return super()._solve(formulation, points, centre, targets, start, run, share)
-        tables, every = [], list[Outcome]()
-        outcomes: Sequence[Outcome]
-        for own in problem.path([alpha / scale for scale in scales]):
-            formulation = _formulation_for(own.alpha)
-            is_small = min(points.data.shape) <= _SIDE_FOR_ONE_THREAD
-            with one_blas_thread() if is_small else contextlib.nullcontext():
-                table, outcomes = solve_for_signs(own, targets.positives(), self.tol)
-            # For alpha = 0, Newton steps would drift from the minimum-norm solution.
-            if outcomes and (alpha == 0 or all(map(_has_converged, outcomes))):
-                outcomes = [_rescaled(outcome, 1 / formulation.scale) for outcome in outcomes]
-            else:
-                # Rounding has hurt the direct solution, and the iterative solver repairs it.
-                near = table if outcomes and np.isfinite(table).all() else start
-                table, outcomes = super()._solve(
-                    formulation, points, centre, targets, near, run, share / len(scales)
-                )
-            tables.append(table)
-            every += outcomes
-        return tables[0] if len(tables) == 1 else np.vstack(tables), every
-
-    def _set_coefficients(self, coef: Array, intercepts: Array) -> None:
-        super()._set_coefficients(coef[0] if len(coef) == 1 else coef, intercepts)
+        return replace(problem, by_output=[Objective.ridge(float(each)) for each in self.alpha])
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -223,9 +125,10 @@ class RidgeClassifier(ConvexClassifier):
         ----------
         {X, y/multilabel, sample_weight}
         """
-        if is_dask(X) and len(self._alphas()) > 1:
+        if is_dask(X) and np.size(self.alpha) > 1:
             raise ValueError("On Dask, alpha must be one number. Pass one, or X.compute().")
-        return self._fit(X, y, sample_weight)
+        self._fit(X, y, sample_weight)
+        return self
 
     def _count_iterations(self, iterations: list[int]) -> Array:
         return np.maximum(iterations, 1)

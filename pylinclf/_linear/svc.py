@@ -4,16 +4,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._api.parameters import COMMON_RULES, one_of
 from .._core import Loss
 from .._data.points import Array
-from .._estimator.base import fits
-from .._estimator.parameters import COMMON_RULES, one_of
-from .convex import ConvexClassifier, Formulation
+from .._estimator.base import fits, read_only
+from .._solvers.linear import Objective
+from .classifier import LinearClassifier
 
 _LOSSES = {"hinge": Loss.HINGE, "squared_hinge": Loss.SQUARED_HINGE}
 
 
-class LinearSVC(ConvexClassifier):
+class LinearSVC(LinearClassifier):
     """A linear support vector machine, one-vs-rest for more than two classes.
 
     It minimises, with an unpenalised intercept,
@@ -89,11 +90,11 @@ class LinearSVC(ConvexClassifier):
         if version < 3:
             self.multi_class = "ovr"
 
-    def _formulation(self) -> Formulation:
+    def _objective(self) -> Objective:
         if self.penalty == "l1" and self.loss == "hinge":
             raise ValueError("penalty='l1' needs loss='squared_hinge', not loss='hinge'.")
         is_l1 = self.penalty == "l1"
-        return Formulation(_LOSSES[self.loss], float(self.C), l1=int(is_l1), l2=int(not is_l1))
+        return Objective(_LOSSES[self.loss], float(self.C), l1=int(is_l1), l2=int(not is_l1))
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -103,14 +104,12 @@ class LinearSVC(ConvexClassifier):
         ----------
         {X, y/multilabel, sample_weight}
         """
-        return self._fit(X, y, sample_weight)
-
-    def _count_iterations(self, iterations: list[int]) -> int:
-        return max(iterations)
+        self._fit(X, y, sample_weight)
+        return self
 
     @property
     def margin_(self) -> Array:
         """2 / ||w|| for each row of ``coef_``."""
         self._require_fitted()
         with np.errstate(divide="ignore"):
-            return np.asarray(2 / np.linalg.norm(self._coefficients()[0], axis=1))
+            return read_only(2 / np.linalg.norm(self._model().dense_coef(), axis=1))

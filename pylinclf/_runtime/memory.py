@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -66,11 +66,11 @@ def _describe(size: float) -> str:
     return f"{size / MEGABYTE:,.0f} MB" if size < 2**30 else f"{size / 2**30:,.1f} GB"
 
 
-def require_memory(size: float, job: str, alternative: str) -> None:
+def require_memory(size: float, job: str | Callable[[], str], alternative: str) -> None:
     if size > _ALWAYS_AVAILABLE and size > (available := available_bytes()):
         needed = _describe(size) if size < 1e30 else "over 1e20 GB"
         raise TooLargeError(
-            f"{job} needs {needed} of memory, and {_describe(available)} is available. "
+            f"{job() if callable(job) else job} needs {needed} of memory, and {_describe(available)} is available. "
             f"{alternative}"
         )
 

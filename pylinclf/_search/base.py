@@ -14,14 +14,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._dask.mixin import OnPartitions
+from .._api.parameters import CALLABLE, FLAG, NONE, Rule, check_parameters
 from .._data.label_sets import as_indicators, is_indicator_shaped
 from .._data.points import Array, as_points, is_dask, is_number, refuse_dask
 from .._data.targets import as_training_weights, encode_targets, require_target
 from .._estimator.base import Estimator, by_rows, fits, only_if
 from .._estimator.classifier import Classifier
-from .._estimator.parameters import CALLABLE, FLAG, NONE, Rule, check_parameters
-from .._estimator.report import warn_unless_converged
+from .._model.report import warn_unless_converged
 from .._runtime.run import execution
 from .._svm.pairwise import has_probability
 from .folds import Search
@@ -57,7 +56,7 @@ def _fit_transform(preprocessor: Any, X: Any, y: Any, sample_weight: Any) -> Any
     return preprocessor.fit(_safe_indexing(X, live), _safe_indexing(y, live)).transform(X)
 
 
-class SearchEstimator(OnPartitions, Estimator):
+class SearchEstimator(Estimator):
     """A subclass names the estimator that it tunes, and lays out the grid."""
 
     _kind: ClassVar[type[Estimator]]
@@ -192,7 +191,7 @@ class SearchEstimator(OnPartitions, Estimator):
     def _explore(self, grids: list[Grid], search: Search, measure: Measure) -> Table:
         """Score the grids, and extend them for as long as the best candidate is on an open edge."""
         table, name = (
-            Table(grids, measure(grids), list(search.scoring.metrics)),
+            Table(grids, measure(grids), search.scoring),
             type(self).__name__,
         )
         if table.is_cut:
@@ -323,13 +322,15 @@ class SearchEstimator(OnPartitions, Estimator):
         if metric.scorer is None:
             return float(super().score(X, y, sample_weight))
         model = self._best
+        if getattr(self, "_label_format", None):  # predictions are 0 and 1, whatever y was
+            y = self._read_targets(y, None, np.shape(y)[0])
         if any(map(is_dask, (X, y, sample_weight))):
             from .._dask.score import persisted
 
             X, y, sample_weight = persisted(X, y, sample_weight)
             model = self  # a preprocessor must go block by block
         score = metric(
-            model, X, y, scoring.metadata(sample_weight, params.pop("groups", None), params)
+            model, X, y, scoring.metadata(sample_weight, params.pop("groups", None), params), False
         )
         if isinstance(score, Mapping):
             score = score[self.refit if isinstance(self.refit, str) else next(iter(score))]

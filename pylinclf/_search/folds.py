@@ -20,7 +20,7 @@ from .._data.sparse import canonical_csr
 from .._data.targets import encode_targets
 from .._estimator.classifier import Classifier
 from .._estimator.path import Path, Step
-from .._linear.base import LinearModel
+from .._linear.base import LinearEstimator
 from .._linear.path import LinearPath
 from .._runtime.memory import MEGABYTE
 from .._runtime.run import Run, execution
@@ -101,7 +101,7 @@ class Search:
 
 def calls_python(model: Any) -> bool:
     """Whether its kernel runs a user's function, which need not be thread-safe."""
-    if isinstance(model, LinearModel):
+    if isinstance(model, LinearEstimator):
         return False
     kernel = model._chosen_kernel()
     return not isinstance(kernel, str) and bool(kernel._calls_python())
@@ -116,7 +116,7 @@ def shares_gram(model: Any, points: Points) -> bool:
 
     Stored values round differently, so the answer must not depend on threads or free memory.
     """
-    if isinstance(model, LinearModel):
+    if isinstance(model, LinearEstimator) or not _core.is_chosen("shared_gram"):
         return False
     kernel = model._chosen_kernel()
     if isinstance(kernel, str) or kernel._depends_on_data():
@@ -131,7 +131,7 @@ def shares_gram(model: Any, points: Points) -> bool:
 
 
 def path_for(model: Any, points: Points, run: Run, *, stores_gram: bool = False) -> Path:
-    if isinstance(model, LinearModel):
+    if isinstance(model, LinearEstimator):
         return LinearPath(model, points, run)
     return SvmPath(model, points, run, stores_gram=stores_gram)
 
@@ -214,8 +214,8 @@ def _judge(
     X = held.points if step.held_out is None else step.held_out
     facts = {"iterations": np.max(model.n_iter_), **tie_breakers(model, X, held)}
     if search.kept_columns is not None:
-        coef, intercepts = model._coefficients()
-        facts["table"] = np.column_stack([coef[:, search.kept_columns], intercepts])
+        record = model._model()
+        facts["table"] = np.column_stack([record.coef[:, search.kept_columns], record.intercepts])
     scores = search.scoring(model, X, held)
     return scores, facts | {"score_time": time.perf_counter() - started}, model.report_.stop_reason
 

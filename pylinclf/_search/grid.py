@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._api.parameters import COUNT, Rule
 from .._data.points import Array
-from .._estimator.parameters import COUNT, Rule
 
 SIZE = Rule("a number of values", lambda x: isinstance(x, (int, np.integer)) and COUNT.accepts(x))
 FIRST, LAST = 0, -1  # the ends of an axis

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.centring import NO_CENTRE, find_centre, shift_of
+from .._data.centring import CentredRows
 from .._data.label_sets import LabelSets
 from .._data.magnitudes import require_moderate
 from .._data.points import Array, Points
-from .._data.sparse import on_columns, used_columns
 from .._data.targets import Targets
-from .._estimator.report import summarise
+from .._model.classes import classes_of
+from .._model.linear import LinearModel
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import OutOfTimeError, Run
 from .._solvers.least_squares import LeastSquares
@@ -47,18 +47,18 @@ def score_left_out_rows(
     keeps_rows: bool,
 ) -> Measures:
     started, points, measures = time.perf_counter(), data.points, Measures((len(alphas), 1))
-    targets = model._encode(model._formulation(), data.y, data.weights, len(points))
+    targets = model._targets(data.y, data.weights, len(points))
     require_moderate(points.magnitude)
     signs, weights = _signs_and_weights(targets)
     if np.count_nonzero(weights, axis=0).min() < 2:
         raise ValueError("Leave-one-out needs at least 2 rows with a weight above zero.")
-    used = used_columns(points.data) if points.is_sparse else None
-    points = points if used is None else Points(on_columns(points.data, used))
-    centre = find_centre(points, targets.weights) if model.fit_intercept else NO_CENTRE
+    rows = CentredRows.of(points, targets.weights, model.fit_intercept)
 
     def solver_for(signs: Array, weights: Array) -> LeaveOneOut:
         has_intercept = bool(model.fit_intercept)
-        problem = LeastSquares(points, centre, signs, weights, 0, has_intercept, run.untimed)
+        problem = LeastSquares(
+            rows.points, rows.centre, signs, weights, 0, has_intercept, run.untimed
+        )
         return LeaveOneOut.of(problem, np.array(alphas), Steps.of(run))
 
     def all_errors() -> Iterator[Array]:
@@ -70,7 +70,7 @@ def score_left_out_rows(
         solver = solver_for(signs, weights[:, 0])
         yield from solver.errors()
         if solver.is_resolved and len(targets.live) == len(targets.classes):
-            measures.fitted = partial(_fitted, model, data, used, targets.classes, solver)
+            measures.fitted = partial(_fitted, model, data, rows, targets, solver)
 
     timed = copy.copy(model).set_params(max_time=search.seconds_left())
     with Run(timed) as run, one_blas_thread():
@@ -109,8 +109,8 @@ def _score_decisions(
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """Scores them through a model whose decision function is the identity."""
     model, outputs, rows = copy.copy(model), decisions.shape[1], np.flatnonzero(targets.weights)
-    model.classes_, model.n_features_in_ = targets.classes, outputs
-    model._set_coefficients(np.eye(outputs), np.zeros(outputs))
+    classes = classes_of(targets, is_softmax=False)
+    model._adopt(LinearModel(np.eye(outputs), np.zeros(outputs), outputs, classes))
     if np.any(targets.weights != 1):
         metadata = metadata | {WEIGHTS: targets.weights}
     codes = targets.labels[rows] if isinstance(targets, Targets) else None
@@ -119,17 +119,17 @@ def _score_decisions(
 
 
 def _fitted(
-    model: Any, data: Dataset, used: Array | None, classes: Array, solver: LeaveOneOut, alpha: float
+    model: Any, data: Dataset, rows: CentredRows, targets: Any, solver: LeaveOneOut, alpha: float
 ) -> Any:
     """The model of all rows from the same factorisation, or None if it does not meet ``tol``."""
     model, problem = copy.copy(model).set_params(alpha=alpha, verbose=0), solver.problem
     problem.alpha, solver.steps = alpha, solver.steps.untimed
     with one_blas_thread():
         table = problem.with_intercepts(solver.coef(alpha))
-    coef = np.zeros((len(table), data.points.features))
-    coef[:, slice(None) if used is None else used] = table[:, :-1]
-    model.classes_, model.n_iter_ = classes, np.ones(len(table), dtype=np.int64)
-    model._set_coefficients(coef, table[:, -1] - shift_of(table[:, :-1], problem.centre))
-    model.report_ = summarise(problem.judge(table, model.tol))
+    reports, classes = problem.judge(table, model.tol), classes_of(targets, is_softmax=False)
+    coef, intercepts = table[:, :-1], rows.uncentred(table)[:, -1].copy()
+    model._adopt(
+        LinearModel(coef, intercepts, data.points.features, classes, rows.columns, reports)
+    )
     model._expect_rows_like(data.points, data.X)
     return model if model.report_.converged else None

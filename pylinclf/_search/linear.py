@@ -5,10 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data.points import Array
-from .._data.sparse import used_columns
-from .._data.targets import distinct_labels, score_count
-from .._estimator.parameters import (
+from .._api.parameters import (
     DEPRECATED,
     FLAG,
     NON_NEGATIVE,
@@ -18,8 +15,12 @@ from .._estimator.parameters import (
     number,
     one_of,
 )
+from .._data.points import Array
+from .._data.targets import distinct_labels, score_count
 from .._linear.logistic import LogisticRegression
 from .._linear.svc import LinearSVC
+from .._model.classes import classes_of
+from .._model.linear import LinearModel
 from .._runtime.memory import require_memory
 from .base import SEARCH_RULES, LinearModelSearch, ProbabilisticSearch
 from .grid import SIZE, Axis, Grid, is_count, list_of, spaced
@@ -51,7 +52,7 @@ class LinearSearch(LinearModelSearch):
         ]
         if count == 1:
             return np.array([math.sqrt(np.min(ends)) * math.sqrt(np.max(ends))])
-        step = _WIDEST_L1_STEP if any(each._formulation().l1 for each in models) else _WIDEST_STEP
+        step = _WIDEST_L1_STEP if any(each._objective().l1 for each in models) else _WIDEST_STEP
         return spaced(
             np.min(ends), np.max(ends), count or _DEFAULT_COUNT, math.inf if count else step
         )
@@ -251,7 +252,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         if self.preprocessor is not None:
             return None
         # Hashed features leave most columns empty, and their coefficients are zero.
-        used = used_columns(data.points.data) if data.points.is_sparse else None
+        used = data.points.without_empty_columns()[0]
         self._path_columns = np.arange(data.points.features) if used is None else used
         outputs = data.y.shape[1] if data.y.ndim > 1 else score_count(distinct_labels(data.y))
         require_memory(
@@ -353,9 +354,9 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         self.l1_ratio_ = float(self.l1_ratios_[k].mean())
         model: LogisticRegression = self._model(C=self.C_, l1_ratio=self.l1_ratio_)
         model._expect_rows_like(data.points, data.X)
-        model.classes_ = model._encode(model._formulation(), data.y, None, len(data.points)).classes
+        classes = classes_of(model._targets(data.y, None, len(data.points)), is_softmax=True)
         table = self._widened(self._paths[folds, k, c].mean(axis=0))
-        model._set_coefficients(table[:, :-1], table[:, -1])
+        model._adopt(LinearModel(table[:, :-1], table[:, -1], data.points.features, classes))
         return model
 
     def _legacy(self, values: Array) -> Array:

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._api.parameters import POSITIVE_OR_INFINITE, check_parameters
 from .._data.points import Array, Points, is_dask, refuse_dask
 from .._data.targets import as_training_weights
 from .._data.values import as_values
 from .._estimator.base import Estimator
-from .._estimator.parameters import POSITIVE_OR_INFINITE, check_parameters
 from .._estimator.path import with_C
-from .._estimator.report import warn_unless_converged
 from .._kernel_methods.pca import KernelPCA
-from .._linear.base import LinearModel
-from .._linear.convex import ConvexClassifier
+from .._linear.base import LinearEstimator
+from .._linear.classifier import LinearClassifier
 from .._linear.null_model import largest_null_slope
 from .._linear.perceptron import Perceptron
 from .._linear.svr import LinearSVR
+from .._model.report import warn_unless_converged
 from .._runtime.run import Run, execution
 from .._svm.base import SupportVectorMachine
 from .._svm.svr import SupportVectorRegressor
@@ -42,8 +42,8 @@ def range_of_C(
 ) -> tuple[float, float]:
     """From a penalty that leaves next to no model, to one that hardly restrains it."""
     work = execution(model.n_jobs)
-    if isinstance(model, ConvexClassifier) and (problem := model._formulation()).l1:
-        targets = model._encode(problem, y, weights, len(points))
+    if isinstance(model, LinearClassifier) and (problem := model._objective()).l1:
+        targets = model._targets(y, weights, len(points))
         slope = largest_null_slope(points, targets, problem.loss, bool(model.fit_intercept), work)
         if slope > 0:
             span = wide_span if points.features > np.count_nonzero(weights) else _L1_SPAN
@@ -103,7 +103,7 @@ def regularization_path(
         )
     model = with_C(clone(estimator), 1)
     check_parameters(model, model._rules)
-    if isinstance(model, ConvexClassifier) and not model._formulation().is_penalised:
+    if isinstance(model, LinearClassifier) and not model._objective().is_penalised:
         raise ValueError("With penalty=None, C has no effect, so there is no path.")
     if is_count(Cs):
         refuse_dask(X, "X")
@@ -116,7 +116,7 @@ def regularization_path(
         Cs = np.geomspace(*ends, Cs) if Cs > 1 else [math.sqrt(ends[0]) * math.sqrt(ends[1])]
     Cs = sorted(map(float, Cs))
     check_parameters(with_C(model, Cs[-1]), model._rules)
-    if not isinstance(model, (LinearModel, SupportVectorMachine)):
+    if not isinstance(model, (LinearEstimator, SupportVectorMachine)):
         return list(_by_warm_starts(model, X, y, sample_weight, Cs))
     finite = [C for C in Cs if math.isfinite(C)]
     parts = [finite] * bool(finite) + [[math.inf]] * (len(Cs) - len(finite))

@@ -10,13 +10,17 @@ import numpy as np
 from .._data.points import Array, is_number
 from .._runtime.warning import warn
 from .grid import FEWEST_WITH_AN_EDGE, FIRST, LAST, Grid, Index
+from .scoring import Scoring
 
 # Folds are solved to about this share of a score, so a smaller gain means nothing.
 _LEAST_GAIN = 1e-4
-# A gain must be this share of what the whole axis gains, or the score has levelled off. With one
+# A gain must be this share of what the whole grid gains, or the score has levelled off. With one
 # split, which shows no noise, it must be this share of the score.
 _LEVEL = 1e-2
 _TIE = 1e-12
+# A few wild rows can rule a regression's score. In a grid that the search chose, a candidate cannot
+# win if it leaves this much more of the other rows' variance than the best one on those does.
+_WORST_EXCESS = 0.05
 _BREAKERS = ("loss", "is_constant")  # the facts that break a tie
 
 
@@ -66,23 +70,26 @@ def _near_best(means: Array) -> Array:
     return np.asarray((means == best) | (best - means <= _TIE * abs(best)))
 
 
-def _is_improving(scores: Array, edge: int, inner: int) -> bool:
-    """Whether ``edge`` beats its neighbour by more than noise. ``scores`` is (values, folds)."""
+def _is_improving(edge: Array, inner: Array, everywhere: Array) -> bool:
+    """Whether a candidate beats its neighbour by more than noise. Each has a score for each fold."""
     with np.errstate(invalid="ignore"):
-        gains, means = scores[edge] - scores[inner], scores.mean(axis=1)
-        size, whole_gain = abs(means[edge]), means[edge] - np.fmin.reduce(means)
+        gains, size = edge - inner, abs(edge.mean())
+        whole_gain = edge.mean() - np.fmin.reduce(everywhere.mean(axis=-1), axis=None)
         noise = gains.std() / math.sqrt(len(gains)) if len(gains) > 1 else _LEVEL * size
-    whole_gain = min(whole_gain, max(size, 1))  # R^2 at the other end can be ruinous
+    whole_gain = min(whole_gain, max(size, 1))  # the worst R^2 can be ruinous
     return bool(gains.mean() > max(noise, _LEAST_GAIN * size, _LEVEL * whole_gain))
 
 
 class Table:
     """The candidates of all grids, in GridSearchCV's order, with their scores."""
 
-    def __init__(self, grids: list[Grid], measures: list[Measures], metrics: list[str]) -> None:
+    def __init__(self, grids: list[Grid], measures: list[Measures], scoring: Scoring) -> None:
         self.grids, self.measures = grids, measures
+        self.guards_usual_rows = not scoring.reads_rows  # a user's function may want anything
         # A user's scorer names its metrics only by returning them.
-        self.metrics = list({name: 0 for each in measures for name in each.scores}) or metrics
+        self.metrics = list(
+            {name: 0 for each in measures for name in each.scores} or scoring.metrics
+        )
 
     @property
     def places(self) -> list[tuple[int, Index]]:
@@ -168,9 +175,13 @@ class Table:
 
         In a user's own grid the order decides, as in GridSearchCV, unless the first is constant.
         """
-        tied = np.flatnonzero(_near_best(self._means(metric)))
-        losses, constancy = (self._means(metric, Measures.fact, each)[tied] for each in _BREAKERS)
         is_open = any(axis.open_ends for grid in self.grids for axis in grid.axes)
+        means, errors = self._means(metric), self._means(metric, Measures.fact, "usual_error")
+        has_wild_rows = np.any(self._by_candidate(Measures.fact, "has_wild_rows") == 1)
+        if is_open and has_wild_rows and self.guards_usual_rows:
+            means[errors > np.fmin.reduce(errors) + _WORST_EXCESS] = np.nan
+        tied = np.flatnonzero(_near_best(means))
+        losses, constancy = (self._means(metric, Measures.fact, each)[tied] for each in _BREAKERS)
         if np.isnan(losses).all() or not (is_open or constancy[0] == 1):
             return tied
         return tied[_near_best(-losses)]
@@ -194,11 +205,12 @@ class Table:
             if len(values) < FEWEST_WITH_AN_EDGE or own in (0, math.inf) or axis.name == "l1_ratio":
                 continue
             line: Any = (*index[:a], slice(None), *index[a + 1 :])
-            scores = measures.score(metric)[line][:, folds]
-            if _near_best(scores.mean(axis=1)).all():
-                scores = -measures.fact("loss")[line][:, folds]
+            every = measures.score(metric)[..., folds]
+            if _near_best(every[line].mean(axis=1)).all():
+                every = -measures.fact("loss")[..., folds]
             for edge, inner, way in (0, 1, "smaller"), (-1, -2, "larger"):
-                if own == values[edge] and _is_improving(scores, index[a], numbers[values[inner]]):
+                pair = every[index], every[line][numbers[values[inner]]]
+                if own == values[edge] and _is_improving(*pair, every):
                     yield g, a, index[a], way
 
     def extend(self, metric: str, measure: Callable[[list[Grid]], list[Measures]]) -> bool:

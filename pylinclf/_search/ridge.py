@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._api.parameters import DEPRECATED, FLAG, NON_NEGATIVE, NONE
 from .._estimator.classifier import Classifier
-from .._estimator.parameters import DEPRECATED, FLAG, NON_NEGATIVE, NONE
 from .._linear.ridge import RidgeClassifier
 from .base import SEARCH_RULES, LinearModelSearch, Measure
 from .folds import Search

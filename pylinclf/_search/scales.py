@@ -24,7 +24,7 @@ def _quantile_row(values: Array, weights: Array, share: float) -> int:
     return int(order[np.searchsorted(totals, share * totals[-1])])
 
 
-def _usual_shares(rows: Array, weights: Array) -> Array:
+def usual_shares(rows: Array, weights: Array) -> Array:
     """The weights, with zeros for the wild rows, as shares of their sum."""
     with np.errstate(over="ignore", invalid="ignore"):
         offsets = rows - rows[_quantile_row(np.einsum("ij,ij->i", rows, rows), weights, 0.5)]
@@ -41,7 +41,7 @@ def _nearest_power_of_two(size: float) -> float:
 
 def target_unit(y: Array, weights: Array) -> float:
     """About the standard deviation of a regression's targets."""
-    return _nearest_power_of_two(math.sqrt(target_variance(y, _usual_shares(y[:, None], weights))))
+    return _nearest_power_of_two(math.sqrt(target_variance(y, usual_shares(y[:, None], weights))))
 
 
 def weight_unit(weights: Array) -> float:
@@ -58,7 +58,7 @@ def _column_scales(points: Points, weights: Array, is_centred: bool) -> tuple[fl
     X = points.exact(sample)
     if points.is_sparse:
         X = X[:, distinct(X.indices)].toarray()
-    shares = _usual_shares(X, weights[sample])
+    shares = usual_shares(X, weights[sample])
     X, shares = X[shares > 0], shares[shares > 0]
     filled = shares @ (X != 0)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -92,7 +92,7 @@ def squared_radii(model: Any, points: Points, weights: Array, work: _core.Execut
         diagonal = np.ones(len(sample))
         with noting_overflow([]):
             diagonal = kernel._resolve(points, weights, work)._bind(rows, rows, work).diagonal(work)
-    shares = _usual_shares(diagonal[:, None], weights[sample])
+    shares = usual_shares(diagonal[:, None], weights[sample])
     return np.full(2, _nearest_power_of_two(float(np.abs(diagonal) @ shares)))
 
 

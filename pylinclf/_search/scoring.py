@@ -17,10 +17,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from .._api.parameters import CALLABLE, NONE, Rule
 from .._data.points import Array, Points
 from .._data.variance import target_variance
-from .._estimator.parameters import CALLABLE, NONE, Rule
 from .._runtime.warning import warn
+from .scales import usual_shares
 
 ONLY_METRIC = "score"
 WEIGHTS = "sample_weight"
@@ -70,6 +71,14 @@ class HeldOut:
         """Whether there is only one class, or only one row."""
         return len(self.rows) == 1 or (self.codes is not None and np.ptp(self.codes) == 0)
 
+    @cached_property
+    def usual_shares(self) -> Array:
+        """A regression's weights, with zeros for the rows that are wild in X or in y."""
+        weights = self.metadata.get(WEIGHTS, np.ones(len(self.rows)))
+        if self.points.is_table and not self.points.is_sparse:
+            weights = usual_shares(self.points.dense(), weights)
+        return usual_shares(self.y[:, None], weights)
+
     def as_given(self, model: Any) -> tuple[Any, Any]:
         """The model and the rows that a user's scorer gets."""
         if self.frame is None:
@@ -106,11 +115,13 @@ class Metric:
         # scikit-learn's scorers only pass X on to the model, so X can have any form that it takes.
         self.reads_rows = callable(scorer) and not type(scorer).__module__.startswith("sklearn.")
         function = getattr(scorer, "_score_func", scorer) or RegressorMixin.score
-        self.title = self.name or getattr(function, "__name__", "")
-        is_known = function is not scorer and scorer is not None
-        is_known &= getattr(function, "__module__", "").startswith(("sklearn.", "pylinclf."))
-        self.compares_rows = is_known and not getattr(function, "__name__", "").startswith(
-            _ROW_MEANS
+        self._chosen = getattr(function, "keywords", {}) | getattr(scorer, "_kwargs", {})
+        inner = getattr(function, "func", function)  # of a partial
+        self.title = self.name or getattr(inner, "__name__", "")
+        self.compares_rows = (
+            hasattr(scorer, "_score_func")
+            and getattr(inner, "__module__", "").startswith(("sklearn.", "pylinclf."))
+            and not getattr(inner, "__name__", "").startswith(_ROW_MEANS)
         )
         parameters = inspect.signature(function).parameters.values()
         self._defaults = {each.name: each.default for each in parameters}
@@ -130,28 +141,32 @@ class Metric:
     def _arguments(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
         return {name: metadata[alias] for name, alias in self.requests.items() if alias in metadata}
 
-    def _class_arguments(self, model: Any, y: Any) -> dict[str, Any]:
+    def _class_arguments(self, model: Any, y: Any, is_fold: bool) -> dict[str, Any]:
         """All the labels, since a fold may lack some, and the greater of two as the positive."""
         if not hasattr(model, "classes_") or np.shape(y)[1:] not in ((), (1,)):
             return {}
-        chosen = getattr(self.scorer, "_kwargs", {})
+        chosen = self._chosen
         unset = {name: default for name, default in self._defaults.items() if name not in chosen}
         is_averaged = self._defaults.get("average") == "binary" != chosen.get("average", "binary")
         arguments = {}
-        if "labels" in unset and not np.iterable(unset["labels"]):
+        # Outside a fold, an average over classes is over those that the user's y has.
+        is_wanted = is_fold or "average" not in self._defaults
+        if is_wanted and "labels" in unset and not np.iterable(unset["labels"]):
             arguments["labels"] = model.classes_
         if len(model.classes_) == 2 and unset.get("pos_label", "") in (1, None) and not is_averaged:
             arguments["pos_label"] = model.classes_[1]
         return arguments
 
-    def __call__(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> Any:
+    def __call__(
+        self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any], is_fold: bool = True
+    ) -> Any:
         arguments, scorer = self._arguments(metadata), self.scorer
         if scorer is None:
             return model.score(X, y, **arguments)
         if not hasattr(scorer, "_score_func"):
-            return scorer(model, X, y, **self._class_arguments(model, y) | arguments)
+            return scorer(model, X, y, **self._class_arguments(model, y, is_fold) | arguments)
         scorer = copy.copy(scorer)
-        scorer._kwargs = scorer._kwargs | self._class_arguments(model, y)
+        scorer._kwargs = scorer._kwargs | self._class_arguments(model, y, is_fold)
         return scorer(model, X, y, **arguments)
 
     def on_fold(self, model: Any, X: Any, held: HeldOut) -> Any:
@@ -183,9 +198,15 @@ def _misordered_share(scores: Array, is_positive: Array, weights: Array) -> floa
 
 
 def tie_breakers(model: Any, X: Any, held: HeldOut) -> dict[str, Any]:
-    """A classifier's loss, which is finer than its accuracy; and whether it has one answer."""
+    """A classifier's loss, which is finer than its accuracy; and whether it has one answer.
+
+    For a regressor, the share of the variance that it leaves on the rows that are not wild.
+    """
     if isinstance(model, RegressorMixin):
-        return {}
+        shares = held.usual_shares
+        spread = target_variance(held.y, shares)
+        error = shares @ np.square((model.predict(X) - held.y) * (shares > 0)) / (spread or np.inf)
+        return {"usual_error": error, "has_wild_rows": not shares.all()}
     scores = model.decision_function(X)
     scores = scores.reshape(len(scores), -1)
     labels = scores > 0

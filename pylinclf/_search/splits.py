@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from .._data.labels import as_array
+from .._data.labels import as_array, is_missing
 from .._data.points import Array, is_number
-from .._data.targets import as_labels, encode_targets
+from .._data.targets import encode_targets
 
 _DEFAULT_FOLDS = 5
+# Stratifying more groups is slow, and chance spreads their classes nearly as evenly.
+_MOST_STRATIFIED_GROUPS = 500
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,11 @@ def _group_codes(groups: Any, rows: int) -> Array:
     groups = as_array(groups)
     if groups.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"groups must have one value for each of {rows} rows; got {groups.shape}.")
-    try:
-        groups = as_labels(groups.ravel(), rows)
-    except ValueError as error:
-        raise ValueError(f"groups must be labels, as y's are. {error}") from error
-    if groups.dtype.kind == "f" and np.isnan(groups).any():
+    values = groups.ravel().tolist()  # any hashable values will do, such as tuples
+    codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    if any(map(is_missing, codes)):
         raise ValueError("groups has missing values.")
-    return np.asarray(np.unique(groups, return_inverse=True)[1])
+    return np.array([codes[value] for value in values])
 
 
 def draw_splits(
@@ -54,7 +54,8 @@ def draw_splits(
     if group_codes is not None and is_number(cv):
         if (count := group_codes.max() + 1) < cv:
             raise ValueError(f"{cv} folds that keep groups together need as many; got {count}.")
-        cv, groups = (StratifiedGroupKFold if has_classes else GroupKFold)(cv), group_codes
+        is_stratified = has_classes and count <= _MOST_STRATIFIED_GROUPS
+        cv, groups = (StratifiedGroupKFold if is_stratified else GroupKFold)(cv), group_codes
     splitter = check_cv(cv, y, classifier=has_classes)
     splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
     if not splits:

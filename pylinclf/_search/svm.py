@@ -9,14 +9,14 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .. import kernels
+from .._api.parameters import GAMMA, NON_NEGATIVE, NONE, POSITIVE, POSITIVE_OR_INFINITE
 from .._data.points import Array
 from .._data.values import as_values
-from .._estimator.parameters import GAMMA, NON_NEGATIVE, NONE, POSITIVE, POSITIVE_OR_INFINITE
+from .._estimator.kernel import KERNEL_RULES, is_precomputed, named_kernel
 from .._estimator.regressor import Regressor
 from .._runtime.run import execution
 from .._svm.svc import SVC
 from .._svm.svr import SVR
-from ..kernels._estimator import KERNEL_RULES, is_precomputed, named_kernel
 from .base import SEARCH_RULES, ProbabilisticSearch, SearchEstimator
 from .grid import SIZE, Axis, Grid, is_count, list_of, spaced
 from .scales import natural_gamma, squared_radii, target_unit, weight_unit

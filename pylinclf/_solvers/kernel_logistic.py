@@ -10,16 +10,18 @@ curvature, so a pilot model on a few landmarks guides the choice of the rest.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
 from .. import _core
+from .._api.parameters import Limits, iteration_limit, stop_rule
 from .._data.centring import NO_CENTRE, shift_of
-from .._data.points import Array
+from .._data.points import Array, Points
 from .._data.targets import Targets
-from .._estimator.parameters import Limits, iteration_limit, stop_rule
-from .._estimator.report import Outcome, PythonOutcome
+from .._model.linear import LinearModel
+from .._model.report import Report
 from .._runtime.memory import cache_bytes
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
@@ -31,6 +33,7 @@ from .landmarks import (
     quick_count,
     quick_landmarks,
 )
+from .linear import LinearProblem, Objective, solve_in_core
 from .solution import KernelSolution, KernelStart
 from .steps import Steps
 
@@ -50,26 +53,31 @@ _QUICK_STEPS = 4
 class KernelLogisticProblem:
     gram: TrainingGram
     targets: Targets
-    costs: Array
+    C: float
     has_intercept: bool
     limits: Limits
     run: Run
 
+    @cached_property
+    def costs(self) -> Array:
+        return self.targets.costs(self.C)
+
     def solve(self, start: KernelStart) -> tuple[KernelSolution, bool]:
         """Also returns whether the kernel allows a duality gap."""
         if self.gram.is_linear:
-            rule, work = stop_rule(self.limits.tol, self.limits.max_iter), self.run.stage()
+            rule, work = (self.limits.tol, self.limits.max_iter), self.run.stage()
             w = start.linear_coef
             w = self.gram.linear_coef(start.coef, self.run.untimed) if w is None else w
             table = np.column_stack([w, start.intercepts + shift_of(w, self.gram.centre)])
-            table, duals, report = self._solve_on(self.gram.centred.matrix, table, rule, work)
+            table, duals, report = self._solve_on(self.gram.centred, table, rule, work)
             return KernelSolution(duals, table[:, -1], report, table[:, :-1].copy()), True
         # The landmarks' own problem needs no Gram product, so it is a cheap start. If the kernel
         # has low rank it is the solution, and steps in the null space would only add rounding.
         count, solution = self._landmark_count(), None
         is_warm = start.coef.any()
-        landmarks = self._draw(np.sign(self.costs), pilot_count(count))
-        if pilot_count(count) < count and self.run.seconds_left > 0:
+        first_count = pilot_count(count) if _core.is_chosen("pilot") else count
+        landmarks = self._draw(np.sign(self.costs), first_count)
+        if first_count < count and self.run.seconds_left > 0:
             solution = self._solve_on_landmarks(landmarks, start, _START_TOL)
             start = start if is_warm else KernelStart(solution.coef, solution.intercepts)
             if self.run.seconds_left > 0:
@@ -87,25 +95,15 @@ class KernelLogisticProblem:
         return KernelSolution(*self._solve_by_newton(landmarks, start, spans_all)), has_dual
 
     def _solve_on(
-        self, features: _core.Matrix, start: Array, rule: _core.StopRule, work: _core.Execution
+        self, features: Points, start: Array, rule: tuple[float, int | None], work: _core.Execution
     ) -> tuple[Array, Array, _core.Report]:
         """Solve on explicit features. Returns the coefficient table, the duals and the outcome."""
-        table, slopes, (outcome,) = _core.train_linear(
-            design=_core.Design(features, NO_CENTRE),
-            loss=_core.Loss.SOFTMAX if len(self.targets.live) > 2 else _core.Loss.LOGISTIC,
-            labels=self.targets.live_labels,
-            classes=len(self.targets.live),
-            costs=self.costs,
-            l1=0,
-            l2=1,
-            has_intercept=self.has_intercept,
-            method=_core.Method.NEWTON,
-            start=start if start.any() else None,
-            rule=rule,
-            wants_slopes=True,
-            execution=work,
-        )
-        return table, -slopes[0], outcome
+        objective = Objective(_core.Loss.LOGISTIC, self.C, method="newton")
+        problem = LinearProblem(features, self.targets, objective, self.has_intercept, *rule)
+        problem.start, problem.wants_slopes = start if start.any() else None, True
+        ((columns, (table,), slopes, (report,)),) = solve_in_core([problem], work)
+        table = LinearModel(table[:, :-1], table[:, -1], features.features, None, columns).table()
+        return table, -np.reshape(slopes, (len(features), -1)), report
 
     def _landmark_count(self) -> int:
         rows, outputs = len(self.gram.points), self.targets.outputs
@@ -141,24 +139,26 @@ class KernelLogisticProblem:
         """The best model in the landmarks' span, with the outcome to report if time ends there."""
         features = landmarks.features
         if self.run.seconds_left > 0:
-            rule, work = stop_rule(tol, self.limits.max_iter), self.run.stage(_START_SHARE)
+            rule, work = (tol, self.limits.max_iter), self.run.stage(_START_SHARE)
         else:
             # The basis is triangular, so its first columns are a basis of the first landmarks.
             features = features[:, : quick_count(len(features))]
-            rule, work = stop_rule(_START_TOL, _QUICK_STEPS), self.run.untimed
+            rule, work = (_START_TOL, _QUICK_STEPS), self.run.untimed
         projected = np.column_stack([start.coef.T @ features, start.intercepts])
-        table, _, report = self._solve_on(_core.Matrix(features), projected, rule, work)
+        table, _, report = self._solve_on(Points(features), projected, rule, work)
         coef = np.zeros((len(features), len(table)))
         coef[landmarks.rows] = landmarks.basis[:, : features.shape[1]] @ table[:, :-1].T
         # The linear solver's gap holds only in the landmarks' span. The full problem's optimum is
         # not negative, so the objective itself bounds its gap.
         objective = report.objective
-        outcome = PythonOutcome("max_time", 0, objective, np.array([[0, objective, 1]]), objective)
+        outcome = Report(
+            "landmarks", "max_time", 0, objective, np.array([[0, objective, 1]]), objective
+        )
         return KernelSolution(coef, table[:, -1], outcome)
 
     def _solve_by_newton(
         self, landmarks: Landmarks, start: KernelStart, spans_all: bool
-    ) -> tuple[Array, Array, Outcome]:
+    ) -> tuple[Array, Array, Report]:
         is_free = iteration_limit(self.limits.max_iter) < 0  # quick steps are too many to count
         # This cache only saves time, so free memory may shrink it.
         budget = cache_bytes(self.limits.cache_size, len(self.costs))
@@ -175,6 +175,8 @@ class KernelLogisticProblem:
             intercepts=start.intercepts,
             rule=stop_rule(self.limits.tol, self.limits.max_iter),
             cache_bytes=max(budget - landmarks.features.nbytes, 0),
-            starts_quick=is_free and len(self.costs) > _MOST_UNKNOWNS and not spans_all,
+            starts_quick=_core.is_chosen(
+                "quick_steps", is_free and len(self.costs) > _MOST_UNKNOWNS and not spans_all
+            ),
             execution=self.run.stage(1 - 2 * _START_SHARE),
         )

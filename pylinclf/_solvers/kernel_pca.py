@@ -13,10 +13,10 @@ import numpy as np
 import scipy.linalg
 
 from .. import _core
+from .._api.parameters import Limits, iteration_limit
 from .._data.points import Array
 from .._estimator.base import require_finite
-from .._estimator.parameters import Limits, iteration_limit
-from .._estimator.report import PythonOutcome
+from .._model.report import Report
 from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
@@ -37,7 +37,7 @@ _FLAT = 1e-3
 _FEW_ROWS = 1500  # a product with their stored matrix is over before a thread could start
 
 # Eigenvalues (falling), eigenvectors, the Gram's column means, and the outcome.
-Spectrum = tuple[Array, Array, Array, PythonOutcome]
+Spectrum = tuple[Array, Array, Array, Report]
 
 
 def solve_kernel_pca(
@@ -53,7 +53,9 @@ def solve_kernel_pca(
         if is_free and fits_in_cache(limits.cache_size, rows):
             if rows <= _most_rows_for_householder(count):
                 return _solve_all(gram, count, run)
-            if found := _solve_by_lanczos(gram, count, limits, run):
+            if _core.is_chosen("lanczos") and (
+                found := _solve_by_lanczos(gram, count, limits, run)
+            ):
                 return found
         if 2 * basis_size(count) < rows:
             return _solve_by_blocks(gram, count, start, limits, run)
@@ -87,7 +89,7 @@ def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
     steps.each(centre, batches(rows, rows))
     values, vectors = eigenpairs(matrix, steps, count)
     total = values[:count].sum()
-    outcome = PythonOutcome("converged", 1, total, np.array([[1, total, 0]]))
+    outcome = Report("lapack", "converged", 1, total, np.array([[1, total, 0]]))
     return values, vectors, means, outcome
 
 
@@ -136,7 +138,7 @@ def _solve_by_lanczos(gram: TrainingGram, count: int, limits: Limits, run: Run) 
     residuals = multiply(vectors) - vectors * values[:count]
     error = np.linalg.norm(residuals / residual_scales(values, count), axis=0).max()
     total = values[:count].sum()
-    outcome = PythonOutcome("converged", products, total, np.array([[products, total, error]]))
+    outcome = Report("lanczos", "converged", products, total, np.array([[products, total, error]]))
     return (values, vectors, means, outcome) if error <= tol else None
 
 
@@ -195,5 +197,5 @@ def _solve_quickly(
     missing = max(least - found, 0)
     values = np.insert(values, found, np.zeros(missing))
     vectors = np.pad(basis @ mixes, ((0, 0), (0, missing)))
-    outcome = PythonOutcome("max_time", 1, total, np.array([[1, total, error]]))
+    outcome = Report("landmarks", "max_time", 1, total, np.array([[1, total, error]]))
     return values, vectors, means, outcome

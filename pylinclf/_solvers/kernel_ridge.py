@@ -21,11 +21,11 @@ import numpy as np
 import scipy.linalg
 
 from .. import _core
+from .._api.parameters import Limits, iteration_limit
 from .._data.centring import NO_CENTRE
 from .._data.magnitudes import require_moderate
 from .._data.points import Array
-from .._estimator.parameters import Limits, iteration_limit
-from .._estimator.report import HISTORY_LENGTH, PythonOutcome
+from .._model.report import HISTORY_LENGTH, Report
 from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
@@ -142,7 +142,7 @@ def _solve_by_features(
         gap, criterion = math.nan, _worst_ratio(gains, weights @ np.square(targets))
     objective = float(objectives @ units**2)
     reason = "converged" if criterion <= limits.tol else "stalled"
-    outcome = PythonOutcome(reason, 1, objective, np.array([[1, objective, criterion]]), gap)
+    outcome = Report("lapack", reason, 1, objective, np.array([[1, objective, criterion]]), gap)
     return KernelSolution(coef, table[:, -1] + shifts, outcome, w)
 
 
@@ -219,8 +219,13 @@ class KernelRidgeSystem:
         intercepts = (self.roots.T @ leftover)[0] / self.weights.sum() * self.has_intercept
         history = np.array(self.history[:: len(self.history) // HISTORY_LENGTH + 1])
         history[-1] = self.history[-1]
-        outcome = PythonOutcome(
-            reason, self.iterations, objective, history, gap if self.is_definite else math.nan
+        outcome = Report(
+            "conjugate_gradients",
+            reason,
+            self.iterations,
+            objective,
+            history,
+            gap if self.is_definite else math.nan,
         )
         return KernelSolution(self.roots * u, intercepts, outcome)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._data.points import Array
-from .._estimator.report import HISTORY_LENGTH, PythonOutcome
+from .._model.report import HISTORY_LENGTH, Report
 from .._runtime.run import OutOfTimeError, Run
 from .householder import eigenpairs
 from .spectrum import require_no_overflow
@@ -67,7 +67,7 @@ def largest_eigenpairs(
     tol: float,
     max_iter: int,
     run: Run,
-) -> tuple[Array, Array, PythonOutcome]:
+) -> tuple[Array, Array, Report]:
     """Returns all the estimates of eigenvalues, falling, and the first ``count`` vectors.
 
     It stops when their residuals are under ``tol`` times the matrix's norm, or less for small ones.
@@ -111,4 +111,8 @@ def largest_eigenpairs(
         if not history:
             raise
     kept = np.array(history[:: -(len(history) // HISTORY_LENGTH + 1)][::-1])
-    return values, leading, PythonOutcome(reason or "max_time", len(history), history[-1][1], kept)
+    return (
+        values,
+        leading,
+        Report("block_krylov", reason or "max_time", len(history), history[-1][1], kept),
+    )

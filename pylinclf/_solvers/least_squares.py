@@ -17,15 +17,10 @@ import scipy.linalg
 from .. import _core, kernels
 from .._data.centring import centred_copy
 from .._data.points import Array, Points
-from .._estimator.report import PythonOutcome
+from .._model.report import Report
 from .._runtime.memory import batches, require_memory
 
-_LARGEST_SIDE = 2400  # 46 MB, and LAPACK takes a copy
-LARGEST_CAREFUL_SIDE = 1400  # its QR and SVD hold several matrices
-# An iterative solve takes about this many multiply-adds for each stored entry and class, times the
-# square root of a typical curvature over alpha.
-_ITERATIVE_COST = 500
-_NEGLIGIBLE_WORK = 2e7
+LARGEST_CAREFUL_SIDE = 1400  # QR and SVD hold several matrices
 # Normal equations that are better conditioned than this keep half the digits.
 _LEAST_RECIPROCAL_CONDITION = 1e-8
 
@@ -72,26 +67,6 @@ class LeastSquares:
             self._kept[product.__name__] = product()
         return self._kept[product.__name__].copy()
 
-    def is_direct(self, outputs: int) -> bool:
-        """Whether a direct solve for so many outputs beats an iterative one."""
-        rows, features = self.points.data.shape
-        side = min(rows, features)
-        if self.alpha > 0:
-            return bool(side <= _LARGEST_SIDE) and self._factoring_is_cheaper(side, outputs)
-        if rows < features:
-            return bool(not self.points.is_sparse or rows * features < 2**22)
-        return bool(side <= LARGEST_CAREFUL_SIDE)
-
-    def _factoring_is_cheaper(self, side: int, outputs: int) -> bool:
-        factoring, iterating = side**3 / 6, _ITERATIVE_COST * self.points.data.size * outputs
-        if not self.points.is_sparse or factoring <= max(iterating, _NEGLIGIBLE_WORK):
-            return True
-        values = self.points.data.data[: self.points.data.nnz]
-        with np.errstate(over="ignore"):
-            squares = np.einsum("i,i", values, values, dtype=np.float64)
-            curvature = squares * self.weights.mean() / side
-            return bool(factoring <= iterating * np.sqrt(1 + curvature / self.alpha))
-
     def solve_directly(self) -> Array | None:
         """The coefficient table, or None if rounding has made the system singular."""
         if len(self.points) < self.points.features:
@@ -103,7 +78,7 @@ class LeastSquares:
         table = self._by_normal_equations(_LEAST_RECIPROCAL_CONDITION)
         return self._by_qr() if table is None else table
 
-    def judge(self, table: Array, tol: float) -> list[PythonOutcome]:
+    def judge(self, table: Array, tol: float) -> list[Report]:
         """Test convergence for alpha > 0, in two passes over X for all the targets."""
         errors, coef = self.errors(table), table[:, :-1]
         weighted = self.weights[:, None] * errors
@@ -116,7 +91,7 @@ class LeastSquares:
 
     def outcomes(
         self, objectives: Array, residuals: Array, tol: float, rounding: Array | float = 0
-    ) -> list[PythonOutcome]:
+    ) -> list[Report]:
         """The verdicts for alpha > 0, from the residuals [r, r_b] of the normal equations.
 
         The best intercept gains r_b^2 / sum(weights), and leaves r less r_b times the mean row. The
@@ -130,11 +105,13 @@ class LeastSquares:
         with np.errstate(invalid="ignore", divide="ignore"):
             histories = np.column_stack([np.ones(len(gaps)), objectives, gaps / objectives])
         return [
-            PythonOutcome("converged" if row[2] <= tol else "stalled", 1, row[1], row[None], *rest)
+            Report(
+                "lapack", "converged" if row[2] <= tol else "stalled", 1, row[1], row[None], *rest
+            )
             for row, *rest in zip(histories, gaps, violations, strict=True)
         ]
 
-    def judge_unpenalised(self, table: Array, tol: float) -> list[PythonOutcome]:
+    def judge_unpenalised(self, table: Array, tol: float) -> list[Report]:
         """Test convergence for alpha = 0, where there is no duality gap.
 
         ``tol`` bounds the Newton decrement (how far the objective can still fall) over the
@@ -146,7 +123,8 @@ class LeastSquares:
         if np.any(gains > tol * scale):
             gains = np.minimum(gains, self._remaining_gains(errors))
         return [
-            PythonOutcome(
+            Report(
+                "lapack",
                 "converged" if criterion <= tol else "stalled",
                 0,
                 objective,

@@ -13,12 +13,14 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _core
-from .._data.centring import NO_CENTRE
+from .._api.parameters import Limits
 from .._data.points import Array, Points
-from .._estimator.parameters import Limits, stop_rule
+from .._data.targets import Targets
+from .._data.values import RealTargets
+from .._model.linear import LinearModel
 from .._runtime.run import Run
+from .linear import LinearProblem, Objective, solve_in_core
 from .pairs import pair_count
-from .tube import TubeUnits
 
 # A relative duality gap of this share of SMO's `tol` leaves SMO few steps to take.
 _GAP_PER_TOL = 1e-4
@@ -83,49 +85,29 @@ class LinearRoute:
     def hinge(
         self, is_positive: Array, bounds: Array, has_intercept: bool, start: LinearFit | None = None
     ) -> LinearFit:
-        return self._train(
-            None if start is None else start.table,
-            loss=_core.Loss.HINGE,
-            labels=is_positive.astype(np.int64),
-            classes=2,
-            costs=bounds,
-            has_intercept=has_intercept,
+        targets = Targets(
+            np.arange(2), is_positive.astype(np.int64), bounds, np.ones(2), bounds, np.arange(2)
         )
+        return self._train(targets, _core.Loss.HINGE, has_intercept, start)
 
     def tube(
-        self,
-        y: Array,
-        units: TubeUnits,
-        bounds: Array,
-        epsilon: float,
-        start: LinearFit | None = None,
+        self, y: Array, bounds: Array, epsilon: float, start: LinearFit | None = None
     ) -> LinearFit:
-        fit = self._train(
-            None if start is None else units.to_solver(start.table),
-            **units.core_arguments(_core.Loss.TUBE, y, bounds, epsilon),
-            has_intercept=True,
-        )
-        return replace(
-            fit,
-            coef=units.spread * fit.coef,
-            table=units.from_solver(fit.table),
-            duality_gap=units.spread**2 * fit.duality_gap,
-        )
+        return self._train(RealTargets(y, bounds, epsilon), _core.Loss.TUBE, True, start)
 
-    def _train(self, start: Array | None, **problem: Any) -> LinearFit:
+    def _train(
+        self, targets: Any, loss: _core.Loss, has_intercept: bool, start: LinearFit | None
+    ) -> LinearFit:
         gap = max(_GAP_PER_TOL * self.limits.tol, _SMALLEST_GAP)
-        tables, slopes, (outcome,) = _core.train_linear(
-            design=_core.Design(self.points.matrix, NO_CENTRE),
-            **problem,
-            l1=0,
-            l2=1,
-            method=_core.Method.AUTO,
-            start=None if start is None else start[None],
-            rule=stop_rule(gap, self.limits.max_iter),
-            wants_slopes=True,
-            execution=self.run.stage(self.share),
+        problem = LinearProblem(
+            self.points, targets, Objective(loss), has_intercept, gap, self.limits.max_iter
         )
-        converged = outcome.stop_reason == "converged"
-        return LinearFit(
-            -slopes.ravel(), tables[0], outcome.duality_gap, outcome.iterations, converged
+        problem.start, problem.wants_slopes = start and start.table[None], True
+        ((columns, (table,), slopes, (report,)),) = solve_in_core(
+            [problem], self.run.stage(self.share)
         )
+        table = LinearModel(
+            table[:, :-1], table[:, -1], self.points.features, None, columns
+        ).table()
+        converged = report.stop_reason == "converged"
+        return LinearFit(-slopes, table[0], report.duality_gap, report.iterations, converged)

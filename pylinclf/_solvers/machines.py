@@ -7,15 +7,11 @@ import numpy as np
 
 from .. import _core
 from .._data.points import Array
+from .._model.report import NoMarginError as NoMarginError
 from .linear_svm import LinearRoute, PrimalSolution
 from .nu_search import nu_hinge, nu_tube
 from .pairs import pair_count
 from .svm import SvmTraining
-from .tube import TubeUnits
-
-
-class NoMarginError(ValueError):
-    """The problem has no solution: no margin between classes, no hard tube, or no boundary."""
 
 
 def _is_unbounded(result: "_core._SvmResult") -> bool:
@@ -99,10 +95,9 @@ class Regression(SvmTraining):
         return result
 
     def _solve_primal(self, route: LinearRoute, bounds: Array, is_open: Array) -> PrimalSolution:
-        units = TubeUnits.of(self.y[bounds > 0], has_intercept=True)
         if self.nu is None:
-            return PrimalSolution.of(route.tube(self.y, units, bounds, self.epsilon))
-        return PrimalSolution.of(nu_tube(route, self.y, units, bounds, self.nu))
+            return PrimalSolution.of(route.tube(self.y, bounds, self.epsilon))
+        return PrimalSolution.of(nu_tube(route, self.y, bounds, self.nu))
 
 
 @dataclass(frozen=True)

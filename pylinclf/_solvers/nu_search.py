@@ -13,9 +13,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import brentq
 
+from .. import _core
 from .._data.points import Array
 from .linear_svm import LinearFit, LinearRoute
-from .tube import TubeUnits
 
 _USUAL_FITS = 16  # for the progress bar
 # The steps in the parameter's logarithm that look for a bracket.
@@ -46,13 +46,13 @@ def nu_hinge(
     return _search(fit_at, nu * bounds.sum(), route.limits.tol)
 
 
-def nu_tube(route: LinearRoute, y: Array, units: TubeUnits, bounds: Array, nu: float) -> LinearFit:
-    route = route.split(_USUAL_FITS)
+def nu_tube(route: LinearRoute, y: Array, bounds: Array, nu: float) -> LinearFit:
+    route, spread = route.split(_USUAL_FITS), _core.target_units(y[bounds > 0], True)[1]
 
     def fit_at(factor: float, start: LinearFit | None) -> LinearFit:
-        return route.tube(y, units, bounds, factor * units.spread / 4, start)
+        return route.tube(y, bounds, factor * spread / 4, start)
 
-    return _search(fit_at, nu * bounds.sum(), route.limits.tol / max(units.spread, 1))
+    return _search(fit_at, nu * bounds.sum(), route.limits.tol / max(spread, 1))
 
 
 def _search(

@@ -13,7 +13,7 @@ from .. import _core
 from .._data.centring import NO_CENTRE
 from .._data.points import Array
 from .._data.targets import Targets
-from .._estimator.report import worst_reason
+from .._model.report import worst_reason
 from .._runtime.memory import batches
 from .._runtime.run import OutOfTimeError, Run
 from .machines import NoMarginError

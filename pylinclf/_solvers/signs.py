@@ -4,13 +4,19 @@ The targets are given by where they are +1. For tall X they are never written ou
 equations need only each target's sum of rows, and they certify their own solution.
 """
 
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from .. import _core
+from .._data.centring import CentredRows
 from .._data.points import Array
-from .._estimator.report import PythonOutcome
+from .._model.report import Report
+from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batch_rows
+from .._runtime.run import OutOfTimeError, Run
 from .least_squares import LeastSquares
 from .steps import bands
 
@@ -20,17 +26,42 @@ _LEAST_GROUP = 16
 _TARGET_ARRAYS = 4  # the targets, their weighted copy, the scores and the errors
 # The normal equations give the objective as a difference. It may lose this many times its own size.
 _TOLERABLE_CANCELLATION = 500
+# After a call, BLAS's threads spin for a while and slow ours. Only a large system repays that.
+_SIDE_FOR_ONE_THREAD = 1200
 
 
 def solve_for_signs(
-    problem: LeastSquares, positives: Any, tol: float
-) -> tuple[Array, list[PythonOutcome]]:
-    """``positives`` is CSC. There are no outcomes if rounding has made the system singular."""
+    rows: CentredRows,
+    targets: Any,
+    alphas: Sequence[float],
+    has_intercept: bool,
+    tol: float,
+    run: Run,
+) -> Iterator[tuple[Array, list[Report]]]:
+    """For each alpha, the table for X itself. It has no reports if the solve has failed."""
+    first = LeastSquares(
+        rows.points, rows.centre, np.empty(0), targets.weights, 0, has_intercept, run.abandonable
+    )
+    is_small, positives = min(rows.points.data.shape) <= _SIDE_FOR_ONE_THREAD, targets.positives()
+    for problem in first.path(alphas):
+        table, reports = np.zeros((1, rows.points.features + 1)), list[Report]()
+        threads = one_blas_thread() if is_small else contextlib.nullcontext()
+        with threads, contextlib.suppress(OutOfTimeError):
+            table, reports = _solve(problem, positives, tol)
+        yield rows.uncentred(table) if reports else table, reports
+
+
+def _solve(problem: LeastSquares, positives: Any, tol: float) -> tuple[Array, list[Report]]:
     rows, features = problem.points.data.shape
-    if problem.alpha > 0 and rows >= features and (found := _by_sums(problem, positives, tol)):
+    if (
+        problem.alpha > 0
+        and rows >= features
+        and _core.is_chosen("class_sums")
+        and (found := _by_sums(problem, positives, tol))
+    ):
         return found
     table = np.empty((positives.shape[1], features + 1))
-    outcomes: list[PythonOutcome] = []
+    outcomes: list[Report] = []
     # With alpha = 0 each group repeats the SVD, which takes more memory than a large group anyway.
     length = rows if problem.alpha == 0 else max(rows, features)
     size = max(batch_rows(_TARGET_ARRAYS * length), _LEAST_GROUP)
@@ -46,7 +77,7 @@ def solve_for_signs(
 
 def _by_sums(
     problem: LeastSquares, positives: Any, tol: float
-) -> tuple[Array, list[PythonOutcome]] | None:
+) -> tuple[Array, list[Report]] | None:
     """None if the normal equations cannot show that their solution meets ``tol``."""
     matrix, weights = problem.normal_matrix, problem.weights
     sides = 2 * problem.design.group_sums(

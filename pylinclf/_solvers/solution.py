@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from .._data.points import Array
-from .._estimator.report import Outcome
+from .._model.report import Report
 
 
 @dataclass(frozen=True)
 class KernelSolution:
     coef: Array  # the dual coefficients: (rows, outputs)
     intercepts: Array
-    outcome: Outcome
+    outcome: Report
     linear_coef: Array | None = None  # (outputs, features), if the kernel is linear
 
 

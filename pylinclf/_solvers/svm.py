@@ -17,10 +17,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
+from .._api.parameters import Limits, stop_rule
 from .._data.centring import shift_of
 from .._data.points import Array
-from .._estimator.parameters import Limits, stop_rule
-from .._estimator.report import Outcome, PythonOutcome
+from .._model.report import Report
 from .._runtime.memory import cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
@@ -31,7 +31,7 @@ from .svm_choice import prefers_stored_matrix, smo_trial_steps
 _BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python
 # The rounding error that a decision may have, if it is a sum over uncentred support vectors.
 _TOLERABLE_CANCELLATION = 1e-9
-_NO_OPTIMUM = PythonOutcome("unbounded", 0, 0.0, np.zeros((1, 3)), math.inf, math.inf)
+_NO_OPTIMUM = Report("", "unbounded", 0, 0.0, np.zeros((1, 3)), math.inf, math.inf)
 
 
 def _sorted(coef: Any) -> Any:
@@ -45,7 +45,7 @@ class Solution:
     coef: Array
     intercepts: Array  # NaN if max_time has left a pair at a warm start
     squared_norms: Array  # of w; likewise
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[Report]
     iterations: Array
     linear_coef: Array | None = None  # the linear kernel's w, unless it is much larger than X
 
@@ -167,7 +167,9 @@ class SvmTraining:
         """``by_features`` takes the linear kernel's products as X (X' coef)."""
         limits = [n for n in (self.limits.max_iter, most_steps) if n is not None and n >= 0]
         expression = self.gram.expression
-        if not by_features and prefers_stored_matrix(self.gram, self.classes):
+        if not by_features and _core.is_chosen(
+            "stored_gram", prefers_stored_matrix(self.gram, self.classes)
+        ):
             with contextlib.suppress(OutOfTimeError):
                 expression = self.gram.stored(run.abandonable)
         job = _core.SvmJob(

@@ -8,27 +8,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core, kernels
-from .._dask.mixin import OnPartitions
+from .._api.parameters import FLAG, POSITIVE, Limits, number
 from .._data.points import Array, Points
 from .._data.sparse import widened
-from .._estimator.base import require_finite
-from .._estimator.parameters import FLAG, POSITIVE, Limits, number
-from .._estimator.report import summarise
+from .._estimator.base import read_only, require_finite
+from .._estimator.kernel import KERNEL_RULES, KernelEstimator, linear_scores, with_intercepts
 from .._estimator.watched import Watched
+from .._model.report import summarise
 from .._runtime.memory import batches
 from .._runtime.run import execution
 from .._solvers.pairs import coef_by_pair, pair_count
 from .._solvers.svm import Solution, SvmTraining
-from ..kernels._estimator import KERNEL_RULES, KernelEstimator, linear_scores, with_intercepts
 from ..kernels._training import TrainingGram
 from .export import svm_to_sklearn
 from .record import SvmRecord
-
-
-def read_only(derived: Array) -> Array:
-    """For an attribute that is computed on each access, so that an edit cannot be lost."""
-    derived.flags.writeable = False
-    return derived
 
 
 def _equally_wide(points: Points, vectors: Any) -> tuple[Points, Any]:
@@ -72,7 +65,7 @@ class _LinearMachine:
 Machine = _core.BoundMachine | _LinearMachine
 
 
-class SupportVectorMachine(OnPartitions, KernelEstimator):
+class SupportVectorMachine(KernelEstimator):
     """A machine with one decision value has the layout of two classes, the second of them empty."""
 
     _rules: ClassVar = KERNEL_RULES | {

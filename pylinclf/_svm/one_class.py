@@ -7,11 +7,11 @@ from sklearn.base import OutlierMixin
 
 from .._data.points import Array
 from .._data.targets import as_training_weights
-from .._estimator.base import by_rows, fits
-from .._estimator.report import warn_unless_converged
+from .._estimator.base import by_rows, fits, read_only
+from .._model.report import warn_unless_converged
 from .._runtime.run import Run
 from .._solvers.machines import NoMarginError, OneClass
-from .base import SupportVectorMachine, read_only
+from .base import SupportVectorMachine
 
 # An offset under this share of a score's terms is one that the solver does not tell from zero.
 _NO_OFFSET = 1e-6

@@ -8,12 +8,12 @@ from scipy.special import log_expit
 from sklearn.utils import check_random_state
 
 from .. import _core
+from .._api.parameters import DEPRECATED, FLAG, one_of
 from .._data.points import Array
 from .._data.targets import NEVER, Targets, encode_targets
 from .._estimator.base import by_rows, fits, only_if
 from .._estimator.classifier import Classifier, is_batch
-from .._estimator.parameters import DEPRECATED, FLAG, one_of
-from .._estimator.report import warn_unless_converged
+from .._model.report import warn_unless_converged
 from .._runtime.run import Run, execution
 from .._solvers import platt
 from .._solvers.machines import OneVsOne
@@ -171,7 +171,7 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
 
     def _adopt(self, training: SvmTraining, targets: Targets, solution: Solution, run: Run) -> None:
         """Set the fitted attributes from a solution, and fit probabilities if they are wanted."""
-        self.classes_, self.class_weight_ = targets.classes, targets.class_weights
+        self.classes_, self.class_weight_ = targets.classes, targets.class_weights.copy()
         self._live = targets.live
         self._keep(training, targets.weights, solution, training.classes)
         with np.errstate(divide="ignore"):

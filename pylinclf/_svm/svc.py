@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._api.parameters import POSITIVE_OR_INFINITE
 from .._data.points import Array
 from .._data.targets import Targets
-from .._estimator.parameters import POSITIVE_OR_INFINITE
 from .._runtime.run import Run
 from .._runtime.warning import warn
 from .._solvers.machines import OneVsOne

@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._api.parameters import POSITIVE_OR_INFINITE
 from .._data.points import Array
 from .._data.targets import as_training_weights
 from .._data.values import as_values
 from .._estimator.base import by_rows, fits
-from .._estimator.parameters import POSITIVE_OR_INFINITE
 from .._estimator.regressor import Regressor, warn_if_inside_tube
-from .._estimator.report import warn_unless_converged
+from .._model.report import warn_unless_converged
 from .._runtime.run import Run
 from .._solvers.machines import Regression
 from ..kernels._training import TrainingGram

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sklearn.pipeline import Pipeline
 
-from .._linear.base import LinearModel
+from .._linear.base import LinearEstimator
 from .._runtime.memory import refuse_after_failure, require_memory
 from .._svm.base import SupportVectorMachine
 from ._atomic import write_lines
@@ -92,7 +92,7 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, SupportVectorMachine):
         lines = libsvm_lines(model)
-    elif isinstance(model, LinearModel):
+    elif isinstance(model, LinearEstimator):
         lines = liblinear_lines(model)
     elif isinstance(model, Pipeline):
         raise ValueError(

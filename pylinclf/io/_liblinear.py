@@ -11,10 +11,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.points import Array
+from .._linear.base import LinearEstimator
 from .._linear.classifier import LinearClassifier
 from .._linear.logistic import LogisticRegression
 from .._linear.svc import LinearSVC
 from .._linear.svr import LinearSVR
+from .._model.linear import LinearModel
 from .._runtime.warning import warn
 from .._svm.one_class import OneClassSVM
 from .._svm.record import SvmRecord
@@ -63,9 +65,10 @@ def read_liblinear(text: ModelText, first_index: int | None) -> Any:
     model.classes_, model._tie_order = labels[order], np.argsort(order)
     if classes == 2:  # a score of zero goes to the second label
         sign, model._tie_order = 1 if labels[0] > labels[1] else -1, order[::-1]
-        model._set_coefficients(sign * coef[:1], sign * intercepts[:1])
+        coef, intercepts = sign * coef[:1], sign * intercepts[:1]
     else:
-        model._set_coefficients(coef[order], intercepts[order])
+        coef, intercepts = coef[order], intercepts[order]
+    LinearEstimator._adopt(model, LinearModel(coef, intercepts, features))
     if kind is LogisticRegression:
         model._is_one_vs_rest, model.n_iter_ = classes != 2, np.zeros(1, np.int32)
     return model
@@ -97,7 +100,7 @@ def _one_vector(coef: Array, intercepts: Array) -> SvmRecord:
 def liblinear_lines(model: Any) -> list[str]:
     classes, label_lines = 2, []
     if isinstance(model, LinearSVR):
-        coef, intercepts = model._coefficients()
+        coef, intercepts = model._model().dense_coef(), model._model().intercepts
     else:
         labels, coef, intercepts = _in_file_order(model)
         classes, label_lines = len(labels), [f"label {spelled_labels(labels)}"]
@@ -125,13 +128,13 @@ def _in_file_order(model: Any) -> tuple[Array, Array, Array]:
         raise ValueError(
             "LIBLINEAR gives each row one label, so its file cannot hold a multilabel model."
         )
-    model = model._as_if_fitted()
-    coef, intercepts = model._coefficients()
-    order = np.arange(len(model.classes_)) if model._tie_order is None else model._tie_order
+    record = model._model()
+    coef, intercepts, labels = record.dense_coef(), record.intercepts, record.classes.labels
+    order = np.arange(len(labels)) if model._tie_order is None else model._tie_order
     if len(order) != 2:
-        return model.classes_[order], coef[order], intercepts[order]
+        return labels[order], coef[order], intercepts[order]
     sign = -1 if order[0] else 1
-    return model.classes_[order[::-1]], sign * coef, sign * intercepts
+    return labels[order[::-1]], sign * coef, sign * intercepts
 
 
 def _solver_type(model: Any, classes: int) -> str:
@@ -143,7 +146,7 @@ def _solver_type(model: Any, classes: int) -> str:
             return "L2R_L1LOSS_SVC_DUAL"
         return "L1R_L2LOSS_SVC" if getattr(model, "penalty", None) == "l1" else "L2R_L2LOSS_SVC"
     if classes <= 2 or model._is_one_vs_rest:
-        return "L1R_LR" if model._formulation().l1 == 1 else "L2R_LR"
+        return "L1R_LR" if model._objective().l1 == 1 else "L2R_LR"
     warn(
         "LIBLINEAR has no softmax, and would give other probabilities for more than two classes. "
         f"The file is of type {_CRAMMER_SINGER}, which gives this model's labels and scores only."

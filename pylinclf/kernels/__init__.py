@@ -7,7 +7,7 @@ Pass one to any kernel estimator, or call it: ``kernel(X, Y)`` is the Gram matri
 expression is evaluated in C++, tile by tile.
 """
 
-from .._estimator.saving import publish as _publish
+from .._api.saving import publish as _publish
 
 # Operators and methods build these. They are here for pickles, which name them.
 from ._algebra import Exp, Normalized, PolynomialOf, Power, Product, Sum  # noqa: F401

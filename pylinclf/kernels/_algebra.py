@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _core
+from .._api.parameters import Rule, whole
 from .._core import Formula
 from .._data.points import Array, Points
-from .._estimator.parameters import Rule, whole
 from ._base import Kernel
 from ._binding import Binding, for_both
 from ._leaves import FACTOR, Constant

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._api.parameters import COUNT, DEGREE, NONE
 from .._data.points import Array, Points, as_table
-from .._estimator.parameters import COUNT, DEGREE, NONE
 from .._runtime.memory import require_memory
 from .._runtime.run import execution
 from ._algebra import KERNEL, Exp, Normalized, PolynomialOf, Power, Product, Sum

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import _core
+from .._api.parameters import CALLABLE, Rule
 from .._data.points import Array, Points, as_points
 from .._data.sparse import canonical_csr
-from .._estimator.parameters import CALLABLE, Rule
 from ._algebra import Derived
 from ._base import Kernel
 from ._binding import Binding, for_both

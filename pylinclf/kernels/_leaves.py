@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
+from .._api.parameters import CALLABLE, DEGREE, FINITE, GAMMA, POSITIVE, Rule, number
 from .._core import Formula, Overlap
 from .._data.points import Array, Points
 from .._data.variance import entry_variance
-from .._estimator.parameters import CALLABLE, DEGREE, FINITE, GAMMA, POSITIVE, Rule, number
 from ._base import Kernel
 from ._binding import Binding, for_both
 from ._user import each_pair

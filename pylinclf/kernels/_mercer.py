@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from .._api.parameters import CALLABLE, NON_NEGATIVE
 from .._data.points import Array
-from .._estimator.parameters import CALLABLE, NON_NEGATIVE
 from .._runtime.memory import require_memory
 from ._base import Kernel
 from ._user import Function

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 
+from .._api.parameters import CALLABLE, Rule
 from .._data.points import Array, Points, is_number
-from .._estimator.parameters import CALLABLE, Rule
 from ._base import Kernel
 from ._binding import Binding
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._estimator.parameters import Rule, check_parameters
-from .._estimator.saving import Saved
+from .._api.parameters import Rule, check_parameters
+from .._api.saving import Saved
 
 
 def _defaults(kind: type) -> dict[str, Any]:

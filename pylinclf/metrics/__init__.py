@@ -5,7 +5,7 @@ except for ROC AUC. A curve or an area that is undefined is NaN, with a warning.
 finite, not negative and not all zero.
 """
 
-from .._estimator.saving import publish as _publish
+from .._api.saving import publish as _publish
 from ._areas import average_precision_score, roc_auc_score
 from ._counts import accuracy_score, confusion_matrix
 from ._curves import precision_recall_curve, roc_curve

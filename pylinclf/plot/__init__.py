@@ -4,7 +4,7 @@ Each function draws on ``ax``, or on a new figure, and returns the axes. matplot
 first use.
 """
 
-from .._estimator.saving import publish as _publish
+from .._api.saving import publish as _publish
 from ._boundary import decision_boundary
 from ._convergence import convergence
 from ._curves import precision_recall, roc

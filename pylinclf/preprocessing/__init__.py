@@ -13,9 +13,9 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._api.saving import Saved
 from .._data.variance import is_rounding_noise
 from .._estimator.base import FEWER_ROWS
-from .._estimator.saving import Saved
 from .._runtime.memory import refuse_after_failure, require_memory
 from .._runtime.warning import warn
 from ._columns import Column, Table

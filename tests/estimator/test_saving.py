@@ -16,7 +16,7 @@ from sklearn import clone
 
 import pylinclf as pl
 from pylinclf import kernels as k
-from pylinclf._estimator.saving import FORMAT_VERSION
+from pylinclf._api.saving import FORMAT_VERSION
 
 from ..common import ESTIMATORS, blobs, each, outputs
 from ..peers import import_peer

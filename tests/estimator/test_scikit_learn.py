@@ -41,9 +41,10 @@ def test_check_estimator(kind):
     assert {name: error for name, error in failed.items() if name not in WEIGHT_CHECKS} == {}
     if failed and kind not in EXEMPT:
         # The weights of those checks allow no nu above 0.35. That leaves another's rows no margin.
-        is_nu = kind is pl.NuSVC
-        failed = failures(kind(tol=1e-12, **{"nu": 0.3} if is_nu else {}))
-        assert failed.keys() <= ({"check_estimator_sparse_tag"} if is_nu else set())
+        nu, marginless = (
+            ({"nu": 0.3}, {"check_estimator_sparse_tag"}) if kind is pl.NuSVC else ({}, set())
+        )
+        assert failures(kind(tol=1e-12, **nu)).keys() <= marginless
 
 
 @pytest.mark.parametrize("theirs", TWINS)

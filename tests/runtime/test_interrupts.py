@@ -22,7 +22,7 @@ CORE_CALLS = [
     (_core, "train_svm"),
     (_core, "train_svr"),
     (_core, "train_one_class"),
-    (_core, "train_linear"),
+    (_core, "fit_linear"),
     (_core, "train_perceptron"),
     (_core, "train_dual_perceptron"),
     (_core, "train_kernel_logistic"),

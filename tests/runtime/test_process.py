@@ -213,7 +213,7 @@ def test_the_interpreter_can_exit_during_a_fit_in_a_daemon_thread(model, rows):
 
         in_core = threading.Event()
         pl._core.train_svm = announced(pl._core.train_svm)
-        pl._core.train_linear = announced(pl._core.train_linear)
+        pl._core.fit_linear = announced(pl._core.fit_linear)
         data = blobs({rows}, d=30, sep=0.1)
         threading.Thread(target=fit_for_ever, args=data, daemon=True).start()
         assert in_core.wait(60)

@@ -163,3 +163,25 @@ def test_added_candidates_have_their_own_scores():
 def test_a_ridge_grid_grows_towards_a_weaker_penalty():
     X, y = blobs(60, sep=3)
     assert pl.RidgeClassifierCV().fit(0.01 * X, y).alpha_ < 0.1
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_mean_squared_error"])
+@pytest.mark.parametrize("wild", [[0], [0, 40, 80, 120, 160]])
+def test_wild_targets_in_the_folds_do_not_choose_the_regressor(wild, scoring):
+    random = np.random.default_rng(2)
+    X = random.uniform(0, 6, (400, 1))
+    y = np.sin(X[:, 0]) + 0.1 * random.normal(size=400)
+    y[wild] = 999
+    search = pl.SVRCV(scoring=scoring).fit(X[:200], y[:200])
+    assert search.best_estimator_.score(X[200:], y[200:]) > 0.98 - 2 * MUCH
+
+
+def test_a_wild_cell_does_not_shrink_a_linear_regressor():
+    X = blobs(400, sep=0)[0]
+    y = X @ [1, -2, 0.5] + 0.1 * np.sin(np.arange(400))
+    X[0, 0] = 99
+    found, expected = (
+        each.fit(X[:200], y[:200]).score(X[200:], y[200:])
+        for each in (pl.SVRCV(kernels="linear"), pl.SVR(kernel="linear"))
+    )
+    assert found > expected - 2 * MUCH

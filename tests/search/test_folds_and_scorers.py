@@ -2,6 +2,7 @@
 
 import threading
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import joblib
@@ -16,6 +17,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
+    GroupKFold,
     KFold,
     LeaveOneGroupOut,
     LeaveOneOut,
@@ -129,6 +131,25 @@ def test_a_chosen_positive_class_stands():
 
     assert search(pos_label=1).fit(X, RARE + 1).best_score_ > 0.9
     assert search().fit(X, RARE + 1).best_score_ < 0.2
+    bound = make_scorer(partial(metrics.recall_score, pos_label=1))
+    assert search().set_params(scoring=bound).fit(X, RARE + 1).best_score_ > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+def test_score_is_the_metric_of_the_predictions():
+    X, y = blobs(300, 3)
+    search = pl.LogisticRegressionCV(Cs=[1], scoring="recall_macro").fit(X[y < 2], y[y < 2])
+    assert search.score(X, y) == metrics.recall_score(y, search.predict(X), average="macro")
+    marks = X > [1, 1, 0]
+    assert search.fit(X, 2 * marks - 1).score(X, 2 * marks - 1) == search.score(X, marks) > 0.9
+
+
+def test_groups_may_be_many_or_tuples():
+    X, y = blobs(2400)
+    groups = np.fromiter(((k // 4, "site") for k in range(2400)), object)
+    found = pl.LogisticRegressionCV(Cs=[1]).fit(X, y, groups=groups).scores_
+    search = pl.LogisticRegressionCV(Cs=[1], cv=GroupKFold())
+    assert_allclose(found, search.fit(X, y, groups=np.arange(2400) // 4).scores_)
 
 
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1", "roc_auc"])

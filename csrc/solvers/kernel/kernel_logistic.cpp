@@ -41,6 +41,7 @@ Report train_kernel_logistic(TiledGram& gram, const KernelLogisticProblem& probl
   KernelObjective objective(gram, product, *loss, problem.span, problem.has_intercept,
                             problem.starts_quick, team);
   Monitor monitor(problem.rule, team.control());
+  monitor.begin("kernel_newton");
   Vector point;
   Report report;
   const auto solve = [&] {

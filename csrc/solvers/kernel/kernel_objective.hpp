@@ -15,9 +15,9 @@
 // stuck, Newton steps with exact products take over.
 #pragma once
 
+#include "../../design/cholesky.hpp"
 #include "../../gram/repeated_product.hpp"
 #include "../../losses/loss_sum.hpp"
-#include "../cholesky.hpp"
 #include "../objective.hpp"
 
 namespace pylinclf {

@@ -1,10 +1,15 @@
-#include "augmented_lagrangian.hpp"
-
+// The linear SVM by the augmented Lagrangian method, with semismooth Newton steps inside:
+//
+//   minimise  ||w||^2 / 2 + sum_i c_i max(0, 1 - y_i (w . x_i + b))
+//
+// Each round minimises a smoothed hinge by Newton's method, takes its slopes as the new
+// multipliers, and then smooths less. The multipliers are the dual variables alpha. Unlike
+// coordinate descent and SMO, it is not slowed by badly scaled features or by a huge C.
 #include <cmath>
 
 #include "../../design/passes.hpp"
 #include "../newton.hpp"
-#include "l2_objective.hpp"
+#include "linear_newton.hpp"
 
 namespace pylinclf {
 namespace {
@@ -21,10 +26,12 @@ constexpr Index kMostStepsPerRound = 40;
 constexpr Index kIdleRounds = 12;
 constexpr double kProgress = 0.7;
 
-}  // namespace
-
-Report solve_by_augmented_lagrangian(RowLossSum& hinge, std::span<double> model, Monitor& monitor,
-                                     Team& team) {
+// The loss is a hinge, or regression's tube, which is two of them. Its slopes, -y alpha, are the
+// start and the result.
+std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<double> model,
+                                                    Monitor& monitor) {
+  RowLossSum& hinge = task.data;
+  Team& team = task.team;
   const Penalty penalty{0, 1};
   const Values weights = model.first(hinge.shape.weight_count());
   Vector multipliers(hinge.slopes.size());
@@ -67,5 +74,20 @@ Report solve_by_augmented_lagrangian(RowLossSum& hinge, std::span<double> model,
       sharpness = std::min(kSharpening * sharpness, kGreatestSharpness);
   }
 }
+
+}  // namespace
+
+const LinearSolver kAugmentedLagrangian{.name = "augmented_lagrangian",
+                                        .takes =
+                                            [](const LinearProblem& p) {
+                                              return is_piecewise_linear(p.loss) &&
+                                                     p.penalty.is_plain_l2();
+                                            },
+                                        .cost =
+                                            [](const LinearProblem&, SharedRows& rows, double) {
+                                              constexpr double kUsualRounds = 10;
+                                              return kUsualRounds * newton_cost(rows.design, 1);
+                                            },
+                                        .solve = solve_by_augmented_lagrangian};
 
 }  // namespace pylinclf

@@ -5,8 +5,8 @@
 // from a sample of the rows in which those with more curvature are likelier.
 #pragma once
 
+#include "../../design/cholesky.hpp"
 #include "../../design/design.hpp"
-#include "../cholesky.hpp"
 
 namespace pylinclf {
 

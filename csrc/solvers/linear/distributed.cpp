@@ -2,7 +2,7 @@
 
 #include "../newton.hpp"
 #include "l2_objective.hpp"
-#include "subproblem.hpp"
+#include "linear_newton.hpp"
 
 namespace pylinclf {
 
@@ -75,6 +75,7 @@ Report train_remote(const SumOverPartitions& total, const RemoteProblem& problem
   L2Objective objective(data, problem.l2, team);
   discard_poor_start(objective, model);
   Monitor monitor(problem.rule, team.control());
+  monitor.begin(kNewton.name);
   Report report =
       train_by_newton(data, problem.loss, problem.l2, problem.least_cost, model, monitor, team);
   model_to_table(shape, model, table);

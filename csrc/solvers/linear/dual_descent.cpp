@@ -1,10 +1,17 @@
-#include "dual_descent.hpp"
-
+// Dual coordinate descent with shrinking, as in LIBLINEAR, for an L2-penalised linear model:
+//
+//   maximise  sum_i -conjugate_i(r_i) - ||W||^2 / 2,  where W = -X' r,
+//
+// subject to sum(r) = 0 if there is an intercept. A step solves for one row's r_i, at the cost of
+// reading that row, and a sweep takes one step on each active row. The intercept is not penalised.
+// It is the Lagrange multiplier of the constraint, and is updated after every sweep as in an
+// augmented Lagrangian method.
 #include "../../core/random.hpp"
 #include "../../design/passes.hpp"
 #include "../../losses/penalty.hpp"
 #include "../../losses/tube_losses.hpp"
 #include "../../simd/dispatch.hpp"
+#include "linear_solver.hpp"
 
 namespace pylinclf {
 namespace {
@@ -231,11 +238,10 @@ class DualDescent {
   double passes_ = 0;
 };
 
-}  // namespace
-
-std::optional<Report> solve_by_dual_descent(RowLossSum& data, LossKind kind, Values squared_norms,
-                                            std::span<double> model, double max_passes,
-                                            Monitor& monitor, Team& team) {
+// The data's slopes are r, as start and as result.
+std::optional<Report> descend_dual(RowLossSum& data, LossKind kind, Values squared_norms,
+                                   std::span<double> model, double max_passes, Monitor& monitor,
+                                   Team& team) {
   const auto solve = [&]<class Stepper>() {
     return DualDescent<Stepper>(data, squared_norms, model, team).solve(max_passes, monitor);
   };
@@ -257,5 +263,73 @@ std::optional<Report> solve_by_dual_descent(RowLossSum& data, LossKind kind, Val
   }
   return std::nullopt;
 }
+
+// The slopes at a warm model are a dual point, whose best multiple is a good start.
+void start_dual_from(RowLossSum& data, Values model) {
+  Vector correlation(model.size());
+  data.evaluate(model, correlation);
+  const Values weights = model.first(data.shape.weight_count());
+  const Values pull = Values(correlation).first(weights.size());
+  const double multiple = -simd::dot(weights, pull) / simd::dot(pull, pull);
+  for (double& slope : data.slopes) slope *= multiple > 0 ? std::min(multiple, 1.0) : 0;
+}
+
+// The passes over X that a problem takes if it is easy, and if it is as stiff as descent can bear.
+constexpr double kFewestPasses = 50, kUsualPasses = 200;
+// It goes on for this many if it was asked for, or if nothing else could factor a hinge's Hessian.
+constexpr double kMostPasses = 5000;
+
+// It gives up as soon as its rate of convergence suggests that it needs too many passes.
+std::optional<Report> solve_by_dual_descent(LinearTask& task, std::span<double> model,
+                                            Monitor& monitor) {
+  RowLossSum& data = task.data;
+  const LossKind loss = task.problem.loss;
+  const bool is_best_hope = is_piecewise_linear(loss) && data.shape.size() > kLargestHessian;
+  if (!task.has_dual_start && simd::max_magnitude(model) > 0) start_dual_from(data, model);
+  auto report = descend_dual(data, loss, task.rows.squared_norms(), model,
+                             task.is_asked_for || is_best_hope ? kMostPasses : kUsualPasses,
+                             monitor, task.team);
+  if (!report && !std::isfinite(simd::dot(model, model))) {
+    std::ranges::fill(model, 0);
+    std::ranges::fill(data.slopes, 0);
+  }
+  return report;
+}
+
+// A problem's stiffness is the mean of c ||x||^2, and descent needs passes in proportion to it.
+double dual_descent_cost(const LinearProblem& problem, SharedRows& rows, double scale) {
+  // It bears less where few features keep most rows active, or under the logistic loss, which lets
+  // no row be shrunk away. Nor does the squared loss, whose curvature is eight times as large.
+  constexpr double kStiffest = 500, kMildlyStiff = 10, kStiffestForSquares = kMildlyStiff / 8;
+  constexpr Index kFewestRows = 1000, kTallness = 4;
+  const Design& design = rows.design;
+  const Index outputs = problem.outputs(), size = outputs * (design.features() + 1);
+  const bool is_smooth = !is_piecewise_linear(problem.loss);
+  const bool is_narrow = prefers_direct_solves(pass_costs(design, outputs), size);
+  if (is_narrow && (is_smooth || design.rows() < kFewestRows)) return kInfinity;
+  // Its passes over tall dense rows are neither vectorised nor threaded.
+  if (is_smooth && !design.is_sparse() && design.rows() > kTallness * design.features())
+    return kInfinity;
+  const double stiffness =
+      scale * simd::dot(problem.rows.costs, rows.squared_norms()) / design.rows();
+  const bool is_squares =
+      problem.loss == LossKind::kSquared || problem.loss == LossKind::kSquaredTube;
+  // With no more rows than features, the passes stop growing with C.
+  const double stiffest = problem.loss == LossKind::kLogistic || is_narrow ? kMildlyStiff
+                          : design.rows() <= design.features()             ? kInfinity
+                          : is_squares                                     ? kStiffestForSquares
+                                                                           : kStiffest;
+  if (!(stiffness <= stiffest)) return kInfinity;
+  const double hardness = std::min(stiffness / std::min(stiffest, kStiffest), 1.0);
+  return std::lerp(kFewestPasses, kUsualPasses, hardness) * design.product_cost(outputs);
+}
+
+}  // namespace
+
+const LinearSolver kDualDescent{
+    .name = "dual_descent",
+    .takes = [](const LinearProblem& p) { return p.penalty.is_plain_l2(); },
+    .cost = dual_descent_cost,
+    .solve = solve_by_dual_descent};
 
 }  // namespace pylinclf

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "../../core/route.hpp"
 #include "../../simd/dispatch.hpp"
 #include "../hessian.hpp"
 
@@ -41,36 +42,32 @@ void centre_intercepts(ModelShape shape, std::span<double> vector) {
   for (double& intercept : intercepts) intercept -= mean;
 }
 
-double factoring_cost(const LossSum& data) {
-  return data.costs().hessian + cholesky_cost(data.shape.size());
-}
-
 // Blocks need the rows themselves, which a cluster does not give.
 double products_per_blocks(const LossSum& data) {
   const auto* rows = dynamic_cast<const RowLossSum*>(&data);
-  if (!rows) return kInfinity;
+  if (!rows || !is_chosen("newton_blocks")) return kInfinity;
   return 1 +
          BlockPreconditioner::cost(rows->design, data.shape.outputs) / data.costs().hessian_product;
 }
 
 }  // namespace
 
-double products_per_factorisation(const LossSum& data) {
-  if (data.shape.size() > kLargestHessian) return kInfinity;
-  return factoring_cost(data) / data.costs().hessian_product;
+double products_per_factorisation(PassCosts costs, Index size) {
+  if (size > kLargestHessian) return kInfinity;
+  return (costs.hessian + cholesky_cost(size)) / costs.hessian_product;
 }
 
-bool prefers_direct_solves(const LossSum& data) {
-  return products_per_factorisation(data) <= kProductsPerStep ||
-         factoring_cost(data) <= kNegligibleWork;
+bool prefers_direct_solves(PassCosts costs, Index size) {
+  return products_per_factorisation(costs, size) <= kProductsPerStep ||
+         costs.hessian + cholesky_cost(size) <= kNegligibleWork;
 }
 
 L2Objective::L2Objective(LossSum& data, double l2, Team& team)
     : data_(data),
       l2_(l2),
       team_(team),
-      products_per_factorisation_(products_per_factorisation(data)),
-      is_direct_(prefers_direct_solves(data)),
+      products_per_factorisation_(products_per_factorisation(data.costs(), data.shape.size())),
+      is_direct_(prefers_direct_solves(data.costs(), data.shape.size())),
       products_per_blocks_(products_per_blocks(data)) {}
 
 double L2Objective::evaluate(Values point, std::span<double> gradient) {

@@ -1,8 +1,8 @@
 // A smooth loss with an L2 penalty, or none:  loss_sum(W, b) + l2 ||W||^2 / 2.
 #pragma once
 
+#include "../../design/cholesky.hpp"
 #include "../../losses/penalty.hpp"
-#include "../cholesky.hpp"
 #include "../objective.hpp"
 #include "block_preconditioner.hpp"
 
@@ -11,11 +11,12 @@ namespace pylinclf {
 // The side of the largest dense Hessian that we form: 50 MB.
 constexpr Index kLargestHessian = 2500;
 
-// How many Hessian products take as long as forming and factoring it. Infinite if it is too large.
-double products_per_factorisation(const LossSum& data);
+// How many Hessian products take as long as forming and factoring a Hessian of this side. It is
+// infinite if that is too large.
+double products_per_factorisation(PassCosts costs, Index size);
 
 // Whether it is best to factor the Hessian at every step.
-bool prefers_direct_solves(const LossSum& data);
+bool prefers_direct_solves(PassCosts costs, Index size);
 
 class L2Objective : public Objective {
  public:

@@ -5,8 +5,10 @@
 #include <deque>
 #include <utility>
 
+#include "../../core/route.hpp"
 #include "../../losses/penalty.hpp"
 #include "../../simd/dispatch.hpp"
+#include "linear_solver.hpp"
 #include "shared_preconditioner.hpp"
 
 namespace pylinclf {
@@ -461,8 +463,29 @@ class Lbfgs : public JointSolver {
 
 std::unique_ptr<JointSolver> make_lbfgs(const Design& design, JointLoss& loss, bool has_intercept,
                                         WideModel<double>& model, bool is_path, Team& team) {
-  const Design& rounded = is_path ? design.in_single_precision(team) : design;
+  const Design& rounded =
+      is_chosen("rounded_rows", is_path) ? design.in_single_precision(team) : design;
   return std::make_unique<Lbfgs>(design, rounded, loss, has_intercept, model, team);
 }
+
+const LinearSolver kLbfgs{
+    .name = "lbfgs",
+    .takes =
+        [](const LinearProblem& p) {
+          return p.penalty.is_plain_l2() && !is_piecewise_linear(p.loss) && !p.wants_slopes;
+        },
+    .cost =
+        [](const LinearProblem& p, SharedRows& rows, double) {
+          constexpr double kUsualPasses = 45, kSetUp = 2e7;
+          // A step goes over the model some forty times, which sparse rows must outweigh. With few
+          // outputs, they leave the vectors of a pass all but empty.
+          constexpr Index kEntriesPerFeature = 50, kFewestSparseOutputs = 4;
+          const Design& design = rows.design;
+          if (design.is_sparse() && (design.entries() < kEntriesPerFeature * design.features() ||
+                                     p.all_outputs() < kFewestSparseOutputs))
+            return kInfinity;
+          return std::max(kUsualPasses * design.product_cost(p.all_outputs()), kSetUp) /
+                 p.subproblems();
+        }};
 
 }  // namespace pylinclf

@@ -1,7 +1,7 @@
 // The losses of a range of subproblems, at one step of a path.
 #pragma once
 
-#include "linear_problem.hpp"
+#include "../../problem/linear_problem.hpp"
 
 namespace pylinclf {
 

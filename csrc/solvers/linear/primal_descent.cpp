@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "../../design/cholesky.hpp"
 #include "../../simd/dispatch.hpp"
-#include "../cholesky.hpp"
 
 namespace pylinclf {
 namespace {

@@ -1,12 +1,23 @@
-#include "proximal_newton.hpp"
-
+// A proximal Newton method, for a smooth loss with an L1 or elastic-net penalty:
+//
+//   minimise  loss_sum(W, b) + l1 ||W||_1 + l2 ||W||^2 / 2
+//
+// Each step replaces the loss by its quadratic model, and minimises that by coordinate descent over
+// a working set: the nonzero weights, and the zero ones that violate optimality most. A
+// backtracking line search follows. The scheme is that of newGLMNET (Yuan, Ho and Lin, "An improved
+// GLMNET for L1-regularized logistic regression", JMLR 13, 2012).
+//
+// Features are screened: while the working set is a small part of X, its columns are copied out and
+// solved as a problem of their own. X itself is then read only to find new members, and for the
+// gap.
 #include <cmath>
 
+#include "../../core/route.hpp"
 #include "../../design/copied_columns.hpp"
 #include "../../simd/dispatch.hpp"
 #include "../newton.hpp"
+#include "linear_newton.hpp"
 #include "primal_descent.hpp"
-#include "solver_choice.hpp"
 
 namespace pylinclf {
 namespace {
@@ -25,6 +36,48 @@ constexpr StopRule kPathRule{1e-3, 30};
 // Screening keeps the features whose slope is above this share of what would move them, since the
 // others' steps may yet push it over. Their problem is solved to a share of the present gap.
 constexpr double kNearlyViolating = 0.8, kScreenedGapShare = 1e-5;
+
+// Sweeps over the columns that a dense Hessian saves a step.
+constexpr double kSweepsPerModel = 25;
+// With a working set's own Hessian: how large it may be, and how often it is factored.
+constexpr double kLargestWorkingHessian = 1500, kFactorsPerModel = 2;
+// Screening pays if it keeps at most one feature in this many.
+constexpr Index kScreeningRatio = 4;
+
+// Gives X by columns. It is called only if they are needed.
+using ColumnSource = std::function<const Columns&()>;
+using Method = std::string_view;
+
+// Whether to form the whole Hessian, or to work on X's columns.
+bool prefers_dense_model(const RowLossSum& data, Method method) {
+  const double products = products_per_factorisation(data.costs(), data.shape.size());
+  if (!method.empty()) return method == kNewton.name && products < kInfinity;
+  return is_chosen("dense_model", products <= kSweepsPerModel ||
+                                      prefers_direct_solves(data.costs(), data.shape.size()));
+}
+
+// In sparse data, the chosen features are the frequent ones, so the copy would be most of X.
+bool prefers_screening(const Design& design, Index features) {
+  return !design.is_sparse() && features > 0 && kScreeningRatio * features <= design.features() &&
+         is_chosen("screening");
+}
+
+// About what it costs to form the Hessian of a working set, and to minimise with it.
+double restricted_model_cost(const RowLossSum& data, const Columns& columns, Indices set) {
+  const double size = set.size(), rows = data.design.rows();
+  if (size > kLargestWorkingHessian || !is_chosen("working_hessian")) return kInfinity;
+  // Such a Hessian is singular. Its factor would drop most columns one by one, while sparse sweeps
+  // are cheap.
+  if (data.design.is_sparse() && size > data.scores.size()) return kInfinity;
+  double entries = 0;
+  for (const Index j : set) entries += columns[data.shape.feature_and_output(j).first].size;
+  const double factoring = kFactorsPerModel * cholesky_cost(size);
+  if (data.shape.outputs > 1)
+    return factoring + kStreamingCost * size * (entries + data.scores.size());
+  const double pairs = entries * (entries / rows) / 2;
+  return factoring + data.design.product_cost(1) +
+         (data.design.is_sparse() ? kGatherCost : 1) * pairs;
+}
 
 // The nonzero weights and the intercepts, and the zero weights with the largest slopes over `bar`.
 std::vector<Index> working_set(ModelShape shape, double bar, Values model, Values gradient) {
@@ -257,11 +310,18 @@ void follow_path(RowLossSum& data, Penalty penalty, Method method, const ColumnS
   }
 }
 
-}  // namespace
-
-Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, Method method,
-                                const ColumnSource& columns, std::span<double> model,
-                                Monitor& monitor, Team& team) {
+std::optional<Report> solve_by_proximal_newton(LinearTask& task, std::span<double> model,
+                                               Monitor& monitor) {
+  RowLossSum& data = task.data;
+  Team& team = task.team;
+  const Penalty penalty = task.problem.penalty;
+  const Method method = task.problem.method;
+  const ColumnSource columns = [&]() -> const Columns& { return task.rows.columns(); };
+  // Up to some C, this is the optimum, with weights that are exactly zero.
+  if (data.shape.has_intercept && simd::max_magnitude(model) == 0) {
+    std::ranges::copy(null_intercepts(task.problem.loss, data.loss),
+                      model.begin() + data.shape.weight_count());
+  }
   Monitor second_monitor = monitor;
   Report direct = take_steps(data, penalty, method, columns, true, model, monitor, team);
   if (direct.reason != StopReason::kStalled) return direct;
@@ -277,5 +337,15 @@ Report solve_by_proximal_newton(RowLossSum& data, Penalty penalty, Method method
   std::ranges::copy(second_model, model.begin());
   return by_path;
 }
+
+}  // namespace
+
+const LinearSolver kProximalNewton{
+    .name = "proximal_newton",
+    .takes =
+        [](const LinearProblem& p) { return p.penalty.l1 > 0 && !is_piecewise_linear(p.loss); },
+    .cost = [](const LinearProblem& p, SharedRows& rows,
+               double) { return newton_cost(rows.design, p.outputs()); },
+    .solve = solve_by_proximal_newton};
 
 }  // namespace pylinclf

@@ -3,9 +3,10 @@
 #include <cmath>
 #include <utility>
 
+#include "../../core/route.hpp"
+#include "../../design/cholesky.hpp"
 #include "../../design/passes.hpp"
 #include "../../simd/dispatch.hpp"
-#include "../cholesky.hpp"
 #include "l2_objective.hpp"
 
 namespace pylinclf {
@@ -85,7 +86,8 @@ bool SharedPreconditioner::can_afford_blocks(double budget, double product_cost)
   const double side = design_.features() + 1, outputs = means_.outputs;
   return !inverse_diagonal_.empty() && design_.rows() * outputs <= kMostCurvatures &&
          kStreamingCost * outputs * side * side <= product_cost &&
-         BlockPreconditioner::cost(design_, means_.outputs) <= budget_ + budget;
+         BlockPreconditioner::cost(design_, means_.outputs) <= budget_ + budget &&
+         is_chosen("lbfgs_blocks");
 }
 
 bool SharedPreconditioner::renew_blocks(std::span<const float> curvatures) {

@@ -1,6 +1,7 @@
 #include "distinct_rows.hpp"
 
 #include <bit>
+#include "../../core/route.hpp"
 
 namespace pylinclf {
 namespace {
@@ -27,7 +28,7 @@ bool have_equal_entries(const Matrix& matrix, Index a, Index b) {
 DistinctRows::DistinctRows(const Expression& expression, Values bounds, Values targets, Team& team)
     : bounds_(bounds), firsts_(index_range(0, std::ssize(bounds))), next_(bounds.size(), kNone) {
   std::erase_if(firsts_, [&](Index row) { return bounds[row] == 0; });
-  if (!expression.root().traits.sees_only_rows) return;
+  if (!expression.root().traits.sees_only_rows || !is_chosen("equal_rows")) return;
 
   std::vector<uint64_t> hashes(bounds.size());
   const double work = kStreamingCost * expression.root().traits.cost * firsts_.size();

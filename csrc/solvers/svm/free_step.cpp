@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "../../design/cholesky.hpp"
 #include "../../simd/dispatch.hpp"
-#include "../cholesky.hpp"
 
 namespace pylinclf {
 namespace {

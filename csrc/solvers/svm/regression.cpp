@@ -11,12 +11,6 @@ namespace {
 // If the fit stalls with a violation of this share of the targets' spread, there is no hard tube.
 constexpr double kClearViolation = 1e-3;
 
-double median(Vector values) {
-  const auto middle = values.begin() + values.size() / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 // About the standard deviation, but moved neither by outliers nor by a majority of equal targets.
 double spread_about(double centre, Vector targets) {
   constexpr double kDeviationsPerMedian = 1.5;  // for a normal distribution

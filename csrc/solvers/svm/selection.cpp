@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "../../core/route.hpp"
 #include "leaders.hpp"
 
 namespace pylinclf {
@@ -62,7 +63,8 @@ void Selection::choose(Precision precision) {
     for (const Index row : members_) is_member_[row] = true;
     return;
   }
-  is_local_ = round_ % kGlobalPeriod != 0 && survey_.free_count() >= kManyFree;
+  is_local_ = round_ % kGlobalPeriod != 0 && survey_.free_count() >= kManyFree &&
+              is_chosen("neighbourhoods");
   keep_newest_free(is_local_ ? 0 : size_ / 2);
   if (is_local_) add_neighbourhood(precision);
   const Index room = (is_local_ ? kLocalSet : size_) - std::ssize(members_);

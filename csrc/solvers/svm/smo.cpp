@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "../../core/route.hpp"
 #include "../../gram/clusters.hpp"
 #include "../../simd/dispatch.hpp"
 #include "feasible_start.hpp"
@@ -209,6 +210,7 @@ void Smo::scale_bounds(double factor, double tol) {
 }
 
 StopReason Smo::solve(Monitor& monitor, double largest_unit) {
+  monitor.begin("smo");
   if (!std::exchange(has_started_, true)) start(monitor);
   StopReason reason = StopReason::kMaxTime;
   if (has_lost_gradient_) return reason;
@@ -223,7 +225,8 @@ StopReason Smo::solve_from_gradient(Monitor& monitor, double largest_unit) {
   const bool is_cold = selection_.rounds() == 0 && simd::max_magnitude(qp_.beta) == 0;
   // A limit on the steps could leave the last regions with none.
   const bool is_free = monitor.iterations_left() / kInnerStepsPerVariable >= qp_.size();
-  if (is_cold && is_free && options_.shrinking && options_.unbounded_ratio == 0)
+  if (is_cold && is_free && options_.shrinking && options_.unbounded_ratio == 0 &&
+      is_chosen("regions"))
     solve_regions_roughly(monitor);
   for (largest_unit_ = largest_unit;; largest_unit_ = unit_ / 2) {
     const StopReason reason = solve_in_unit(monitor);
@@ -411,8 +414,8 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
   const Indices members = selection_.members();
   const Index size = std::ssize(members);
   const Vector old_beta = gather(qp_.beta, members), old_gradient = gather(qp_.gradient, members);
-  const bool is_lazy =
-      gram_.has_cheap_rows() && size >= kFewestLazyRows && selection_.rounds() <= kLazyRounds;
+  const bool is_lazy = gram_.has_cheap_rows() && size >= kFewestLazyRows &&
+                       selection_.rounds() <= kLazyRounds && is_chosen("lazy_rows");
   set.load_block(gram_, members, is_lazy);
   const auto effort = set.optimise(
       qp_, target, std::min(kInnerStepsPerVariable * size, monitor.iterations_left()), team_);

@@ -1,5 +1,6 @@
 #include "voting.hpp"
 
+#include "../../core/route.hpp"
 #include "../../gram/clustered_gram.hpp"
 #include "../../simd/finite.hpp"
 #include "duels.hpp"
@@ -115,12 +116,13 @@ void pair_decisions(TiledGram& gram, Indices rows, PairwiseModel model, std::spa
 bool clear_winners(TiledGram& gram, PairwiseModel model, std::span<Index> winners, Team& team) {
   const Index pairs = checked_pairs_of(gram, model), classes = model.classes();
   require_size(winners, gram.expression().rows(), "the output");
+  if (!is_chosen("rounded_votes")) return false;
   const double negligible = std::min(kNegligibleInSingle, kUsefulError / 2 / largest_total(model));
   ClusteredGram clustered(gram, negligible, team);
   const auto cheap = cheap_decisions(gram, clustered, model, negligible);
   if (!cheap) return false;
   std::ranges::fill(winners, kNone);
-  settle_by_duels(gram.expression(), *cheap, model, winners, team);
+  if (is_chosen("duels")) settle_by_duels(gram.expression(), *cheap, model, winners, team);
 
   std::vector<Index> open = index_range(0, std::ssize(winners));
   std::erase_if(open, [&](Index row) { return winners[row] != kNone; });

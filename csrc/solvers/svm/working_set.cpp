@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "../../core/route.hpp"
 #include "../../simd/dispatch.hpp"
 #include "free_step.hpp"
 
@@ -184,7 +185,7 @@ Index WorkingSet<T>::take_newton_steps(Index budget, Team& team) {
   std::erase_if(free, [&](Index i) { return !qp_.is_free(i); });
   const Index count = std::ssize(free);
   const double cycles = budget * pair_step_cost(width_);
-  if (count < 3 || 2 * factoring_cost(count) > cycles) return 0;
+  if (count < 3 || 2 * factoring_cost(count) > cycles || !is_chosen("free_steps")) return 0;
 
   BoxQp part{{}, gather(qp_.lower, free), gather(qp_.upper, free), gather(qp_.beta, free), {}};
   part.split = qp_.split_among(free);

@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from ..._estimator.classifier import LogisticClassifier
 from ..._kernel_methods.base import KernelClassifier
 from ..._kernel_methods.ridge import KernelRidge
+from ..._linear.base import LinearEstimator
 from ..._linear.classifier import LinearClassifier
 from ..._linear.svr import LinearSVR
 from ..._solvers.pairs import pairs_of_classes, reordered_pairs
@@ -95,12 +96,14 @@ def _from_scores(model: Any, scores: Tensor) -> Answers:
 
 @_convert.register(LinearClassifier)
 def _linear(model: Any, rows: Rows) -> Answers:
-    return _from_scores(model, linear_sums(model, rows, *model._stored_coefficients()))
+    record = LinearEstimator._model(model)
+    return _from_scores(model, linear_sums(model, rows, record.coef, record.intercepts))
 
 
 @_convert.register(LinearSVR)
 def _linear_svr(model: Any, rows: Rows) -> Answers:
-    return Answers(linear_sums(model, rows, *model._stored_coefficients()))
+    record = model._model()
+    return Answers(linear_sums(model, rows, record.coef, record.intercepts))
 
 
 @_convert.register(KernelRidge)

@@ -1,7 +1,7 @@
 #include <numeric>
 #include <pylinclf/design/passes.hpp>
-#include <pylinclf/design/prediction.hpp>
 #include <pylinclf/design/statistics.hpp>
+#include <pylinclf/model/linear_model.hpp>
 
 #include "../support.hpp"
 

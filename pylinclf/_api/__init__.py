@@ -1,0 +1,1 @@
+"""What every public class shares: rules for parameters, the text of docstrings, and saving."""

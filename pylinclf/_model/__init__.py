@@ -1,0 +1,1 @@
+"""Fitted models as plain records: all that searches, files and exports see of a fit."""

@@ -1,0 +1,234 @@
+"""Linear problems, and their way to the plan in the core:
+
+    minimise  C sum_i weight_i loss(y_i, x_i W + b) + l1 ||W||_1 + l2 ||W||^2 / 2
+
+Least squares is reported divided by C, as  sum_i weight_i error_i^2 + alpha ||W||^2.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .. import _core
+from .._api.parameters import stop_rule
+from .._core import Loss
+from .._data.centring import CentredRows
+from .._data.label_sets import LabelSets, to_all_labels
+from .._data.magnitudes import column_magnitudes, require_moderate, require_resolvable
+from .._data.points import Array, Points
+from .._data.targets import Targets, score_handicap, to_all_classes
+from .._data.values import RealTargets
+from .._model.classes import classes_of
+from .._model.linear import LinearModel
+from .._model.report import CONSTANT_MODEL, NoMarginError, Report
+from .._runtime.memory import require_memory
+from .._runtime.run import Run
+from .signs import solve_for_signs
+
+_BYTES_PER_REPORT = 800
+
+
+class Objective(NamedTuple):
+    """The part of a problem that parameters alone decide."""
+
+    loss: Loss
+    C: float = 1  # infinity asks for a hard tube
+    l1: float = 0
+    l2: float = 1
+    method: str = ""  # a solver that the user has asked for
+
+    @classmethod
+    def ridge(cls, alpha: float) -> Self:
+        return cls(Loss.SQUARED, 0.5 / alpha) if alpha else cls(Loss.SQUARED, l2=0)
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.l1 > 0 or self.l2 > 0
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.l1 == 0 and self.loss not in (Loss.HINGE, Loss.TUBE)
+
+
+class Solution(NamedTuple):
+    """Of the outputs that have a problem, at each step of a path."""
+
+    columns: Array | None  # those that the tables have, unless they have all
+    tables: Array  # (steps, outputs, columns + 1), with the intercepts last
+    slopes: Array | None  # the dual points, flat
+    reports: list[Report]  # step by step
+
+
+@dataclass(slots=True)
+class LinearProblem:
+    rows: Any  # Points, or rows on Dask, which ``solve`` the problem themselves
+    targets: Targets | LabelSets | RealTargets
+    objective: Objective
+    has_intercept: bool
+    tol: float
+    max_iter: int | None
+    scales: Sequence[float] = (1,)  # a path: C times each of these, rising
+    start: Array | None = None  # a coefficient table
+    by_output: Sequence[Objective] = ()  # if each score has an objective of its own
+    wants_slopes: bool = False
+
+    @property
+    def loss(self) -> Loss:
+        loss, has_rivals = self.objective.loss, type(self.targets) is Targets
+        return (
+            Loss.SOFTMAX
+            if loss is Loss.LOGISTIC and has_rivals and len(self.targets.live) > 2
+            else loss
+        )
+
+    def for_core(self) -> _core.LinearProblem:
+        _, C, l1, l2, method = self.objective
+        costs, is_hard = self.targets.weights, math.inf == C and self.objective.loss is Loss.TUBE
+        if not (C == 1 or is_hard):
+            with np.errstate(over="ignore", invalid="ignore"):
+                costs = C * costs
+        labels, classes, label_sets, real = self.targets.for_core()
+        rule = stop_rule(self.tol, self.max_iter)
+        return _core.LinearProblem(
+            *(self.loss, labels, classes, costs, label_sets, real, l1, l2, self.has_intercept),
+            *(rule, self.scales, self.start, method, is_hard, self.wants_slopes),
+        )
+
+    def in_own_units(self, reports: list[Report]) -> list[Report]:
+        """Restate the reports of the core."""
+        if self.objective.loss is not Loss.SQUARED:
+            return reports
+        count, C = len(reports) // len(self.scales), self.objective.C
+        return [each.rescaled(1 / (C * self.scales[k // count])) for k, each in enumerate(reports)]
+
+
+def fit_many(problems: Sequence[LinearProblem], run: Run) -> list[list[LinearModel]]:
+    """For each of some problems that share their rows, the model at each step of its path."""
+    share = 1 / len(problems)
+    found = [_outside_the_core(problem, run, share) for problem in problems]
+    rest = [problem for problem, own in zip(problems, found, strict=True) if own is None]
+    solved = iter(solve_in_core(rest, run.stage(share * len(rest))) if rest else ())
+    return [_models(each, own or next(solved)) for each, own in zip(problems, found, strict=True)]
+
+
+def require_model_memory(points: Points, outputs: int, size: float) -> None:
+    require_memory(
+        size + _BYTES_PER_REPORT * outputs,
+        lambda: (
+            f"A linear model of {max(outputs, 2):,} classes, on {len(points):,} rows of "
+            f"{points.features:,} features,"
+        ),
+        "Use fewer features or classes. If y is a regression target, use a regressor.",
+    )
+
+
+def solve_in_core(problems: Sequence[LinearProblem], work: _core.Execution) -> list[Solution]:
+    points, outputs = problems[0].rows, problems[0].targets.outputs
+    found = _core.fit_linear(
+        points.matrix,
+        [problem.for_core() for problem in problems],
+        work,
+        lambda size: require_model_memory(points, outputs, size),
+    )
+    return [
+        Solution(columns, tables, slopes, problem.in_own_units(reports))
+        for problem, (columns, tables, slopes, reports) in zip(problems, found, strict=True)
+    ]
+
+
+def _outside_the_core(problem: LinearProblem, run: Run, share: float) -> Solution | None:
+    rows, targets, is_local = problem.rows, problem.targets, type(problem.rows) is Points
+    require_moderate(rows.magnitude)
+    if (intercept := _constant_model(problem)) is not None:
+        tables = np.zeros((len(problem.scales), min(targets.outputs, 1), 1)) + intercept
+        return Solution(np.empty(0, int), tables, None, [CONSTANT_MODEL] * len(tables))
+    if not problem.objective.is_penalised:
+        require_resolvable(column_magnitudes(rows, targets.weights) if is_local else rows.largest)
+    if not is_local:
+        table, reports = rows.solve(problem, run)
+        return Solution(None, table[None], None, problem.in_own_units(reports))
+    if problem.by_output:
+        return _one_by_one(problem, run, share)
+    return _by_lapack(problem, run, share) if problem.objective.loss is Loss.SQUARED else None
+
+
+def _constant_model(problem: LinearProblem) -> float | None:
+    """Its intercept, if only one class has weight, no label varies, or one tube holds all of y."""
+    targets = problem.targets
+    if isinstance(targets, RealTargets):
+        lowest, highest = targets.span(problem.has_intercept)
+        return (lowest + highest) / 2 if highest - lowest <= 2 * targets.epsilon else None
+    return 0 if len(targets.live) <= isinstance(targets, Targets) else None
+
+
+def _one_by_one(problem: LinearProblem, run: Run, share: float) -> Solution:
+    targets: Any = problem.targets
+    has_start = problem.start is not None and len(problem.start) == len(targets.live)
+    parts = []
+    for k, label in enumerate(targets.live):
+        own = replace(problem, targets=targets.only(label), objective=problem.by_output[label])
+        own.by_output, own.start = (), problem.start[k : k + 1] if has_start else None  # type: ignore[index]
+        found = _outside_the_core(own, run, share / len(targets.live))
+        parts.append(found or solve_in_core([own], run.stage(share / len(targets.live)))[0])
+    tables, reports = np.hstack([each.tables for each in parts]), [p.reports[0] for p in parts]
+    return Solution(parts[0].columns, tables, None, reports)
+
+
+def _by_lapack(problem: LinearProblem, run: Run, share: float) -> Solution | None:
+    points, targets = problem.rows, problem.targets
+    if not _core.prefers_lapack(points.without_empty_columns()[1].matrix, problem.for_core()):
+        return None
+    rows = CentredRows.of(points, targets.weights, problem.has_intercept)
+    size = 8 * targets.outputs * (len(problem.scales) * rows.points.features + points.features)
+    require_model_memory(points, targets.outputs, size)
+    alpha = problem.objective.l2 / (2 * problem.objective.C)
+    alphas = [alpha / scale for scale in problem.scales]
+    path = solve_for_signs(rows, targets, alphas, problem.has_intercept, problem.tol, run)
+    tables, every = [], []
+    for scale, (table, reports) in zip(problem.scales, path, strict=True):
+        # Where rounding has hurt the direct solution, Newton's method repairs it. With no penalty,
+        # its steps would drift from the shortest solution.
+        if not reports or (alpha and any(each.stop_reason != "converged" for each in reports)):
+            near = LinearModel(table[:, :-1], table[:, -1], points.features, None, rows.columns)
+            start = near.table() if reports and np.isfinite(table).all() else problem.start
+            own = replace(problem, scales=[scale], start=start)
+            ((_, (table,), _, reports),) = solve_in_core([own], run.stage(share / len(alphas)))
+        tables.append(table)
+        every += reports
+    return Solution(rows.columns, np.stack(tables) if len(tables) > 1 else table[None], None, every)
+
+
+def _models(problem: LinearProblem, solution: Solution) -> list[LinearModel]:
+    """With scores for the classes that have no weight, and the labels that never vary."""
+    targets, rows, (columns, tables, _, reports) = problem.targets, problem.rows, solution
+    is_softmax, count = problem.objective.loss is Loss.LOGISTIC, len(reports) // len(tables)
+    classes = (
+        None if isinstance(targets, RealTargets) else classes_of(targets, is_softmax=is_softmax)
+    )
+    models = []
+    for step, table in enumerate(tables):
+        own, coef, intercepts = reports[step * count :][:count], table[:, :-1], table[:, -1].copy()
+        if isinstance(targets, Targets):
+            if is_softmax and len(table) > 1:
+                # Softmax does not see a shift that all classes share. Take the one that sums to 0.
+                intercepts -= intercepts.mean()
+                if not problem.objective.is_penalised:
+                    coef -= coef.mean(axis=0)
+            coef, intercepts = to_all_classes(
+                coef, intercepts, targets.live, len(targets.classes), is_softmax=is_softmax
+            )
+        elif isinstance(targets, LabelSets):
+            coef, intercepts = to_all_labels(coef, intercepts, targets, score_handicap(is_softmax))
+        elif own[0].stop_reason == "unbounded":
+            raise NoMarginError(
+                "There is no hard tube (C=inf): no linear function is within "
+                f"epsilon={targets.epsilon:g} of every target. Raise epsilon, or use a finite C."
+            )
+        models.append(LinearModel(coef, intercepts, rows.features, classes, columns, own))
+        # A fit that has run out of time spends none on transposing its coefficients.
+        if rows.is_sparse and all(each.stop_reason != "max_time" for each in own):
+            models[-1].order = "F"
+    return models
