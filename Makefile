@@ -9,9 +9,16 @@ INSTALL := $(BIN)/python -m pip install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 CXX_FILES := $(shell find benchmarks csrc docs tests tools -name '*.[ch]pp')
 
-.PHONY: demo test lint docs bench format clean
+.PHONY: demo quick test lint docs bench format clean
 demo: $(VENV)/built
 	$(BIN)/python docs/examples/demo.py
+
+# The contracts, the routes, and each family against its peers, in under a minute.
+QUICK := test_core.py estimator/test_routes.py estimator/test_contracts.py estimator/test_saving.py \
+  estimator/test_certificate.py linear/test_linear.py svm/test_svc.py svm/test_family.py \
+  kernels/test_kernels.py kernel_methods/test_kernel_methods.py search/test_families.py
+quick: $(VENV)/built $(VENV)/extra-test
+	$(BIN)/python -m pytest -q -n 2 -m "not external" $(addprefix tests/,$(QUICK))
 
 test: $(VENV)/built $(VENV)/peers
 	$(BIN)/python -m pytest -q -n 2 $(TESTS)

@@ -12,6 +12,7 @@ validation:
 nav:
   - index.md
   - install.md
+  - CHANGELOG.md
   - Guide:
       - choosing.md
       - tuning.md
@@ -35,6 +36,7 @@ nav:
       - performance.md
   - Inside:
       - solvers.md
-      - extending.md
+      - CONTRIBUTING.md
+      - bibliography.md
       - cpp.md
       - benchmarks.md

@@ -25,6 +25,10 @@ def on_files(files, config):
         "index.md": read("README.md")
         .replace("](docs/", "](")
         .replace("(LICENSE)", "(LICENSE.txt)"),
+        **{
+            name: read(name).replace("](docs/", "](")
+            for name in ("CHANGELOG.md", "CONTRIBUTING.md")
+        },
         "LICENSE.txt": read("LICENSE"),
         "benchmarks.md": read("benchmarks/README.md").replace("](../docs/", "]("),
     }
@@ -35,7 +39,9 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, **_):
-    return markdown.replace("](../benchmarks/README.md", "](benchmarks.md")
+    return re.sub(r"]\((\.\./)?benchmarks/README\.md", "](benchmarks.md", markdown).replace(
+        "](../C", "](C"
+    )
 
 
 def reference(module):

@@ -38,8 +38,8 @@ def _defaults(kind: type) -> list[tuple[str, Any]]:
 
 def check_parameters(instance: object, rules: Mapping[str, Rule]) -> None:
     """The defaults of our own estimators need no check."""
-    kind, state = type(instance), vars(instance)
-    is_ours = kind.__module__ == "pylinclf"
+    kind: Any = type(instance)
+    state, is_ours = vars(instance), kind.__module__ == "pylinclf"
     for name, default in _defaults(kind) if is_ours else dict.fromkeys(state, rules).items():
         if state[name] is not default and name in rules:
             rules[name].check(name, state[name], kind.__name__)

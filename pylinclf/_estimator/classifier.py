@@ -44,14 +44,12 @@ class Classifier(ClassifierMixin, Estimator):
         return Classes(np.asarray(self.classes_), self._is_softmax, *stored)
 
     def _adopt_classes(self, classes: Any) -> None:
-        state = vars(self)
-        state["classes_"] = classes.labels
+        self.classes_, state = classes.labels, self.__dict__
         for name, stored in _STORED_AS:
-            value = getattr(classes, name)
-            if value is None or value is False:
-                state.pop(stored, None)
-            else:
+            if (value := getattr(classes, name)) is not None and value is not False:
                 state[stored] = value
+            elif stored in state:
+                del state[stored]
 
     def _score_count(self, classes: Array) -> int:
         return len(classes) if self._label_format else score_count(classes)

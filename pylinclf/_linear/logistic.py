@@ -135,7 +135,7 @@ class LogisticRegression(LogisticClassifier, LinearClassifier):
 
     def _inverse_strength(self) -> float:
         """C, from whichever of ``C`` and ``alpha`` has been set."""
-        if DEPRECATED.accepts(self.C) or self.C == 1:
+        if self.C == 1 or DEPRECATED.accepts(self.C):
             return 1 / float(self.alpha) if self.alpha else math.inf
         if self.alpha != 1:
             raise ValueError(

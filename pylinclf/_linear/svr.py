@@ -97,7 +97,8 @@ class LinearSVR(LinearEstimator, Regressor):
         {X, y/values, sample_weight}
         """
         targets: Any = self._fit(X, y, sample_weight).targets
-        warn_if_inside_tube(*targets.span(self.fit_intercept), self.epsilon, type(self).__name__)
+        lowest, highest = targets.span(self.fit_intercept)
+        warn_if_inside_tube(lowest, highest, self.epsilon, type(self).__name__)
         return self
 
     @by_rows

@@ -83,6 +83,8 @@ class Run:
         start = self._assigned
         self._assigned += share
         if self._bar is None and self._heartbeat is None:
+            if self._deadline == math.inf:
+                return self.untimed
             return _core.Execution(self.untimed.threads, self.seconds_left)
         return _core.Execution(
             self.untimed.threads, self.seconds_left, lambda done: self.show(start + share * done)

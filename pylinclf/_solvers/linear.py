@@ -77,12 +77,9 @@ class LinearProblem:
 
     @property
     def loss(self) -> Loss:
-        loss, has_rivals = self.objective.loss, type(self.targets) is Targets
-        return (
-            Loss.SOFTMAX
-            if loss is Loss.LOGISTIC and has_rivals and len(self.targets.live) > 2
-            else loss
-        )
+        loss, targets = self.objective.loss, self.targets
+        has_rivals = isinstance(targets, Targets) and len(targets.live) > 2
+        return Loss.SOFTMAX if has_rivals and loss is Loss.LOGISTIC else loss
 
     def for_core(self) -> _core.LinearProblem:
         _, C, l1, l2, method = self.objective
@@ -107,11 +104,13 @@ class LinearProblem:
 
 def fit_many(problems: Sequence[LinearProblem], run: Run) -> list[list[LinearModel]]:
     """For each of some problems that share their rows, the model at each step of its path."""
-    share = 1 / len(problems)
-    found = [_outside_the_core(problem, run, share) for problem in problems]
-    rest = [problem for problem, own in zip(problems, found, strict=True) if own is None]
-    solved = iter(solve_in_core(rest, run.stage(share * len(rest))) if rest else ())
-    return [_models(each, own or next(solved)) for each, own in zip(problems, found, strict=True)]
+    share, found, left = 1 / len(problems), [], []
+    for problem in problems:
+        found.append(own := _outside_the_core(problem, run, share))
+        if own is None:
+            left.append(problem)
+    solved = solve_in_core(left, run.stage(share * len(left))) if left else []
+    return [_models(problems[k], own or solved.pop(0)) for k, own in enumerate(found)]
 
 
 def require_model_memory(points: Points, outputs: int, size: float) -> None:
@@ -209,10 +208,11 @@ def _models(problem: LinearProblem, solution: Solution) -> list[LinearModel]:
         None if isinstance(targets, RealTargets) else classes_of(targets, is_softmax=is_softmax)
     )
     models = []
-    for step, table in enumerate(tables):
-        own, coef, intercepts = reports[step * count :][:count], table[:, :-1], table[:, -1].copy()
+    for step in range(len(tables)):
+        own = reports[step * count : (step + 1) * count]
+        coef, intercepts = tables[step, :, :-1], tables[step, :, -1].copy()
         if isinstance(targets, Targets):
-            if is_softmax and len(table) > 1:
+            if is_softmax and len(coef) > 1:
                 # Softmax does not see a shift that all classes share. Take the one that sums to 0.
                 intercepts -= intercepts.mean()
                 if not problem.objective.is_penalised:

@@ -12,7 +12,7 @@ from ..peers import PEERS, import_peer
 
 pytestmark = pytest.mark.external
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*ROOT.glob("[A-Z]*.md"), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def python_of(page):
