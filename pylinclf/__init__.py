@@ -7,8 +7,8 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from . import io, kernels, metrics, plot, preprocessing
 from ._api.saving import publish as _publish
-from ._export.composite import to_sklearn
 from ._export.onnx import to_onnx
+from ._export.sklearn.composite import to_sklearn
 from ._kernel_methods.logistic import KernelLogisticRegression
 from ._kernel_methods.nystroem import Nystroem
 from ._kernel_methods.pca import KernelPCA

@@ -10,6 +10,7 @@ from .._data.targets import NEVER, Targets, encode_targets, to_all_classes
 from .._estimator.classifier import Classifier
 from .._estimator.kernel import KernelEstimator, with_intercepts
 from .._estimator.watched import Watched
+from .._model.kernel import KernelModel
 from .._model.report import CONSTANT_MODEL
 from .._runtime.memory import require_memory
 from .._runtime.run import execution
@@ -94,6 +95,17 @@ class KernelClassifier(KernelEstimator, Classifier):
         coef = np.zeros((len(gram.points), 1))
         self._adopt(gram, targets, coef, np.zeros(1), work)
         self._conclude([CONSTANT_MODEL])
+
+    def _model(self) -> KernelModel:
+        return KernelModel(
+            kernel=self.kernel_,
+            vectors=self.support_vectors_,
+            support=self.support_,
+            coef=np.asarray(self.dual_coef_),
+            intercepts=self.intercept_,
+            classes=self._classes(),
+            linear_coef=self._linear_coef,
+        )
 
     def _few_scores(self, X: Any) -> Array | None:
         state = vars(self)

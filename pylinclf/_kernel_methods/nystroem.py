@@ -11,6 +11,7 @@ from .._data.points import Array, Points, is_dask
 from .._data.sparse import is_sound_csr
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.kernel import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
+from .._model.kernel import KernelModel
 from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches, require_memory
 from .._runtime.run import execution
@@ -186,6 +187,15 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
             block = expression.block(np.arange(rows.start, rows.stop), columns, work)
             features[rows] = require_finite(block @ np.transpose(self.normalization_))
         return features
+
+    def _model(self) -> KernelModel:
+        return KernelModel(
+            kernel=self.kernel_,
+            vectors=self.components_,
+            support=self.component_indices_,
+            coef=self.normalization_,
+            intercepts=np.zeros(self._n_features_out),
+        )
 
     def _empty_result(self, method: str, dtype: Any) -> Array:
         return np.empty((0, self._n_features_out), dtype if dtype == np.float32 else np.float64)

@@ -11,6 +11,7 @@ from .._data.points import Array, Points, as_table
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.kernel import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._estimator.watched import Watched
+from .._model.kernel import KernelModel
 from .._model.report import Report
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
@@ -217,6 +218,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
     @property
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
+
+    def _model(self) -> KernelModel:
+        projection, linear_coef = self._projection(), self._linear_coef
+        return KernelModel(
+            kernel=self.kernel_,
+            vectors=self.X_fit_,
+            support=np.arange(len(projection)),
+            coef=projection.T,
+            intercepts=-self._means @ projection if linear_coef is None else self._offsets,
+            linear_coef=linear_coef,
+            means=self._means,
+        )
 
     def _empty_result(self, method: str, dtype: Any) -> Array:
         return np.empty((0, self._n_features_out if method == "transform" else self.n_features_in_))

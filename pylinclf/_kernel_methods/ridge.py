@@ -15,6 +15,7 @@ from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.kernel import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._estimator.regressor import Regressor
 from .._estimator.watched import Watched
+from .._model.kernel import KernelModel
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
 from .._solvers.kernel_ridge import solve_kernel_ridge
@@ -163,6 +164,17 @@ class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):
                 sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), table, work)
             values = require_finite(with_intercepts(sums, self.intercept_))
         return values if coef.ndim == 2 else values[:, 0]
+
+    def _model(self) -> KernelModel:
+        rows = len(self.dual_coef_)
+        return KernelModel(
+            kernel=self.kernel_,
+            vectors=self.X_fit_,
+            support=np.arange(rows),
+            coef=np.reshape(self.dual_coef_, (rows, -1)).T,
+            intercepts=np.array(self.intercept_, ndmin=1),
+            linear_coef=self._linear_coef,
+        )
 
     def _empty_result(self, method: str, dtype: Any) -> Array:
         return np.empty((0, *np.shape(self.dual_coef_)[1:]))

@@ -87,7 +87,11 @@ class LinearEstimator(Estimator):
                 f"intercept_ must have shape {coef.shape[:1]}; got {intercepts.shape}."
             )
         intercepts = intercepts if intercepts.ndim else np.full(coef.shape[0], intercepts)
-        return LinearModel(coef, intercepts, coef.shape[1])
+        return LinearModel(coef, intercepts, coef.shape[1], first_index=self._first_index)
+
+    def _restore(self, model: LinearModel) -> None:
+        self._adopt(model)
+        self.n_iter_ = self._count_iterations([0])
 
     def sparsify(self) -> Self:
         """Store ``coef_`` as a SciPy CSR array, with a row for each score, and return the model.

@@ -13,11 +13,11 @@ from .._data.labels import positions_in
 from .._data.points import Array
 from .._data.targets import NEVER, Targets, score_count
 from .._estimator.classifier import Classifier, is_batch
+from .._export.sklearn.linear import linear_to_sklearn
 from .._model.linear import LinearModel
 from .._runtime.memory import batches
 from .._runtime.run import execution
 from .base import LinearEstimator, start_table
-from .export import linear_to_sklearn
 
 
 class LinearClassifier(LinearEstimator, Classifier):
@@ -116,5 +116,4 @@ class LinearClassifier(LinearEstimator, Classifier):
             scikit-learn's class of the same name, fitted, with the same predictions. A multilabel
             ``LinearSVC`` or ``LogisticRegression`` becomes a ``OneVsRestClassifier`` of them.
         """
-        self._require_fitted()
-        return linear_to_sklearn(self, self._model())
+        return linear_to_sklearn(self)

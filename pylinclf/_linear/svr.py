@@ -10,9 +10,9 @@ from .._data.targets import as_training_weights
 from .._data.values import RealTargets, as_values
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.regressor import Regressor, warn_if_inside_tube
+from .._export.sklearn.linear import linear_to_sklearn
 from .._solvers.linear import Objective
 from .base import LinearEstimator, start_table
-from .export import linear_to_sklearn
 
 _LOSSES = {
     "epsilon_insensitive": _core.Loss.TUBE,
@@ -120,8 +120,7 @@ class LinearSVR(LinearEstimator, Regressor):
 
     def to_sklearn(self) -> Any:
         """Return scikit-learn's ``LinearSVR``, fitted, with the same predictions."""
-        self._require_fitted()
-        return linear_to_sklearn(self, self._model())
+        return linear_to_sklearn(self)
 
     def _objective(self) -> Objective:
         """At an infinite price no row is outside the tube, so both losses are one."""

@@ -25,6 +25,9 @@ class LinearModel:
     columns: Array | None = None  # None is all the features. The others' coefficients are zero.
     reports: Sequence[Report] = ()  # of its subproblems
     order: Literal["C", "F"] = "C"  # sparse rows are scored fastest by "F"
+    # In a model from a file, the index that the file gives to the first column.
+    first_index: int | None = None
+    is_first_index_known: bool = False  # a file without index 0 may still count from it
 
     def dense_coef(self) -> Array:
         """A new array, with a column for every feature."""

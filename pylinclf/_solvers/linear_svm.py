@@ -18,9 +18,9 @@ from .._data.points import Array, Points
 from .._data.targets import Targets
 from .._data.values import RealTargets
 from .._model.linear import LinearModel
+from .._model.pairs import pair_count
 from .._runtime.run import Run
 from .linear import LinearProblem, Objective, solve_in_core
-from .pairs import pair_count
 
 # A relative duality gap of this share of SMO's `tol` leaves SMO few steps to take.
 _GAP_PER_TOL = 1e-4

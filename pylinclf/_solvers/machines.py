@@ -7,10 +7,10 @@ import numpy as np
 
 from .. import _core
 from .._data.points import Array
+from .._model.pairs import pair_count
 from .._model.report import NoMarginError as NoMarginError
 from .linear_svm import LinearRoute, PrimalSolution
 from .nu_search import nu_hinge, nu_tube
-from .pairs import pair_count
 from .svm import SvmTraining
 
 

@@ -13,11 +13,12 @@ from .. import _core
 from .._data.centring import NO_CENTRE
 from .._data.points import Array
 from .._data.targets import Targets
+from .._model.pairs import pair_count, pairs_of_classes
 from .._model.report import worst_reason
+from .._model.svm import LEAST_PAIR_PROBABILITY
 from .._runtime.memory import batches
 from .._runtime.run import OutOfTimeError, Run
 from .machines import NoMarginError
-from .pairs import pair_count, pairs_of_classes
 from .svm import Solution, SvmTraining
 
 FOLDS = 5
@@ -27,8 +28,6 @@ _FEWEST_ROWS = 10
 _DEFAULT_SLOPE = -1.0
 _BYTES_PER_DECISION = 96  # while the sigmoids are fitted
 _MOST_NEWTON_STEPS = 100
-# Coupling needs each pair's probability strictly between 0 and 1. The limit is LIBSVM's.
-_LEAST_PAIR_PROBABILITY = 1e-7
 
 
 @dataclass(frozen=True)
@@ -178,7 +177,7 @@ def couple(log_odds: Array, classes: int) -> Array:
     minimise  sum over i != j of (r_ji p_i - r_ij p_j)^2,  subject to  sum(p) = 1.
     """
     first, second = np.triu_indices(classes, 1)
-    wins = expit(log_odds).clip(_LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
+    wins = expit(log_odds).clip(LEAST_PAIR_PROBABILITY, 1 - LEAST_PAIR_PROBABILITY)
     r = np.zeros((len(log_odds), classes, classes))
     r[:, first, second], r[:, second, first] = wins, 1 - wins
     # Adding 1 to every entry of Q changes the objective by a constant where sum(p) = 1, and makes Q

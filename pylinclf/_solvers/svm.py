@@ -20,12 +20,12 @@ from .. import _core
 from .._api.parameters import Limits, stop_rule
 from .._data.centring import shift_of
 from .._data.points import Array
+from .._model.pairs import coef_by_pair, pair_count, pairs_of_classes, sum_by_pair
 from .._model.report import Report
 from .._runtime.memory import cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
 from .linear_svm import LinearRoute, PrimalSolution, is_too_wide
-from .pairs import coef_by_pair, pair_count, pairs_of_classes, sum_by_pair
 from .svm_choice import prefers_stored_matrix, smo_trial_steps
 
 _BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python

@@ -14,14 +14,14 @@ from .._data.sparse import widened
 from .._estimator.base import read_only, require_finite
 from .._estimator.kernel import KERNEL_RULES, KernelEstimator, linear_scores, with_intercepts
 from .._estimator.watched import Watched
+from .._export.sklearn.svm import svm_to_sklearn
+from .._model.pairs import coef_by_pair, pair_count
 from .._model.report import summarise
+from .._model.svm import SvmModel
 from .._runtime.memory import batches
 from .._runtime.run import execution
-from .._solvers.pairs import coef_by_pair, pair_count
 from .._solvers.svm import Solution, SvmTraining
 from ..kernels._training import TrainingGram
-from .export import svm_to_sklearn
-from .record import SvmRecord
 
 
 def _equally_wide(points: Points, vectors: Any) -> tuple[Points, Any]:
@@ -95,7 +95,6 @@ class SupportVectorMachine(KernelEstimator):
 
         The kernel must be linear, polynomial, RBF, sigmoid or precomputed.
         """
-        self._require_fitted()
         return svm_to_sklearn(self)
 
     def _cost(self) -> float:
@@ -154,16 +153,31 @@ class SupportVectorMachine(KernelEstimator):
         self.report_ = summarise(solution.outcomes, has_dual=training.has_dual(solution))
         self.fit_status_ = int(not self.report_.converged)
 
-    def _restore(self, record: SvmRecord, features: int) -> None:
+    def _model(self) -> SvmModel:
+        sign, linear_coef = self._sign(), self._linear_coef
+        return SvmModel(
+            kernel=self.kernel_,
+            vectors=self.support_vectors_,
+            support=np.asarray(self.support_),
+            sizes=self._class_sizes(),
+            coef=np.multiply(sign, self.dual_coef_, order="C"),
+            intercepts=sign * np.array(self.intercept_, ndmin=1),
+            linear_coef=None if linear_coef is None else sign * linear_coef,
+            features=self.n_features_in_ if self._reads_tables else 0,
+            is_converged=not self.fit_status_,
+            first_index=self._first_index,
+        )
+
+    def _restore(self, model: SvmModel) -> None:
         """Set the fitted attributes from a model that was trained elsewhere."""
-        self.kernel_, self._reads_tables = self._chosen_kernel(), True
-        self.n_features_in_, self.fit_status_ = features, 0
-        rows = features if isinstance(self.kernel_, str) else len(record.support)
-        self.shape_fit_ = (rows, features)
-        self.support_, self.support_vectors_ = record.support, record.vectors
-        self.dual_coef_ = self._sign() * record.coef
-        self.intercept_ = self._sign() * record.intercepts
-        self.n_support_, self.n_iter_ = record.sizes[:1], 0
+        self.kernel_, self._reads_tables = model.kernel, True
+        self.n_features_in_, self.fit_status_ = model.features, 0
+        rows = model.features if isinstance(self.kernel_, str) else len(model.support)
+        self.shape_fit_ = (rows, model.features)
+        self.support_, self.support_vectors_ = model.support, model.vectors
+        self.dual_coef_ = self._sign() * model.coef
+        self.intercept_ = self._sign() * model.intercepts
+        self.n_support_, self.n_iter_ = model.sizes[:1], 0
         self._linear_coef = None
 
     def _map_decisions(

@@ -13,15 +13,15 @@ from .._data.points import Array
 from .._data.targets import NEVER, Targets, encode_targets
 from .._estimator.base import by_rows, fits, only_if
 from .._estimator.classifier import Classifier, is_batch
+from .._model.pairs import pair_count, reordered_pairs
 from .._model.report import warn_unless_converged
+from .._model.svm import SvmModel
 from .._runtime.run import Run, execution
 from .._solvers import platt
 from .._solvers.machines import OneVsOne
-from .._solvers.pairs import pair_count, reordered_pairs
 from .._solvers.svm import Solution, SvmTraining
 from ..kernels._training import TrainingGram
 from .base import SupportVectorMachine
-from .record import SvmRecord
 
 _ZERO = np.zeros(())  # numpy compares with this in half the time that a float takes
 
@@ -191,13 +191,17 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
             elif self.report_.converged:
                 warn_unless_converged(held_out.stop_reason, "A fold for predict_proba")
 
-    def _restore(self, record: SvmRecord, features: int) -> None:
-        """``classes_`` must be set first."""
-        super()._restore(record, features)
-        self.n_support_, self.n_iter_ = record.sizes, np.zeros(len(record.intercepts), np.int32)
-        self.probA_, self.probB_ = record.slopes, record.offsets
-        self.probability = bool(record.slopes.size)
-        self.class_weight_, self._live = np.ones(len(record.sizes)), np.arange(len(record.sizes))
+    def _model(self) -> SvmModel:
+        model = replace(super()._model(), classes=self._classes(), live=self._live)
+        return replace(model, slopes=np.asarray(self.probA_), offsets=np.asarray(self.probB_))
+
+    def _restore(self, model: SvmModel) -> None:
+        self._adopt_classes(model.classes)
+        super()._restore(model)
+        self.n_support_, self.n_iter_ = model.sizes, np.zeros(len(model.intercepts), np.int32)
+        self.probA_, self.probB_ = model.slopes, model.offsets
+        self.probability = bool(model.slopes.size)
+        self.class_weight_, self._live = np.ones(len(model.sizes)), np.arange(len(model.sizes))
 
     def _class_scores(self, decisions: Array) -> Array:
         """Votes, plus a share of the decisions that is too small to overturn one."""

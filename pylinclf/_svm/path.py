@@ -14,9 +14,9 @@ from .._data.targets import as_training_weights, encode_targets
 from .._data.values import as_values
 from .._estimator.classifier import Classifier
 from .._estimator.path import Path, Step, with_C
+from .._model.pairs import pair_count, pairs_of_classes
 from .._runtime.memory import batch_rows
 from .._runtime.run import OutOfTimeError, Run
-from .._solvers.pairs import pair_count, pairs_of_classes
 from .._solvers.svm import Solution, SvmTraining
 from ..kernels._training import TrainingGram
 from .base import KnownSums

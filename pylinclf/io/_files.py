@@ -7,6 +7,7 @@ from typing import Any, Literal
 from sklearn.pipeline import Pipeline
 
 from .._linear.base import LinearEstimator
+from .._model.access import public_name, require_fitted
 from .._runtime.memory import refuse_after_failure, require_memory
 from .._svm.base import SupportVectorMachine
 from ._atomic import write_lines
@@ -87,8 +88,8 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
     ...     path.read_text().splitlines()[:3]
     ['solver_type L2R_L2LOSS_SVC', 'nr_class 2', 'label 7 3']
     """
-    if hasattr(model, "_require_fitted"):
-        model._require_fitted()
+    if public_name(model):
+        require_fitted(model)
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, SupportVectorMachine):
         lines = libsvm_lines(model)

@@ -11,15 +11,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.points import Array
-from .._linear.base import LinearEstimator
 from .._linear.classifier import LinearClassifier
 from .._linear.logistic import LogisticRegression
 from .._linear.svc import LinearSVC
 from .._linear.svr import LinearSVR
+from .._model.access import model_of, objective_of, with_model
+from .._model.classes import Classes
 from .._model.linear import LinearModel
+from .._model.svm import SvmModel
 from .._runtime.warning import warn
 from .._svm.one_class import OneClassSVM
-from .._svm.record import SvmRecord
+from ..kernels import Linear
 from ._text import ModelText, spelled, spelled_labels
 
 _CRAMMER_SINGER = "MCSVM_CS"  # the only type with two scores for two classes
@@ -44,34 +46,41 @@ def read_liblinear(text: ModelText, first_index: int | None) -> Any:
     text.allow_only(_HEADINGS)
     solver = text.choice("solver_type", _SOLVERS)
     kind, parameters = _SOLVERS[solver]
-    model, classes = kind(**parameters), text.integer("nr_class", 1)
-    if not isinstance(model, LinearClassifier) and classes != 2:
-        text.fail_at("nr_class", "nr_class must be 2 in a model without classes")
-    labels = text.labels(classes) if isinstance(model, LinearClassifier) else np.empty(0)
-    scores = 1 if classes == 2 and solver != _CRAMMER_SINGER else classes
+    is_classifier = issubclass(kind, LinearClassifier)
+    count = text.class_count(is_classifier)
+    labels = text.labels(count) if is_classifier else np.empty(0)
+    scores = 1 if count == 2 and solver != _CRAMMER_SINGER else count
     coef, intercepts, has_bias = _read_weights(text, scores)
     if first_index == 0:  # LIBLINEAR trains only on rows without index 0
         coef = np.pad(coef, [(0, 0), (1, 0)])
-    model._first_index, features = int(first_index != 0), coef.shape[1]
-    model._is_first_index_known = first_index is not None
-    if kind is OneClassSVM:
-        model._restore(_one_vector(coef, intercepts - text.numbers("rho", 1)), features)
-        return model
-    model.fit_intercept, model.n_features_in_, model.n_iter_ = has_bias, features, 0
-    if kind is LinearSVR:
-        model.coef_, model.intercept_ = coef[0], intercepts if has_bias else 0.0
-        return model
-    order = np.argsort(labels)
-    model.classes_, model._tie_order = labels[order], np.argsort(order)
-    if classes == 2:  # a score of zero goes to the second label
-        sign, model._tie_order = 1 if labels[0] > labels[1] else -1, order[::-1]
-        coef, intercepts = sign * coef[:1], sign * intercepts[:1]
-    else:
-        coef, intercepts = coef[order], intercepts[order]
-    LinearEstimator._adopt(model, LinearModel(coef, intercepts, features))
-    if kind is LogisticRegression:
-        model._is_one_vs_rest, model.n_iter_ = classes != 2, np.zeros(1, np.int32)
-    return model
+    columns: dict[str, Any] = {
+        "features": coef.shape[1],
+        "first_index": int(first_index != 0),
+        "is_first_index_known": first_index is not None,
+    }
+    if kind is OneClassSVM:  # a kernel machine whose only support vector is w
+        machine = SvmModel(
+            kernel=Linear(),
+            vectors=sp.csr_array(coef),
+            support=np.zeros(1, np.int32),
+            sizes=np.array([1, 0], np.int32),
+            coef=np.ones((1, 1)),
+            intercepts=intercepts - text.numbers("rho", 1),
+            **columns,
+        )
+        return with_model(kind(**parameters), machine)
+    classes = None
+    if is_classifier:
+        order = np.argsort(labels)
+        classes = Classes(labels[order], tie_order=np.argsort(order))
+        if count == 2:  # a score of zero goes to the second label
+            sign, classes.tie_order = 1 if labels[0] > labels[1] else -1, order[::-1]
+            coef, intercepts = sign * coef[:1], sign * intercepts[:1]
+        else:
+            coef, intercepts = coef[order], intercepts[order]
+            classes.is_one_vs_rest = kind is LogisticRegression
+    model = LinearModel(coef, intercepts, classes=classes, **columns)
+    return with_model(kind(**parameters, fit_intercept=has_bias), model)
 
 
 def _read_weights(text: ModelText, scores: int) -> tuple[Array, Array, bool]:
@@ -91,20 +100,13 @@ def _read_weights(text: ModelText, scores: int) -> tuple[Array, Array, bool]:
     return (table[:features] if features else np.zeros((1, scores))).T, intercepts, bias >= 0
 
 
-def _one_vector(coef: Array, intercepts: Array) -> SvmRecord:
-    """A kernel machine whose only support vector is w."""
-    support, sizes, none = np.zeros(1, np.int32), np.array([1, 0], np.int32), np.empty(0)
-    return SvmRecord(sp.csr_array(coef), support, sizes, np.ones((1, 1)), intercepts, none, none)
-
-
-def liblinear_lines(model: Any) -> list[str]:
-    classes, label_lines = 2, []
-    if isinstance(model, LinearSVR):
-        coef, intercepts = model._model().dense_coef(), model._model().intercepts
-    else:
-        labels, coef, intercepts = _in_file_order(model)
-        classes, label_lines = len(labels), [f"label {spelled_labels(labels)}"]
-    if model._first_index == 0:
+def liblinear_lines(estimator: Any) -> list[str]:
+    model = model_of(estimator)
+    coef, intercepts, count, label_lines = model.dense_coef(), model.intercepts, 2, []
+    if model.classes:
+        labels, coef, intercepts = _in_file_order(model.classes, coef, intercepts)
+        count, label_lines = len(labels), [f"label {spelled_labels(labels)}"]
+    if model.first_index == 0:
         if coef[:, 0].any():
             raise ValueError("The model was read as zero-based, and LIBLINEAR has no index 0.")
         coef = coef[:, 1:]
@@ -112,8 +114,8 @@ def liblinear_lines(model: Any) -> list[str]:
     table = np.vstack([coef.T, intercepts]) if has_bias else coef.T
     body = [f"{spelled(row)} " for row in table]
     return [
-        f"solver_type {_solver_type(model, classes)}",
-        f"nr_class {classes}",
+        f"solver_type {_solver_type(estimator, model.classes)}",
+        f"nr_class {count}",
         *label_lines,
         f"nr_feature {coef.shape[1]}",
         f"bias {1 if has_bias else -1}",
@@ -122,31 +124,30 @@ def liblinear_lines(model: Any) -> list[str]:
     ]
 
 
-def _in_file_order(model: Any) -> tuple[Array, Array, Array]:
+def _in_file_order(classes: Classes, coef: Array, intercepts: Array) -> tuple[Array, Array, Array]:
     """The labels, coefficients and intercepts, so ordered that ties end as they do here."""
-    if model._label_format:
+    if classes.label_format:
         raise ValueError(
             "LIBLINEAR gives each row one label, so its file cannot hold a multilabel model."
         )
-    record = model._model()
-    coef, intercepts, labels = record.dense_coef(), record.intercepts, record.classes.labels
-    order = np.arange(len(labels)) if model._tie_order is None else model._tie_order
+    labels = classes.labels
+    order = np.arange(len(labels)) if classes.tie_order is None else classes.tie_order
     if len(order) != 2:
         return labels[order], coef[order], intercepts[order]
     sign = -1 if order[0] else 1
     return labels[order[::-1]], sign * coef, sign * intercepts
 
 
-def _solver_type(model: Any, classes: int) -> str:
+def _solver_type(estimator: Any, classes: Classes | None) -> str:
     """The nearest of LIBLINEAR's. It decides only whether the file gives probabilities."""
-    if isinstance(model, LinearSVR):
-        return "L2R_L2LOSS_SVR" if model.loss.startswith("squared") else "L2R_L1LOSS_SVR_DUAL"
-    if not isinstance(model, LogisticRegression):
-        if getattr(model, "loss", None) == "hinge":
+    if classes is None:
+        return "L2R_L2LOSS_SVR" if estimator.loss.startswith("squared") else "L2R_L1LOSS_SVR_DUAL"
+    if not classes.is_softmax:
+        if getattr(estimator, "loss", None) == "hinge":
             return "L2R_L1LOSS_SVC_DUAL"
-        return "L1R_L2LOSS_SVC" if getattr(model, "penalty", None) == "l1" else "L2R_L2LOSS_SVC"
-    if classes <= 2 or model._is_one_vs_rest:
-        return "L1R_LR" if model._objective().l1 == 1 else "L2R_LR"
+        return "L1R_L2LOSS_SVC" if getattr(estimator, "penalty", None) == "l1" else "L2R_L2LOSS_SVC"
+    if len(classes.labels) <= 2 or classes.is_one_vs_rest:
+        return "L1R_LR" if objective_of(estimator).l1 == 1 else "L2R_LR"
     warn(
         "LIBLINEAR has no softmax, and would give other probabilities for more than two classes. "
         f"The file is of type {_CRAMMER_SINGER}, which gives this model's labels and scores only."

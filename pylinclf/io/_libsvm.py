@@ -14,11 +14,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.points import Array
-from .._estimator.export import public_name
-from .._solvers.pairs import pair_count
+from .._model.access import kernel_of, model_of, with_model
+from .._model.classes import Classes
+from .._model.kernel import LIBSVM_KERNELS, kernel_parameters
+from .._model.pairs import pair_count
+from .._model.svm import SvmModel
 from .._svm.one_class import OneClassSVM
 from .._svm.pairwise import PairwiseClassifier
-from .._svm.record import SvmRecord, standard_kernel
 from .._svm.svc import SVC, NuSVC
 from .._svm.svr import SVR, NuSVR
 from ._text import LARGEST_INT, NUMBER, ModelText, require_writable, spelled, spelled_labels
@@ -50,13 +52,11 @@ _DECISIVE = 1e30
 
 def read_libsvm(text: ModelText, first_index: int | None) -> Any:
     text.allow_only(_HEADINGS.split())
-    model = _MACHINES[text.choice("svm_type", _MACHINES)](**_read_kernel(text))
-    is_classifier = isinstance(model, PairwiseClassifier)
-    classes, total = text.integer("nr_class", 1), text.integer("total_sv")
-    if not is_classifier and classes != 2:
-        text.fail_at("nr_class", "nr_class must be 2 in a model without classes")
+    estimator = _MACHINES[text.choice("svm_type", _MACHINES)](**_read_kernel(text))
+    is_classifier = isinstance(estimator, PairwiseClassifier)
+    classes, total = text.class_count(is_classifier), text.integer("total_sv")
     # rho is infinite if a class has no weight, or nu is 1. That decision is then a constant.
-    infinity = np.inf if isinstance(model, SVR | NuSVR) else _DECISIVE
+    infinity = np.inf if isinstance(estimator, SVR | NuSVR) else _DECISIVE
     intercepts = -text.numbers("rho", pair_count(classes), infinity)
     sizes = text.integers("nr_sv", classes) if is_classifier else np.array([total, 0])
     if sizes.sum() != total:
@@ -70,30 +70,36 @@ def read_libsvm(text: ModelText, first_index: int | None) -> Any:
     if has_sigmoids:  # LIBSVM fits none to infinite decisions
         is_decided = np.abs(intercepts) == _DECISIVE
         slopes[is_decided], offsets[is_decided] = 0, -_CERTAIN * np.sign(intercepts[is_decided])
-    is_precomputed = model.kernel == "precomputed"
+    is_precomputed = estimator.kernel == "precomputed"
     coef, data, indices, starts = _read_vectors(
         text, total, classes - 1, is_precomputed, first_index
     )
-    if first_index is None and not indices.all():
-        first_index = 0
-    model._first_index = int(first_index != 0 or is_precomputed)
-    model._is_first_index_known = first_index is not None
+    is_known = first_index is not None or not indices.all()
+    first_index = int(is_precomputed or (first_index != 0 and indices.all()))
     if is_precomputed:
         support, vectors, features = data - 1, np.empty((0, 0)), int(data.max(initial=1))
     else:
-        indices -= model._first_index
+        indices -= first_index
         support, features = np.arange(total), int(indices.max(initial=0)) + 1
         vectors = sp.csr_array((data, indices, starts), shape=(total, features))
-    record = SvmRecord(
-        vectors, support.astype(np.int32), sizes.astype(np.int32), coef, intercepts, slopes, offsets
+    model = SvmModel(
+        kernel=kernel_of(estimator),
+        vectors=vectors,
+        support=support.astype(np.int32),
+        sizes=sizes.astype(np.int32),
+        coef=coef,
+        intercepts=intercepts,
+        features=features,
+        slopes=slopes,
+        offsets=offsets,
+        first_index=first_index,
+        is_first_index_known=is_known,
     )
     if is_classifier:
-        labels = text.labels(classes)
-        order = np.argsort(labels)
-        model.classes_, model._tie_order = labels[order], np.argsort(order)
-        record = record.reordered(order)
-    model._restore(record, features)
-    return model
+        order = np.argsort(labels := text.labels(classes))
+        model = model.reordered(order)
+        model.classes = Classes(labels[order], tie_order=np.argsort(order))
+    return with_model(estimator, model)
 
 
 def _read_kernel(text: ModelText) -> dict[str, Any]:
@@ -141,56 +147,55 @@ def _read_vectors(
     return np.reshape(coef, (total, count)).T, np.asarray(data), np.asarray(columns), starts
 
 
-def libsvm_lines(model: Any) -> list[str]:
-    kernel = standard_kernel(model.kernel_)
-    if kernel is None:
+def libsvm_lines(estimator: Any) -> list[str]:
+    model = model_of(estimator).for_libsvm()
+    if (kernel := kernel_parameters(model.kernel))["kernel"] not in LIBSVM_KERNELS:
         raise ValueError(
-            f"LIBSVM has no kernel like {model.kernel_!r}. Its files hold a linear, polynomial, "
+            f"LIBSVM has no kernel like {model.kernel!r}. Its files hold a linear, polynomial, "
             "RBF, sigmoid or precomputed one; otherwise save the model with pickle."
         )
-    machine = next(key for key, kind in _MACHINES.items() if kind.__name__ == public_name(model))
+    machine = next(key for key, kind in _MACHINES.items() if isinstance(estimator, kind))
     name = "polynomial" if kernel["kernel"] == "poly" else kernel["kernel"]
-    record, is_classifier = SvmRecord.of(model), isinstance(model, PairwiseClassifier)
-    record, class_lines = _describe_classes(model, record) if is_classifier else (record, [])
-    require_writable(record.coef)
-    if name == "precomputed":
-        features = [f"0:{row + 1} " for row in record.support.tolist()]
-    else:
-        features = _feature_lines(record.vectors, 0 if model._first_index == 0 else 1)
-    return [
-        f"svm_type {machine}",
-        f"kernel_type {name}",
-        *(f"{key} {kernel[key]!r}" for key in _KERNEL_PARAMETERS[name]),
-        f"nr_class {len(record.sizes)}",
-        f"total_sv {len(features)}",
-        f"rho {spelled(-record.intercepts)}",
-        *class_lines,
-        "SV",
-        *(f"{spelled(coef)} {line}" for coef, line in zip(record.coef.T, features, strict=True)),
-    ]
-
-
-def _describe_classes(model: Any, record: SvmRecord) -> tuple[SvmRecord, list[str]]:
-    classes = np.asarray(model.classes_)
-    if model.break_ties and len(classes) > 2:
+    if model.classes and estimator.break_ties and len(model.sizes) > 2:
         raise ValueError(
             "LIBSVM gives a tied vote to the first class, so its file cannot hold break_ties=True. "
             "Call set_params(break_ties=False) first; that needs no new fit."
         )
-    if record.slopes.size:  # a class without weight has no sigmoid, and loses to every other
-        first, second = np.isin(np.triu_indices(len(classes), 1), model._live)
-        record = replace(
-            record,
-            slopes=np.where(first & second, record.slopes, 0),
-            offsets=np.where(first & second, record.offsets, _CERTAIN * (1.0 * second - first)),
+    model, class_lines = _describe_classes(model, model.classes) if model.classes else (model, [])
+    require_writable(model.coef)
+    if name == "precomputed":
+        features = [f"0:{row + 1} " for row in model.support.tolist()]
+    else:
+        features = _feature_lines(model.vectors, 0 if model.first_index == 0 else 1)
+    return [
+        f"svm_type {machine}",
+        f"kernel_type {name}",
+        *(f"{key} {kernel[key]!r}" for key in _KERNEL_PARAMETERS[name]),
+        f"nr_class {len(model.sizes)}",
+        f"total_sv {len(features)}",
+        f"rho {spelled(-model.intercepts)}",
+        *class_lines,
+        "SV",
+        *(f"{spelled(coef)} {line}" for coef, line in zip(model.coef.T, features, strict=True)),
+    ]
+
+
+def _describe_classes(model: SvmModel, classes: Classes) -> tuple[SvmModel, list[str]]:
+    labels = classes.labels
+    if model.slopes.size:  # a class without weight has no sigmoid, and loses to every other
+        first, second = model.are_live()
+        model = replace(
+            model,
+            slopes=np.where(first & second, model.slopes, 0),
+            offsets=np.where(first & second, model.offsets, _CERTAIN * (1.0 * second - first)),
         )
-    if (order := model._tie_order) is not None:
-        record, classes = record.reordered(order), classes[order]
-    sigmoids = [f"probA {spelled(record.slopes)}", f"probB {spelled(record.offsets)}"]
-    return record, [
-        f"label {spelled_labels(classes)}",
-        *(sigmoids if record.slopes.size else []),
-        f"nr_sv {spelled(record.sizes)}",
+    if (order := classes.tie_order) is not None:
+        model, labels = model.reordered(order), labels[order]
+    sigmoids = [f"probA {spelled(model.slopes)}", f"probB {spelled(model.offsets)}"]
+    return model, [
+        f"label {spelled_labels(labels)}",
+        *(sigmoids if model.slopes.size else []),
+        f"nr_sv {spelled(model.sizes)}",
     ]
 
 

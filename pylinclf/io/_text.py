@@ -93,6 +93,11 @@ class ModelText:
     def integer(self, heading: str, least: int = 0) -> int:
         return int(self.integers(heading, 1, least)[0])
 
+    def class_count(self, is_classifier: bool) -> int:
+        if (count := self.integer("nr_class", 1)) != 2 and not is_classifier:
+            self.fail_at("nr_class", "nr_class must be 2 in a model without classes")
+        return count
+
     def labels(self, count: int) -> Array:
         labels = self.integers("label", count, -LARGEST_INT - 1)
         if len(np.unique(labels)) < count:

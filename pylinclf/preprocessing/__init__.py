@@ -14,11 +14,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._api.saving import Saved
+from .._data.columns import Column, Table
 from .._data.variance import is_rounding_noise
 from .._estimator.base import FEWER_ROWS
+from .._model.table import Encoding, TableModel
 from .._runtime.memory import refuse_after_failure, require_memory
 from .._runtime.warning import warn
-from ._columns import Column, Table
 
 __all__ = ["make_table_encoder"]
 
@@ -130,8 +131,9 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         self.mean_ = np.array([mean for mean, _ in moments])
         self.scale_ = np.array([scale for _, scale in moments])
         self.marks_missing_ = np.array([0 < len(c.values) < table.n_rows for c in columns])
-        self.sparse_output_ = (
-            self._is_smaller_sparse() if self.sparse_output == "auto" else bool(self.sparse_output)
+        is_smaller = _is_smaller_sparse(_widths(self._encodings()))
+        self.sparse_output_ = bool(
+            is_smaller if self.sparse_output == "auto" else self.sparse_output
         )
         self.n_features_in_ = len(columns)
         self._expects_pandas = table.may_hold_pandas_na()
@@ -152,17 +154,17 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
             array.
         """
         check_is_fitted(self)
-        table, widths = Table(X), self._widths()
-        is_dense = not self.sparse_output_ or self._outputs_frame()
+        table, model = Table(X), self._model()
+        widths, is_dense = _widths(model.columns), not model.is_sparse
         job = f"Encoding {table.n_rows:,} rows as {widths.sum():,} features"
         advice = FEWER_ROWS
-        if is_dense and self._is_smaller_sparse():
+        if is_dense and _is_smaller_sparse(widths):
             advice = "Use sparse_output=True without set_output, or drop columns of identifiers."
         require_memory(
             table.n_rows * (12 * len(widths) + 8 * int(widths.sum()) * is_dense), job, advice
         )
         try:
-            matrix = self._sparse_features(table, widths)
+            matrix = self._sparse_features(table, model.columns, widths)
             return matrix.toarray() if is_dense else matrix
         except MemoryError as error:
             refuse_after_failure(error, job, advice)
@@ -181,10 +183,9 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         if is_renamed or len(columns) != self.n_features_in_:
             raise ValueError(f"input_features does not match the fitted columns {self.columns_}.")
         names = []
-        for j, name in enumerate(columns):
-            kept = self._kept_categories(j)
-            names += [str(name)] if kept is None else [f"{name}_{category}" for category in kept]
-            names += [f"{name}_missing"] if self.marks_missing_[j] else []
+        for name, own in zip(columns, self._encodings(), strict=True):
+            names += [str(name)] if own.categories is None else [f"{name}_{c}" for c in own.kept]
+            names += [f"{name}_missing"] if own.marks_missing else []
         return np.array(_made_unique(names), dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -202,7 +203,9 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
             if self.__sklearn_is_fitted__():
                 self.drop_idx_, self._novelties = None, np.ones(self.n_features_in_)
 
-    def _sparse_features(self, table: Table, widths: NDArray[np.intp]) -> Any:
+    def _sparse_features(
+        self, table: Table, encodings: list[Encoding], widths: NDArray[np.intp]
+    ) -> Any:
         positions, starts = table.locate(self.columns_), np.cumsum(widths) - widths
         # A column sets at most one feature per row, so these two arrays are a CSR matrix already.
         shape = (table.n_rows, len(widths))
@@ -211,7 +214,9 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         for j in np.flatnonzero(widths).tolist():
             column = replace(table.column(positions[j]), name=self.columns_[j])
             if len(column.values):
-                offsets, values[column.present, j] = self._encode(j, column)
+                offsets, values[column.present, j] = _encode(
+                    column, encodings[j], self._novelties[j]
+                )
                 features[column.present, j] = starts[j] + offsets
             if self.marks_missing_[j]:
                 values[~column.present, j] = 1.0
@@ -224,61 +229,58 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         matrix.eliminate_zeros()
         return matrix
 
-    def _encode(self, j: int, column: Column) -> tuple[Any, NDArray[Any]]:
-        """Give, for each value, which of its column's features it sets, and to what."""
-        categories = self.categories_[j]
-        if categories is None:
-            return 0, (column.numbers() - self.mean_[j]) / self.scale_[j]
-        # 1 and "1" never match, so every value would silently count as unseen.
-        if column.is_text != (categories.dtype == object):
-            raise ValueError(
-                f"Column {column.name!r} had categories such as {categories.item(0)!r} in fit, "
-                f"but now holds another type, such as {column.values.item(0)!r}."
-            )
-        code_of = {category: code for code, category in enumerate(categories.tolist())}
-        codes = np.fromiter(map(code_of.get, column.values.tolist(), repeat(-1)), dtype=np.intp)
-        is_seen = codes >= 0
-        unseen = column.values[~is_seen]
-        is_all_new = len(codes) >= _LARGE_BATCH and len(unseen) >= _NEARLY_ALL * len(codes)
-        if is_all_new and self._novelties[j] < _RARE:
-            raise ValueError(
-                f"Column {column.name!r} had categories such as {categories[:3].tolist()} in fit, "
-                f"but {len(unseen):,} of its {len(codes):,} values are now others, such as "
-                f"{unseen.item(0)!r}. Spell them as in fit. If they are truly new, mark them as "
-                "missing, or fit without the column."
-            )
-        if (dropped := self._dropped_code(j)) is None:
-            return codes.clip(min=0), is_seen
-        if len(unseen):
-            warn(
-                f"Column {column.name!r} has categories that were not seen in fit. They set no "
-                f"feature, and so count as the dropped one, {categories.item(dropped)!r}."
-            )
-        return (codes - (codes >= dropped)).clip(min=0), is_seen & (codes != dropped)
+    def _encodings(self) -> list[Encoding]:
+        dropped = repeat(None) if self.drop_idx_ is None else self.drop_idx_
+        numbers = self.mean_.tolist(), self.scale_.tolist(), self.marks_missing_.tolist()
+        return list(map(Encoding, self.columns_, self.categories_, dropped, *numbers))
 
-    def _dropped_code(self, j: int) -> int | None:
-        return None if self.drop_idx_ is None else self.drop_idx_[j]
-
-    def _kept_categories(self, j: int) -> NDArray[Any] | None:
-        """Those of a column's categories that have a feature."""
-        categories, dropped = self.categories_[j], self._dropped_code(j)
-        return categories if dropped is None else np.delete(categories, dropped)
-
-    def _widths(self) -> NDArray[np.intp]:
-        """Count each column's output features."""
-        kept = map(self._kept_categories, range(len(self.categories_)))
-        sizes = [1 if categories is None else len(categories) for categories in kept]
-        widths: NDArray[np.intp] = np.array(sizes) + self.marks_missing_
-        return widths
-
-    def _is_smaller_sparse(self) -> bool:
-        # Bytes per row: CSR stores a value and an index per column in use, and one row pointer.
-        widths = self._widths()
-        return bool(12 * np.count_nonzero(widths) + 4 < 8 * widths.sum())
-
-    def _outputs_frame(self) -> bool:
+    def _model(self) -> TableModel:
         own_setting = getattr(self, "_sklearn_output_config", {})
-        return bool(own_setting.get("transform", get_config()["transform_output"]) != "default")
+        output = own_setting.get("transform", get_config()["transform_output"])
+        is_sparse = self.sparse_output_ and output == "default"
+        return TableModel(self._encodings(), is_sparse, self._expects_pandas, self._spelled_columns)
+
+
+def _encode(column: Column, encoding: Encoding, novelty: float) -> tuple[Any, NDArray[Any]]:
+    """Give, for each value, which of its column's features it sets, and to what."""
+    categories = encoding.categories
+    if categories is None:
+        return 0, (column.numbers() - encoding.mean) / encoding.scale
+    # 1 and "1" never match, so every value would silently count as unseen.
+    if column.is_text != (categories.dtype == object):
+        raise ValueError(
+            f"Column {column.name!r} had categories such as {categories.item(0)!r} in fit, "
+            f"but now holds another type, such as {column.values.item(0)!r}."
+        )
+    code_of = {category: code for code, category in enumerate(categories.tolist())}
+    codes = np.fromiter(map(code_of.get, column.values.tolist(), repeat(-1)), dtype=np.intp)
+    is_seen = codes >= 0
+    unseen = column.values[~is_seen]
+    is_all_new = len(codes) >= _LARGE_BATCH and len(unseen) >= _NEARLY_ALL * len(codes)
+    if is_all_new and novelty < _RARE:
+        raise ValueError(
+            f"Column {column.name!r} had categories such as {categories[:3].tolist()} in fit, "
+            f"but {len(unseen):,} of its {len(codes):,} values are now others, such as "
+            f"{unseen.item(0)!r}. Spell them as in fit. If they are truly new, mark them as "
+            "missing, or fit without the column."
+        )
+    if (dropped := encoding.dropped) is None:
+        return codes.clip(min=0), is_seen
+    if len(unseen):
+        warn(
+            f"Column {column.name!r} has categories that were not seen in fit. They set no "
+            f"feature, and so count as the dropped one, {categories.item(dropped)!r}."
+        )
+    return (codes - (codes >= dropped)).clip(min=0), is_seen & (codes != dropped)
+
+
+def _widths(encodings: list[Encoding]) -> NDArray[np.intp]:
+    return np.array([encoding.width for encoding in encodings])
+
+
+def _is_smaller_sparse(widths: NDArray[np.intp]) -> bool:
+    # Bytes per row: CSR stores a value and an index per column in use, and one row pointer.
+    return bool(12 * np.count_nonzero(widths) + 4 < 8 * widths.sum())
 
 
 def _report_empty(columns: list[Column]) -> None:

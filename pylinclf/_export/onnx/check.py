@@ -4,10 +4,13 @@ Both get the very same numbers, and the graph computes in float64. So labels mus
 values equal to the precision of float32. Where they are not, a shaken copy of the graph measures
 what rounding can do to that row: it moves inputs, products and kernel values at random, by as much
 as their arithmetic may have (Monte Carlo arithmetic). Only a difference within its reach passes.
+
+A jump would give rounding a long reach. So a step that jumps is never given rounded numbers, and
+on the user's own rows, skl2onnx's steps may not move a value by a visible share.
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from .inputs import Inputs
 
 _SHAKES = 256
 _PRECISION = 2 * np.finfo(np.float32).eps
+_VISIBLE = 0.01
 
 
 def _expected(model: Any, methods: list[str], X: Any) -> list[Array]:
@@ -39,12 +43,15 @@ def verified_model(
     inputs: Inputs,
     arguments: list[Tensor],
     outputs: Outputs,
-    batches: Iterable[Array],
+    batches: Iterable[tuple[Array, bool]],
 ) -> Any:
+    """Each batch comes with whether its rows are the user's."""
     proto = to_model(arguments, outputs)
     run = open_session(proto)
     shaken = cache(lambda: open_session(to_model(arguments, outputs, is_shaken=True)))
-    for rows in batches:
+    tensors = ancestors(tensor for tensor, _, _ in outputs.values())
+    steps = sorted({each.attributes["step"] for each in tensors if each.operator == "Model"})
+    for rows, are_given in batches:
         feed = inputs.for_graph(rows)
         wanted = _expected(model, methods, inputs.for_model(rows))
         for place, (name, got) in enumerate(zip(outputs, run(feed), strict=True)):
@@ -53,11 +60,10 @@ def verified_model(
                 return shaken()([block[which] for block in feed])[place].reshape(len(which), -1)
 
             got, want = got.reshape(len(rows), -1), wanted[place]
-            compare = _wrong_labels if name == "label" else _wrong_values
+            most = _VISIBLE if steps and are_given else np.inf
+            compare = _wrong_labels if name == "label" else partial(_wrong_values, most=most)
             wrong = compare(got, want, shake) if got.shape == want.shape else np.arange(1)
             if len(wrong):
-                tensors = ancestors(tensor for tensor, _, _ in outputs.values())
-                steps = sorted({t.attributes["step"] for t in tensors if t.operator == "Model"})
                 raise ValueError(
                     f"The ONNX graph of this {type(model).__name__} differs from its "
                     f"{methods[place]} by more than float32 explains: it gives {got[wrong[0]]} for "
@@ -76,13 +82,14 @@ def _wrong_labels(got: Array, want: Array, shake: Callable[[Array], Array]) -> A
     return np.flatnonzero(is_wrong.any(axis=1))
 
 
-def _wrong_values(got: Array, want: Array, shake: Callable[[Array], Array]) -> Array:
+def _wrong_values(got: Array, want: Array, shake: Callable[[Array], Array], most: float) -> Array:
     is_same = (got == want.astype(got.dtype)) | (np.isnan(got) & np.isnan(want))
     # A value near zero is a difference of terms, or a share of a total, of the usual size.
     sizes = np.abs(np.nan_to_num(want.astype(float), posinf=0, neginf=0))
     usual = np.maximum(np.median(sizes, axis=0), np.median(sizes.max(axis=1).clip(max=1)))
     excess = np.abs(got - want) - _PRECISION * (sizes + usual)
     is_wrong = ~(is_same | (excess <= 0))
+    excess[excess > most * (sizes + usual)] = np.inf
     for _ in range(_SHAKES):
         if len(rows := np.flatnonzero(is_wrong.any(axis=1))):
             is_wrong[rows] &= ~(excess[rows] <= np.abs(shake(rows) - got[rows]))

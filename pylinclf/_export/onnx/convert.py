@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.points import Array
-from ..composite import SEARCHES, best_model, require_stock_answers
+from ..parts import exported_part
 from .check import verified_model
 from .graph import Outputs, Tensor
 from .inputs import Inputs, Rows, rows_at_once
@@ -22,9 +22,7 @@ def convert(model: Any, X: Any) -> Any:
     if isinstance(model, type) or not hasattr(model, "fit"):
         raise TypeError(f"to_onnx needs a fitted estimator, not a {type(model).__name__}.")
     check_is_fitted(model)
-    require_stock_answers(type(model))
-    if isinstance(model, SEARCHES):
-        return convert(best_model(model), X)
+    model = exported_part(model)
     # If the model refuses X, its own error says why.
     shape = np.shape(model.predict(X) if hasattr(model, "predict") else model.transform(X))
     width = math.prod(shape[1:])
@@ -40,8 +38,8 @@ def convert(model: Any, X: Any) -> Any:
         probes = Prober(model, inputs).rows()
         step = rows_at_once(inputs.width + width, 512)
         batches = itertools.chain(
-            (inputs.rows(slice(start, start + step)) for start in range(0, shape[0], step)),
-            (probes[start : start + step] for start in range(0, len(probes), step)),
+            ((inputs.rows(slice(start, start + step)), True) for start in range(0, shape[0], step)),
+            ((probes[start : start + step], False) for start in range(0, len(probes), step)),
         )
         return verified_model(model, methods, inputs, arguments, outputs, batches)
 

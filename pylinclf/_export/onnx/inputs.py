@@ -11,9 +11,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
+from ..._data.columns import Table
 from ..._data.points import Array, column_names
-from ...preprocessing._columns import Table
-from .graph import Tensor, side_by_side
+from .graph import Tensor, ancestors, side_by_side
 
 # Values for some rows: the positions of some of the inputs' columns, with a matrix for each lot.
 Hint = list[tuple[Array, Array]]
@@ -73,11 +73,6 @@ class Inputs:
 
     def dtype(self, position: int) -> Any:
         return self.tensors[0 if self.is_matrix else position].attributes["dtype"]
-
-    def expect(self, position: int, is_text: bool, has_gaps: bool) -> None:
-        """A few rows may not show that a column is text, or that it must be able to hold NaN."""
-        if not self.is_matrix and (is_text or (has_gaps and self.dtype(position).kind in "bi")):
-            self.tensors[position].attributes["dtype"] = np.dtype(object if is_text else float)
 
     def finish(self) -> list[Tensor]:
         """The graph's inputs. Columns of an array that have one type become one input."""
@@ -166,6 +161,17 @@ class Rows:
     def dtype(self, j: int) -> Any:
         return np.dtype(float) if self.origin is None else self.inputs.dtype(self.origin[j])
 
+    def expect(
+        self, j: int, has_gaps: bool, is_text: bool = False, is_category: bool = False
+    ) -> None:
+        """A few rows may not show that a column is text, or that it must be able to hold NaN."""
+        if self.origin is None:
+            return
+        inputs, position = self.inputs, self.origin[j]
+        inputs.is_category[position] |= is_category
+        if not inputs.is_matrix and (is_text or (has_gaps and self.dtype(j).kind in "bi")):
+            inputs.tensors[position].attributes["dtype"] = np.dtype(object if is_text else float)
+
     def column(self, j: int) -> Tensor:
         return self.data[j] if isinstance(self.data, list) else self.data.take([j])
 
@@ -178,6 +184,20 @@ class Rows:
                 "make_table_encoder or OneHotEncoder, and turn documents into numbers beforehand."
             )
         return side_by_side(column.cast() for column in self.data)
+
+    def has_float32(self) -> bool:
+        """Whether the model may compute in float32, where the graph does not."""
+        return any(given.attributes["dtype"] == np.float32 for given in self.inputs.tensors)
+
+    def require_exact(self, step: Any) -> None:
+        """A step whose output jumps must get the model's very numbers, or it may jump elsewhere."""
+        tensors = self.data if isinstance(self.data, list) else [self.data]
+        if self.origin is None and any(each.operator == "Rounded" for each in ancestors(tensors)):
+            raise ValueError(
+                f"to_onnx cannot convert this {type(step).__name__}: its output jumps, and the "
+                "graph would round the steps before it differently. Put it first, or after only "
+                "imputers, encoders, selectors and a StandardScaler of float64 rows."
+            )
 
     def take(self, positions: Sequence[int], names: Sequence[str] | None, width: int) -> "Rows":
         """Some of the ``width`` columns that a step was fitted on, which may have ``names``."""

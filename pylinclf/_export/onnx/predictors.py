@@ -5,25 +5,19 @@ from functools import reduce, singledispatch
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_outlier_detector
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
-from ..._estimator.classifier import LogisticClassifier
-from ..._kernel_methods.base import KernelClassifier
-from ..._kernel_methods.ridge import KernelRidge
-from ..._linear.base import LinearEstimator
-from ..._linear.classifier import LinearClassifier
-from ..._linear.svr import LinearSVR
-from ..._solvers.pairs import pairs_of_classes, reordered_pairs
-from ..._solvers.platt import _LEAST_PAIR_PROBABILITY
-from ..._svm.base import SupportVectorMachine
-from ..._svm.one_class import OneClassSVM
-from ..._svm.pairwise import PairwiseClassifier
-from ...kernels import Linear
-from ..composite import SEARCHES, best_model, require_stock_answers
+from ..._model.access import model_of, public_name
+from ..._model.classes import Classes
+from ..._model.linear import LinearModel
+from ..._model.pairs import pairs_of_classes, reordered_pairs
+from ..._model.svm import LEAST_PAIR_PROBABILITY, SvmModel
+from ..parts import exported_part, library_of
 from .graph import Tensor, constant, side_by_side
 from .inputs import Rows
 from .kernels import kernel_sums, kernel_values, linear_sums
@@ -40,16 +34,14 @@ class Answers:
 
 
 def answers(model: Any, rows: Rows) -> Answers:
-    require_stock_answers(type(model))
-    if isinstance(model, SEARCHES):
-        return answers(best_model(model), rows)
-    return _convert(model, rows)
+    estimator = exported_part(model)
+    return _ours(estimator, rows) if public_name(estimator) else _convert(estimator, rows)
 
 
 @singledispatch
 def _convert(model: Any, rows: Rows) -> Answers:
     raise ValueError(
-        f"to_onnx cannot convert {type(model).__module__.partition('.')[0]}'s "
+        f"to_onnx cannot convert {library_of(type(model))}'s "
         f"{type(model).__name__}. It takes pylinclf's estimators, also in a pipeline, a search, a "
         "threshold, a calibrator, or a one-vs-rest or one-vs-one classifier."
     )
@@ -72,71 +64,53 @@ def _expit(X: Tensor) -> Tensor:
     return constant(1) / (Tensor("Exp", -X) + 1)
 
 
-def _from_scores(model: Any, scores: Tensor) -> Answers:
-    count, order = len(model.classes_), model._tie_order
-    is_binary = count == 2 and not model._label_format
+def _ours(estimator: Any, rows: Rows) -> Answers:
+    model = model_of(estimator)
+    if isinstance(model, SvmModel) and model.classes:
+        return _pairwise(estimator, rows, model, model.classes)
+    if isinstance(model, LinearModel):
+        scores = linear_sums(estimator, rows, model.coef, model.intercepts)
+        if model.classes and np.any(model.classes.labels != estimator.classes_):
+            places = np.searchsorted(model.classes.labels, estimator.classes_)  # assigned unsorted
+            scores = scores.take(places) if len(model.intercepts) > 1 else -scores
+    else:
+        scores = kernel_sums(estimator, rows, model)
+    if model.classes:
+        return _from_scores(model.classes, scores)
+    return Answers(scores, scores > 0 if is_outlier_detector(estimator) else None)
+
+
+def _from_scores(classes: Classes, scores: Tensor) -> Answers:
+    count, order = len(classes.labels), classes.tie_order
+    is_binary = count == 2 and not classes.label_format
     both = scores * [-1, 1] if is_binary else scores
-    if model._label_format and not model._has_one_label:
-        choices = scores > 0
-    elif model._label_format:
+    if classes.has_one_label:
         choices = Tensor("Equal", scores.argmax(), np.arange(count, dtype=np.int64))
+    elif classes.label_format:
+        choices = scores > 0
     elif order is None:
         choices = both.argmax()
     else:
         choices = Tensor("Gather", order.astype(np.int64), both.take(order).argmax())
-    if not isinstance(model, LogisticClassifier):
+    if not classes.is_softmax:
         return Answers(scores, choices)
-    if is_binary or model._label_format:
+    if is_binary or classes.label_format:
         return Answers(scores, choices, _expit(both))
-    if model._is_one_vs_rest:
+    if classes.is_one_vs_rest:
         rest = Tensor("Log", Tensor("Exp", -Tensor("Abs", both)) + 1)
         both = Tensor("Min", both, constant(0)) - rest
     return Answers(scores, choices, Tensor("Softmax", both, axis=1))
 
 
-@_convert.register(LinearClassifier)
-def _linear(model: Any, rows: Rows) -> Answers:
-    record = LinearEstimator._model(model)
-    return _from_scores(model, linear_sums(model, rows, record.coef, record.intercepts))
-
-
-@_convert.register(LinearSVR)
-def _linear_svr(model: Any, rows: Rows) -> Answers:
-    record = model._model()
-    return Answers(linear_sums(model, rows, record.coef, record.intercepts))
-
-
-@_convert.register(KernelRidge)
-def _kernel_ridge(model: Any, rows: Rows) -> Answers:
-    coef = model.dual_coef_.reshape(len(model.dual_coef_), -1)
-    return Answers(kernel_sums(model, rows, model.X_fit_, np.arange(len(coef)), coef))
-
-
-def _support_sums(model: Any, rows: Rows) -> Tensor:
-    return kernel_sums(model, rows, model.support_vectors_, model.support_, model.dual_coef_.T)
-
-
-@_convert.register(KernelClassifier)
-def _kernel_classifier(model: Any, rows: Rows) -> Answers:
-    return _from_scores(model, _support_sums(model, rows))
-
-
-@_convert.register(SupportVectorMachine)
-def _machine(model: Any, rows: Rows) -> Answers:
-    scores = _support_sums(model, rows)
-    return Answers(scores, scores > 0 if isinstance(model, OneClassSVM) else None)
-
-
-def _pair_decisions(model: Any, rows: Rows) -> Tensor:
-    count = len(model.classes_)
-    if count == 2 or (type(model.kernel_) is Linear and model._linear_coef is not None):
-        return _support_sums(model, rows)
-    runs = np.split(np.arange(len(model.support_)), np.cumsum(model.n_support_)[:-1])
-    notable = np.concatenate([run[:4] for run in runs])
-    values = kernel_values(model, rows, model.support_vectors_, model.support_, notable)
-    sums = side_by_side(values.take(run) @ model.dual_coef_[:, run].T for run in runs)
+def _pair_decisions(estimator: Any, rows: Rows, model: SvmModel) -> Tensor:
+    """Each is positive for the pair's first class."""
+    if (count := len(model.sizes)) == 2 or model.linear_coef is not None:
+        return kernel_sums(estimator, rows, model)
+    runs = np.split(np.arange(len(model.support)), np.cumsum(model.sizes)[:-1])
+    values = kernel_values(estimator, rows, model, np.concatenate([run[:4] for run in runs]))
+    sums = side_by_side(values.take(run) @ model.coef[:, run].T for run in runs)
     places = np.argsort(pairs_of_classes(count).ravel()).reshape(-1, 2)
-    return sums.take(places).sum(2, keepdims=False) + constant(model.intercept_)
+    return sums.take(places).sum(2, keepdims=False) + constant(model.intercepts)
 
 
 def _net(by_pair: Tensor, count: int) -> Tensor:
@@ -154,33 +128,31 @@ def _class_scores(first_wins: Tensor, decisions: Tensor, count: int) -> Tensor:
     return _votes(first_wins, count) + sums / ((Tensor("Abs", sums) + 1) * 3)
 
 
-@_convert.register(PairwiseClassifier)
-def _pairwise(model: Any, rows: Rows) -> Answers:
-    if (count := len(model.classes_)) == 1:
-        raise ValueError(f"to_onnx cannot convert a {type(model).__name__} of one class.")
-    decisions = _pair_decisions(model, rows)
-    for_first = decisions * model._sign()
-    by_class = _class_scores(for_first > 0, for_first, count)
-    if model.break_ties and count > 2:
+def _pairwise(estimator: Any, rows: Rows, model: SvmModel, classes: Classes) -> Answers:
+    if (count := len(classes.labels)) == 1:
+        raise ValueError(f"to_onnx cannot convert a {type(estimator).__name__} of one class.")
+    decisions = _pair_decisions(estimator, rows, model)
+    by_class = _class_scores(decisions > 0, decisions, count)
+    if estimator.break_ties and count > 2:
         choices = by_class.argmax()
     else:
-        has_order = model._tie_order is not None and not model.break_ties
-        order = np.array(model._tie_order if has_order else range(count), dtype=np.int64)
+        has_order = classes.tie_order is not None and not estimator.break_ties
+        order = np.array(classes.tie_order if has_order else range(count), dtype=np.int64)
         pairs, signs = reordered_pairs(order)
-        choices = Tensor("Gather", order, _votes(for_first.take(pairs) * signs > 0, count).argmax())
-    scores = decisions if count == 2 or model.decision_function_shape == "ovo" else by_class
-    if not hasattr(model, "predict_proba") or not model.probA_.size:
+        choices = Tensor("Gather", order, _votes(decisions.take(pairs) * signs > 0, count).argmax())
+    by_shape = decisions if estimator.decision_function_shape == "ovo" else by_class
+    scores = -decisions if count == 2 else by_shape
+    if not hasattr(estimator, "predict_proba") or not model.slopes.size:
         return Answers(scores, choices)
-    live = model._live
-    log_odds = -(for_first * model.probA_ + model.probB_)
-    log_odds = log_odds.take(np.flatnonzero(np.isin(np.triu_indices(count, 1), live).all(axis=0)))
+    live, log_odds = np.asarray(model.live), -(decisions * model.slopes + model.offsets)
+    log_odds = log_odds.take(np.flatnonzero(model.are_live().all(axis=0)))
     probabilities = _expit(log_odds * [1, -1]) if len(live) == 2 else _coupled(log_odds, len(live))
     return Answers(scores, choices, probabilities @ np.eye(count)[live])
 
 
 def _coupled(log_odds: Tensor, count: int) -> Tensor:
     """As ``platt.couple``. ONNX has no solver, so this is Gauss-Jordan elimination, unrolled."""
-    least, eye = _LEAST_PAIR_PROBABILITY, np.eye(count)
+    least, eye = LEAST_PAIR_PROBABILITY, np.eye(count)
     wins = Tensor("Min", Tensor("Max", _expit(log_odds), constant(least)), constant(1 - least))
     pairs = np.zeros((count, count), dtype=int)
     pairs[np.triu_indices(count, 1)] = np.arange(count * (count - 1) // 2)

@@ -11,15 +11,20 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    Binarizer,
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    StandardScaler,
+)
 
 from ..._data.labels import is_missing
 from ..._data.points import Array
-from ..._kernel_methods.nystroem import Nystroem
-from ..._kernel_methods.pca import KernelPCA
-from ...kernels import Linear
-from ...preprocessing import TableEncoder
-from ..composite import require_stock_answers, to_sklearn
+from ..._model.access import model_of, public_name
+from ..._model.table import Encoding, TableModel
+from ..parts import exported_part, is_table_encoder
+from ..sklearn.composite import to_sklearn
 from .graph import (
     FLOAT32_ERROR,
     FLOAT64_ERROR,
@@ -30,16 +35,26 @@ from .graph import (
     side_by_side,
 )
 from .inputs import Hint, Rows, rows_at_once
-from .kernels import kernel_values, linear_sums
+from .kernels import kernel_sums
 
 # ONNX has no missing text. onnxruntime passes these words for NaN, None and pandas.NA.
 _GAP_WORDS = ["nan", "None", "<NA>"]
+# skl2onnx rounds thresholds, so it gets only steps that have none: by package, or else by name.
+_CONTINUOUS = (
+    "cluster cross_decomposition decomposition discriminant_analysis feature_extraction "
+    "kernel_approximation random_projection KernelCenterer MaxAbsScaler MinMaxScaler "
+    "NeighborhoodComponentsAnalysis Normalizer PolynomialFeatures PowerTransformer RobustScaler"
+)
 
 
 def transformed(step: Any, rows: Rows) -> Rows:
     if step is None or step == "passthrough":
         return rows
-    require_stock_answers(type(step))
+    step = exported_part(step)
+    if is_table_encoder(step):
+        return _table_encoder(step, rows, model_of(step))
+    if public_name(step):
+        return Rows(rows.inputs, kernel_sums(step, rows, model_of(step)))
     return _convert(step, rows)
 
 
@@ -47,8 +62,13 @@ def transformed(step: Any, rows: Rows) -> Rows:
 def _convert(step: Any, rows: Rows) -> Rows:
     """skl2onnx's graph: in float64 if it has one that runs, and otherwise in float32."""
     X, name = rows.numbers(step), type(step).__name__
-    if hasattr(step, "categories_"):  # skl2onnx would truncate them to integers
-        raise ValueError(f"to_onnx cannot convert {name}. Use make_table_encoder or OneHotEncoder.")
+    kinds = [kind for kind in type(step).__mro__ if kind.__module__.startswith("sklearn.")]
+    words = {word for kind in kinds for word in (kind.__module__.split(".")[1], kind.__name__)}
+    if words.isdisjoint(_CONTINUOUS.split()):
+        raise ValueError(
+            f"to_onnx cannot convert {name}, whose output may have jumps that rounding would move. "
+            "For those it takes make_table_encoder, OneHotEncoder, Binarizer and KBinsDiscretizer."
+        )
     # A step that was fitted on float32 does some of its own sums in it.
     own_types = [value.dtype for value in vars(step).values() if isinstance(value, np.ndarray)]
     for dtype in np.float64, np.float32:
@@ -74,11 +94,7 @@ def _undoing(step: Any, rows: Rows) -> Callable[[Array], Hint]:
     def undo(points: Array) -> Hint:
         try:
             return rows.hint(np.asarray(step.inverse_transform(points)))
-        except (
-            AttributeError,
-            IndexError,
-            ValueError,
-        ):  # it has no inverse, or none for these points
+        except (AttributeError, IndexError, ValueError):  # no inverse, or none for these points
             return []
 
     return undo
@@ -144,22 +160,30 @@ def _column_transformer(step: Any, rows: Rows) -> Rows:
 def _scaler(step: Any, rows: Rows) -> Rows:
     mean, scale = step.mean_ if step.with_mean else 0, step.scale_ if step.with_std else 1
     X = (rows.numbers(step) - mean) / scale
+    X = X.rounded() if rows.has_float32() else X
     return Rows(rows.inputs, X, undo=lambda points: rows.hint(points * scale + mean))
 
 
-@_convert.register(Nystroem)
-def _nystroem(step: Any, rows: Rows) -> Rows:
-    values = kernel_values(step, rows, step.components_, step.component_indices_)
-    return Rows(rows.inputs, values @ step.normalization_.T)
+@_convert.register(Binarizer)
+def _binarizer(step: Any, rows: Rows) -> Rows:
+    rows.require_exact(step)
+    if rows.has_float32() and float(np.float32(step.threshold)) > float(step.threshold):
+        raise ValueError(
+            f"to_onnx cannot convert a Binarizer at {step.threshold} for float32 rows, in which "
+            "that number is above itself. Serve float64, or use a threshold that float32 holds."
+        )
+    return Rows(rows.inputs, (rows.numbers(step) > step.threshold).cast())
 
 
-@_convert.register(KernelPCA)
-def _kernel_pca(step: Any, rows: Rows) -> Rows:
-    if type(step.kernel_) is Linear and step._linear_coef is not None:
-        return Rows(rows.inputs, linear_sums(step, rows, step._linear_coef, step._offsets))
-    projection = step._projection()
-    values = kernel_values(step, rows, step.X_fit_, np.arange(len(projection)))
-    return Rows(rows.inputs, (values - step._means) @ projection)
+@_convert.register(KBinsDiscretizer)
+def _bins(step: Any, rows: Rows) -> Rows:
+    rows.require_exact(step)
+    X, blocks = rows.numbers(step).cast(step.dtype or float).cast(), []
+    for j, edges in enumerate(step.bin_edges_):
+        codes = (X.take([j]) >= np.append(-np.inf, edges[1:-1])).cast().sum() - 1
+        marks = Tensor("Equal", codes, constant(range(len(edges) - 1)))
+        blocks.append(codes if step.encode == "ordinal" else marks.cast())
+    return Rows(rows.inputs, side_by_side(blocks), undo=_undoing(step, rows))
 
 
 def _is_nan(X: Tensor) -> Tensor:
@@ -174,12 +198,6 @@ def _codes(column: Tensor, words: Any) -> Tensor:
     """The position of each text among the words, or -1."""
     keys = {"keys_strings": list(map(str, words)), "values_int64s": list(range(len(words)))}
     return Tensor("LabelEncoder", column, domain="ai.onnx.ml", default_int64=-1, **keys)
-
-
-def _expect_categories(rows: Rows, j: int, categories: Any, has_gaps: bool) -> None:
-    if rows.origin is not None:
-        rows.inputs.expect(rows.origin[j], _is_text(categories), has_gaps)
-        rows.inputs.is_category[rows.origin[j]] = True
 
 
 def _matches(rows: Rows, j: int, categories: Array, name: object) -> Tensor:
@@ -222,10 +240,11 @@ def _imputer(step: Any, rows: Rows) -> Rows:
     fills, gap = step.statistics_, step.missing_values
     if any(map(is_missing, fills)):
         raise ValueError("to_onnx cannot convert a SimpleImputer that drops an empty column.")
+    if not is_missing(gap):
+        rows.require_exact(step)
     filled, gaps = [], []
     for j, fill in enumerate(fills):
-        if rows.origin is not None:
-            rows.inputs.expect(rows.origin[j], isinstance(fill, str), is_missing(gap))
+        rows.expect(j, is_missing(gap), is_text=isinstance(fill, str))
         if rows.dtype(j).kind == "O":
             column, value = rows.column(j), np.array([str(fill)], dtype=object)
             gaps.append(Tensor("Equal", _codes(column, [gap]), np.int64(0)))
@@ -245,9 +264,10 @@ def _imputer(step: Any, rows: Rows) -> Rows:
 def _one_hot(step: Any, rows: Rows) -> Rows:
     if any(own is not None for own in getattr(step, "infrequent_categories_", [])):
         raise ValueError("to_onnx cannot convert a OneHotEncoder with infrequent categories.")
+    rows.require_exact(step)
     blocks = []
     for j, categories in enumerate(step.categories_):
-        _expect_categories(rows, j, categories, any(map(is_missing, categories)))
+        rows.expect(j, any(map(is_missing, categories)), _is_text(categories), is_category=True)
         name = getattr(step, "feature_names_in_", range(j + 1))[j]
         marks = _matches(rows, j, categories, name).cast()
         if step.handle_unknown == "error":  # an index out of range is how a graph raises
@@ -258,29 +278,28 @@ def _one_hot(step: Any, rows: Rows) -> Rows:
     return Rows(rows.inputs, side_by_side(blocks), undo=_undoing(step, rows))
 
 
-@_convert.register(TableEncoder)
-def _table_encoder(step: Any, rows: Rows) -> Rows:
-    widths = step._widths()
+def _table_encoder(step: Any, rows: Rows, model: TableModel) -> Rows:
+    widths = [own.width for own in model.columns]
     used = np.flatnonzero(widths).tolist()
     rows = rows.take(used, step.columns_, len(widths))
+    if any(own.categories is not None for own in model.columns):
+        rows.require_exact(step)
     blocks, values = [], []
-    for place, j in enumerate(used):
-        name, categories, kept = step.columns_[j], step.categories_[j], step._kept_categories(j)
-        has_gaps, column = bool(step.marks_missing_[j]), rows.column(place)
-        if categories is None:
-            if rows.origin is not None:
-                rows.inputs.expect(rows.origin[place], False, has_gaps)
-            scaled = (column.cast() - step.mean_[j]) / step.scale_[j]
+    for place, own in enumerate(model.columns[j] for j in used):
+        name, has_gaps, column = own.name, own.marks_missing, rows.column(place)
+        if own.categories is None:
+            rows.expect(place, has_gaps)
+            scaled = (column.cast() - own.mean) / own.scale
             blocks.append(Tensor("Where", _is_nan(scaled), constant(0), scaled))
-            values.append([*(step.mean_[j] + step.scale_[j] * np.linspace(-2, 2, 7)), np.nan])
+            values.append([*(own.mean + own.scale * np.linspace(-2, 2, 7)), np.nan])
         else:
-            _expect_categories(rows, place, categories, has_gaps)
-            blocks += [_matches(rows, place, kept, name).cast()] if len(kept) else []
-            values.append(_with_strangers(categories))
+            rows.expect(place, has_gaps, _is_text(own.categories), is_category=True)
+            blocks += [_matches(rows, place, own.kept, name).cast()] if len(own.kept) else []
+            values.append(_with_strangers(own.categories))
         if has_gaps and rows.dtype(place).kind != "O":
             blocks.append(_is_nan(column.cast()).cast())
         elif has_gaps:
-            if clashes := set(_GAP_WORDS).intersection(categories):
+            if clashes := set(_GAP_WORDS).intersection(values[-1]):
                 raise ValueError(
                     f"Column {name!r} has missing values and the category {min(clashes)!r}, which "
                     "ONNX cannot tell apart. Rename the category, and refit."
@@ -290,17 +309,17 @@ def _table_encoder(step: Any, rows: Rows) -> Rows:
 
     def undo(points: Array) -> Hint:
         parts = np.hsplit(points, np.cumsum(widths)[:-1])
-        return rows.hint(np.column_stack([_decoded(step, j, parts[j]) for j in used]))
+        return rows.hint(np.column_stack([_decoded(model.columns[j], parts[j]) for j in used]))
 
     return Rows(rows.inputs, side_by_side(blocks), undo=undo)
 
 
-def _decoded(encoder: Any, j: int, features: Array) -> Array:
+def _decoded(column: Encoding, features: Array) -> Array:
     """The values of a column whose features are nearest to these."""
-    if (kept := encoder._kept_categories(j)) is None:
-        return np.array(features[:, 0] * encoder.scale_[j] + encoder.mean_[j], dtype=object)
-    values = [*kept.tolist(), *[np.nan] * int(encoder.marks_missing_[j])]
-    if (dropped := encoder._dropped_code(j)) is not None:
-        values.append(encoder.categories_[j].item(dropped))
+    if column.categories is None:
+        return np.array(features[:, 0] * column.scale + column.mean, dtype=object)
+    values = [*column.kept.tolist(), *[np.nan] * column.marks_missing]
+    if column.dropped is not None:
+        values.append(column.categories.item(column.dropped))
         features = np.column_stack([features, 1 - features.sum(axis=1)])
     return np.asarray(np.array(values, dtype=object)[features.argmax(axis=1)])

@@ -6,33 +6,21 @@ them all, so the model is copied through it, and our objects are swapped on the 
 
 import io
 import pickle
-from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NoReturn
 
 from sklearn import clone
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils.validation import check_is_fitted
 
-from .._api.saving import Saved
-from .._estimator.export import stock
-from .._linear.base import LinearEstimator
-from .._linear.export import linear_with_parameters
-from .._search.base import SearchEstimator
-from .._svm.base import SupportVectorMachine
-from .._svm.export import svm_with_parameters
-from ..preprocessing import TableEncoder
+from ..._api.saving import Saved
+from ..._model.access import public_name
+from ..parts import exported_part, is_search, is_table_encoder, library_of
+from .counterpart import COUNTERPARTS, stock
 from .encoder import encoder_to_sklearn
-from .kernel_methods import CONVERTERS
-
-SEARCHES = (BaseSearchCV, SearchEstimator)
-_ANSWERS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
-_UNFITTED_CONVERTERS: dict[type, Callable[[Any], Any]] = {
-    LinearEstimator: linear_with_parameters,
-    SupportVectorMachine: svm_with_parameters,
-}
+from .kernel_methods import kernel_method_to_sklearn
+from .linear import linear_with_parameters
+from .svm import svm_with_parameters
 
 
 def to_sklearn(model: Any) -> Any:
@@ -87,7 +75,7 @@ class _Splitter(pickle.Pickler):
         self.parts: dict[int, Any] = {}
 
     def persistent_id(self, value: Any) -> int | None:
-        if not isinstance(value, (Saved, BaseSearchCV, FunctionType, type)):
+        if not (isinstance(value, (Saved, FunctionType, type)) or is_search(value)):
             return None
         self.parts[id(value)] = value
         return id(value)
@@ -104,7 +92,7 @@ class _Joiner(pickle.Unpickler):
 
 def _is_template(part: Any) -> bool:
     """A meta-estimator keeps the unfitted estimator that its fitted ones were cloned from."""
-    if isinstance(part, BaseSearchCV):
+    if is_search(part) and not isinstance(part, Saved):
         return not hasattr(part, "cv_results_")
     return isinstance(part, BaseEstimator) and not part.__sklearn_is_fitted__()
 
@@ -117,9 +105,9 @@ def _converted(parts: dict[int, Any]) -> dict[int, Any]:
 
 def _unfitted(template: Any, pairs: list[tuple[Any, Any]]) -> Any:
     """A template's counterpart. ``pairs`` holds each fitted part with its export."""
-    for kind, convert in _UNFITTED_CONVERTERS.items():
-        if isinstance(template, kind):
-            return convert(template)
+    if hasattr(template, "to_sklearn") and not is_search(template):
+        has_kernel = hasattr(template, "kernel")
+        return (svm_with_parameters if has_kernel else linear_with_parameters)(template)
     # What a search or a transformer becomes depends on the data.
     clones = [pair for pair in pairs if type(pair[0]) is type(template)]
     if not clones:
@@ -132,44 +120,18 @@ def _unfitted(template: Any, pairs: list[tuple[Any, Any]]) -> Any:
 
 def _counterpart(part: Any) -> Any:
     if isinstance(part, (FunctionType, type)):
-        if _library(part) != "pylinclf":
+        if library_of(part) != "pylinclf":
             return part
         return stock("metrics", part.__name__) or _refuse(part.__name__)
-    require_stock_answers(type(part))
-    if isinstance(part, SEARCHES):
-        return to_sklearn(best_model(part))
+    if (best := exported_part(part)) is not part:
+        return to_sklearn(best)
     if hasattr(part, "to_sklearn"):
         return part.to_sklearn()
-    if isinstance(part, TableEncoder):
+    if is_table_encoder(part):
         return encoder_to_sklearn(part)
-    for kind, convert in CONVERTERS.items():
-        if isinstance(part, kind):
-            return convert(part)
+    if public_name(part) in COUNTERPARTS:
+        return kernel_method_to_sklearn(part)
     _refuse(type(part).__name__)
-
-
-def best_model(search: Any) -> Any:
-    if "best_estimator_" not in vars(search):
-        raise NotFittedError(
-            f"This {type(search).__name__} was fitted with refit=False, so it has no best model to "
-            "export."
-        )
-    return search.best_estimator_
-
-
-def _library(definition: Any) -> str:
-    return str(definition.__module__).partition(".")[0]
-
-
-def require_stock_answers(kind: type) -> None:
-    """An export would lose a subclass's own methods, unless the subclass exports itself."""
-    added = [base for base in kind.__mro__ if _library(base) not in ("pylinclf", "sklearn")]
-    names = {name for base in added for name in vars(base)}
-    if "to_sklearn" not in names and (overridden := names.intersection(_ANSWERS)):
-        raise ValueError(
-            f"{kind.__name__} has a {min(overridden)} of its own, which an export would lose. "
-            "Save the model with pickle."
-        )
 
 
 def _refuse(name: str) -> NoReturn:

@@ -5,41 +5,33 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
-from .._estimator.export import counterpart, public_name, stock
-from .._model.classes import Classes
-from .._model.linear import LinearModel
+from ..._model.access import model_of, objective_of
+from ..._model.classes import Classes
+from ..._model.linear import LinearModel
+from .counterpart import counterpart, stock
 
-# The parameters that mean the same in both libraries, in every release.
-_COMMON = "fit_intercept random_state"
-_SHARED = {
-    "LinearSVC": "C intercept_scaling loss penalty verbose",
-    "LinearSVR": "C epsilon intercept_scaling loss verbose",
-    "LogisticRegression": "verbose warm_start",
-    "Perceptron": "eta0 n_iter_no_change shuffle tol verbose warm_start",
-    "RidgeClassifier": "alpha copy_X",
-}
 # Our fits have no limit. At scikit-learn's default limits, a refit often stops short and warns.
 _AMPLE_ITERATIONS = 100_000
 
 
-def linear_with_parameters(model: Any) -> Any:
-    name = public_name(model)
-    kind = stock("svm" if name.startswith("Linear") else "linear_model", name)
-    shared = f"{_COMMON} {_SHARED[name]} {'class_weight' * is_classifier(model)}"
-    other = counterpart(model, kind, shared, "t_")
+def linear_with_parameters(estimator: Any) -> Any:
+    """The estimator need not be fitted."""
+    name = type(other := counterpart(estimator)).__name__
     if name.startswith("Linear"):
         other.max_iter = _AMPLE_ITERATIONS
     elif name == "LogisticRegression":
-        other.set_params(max_iter=_AMPLE_ITERATIONS, **_logistic_penalty(model, other.get_params()))
-    elif name == "Perceptron" and (model.max_iter or 0) > 0:
-        other.max_iter = int(model.max_iter)
+        penalty = _logistic_penalty(estimator, other.get_params())
+        other.set_params(max_iter=_AMPLE_ITERATIONS, **penalty)
+    elif name == "Perceptron" and (estimator.max_iter or 0) > 0:
+        other.max_iter = int(estimator.max_iter)
     return other
 
 
-def linear_to_sklearn(estimator: Any, model: LinearModel) -> Any:
-    name, other = public_name(estimator), linear_with_parameters(estimator)
+def linear_to_sklearn(estimator: Any) -> Any:
+    model, other = model_of(estimator), linear_with_parameters(estimator)
+    name = type(other).__name__
     other.intercept_, other.n_features_in_ = model.intercepts.copy(), model.features
     if (classes := model.classes) is None:
         other.coef_ = model.dense_coef()[0]
@@ -85,13 +77,13 @@ def _one_for_each_label(whole: Any, model: LinearModel, classes: Classes) -> Any
     return wrapper
 
 
-def _logistic_penalty(model: Any, defaults: dict[str, Any]) -> dict[str, Any]:
+def _logistic_penalty(estimator: Any, defaults: dict[str, Any]) -> dict[str, Any]:
     """The penalty, spelled as the installed scikit-learn wants it."""
-    objective = model._objective()
+    objective = objective_of(estimator)
     C, l1_ratio = objective.C if objective.is_penalised else np.inf, float(objective.l1)
     if "alpha" in defaults:  # 1.10 and later, which also choose the solver
-        is_given = objective.is_penalised and model.alpha != 1
-        return {"alpha": float(model.alpha) if is_given else 1 / C, "l1_ratio": l1_ratio}
+        is_given = objective.is_penalised and estimator.alpha != 1
+        return {"alpha": float(estimator.alpha) if is_given else 1 / C, "l1_ratio": l1_ratio}
     solver = "saga" if l1_ratio else "lbfgs"
     if defaults["penalty"] == "deprecated":  # 1.8 and 1.9
         return {"C": C, "l1_ratio": l1_ratio, "solver": solver}

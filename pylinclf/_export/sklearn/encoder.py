@@ -11,12 +11,12 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import TransformerMixin
 from sklearn.pipeline import make_pipeline
 
-from .._data.points import Array
-from .._estimator.export import stock
-from ..preprocessing import TableEncoder
+from ..._data.points import Array
+from ..._model.access import model_of
+from ..._model.table import Encoding, TableModel
+from .counterpart import stock, with_output_of
 
 # Stands for a missing number on its way to the marker. It is exact in float32 and in int64.
 _GAP = -(2.0**62)
@@ -25,21 +25,20 @@ _GAP = -(2.0**62)
 Part = tuple[Any, list[int]]
 
 
-def encoder_to_sklearn(encoder: TableEncoder) -> Any:
-    _require_exportable(encoder)
-    is_sparse = encoder.sparse_output_ and not encoder._outputs_frame()
-    parts = list(_parts(encoder, is_sparse))
-    labels = encoder.columns_ if hasattr(encoder, "feature_names_in_") else None
+def encoder_to_sklearn(encoder: Any) -> Any:
+    model, has_names = model_of(encoder), hasattr(encoder, "feature_names_in_")
+    _require_exportable(model, has_names)
+    parts = list(_parts(model, encoder.get_feature_names_out()))
     whole = stock("compose", "ColumnTransformer")(
         [
-            (f"part{number}", part, [labels[j] for j in columns] if labels else columns)
+            (f"part{number}", part, [model.columns[j].name if has_names else j for j in columns])
             for number, (part, columns) in enumerate(parts)
         ],
-        sparse_threshold=float(is_sparse),
+        sparse_threshold=float(model.is_sparse),
         verbose_feature_names_out=False,
     )
     # A fit on one made-up row sets scikit-learn's private state. The scales are then replaced.
-    whole.fit(_example_row(encoder))
+    whole.fit(_example_row(model, has_names))
     whole.sparse_output_ = False
     for (_, fitted, _), (_, columns) in zip(whole.transformers_, parts, strict=False):
         last = fitted[-1] if hasattr(fitted, "steps") else fitted
@@ -47,41 +46,41 @@ def encoder_to_sklearn(encoder: TableEncoder) -> Any:
             # The fit gave them the type of the made-up row, which would show in their names.
             last.categories_ = [own.copy() for own in last.categories]
             _count_nat_as_missing(getattr(fitted, "named_steps", {}).get("ordinalencoder"))
-            whole.sparse_output_ = is_sparse  # it can stack only if some part is sparse
+            whole.sparse_output_ = model.is_sparse  # it can stack only if some part is sparse
             continue
-        for scaler, (mean, scale) in zip(fitted[:-1], _scalings(encoder, columns), strict=True):
+        for scaler, (mean, scale) in zip(fitted[:-1], _scalings(model, columns), strict=True):
             scaler.mean_, scaler.scale_ = mean, scale
             with np.errstate(over="ignore"):
                 scaler.var_ = scale**2
-    # Only the whole makes a frame. Its parts would number unnamed columns from 0 again.
-    TransformerMixin.set_output(whole, **getattr(encoder, "_sklearn_output_config", {}))
-    return whole
+    return with_output_of(encoder, whole)
 
 
-def _require_exportable(encoder: TableEncoder) -> None:
-    by_position = [f"x{j}" for j in range(encoder.n_features_in_)]
-    if not hasattr(encoder, "feature_names_in_") and encoder.columns_ != by_position:
+def _require_exportable(model: TableModel, has_names: bool) -> None:
+    if not has_names and any(own.name != f"x{j}" for j, own in enumerate(model.columns)):
         raise ValueError(
             "scikit-learn finds columns by name only if all the names are text. Set "
             "table.columns = table.columns.astype(str), and refit."
         )
-    if encoder._spelled_columns:
+    if model.spelled:
         raise ValueError(
-            f"The categories of column {encoder._spelled_columns[0]!r} are neither text nor "
+            f"The categories of column {model.spelled[0]!r} are neither text nor "
             "numbers, so scikit-learn could not match them. Convert the column to text, and refit."
         )
-    for j in np.flatnonzero(encoder.marks_missing_):
-        if _float64_would_round(encoder.categories_[j]):
+    for own in model.columns:
+        if own.marks_missing and _float64_would_round(own.categories):
             raise ValueError(
-                f"Column {encoder.columns_[j]!r} has missing values, so scikit-learn would round "
+                f"Column {own.name!r} has missing values, so scikit-learn would round "
                 "its categories to float64. Convert the column to text, and refit."
             )
-    has_text = any(own is not None and own.dtype == object for own in encoder.categories_)
-    if encoder._spelled_columns is None and has_text:
+    if model.spelled is None and "O" in map(_kind, model.columns):
         raise ValueError(
             "This encoder is from an earlier release, which did not record whether its categories "
             "were truly text, so scikit-learn might not match them. Refit it, or use to_onnx."
         )
+
+
+def _kind(column: Encoding) -> str:
+    return "numbers" if column.categories is None else column.categories.dtype.kind
 
 
 def _float64_would_round(categories: Array | None) -> bool:
@@ -90,13 +89,15 @@ def _float64_would_round(categories: Array | None) -> bool:
     return any(float(value) != value for value in categories.tolist())
 
 
-def _scalings(encoder: TableEncoder, columns: list[int]) -> list[tuple[Array, Array]]:
+def _scalings(model: TableModel, columns: list[int]) -> list[tuple[Array, Array]]:
     """The mean and scale of each scaler in turn.
 
     scikit-learn rounds a mean to float32 for float32 columns. Where that would show, a first scaler
     subtracts the rounded mean, which is exact, and a second one the rest.
     """
-    mean, scale = encoder.mean_[columns], encoder.scale_[columns]
+    mean, scale = np.array(
+        [(model.columns[j].mean, model.columns[j].scale) for j in columns]
+    ).T.copy()
     largest = np.finfo(np.float32).max
     rounded = np.where(np.abs(mean) < largest, mean, 0).astype(np.float32).astype(float)
     if np.all(np.abs(mean - rounded) <= 1e-6 * scale):
@@ -104,28 +105,26 @@ def _scalings(encoder: TableEncoder, columns: list[int]) -> list[tuple[Array, Ar
     return [(rounded, np.ones(len(columns))), (mean - rounded, scale)]
 
 
-def _parts(encoder: TableEncoder, is_sparse: bool) -> Iterator[Part]:
+def _parts(model: TableModel, names: Array) -> Iterator[Part]:
     """Neighbouring columns of one type share a transformer, since each costs time in every call."""
-    marker_names = encoder.get_feature_names_out()[np.cumsum(encoder._widths()) - 1]
-    kept: list[Any] = list(map(encoder._kept_categories, range(encoder.n_features_in_)))
-
-    def kind(j: int) -> tuple[str, int]:
-        categories = encoder.categories_[j]
-        markers_before = int(encoder.marks_missing_[:j].sum())
-        return "numbers" if categories is None else categories.dtype.kind, markers_before
-
-    for (dtype, _), run in itertools.groupby(np.flatnonzero(encoder._widths()).tolist(), kind):
+    widths, kept = [own.width for own in model.columns], [own.kept for own in model.columns]
+    marker_names, is_sparse = names[np.cumsum(widths) - 1], model.is_sparse
+    markers_before = np.cumsum([0, *(own.marks_missing for own in model.columns)])
+    runs = itertools.groupby(
+        np.flatnonzero(widths).tolist(), lambda j: (_kind(model.columns[j]), markers_before[j])
+    )
+    for (dtype, _), run in runs:
         columns = list(run)
         if dtype == "numbers":
-            scalers = [_step("StandardScaler") for _ in _scalings(encoder, columns)]
+            scalers = [_step("StandardScaler") for _ in _scalings(model, columns)]
             yield make_pipeline(*scalers, _filling_in(0.0)), columns
         elif used := [j for j in columns if len(kept[j])]:
             one_hot = _one_hot([kept[j] for j in used], is_sparse)
             is_as_given = dtype == "O" or any(_float64_would_round(kept[j]) for j in used)
             yield one_hot if is_as_given else make_pipeline(_to_numbers(), one_hot), used
-        if encoder.marks_missing_[last := columns[-1]]:
+        if model.columns[last := columns[-1]].marks_missing:
             finders = (
-                _text_gap_finders(encoder) if dtype == "O" else [_to_numbers(), _filling_in(_GAP)]
+                _text_gap_finders(model) if dtype == "O" else [_to_numbers(), _filling_in(_GAP)]
             )
             marker = _one_hot([np.array([1.0 if dtype == "O" else _GAP])], is_sparse)
             # The name is given by a method of str, which unpickles anywhere.
@@ -155,10 +154,10 @@ def _to_numbers() -> Any:
     return _step("StandardScaler", with_mean=False, with_std=False)
 
 
-def _text_gap_finders(encoder: TableEncoder) -> list[Any]:
+def _text_gap_finders(model: TableModel) -> list[Any]:
     """Steps that give 1 for each spelling of a missing value, and 0 for anything else."""
     # pandas.NA makes the pickle need pandas, so it is left out for users of other tables.
-    pandas = nw.dependencies.get_pandas() if encoder._expects_pandas else None
+    pandas = nw.dependencies.get_pandas() if model.expects_pandas else None
     gaps = np.array([None, *([pandas.NA] if pandas else []), np.nan], dtype=object)
     codes = _step(
         "OrdinalEncoder",
@@ -178,10 +177,11 @@ def _count_nat_as_missing(codes: Any) -> None:
             codes.categories_ = [np.array([pandas.NaT, *gaps], dtype=object)]
 
 
-def _example_row(encoder: TableEncoder) -> Any:
-    values = [0.0 if own is None or not len(own) else own.item(0) for own in encoder.categories_]
-    if not hasattr(encoder, "feature_names_in_"):
+def _example_row(model: TableModel, has_names: bool) -> Any:
+    categories = [own.categories for own in model.columns]
+    values = [0.0 if own is None or not len(own) else own.item(0) for own in categories]
+    if not has_names:
         return np.array([values], dtype=object)
     library = next(filter(importlib.util.find_spec, ("pandas", "polars", "pyarrow")), "pandas")
-    columns = {name: [value] for name, value in zip(encoder.columns_, values, strict=True)}
+    columns = {own.name: [value] for own, value in zip(model.columns, values, strict=True)}
     return nw.from_dict(columns, backend=importlib.import_module(library)).to_native()

@@ -10,9 +10,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.arrow import decoded
-from .._data.labels import is_missing, is_number_type, unboxed
-from .._data.points import column_names, is_dask
+from .arrow import decoded
+from .labels import is_missing, is_number_type, unboxed
+from .points import column_names, is_dask
 
 
 @dataclass(frozen=True)

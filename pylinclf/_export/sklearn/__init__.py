@@ -1,0 +1,1 @@
+"""Our fitted models as scikit-learn's own, for tools and servers that know only those."""
