@@ -16,7 +16,7 @@ from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches, require_memory
 from .._runtime.run import execution
 from .._runtime.warning import warn
-from .._solvers.householder import eigenpairs
+from .._solvers.lapack import eigenpairs
 from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
 from .._solvers.steps import Steps
 from ..kernels._training import FittedKernel

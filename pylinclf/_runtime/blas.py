@@ -10,7 +10,7 @@ import threadpoolctl
 
 
 @functools.cache
-def blas_libraries() -> Any:
+def _libraries() -> Any:
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
@@ -21,11 +21,19 @@ _limits: list[Any] = []  # one for each fit under way. The first knows the count
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread. The limit is process-wide, so the last fit to end lifts it."""
-    blas = blas_libraries()
     with _lock:
-        _limits.append(blas.limit(limits=1))
+        _limits.append(_libraries().limit(limits=1))
     try:
         yield
     finally:
         with _lock:
             _limits.pop().restore_original_limits()
+
+
+def as_on_the_fits_thread() -> Any:
+    """A context for a thread that helps a fit, since some BLAS have a limit for each thread.
+
+    It leaves process-wide limits alone, so it may outlast the fit.
+    """
+    unheld = [each["filepath"] for each in _libraries().info() if each["num_threads"] != 1]
+    return _libraries().select(filepath=unheld if _limits else []).limit(limits=1)

@@ -57,7 +57,7 @@ def score_left_out_rows(
     def solver_for(signs: Array, weights: Array) -> LeaveOneOut:
         has_intercept = bool(model.fit_intercept)
         problem = LeastSquares(
-            rows.points, rows.centre, signs, weights, 0, has_intercept, run.untimed
+            rows.points, rows.centre, signs, weights, 0, has_intercept, Steps.of(run).untimed
         )
         return LeaveOneOut.of(problem, np.array(alphas), Steps.of(run))
 

@@ -4,7 +4,7 @@
 
 The solution is the leading eigenvectors of H K H. A few come from the Lanczos method if K is stored
 (lanczos.py) or else a block Krylov method (krylov.py), and many from Householder
-tridiagonalisation (householder.py).
+tridiagonalisation (lapack.py).
 """
 
 from collections.abc import Callable
@@ -20,10 +20,10 @@ from .._model.report import Report
 from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
-from .householder import eigenpairs
 from .krylov import basis_size, largest_eigenpairs, residual_scales, starting_block
 from .lanczos import lanczos_eigenpairs
 from .landmarks import quick_landmarks
+from .lapack import eigenpairs
 from .spectrum import fits_in_cache, require_no_overflow, stored_matrix
 from .steps import Steps
 

@@ -29,13 +29,12 @@ from .._model.report import HISTORY_LENGTH, Report
 from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
-from .cholesky import Cholesky
-from .householder import eigenpairs
 from .landmarks import affordable_landmarks, choose_landmarks, pilot_count, quick_landmarks
+from .lapack import cholesky, cholesky_solve, eigenpairs, upper_product
 from .least_squares import LARGEST_CAREFUL_SIDE, LeastSquares
 from .nystroem_inverse import nystroem_inverse
 from .solution import KernelSolution
-from .spectrum import fits_in_cache, require_no_overflow, stored_matrix
+from .spectrum import NEGLIGIBLE, fits_in_cache, require_no_overflow, stored_matrix
 from .steps import Steps
 
 Operator = Callable[[Array], Array]
@@ -112,8 +111,8 @@ def _solve_by_features(
     X X' would be larger than X, and would round away a small column beside a large one.
     """
     require_moderate(gram.points.magnitude)
-    work = run.abandonable
-    problem = LeastSquares(gram.centred, NO_CENTRE, targets, weights, alpha, has_intercept, work)
+    steps, work = Steps.of(run), run.abandonable
+    problem = LeastSquares(gram.centred, NO_CENTRE, targets, weights, alpha, has_intercept, steps)
     table = problem.solve_tall()
     w, errors = table[:, :-1].copy(), problem.errors(table)
     # A feasible dual point needs errors that sum to zero, so shift the intercepts until they do.
@@ -170,7 +169,7 @@ class KernelRidgeSystem:
         self.weights, self.roots = weights, np.sqrt(weights)[:, None]
         self.ones = self.roots / np.linalg.norm(self.roots)  # S 1, of length one
         self.product = _core.RepeatedProduct(gram.expression, 0, 0)
-        self.factored: Cholesky | None = None
+        self.stored: Operator | None = None  # the product with the system's matrix
         self.is_definite = alpha > 0 and gram.seems_mercer
 
     def _prepare(self) -> None:
@@ -329,8 +328,8 @@ class KernelRidgeSystem:
     def _multiply(
         self, u: Array, by_kernel: Callable[[Array, _core.Execution], Array], steps: Steps
     ) -> Array:
-        if self.factored is not None:
-            return self.factored.multiply(u, steps)
+        if self.stored is not None:
+            return self.stored(u)
         sums = by_kernel(self.roots * u, steps.execution())
         return np.asarray(self.roots * sums + self.alpha * u)
 
@@ -348,15 +347,26 @@ class KernelRidgeSystem:
         return matrix
 
     def _cholesky(self) -> Operator | None:
-        cholesky = Cholesky(self._matrix(), self.steps)
-        if not cholesky.factor():
+        # L takes the lower triangle, the system keeps the upper, and they share the diagonal.
+        matrix = self._matrix().T
+        diagonal = matrix.diagonal().copy()
+        if not cholesky(matrix, self.steps):
             return None
-        shares = cholesky.pivots / np.maximum(cholesky.matrix.diagonal(), 1e-300)
-        if self.alpha == 0 and shares.min() < 1e-12:
+        roots = matrix.diagonal().copy()
+        if self.alpha == 0 and np.any(roots**2 < NEGLIGIBLE * diagonal):
             return None
-        self._look_for_small_values(cholesky.pivots)
-        self.factored = cholesky
-        return cholesky.solve
+        self._look_for_small_values(roots**2)
+
+        def solve(sides: Array) -> Array:
+            np.fill_diagonal(matrix, roots)
+            return cholesky_solve(matrix, sides, self.steps)
+
+        def multiply(u: Array) -> Array:
+            np.fill_diagonal(matrix, diagonal)
+            return upper_product(matrix, u, self.steps.untimed)
+
+        self.stored = multiply
+        return solve
 
     def _landmark_inverse(self) -> Operator | None:
         """The Nystroem preconditioner. None if K is indefinite."""

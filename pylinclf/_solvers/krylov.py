@@ -14,7 +14,7 @@ import numpy as np
 from .._data.points import Array
 from .._model.report import HISTORY_LENGTH, Report
 from .._runtime.run import OutOfTimeError, Run
-from .householder import eigenpairs
+from .lapack import eigenpairs
 from .spectrum import require_no_overflow
 from .steps import Steps
 

@@ -9,7 +9,7 @@ target.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.linalg
@@ -19,10 +19,17 @@ from .._data.centring import centred_copy
 from .._data.points import Array, Points
 from .._model.report import Report
 from .._runtime.memory import batches, require_memory
+from .lapack import cholesky, cholesky_solve
+from .steps import Steps
 
 LARGEST_CAREFUL_SIDE = 1400  # QR and SVD hold several matrices
 # Normal equations that are better conditioned than this keep half the digits.
 _LEAST_RECIPROCAL_CONDITION = 1e-8
+_SVD_COST = 10  # products of the same size
+
+
+def _triangle_of(rows: Array) -> Array:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 class LeastSquares:
@@ -36,11 +43,11 @@ class LeastSquares:
         weights: Array,
         alpha: float,
         has_intercept: bool,
-        work: _core.Execution,
+        steps: Steps,
     ) -> None:
         self.points, self.centre, self.alpha = points, centre, alpha
         self.targets, self.weights = targets, weights
-        self.has_intercept, self.work = has_intercept, work
+        self.has_intercept, self.steps, self.work = has_intercept, steps, steps.work
         self.design = _core.Design(points.matrix, centre)
         self._kept: dict[str, Array] | None = None  # the products that a path shares
 
@@ -55,7 +62,7 @@ class LeastSquares:
                 self.weights,
                 alpha,
                 self.has_intercept,
-                self.work,
+                self.steps,
             )
             problem._kept = kept
             yield problem
@@ -186,10 +193,9 @@ class LeastSquares:
         size = self.points.features + self.has_intercept
         gram = self.normal_matrix[:size, :size]
         scale = 1 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-        gram = gram * scale
-        gram *= scale[:, None]
-        factor, failure = scipy.linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
-        if failure or not np.isfinite(scale).all():
+        factor = np.multiply(gram.T, scale[:, None], order="F")
+        factor *= scale
+        if not (np.isfinite(scale).all() and cholesky(factor, self.steps)):
             return np.empty(0), scale, -1
         return factor, scale, scipy.linalg.lapack.dpocon(factor, 1, uplo="L")[0]
 
@@ -204,7 +210,7 @@ class LeastSquares:
         factor, scale, reciprocal_condition = self._feature_factor
         if reciprocal_condition < least_reciprocal_condition:
             return None
-        solution = scipy.linalg.cho_solve((factor, True), (sides[:, : len(scale)] * scale).T)
+        solution = cholesky_solve(factor, (sides[:, : len(scale)] * scale).T, self.steps)
         table = np.zeros_like(sides)
         table[:, : len(scale)] = solution.T * scale
         return table
@@ -225,8 +231,8 @@ class LeastSquares:
         gram *= roots
         gram *= roots.T
         gram[np.diag_indices(len(gram))] += self.alpha
-        factor, failure = scipy.linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
-        return None if failure else np.asarray(factor)
+        factor = np.asfortranarray(gram.T)
+        return factor if cholesky(factor, self.steps) else None
 
     def _by_rows(self) -> Array | None:
         """w = X' a, where (X X' + alpha / weights) a + b = y, and sum(a) = 0 with an intercept."""
@@ -234,7 +240,7 @@ class LeastSquares:
             return None
         roots = np.sqrt(self.weights)[:, None]
         sides = np.column_stack([roots * self.targets, roots])
-        solution = roots * scipy.linalg.cho_solve((self._row_factor, True), sides)
+        solution = roots * cholesky_solve(self._row_factor, sides, self.steps)
         dual, of_ones = solution[:, :-1], solution[:, -1:]
         if self.has_intercept:
             dual = dual - of_ones * dual.sum(axis=0) / of_ones.sum()
@@ -276,7 +282,8 @@ class LeastSquares:
             X = self._weighted_rows(slice(None), mean)
             sizes = self._column_sizes(X, mean) if evens_columns else 1
             X /= sizes
-            coef = scipy.linalg.lstsq(X, y, self._rank_cutoff(), overwrite_a=True)[0]
+            shortest = partial(np.linalg.lstsq, X, y, self._rank_cutoff())
+            coef = self.steps.whole(shortest, _SVD_COST * rows**2 * features)[0]
             return self.with_intercepts(coef.T / sizes)
 
         # One huge column can make all the others look like its rounding errors.
@@ -302,10 +309,12 @@ class LeastSquares:
         for rows in batches(len(self.points), triangle.shape[1]):
             y = np.sqrt(self.weights[rows, None]) * (self.targets[rows] - target_mean)
             block = np.hstack([self._weighted_rows(rows, mean), y])
-            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
+            block = np.vstack([triangle, block])
+            triangle = self.steps.whole(partial(_triangle_of, block), block.size * features)
         X, y = triangle[:, :features], triangle[:, features:]
         sizes = self._column_sizes(X, mean)
-        left, values, right = np.linalg.svd(X / sizes, full_matrices=False)
+        svd = partial(np.linalg.svd, X / sizes, full_matrices=False)
+        left, values, right = self.steps.whole(svd, _SVD_COST * features**3)
         kept = values > self._rank_cutoff()
         coef = (y.T @ left[:, kept] / values[kept]) @ right[kept] / sizes
         null_space = np.linalg.qr((right[~kept] / sizes).T)[0]

@@ -8,13 +8,13 @@ leverage h_i is the derivative of its fitted value by its own target. The interc
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import lapack, solve_banded
+from scipy.linalg import solve_banded
 
 from .. import _core
 from .._data.points import Array
 from .._runtime.memory import batches, require_memory
 from .graded_qr import GradedQr
-from .householder import eigenpairs, tridiagonal_form
+from .lapack import Tridiagonal, cholesky, eigenpairs, invert_triangle
 from .least_squares import LeastSquares
 from .steps import Steps
 
@@ -82,15 +82,15 @@ class _ByFeatures(LeaveOneOut):
         self._middle = np.sqrt(alphas.min()) * np.sqrt(alphas.max())
         gram = moments[:-1, :-1] - np.outer(moments[-1, :-1], self._mean)
         gram[np.diag_indices(len(gram))] += self._middle
-        factor, failure = lapack.dpotrf(gram.T, lower=True)
-        if failure:
+        factor = gram.T.copy(order="F")
+        if failure := not cholesky(factor, steps):
             gram[np.diag_indices(len(gram))] += 8 * self._lift(moments.diagonal()[:-1])
-            factor = lapack.dpotrf(gram.T, lower=True)[0]
+            cholesky(factor := np.asfortranarray(gram.T), steps)
         # A pivot is what the other columns leave of its own, and is at least alpha.
         pivots = np.maximum(factor.diagonal() ** 2 - self._middle, 0) + alphas.min()
         noise = _EPSILON * moments.diagonal()[:-1]
         self.is_resolved = not failure and bool(np.all(noise < _TOLERABLE_ROUNDING * pivots))
-        inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        inverse = invert_triangle(factor, steps)
         values, vectors = eigenpairs(steps.product(inverse, inverse.T), steps)
         self._values = np.clip(values, 0, 1 / self._middle)
         self._basis = steps.product(vectors.T, inverse)  # V'
@@ -136,15 +136,14 @@ class _ByRows(LeaveOneOut):
         super().__init__(problem, alphas, steps)
         self._roots = roots = np.sqrt(problem.weights)[:, None]
         gram = problem.row_products()
-        if not problem.points.is_sparse:
-            gram += np.triu(gram, 1).T
         # The intercept absorbs a constant, which keeps centred rows from making G singular.
         gram += problem.has_intercept * gram.trace() / len(gram) ** 2
         gram *= roots
         gram *= roots.T
         self._noise = _EPSILON * gram.trace()  # about the error of an eigenvalue, at most
         self._floor = self._lift(gram.diagonal()).mean()
-        self._diagonal, self._beside, self._basis = tridiagonal_form(gram, steps)
+        form = Tridiagonal(np.asfortranarray(gram.T), steps)
+        self._diagonal, self._beside, self._basis = form.diagonal, form.beside[:-1], form.basis()
         sides = np.column_stack([roots * problem.targets, roots])
         self._sides = steps.product(self._basis.T, sides)
 

@@ -1,12 +1,13 @@
 """The inverse of S F F' S + alpha I, by the Woodbury identity, as a preconditioner."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from .._data.points import Array
 from .._runtime.memory import batches
-from .cholesky import Cholesky
+from .lapack import cholesky, cholesky_solve
 from .spectrum import require_no_overflow
 from .steps import Steps
 
@@ -30,9 +31,11 @@ def nystroem_inverse(
     require_no_overflow(square)
 
     def inverse_with(shift: float) -> Callable[[Array], Array]:
-        cholesky = Cholesky(square + shift * np.eye(len(square)), steps)
-        # Rounding can leave the square slightly indefinite.
-        return cholesky.solve if cholesky.factor() else inverse_with(4 * shift)
+        L = np.array(square, order="F")
+        L[np.diag_indices(len(L))] += shift
+        if not cholesky(L, steps):  # rounding can leave the square slightly indefinite
+            return inverse_with(4 * shift)
+        return partial(cholesky_solve, L, steps=steps)
 
     # The approximation's smallest eigenvalue stands in for the part of K that it misses, and is
     # added to the diagonal. Inverse iteration estimates it.

@@ -18,7 +18,7 @@ from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batch_rows
 from .._runtime.run import OutOfTimeError, Run
 from .least_squares import LeastSquares
-from .steps import bands
+from .steps import Steps, bands
 
 # Written-out targets go in groups, to bound the memory. Each group costs a pass over X, so it has
 # at least this many.
@@ -40,7 +40,7 @@ def solve_for_signs(
 ) -> Iterator[tuple[Array, list[Report]]]:
     """For each alpha, the table for X itself. It has no reports if the solve has failed."""
     first = LeastSquares(
-        rows.points, rows.centre, np.empty(0), targets.weights, 0, has_intercept, run.abandonable
+        rows.points, rows.centre, np.empty(0), targets.weights, 0, has_intercept, Steps.of(run)
     )
     is_small, positives = min(rows.points.data.shape) <= _SIDE_FOR_ONE_THREAD, targets.positives()
     for problem in first.path(alphas):

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn import kernel_approximation
 
 from pylinclf import KernelPCA, Nystroem
-from pylinclf._solvers.householder import eigenpairs
 from pylinclf._solvers.lanczos import lanczos_eigenpairs
+from pylinclf._solvers.lapack import eigenpairs
 from pylinclf._solvers.steps import Steps
 
 from ..common import blobs

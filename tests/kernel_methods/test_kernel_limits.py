@@ -1,6 +1,8 @@
 """Time, memory and threads may end or refuse a kernel fit, but never change its result."""
 
+import itertools
 import math
+import threading
 import time
 from types import SimpleNamespace
 
@@ -15,6 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import pylinclf as pl
 from pylinclf import _reference as ref
 from pylinclf._runtime import memory, run
+from pylinclf._solvers import lapack
 
 from ..common import blobs, each, outputs
 
@@ -100,8 +103,9 @@ def test_a_fit_cut_short_anywhere_gives_a_sound_model(estimator, share, monkeypa
     assert model.set_params(max_time=None, warm_start=True).fit(X, y).report_.converged
 
 
-@pytest.mark.parametrize("components", [3, 40, None])
-@pytest.mark.parametrize("looks", [0, 9, 14])
+@pytest.mark.parametrize(
+    ("components", "looks"), [*itertools.product([3, 40, None], [0, 4, 9]), (3, 14), (40, 14)]
+)
 def test_kernel_pca_cut_short_gives_orthonormal_estimates(components, looks, monkeypatch):
     X, _ = blobs(950)
     K = ref.rbf(X, X, 0.1)
@@ -158,3 +162,25 @@ def test_an_interrupt_in_a_factorisation_leaves_nothing_behind(estimator, monkey
         assert threadpool_info() == limits
     assert clock.looks < 16
     assert not hasattr(model, "X_fit_")
+
+
+def test_a_fit_does_not_wait_for_a_long_call_to_lapack(monkeypatch):
+    call, started, released = lapack._call, threading.Event(), threading.Event()
+
+    def held(*arguments):
+        if not started.is_set():
+            started.set()
+            released.wait(60)
+        return call(*arguments)
+
+    monkeypatch.setattr(lapack, "_call", held)
+    monkeypatch.setattr(run, "time", SimpleNamespace(perf_counter=started.is_set))
+    running = set(threading.enumerate())
+    with threadpool_limits(2, "blas"):
+        limits = threadpool_info()
+        with pytest.warns(ConvergenceWarning, match="max_time"):
+            pl.KernelPCA(max_time=1).fit(blobs(900)[0])
+        (abandoned,) = set(threading.enumerate()) - running
+        released.set()
+        abandoned.join()
+        assert threadpool_info() == limits
