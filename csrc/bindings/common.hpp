@@ -21,9 +21,12 @@ namespace pylinclf::bindings {
 
 using namespace py::literals;
 
+// NPY_ARRAY_ALIGNED of numpy's C API, for which pybind11 has no public name.
+constexpr int kAligned = 0x0100;
+
 // An argument is converted, if need be, to an aligned C-ordered array.
 template <class T>
-using Array = py::array_t<T, py::array::c_style | int{py::detail::npy_api::NPY_ARRAY_ALIGNED_}>;
+using Array = py::array_t<T, py::array::c_style | kAligned>;
 using Doubles = Array<double>;
 using Integers = Array<Index>;
 

@@ -11,7 +11,7 @@ py::tuple call_train_remote(const py::function& total, LossKind loss, double l2,
                             const Doubles& start, StopRule rule, const Execution& execution) {
   const Values start_values = view(start, "start", {kAnySize, kAnySize});
   const ModelShape shape{start.shape(1) - 1, start.shape(0), is_sparse, has_intercept};
-  const RemoteProblem problem{loss, l2, shape, {costs.first, costs.second}, least_cost, rule};
+  const RemoteProblem problem{loss, {0, l2}, shape, {costs.first, costs.second}, least_cost, rule};
   const Output table({start.shape(0), start.shape(1)}, start_values);
   const auto ask = [&](Values model, const char* name, const std::vector<Values>& arguments) {
     const WithGil acquired;

@@ -16,13 +16,14 @@ constexpr Index kMostFewRows = 32;
 // Work on more numbers than this takes long enough to share, and to release the GIL for.
 constexpr Index kMostQuickEntries = 1 << 20;
 
+const PyTypeObject* ndarray_type = nullptr;  // set on import; numpy never frees it
+
 // An array of exactly this dtype, and no subclass such as a masked array.
 template <class T>
 bool is_plain(py::handle value, int order = 0) {
-  const auto& numpy = py::detail::npy_api::get();
-  if (Py_TYPE(value.ptr()) != numpy.PyArray_Type_) return false;
+  if (Py_TYPE(value.ptr()) != ndarray_type) return false;
   const auto array = py::reinterpret_borrow<py::array>(value);
-  return py::array_t<T>::check_(array) && (array.flags() & numpy.NPY_ARRAY_ALIGNED_) &&
+  return py::isinstance<py::array_t<T>>(array) && (array.flags() & kAligned) &&
          (order == 0 || (array.flags() & order));
 }
 
@@ -156,6 +157,7 @@ py::object kernel_scores(py::handle X, py::handle vectors, py::handle coef, py::
 }  // namespace
 
 void bind_few_rows(py::module_& module) {
+  ndarray_type = Py_TYPE(py::array().ptr());
   module.def("few_linear_scores", linear_scores);
   module.def("few_kernel_scores", kernel_scores);
 }

@@ -70,14 +70,8 @@ py::list call_fit_linear(const OwnedMatrix& rows, const std::vector<OwnedLinearP
 }  // namespace
 
 void bind_linear(py::module_& module) {
-  py::enum_<LossKind>(module, "Loss")
-      .value("LOGISTIC", LossKind::kLogistic)
-      .value("SOFTMAX", LossKind::kSoftmax)
-      .value("HINGE", LossKind::kHinge)
-      .value("SQUARED_HINGE", LossKind::kSquaredHinge)
-      .value("SQUARED", LossKind::kSquared)
-      .value("TUBE", LossKind::kTube)
-      .value("SQUARED_TUBE", LossKind::kSquaredTube);
+  py::enum_<LossKind> losses(module, "Loss");
+  for (const LossTraits& loss : all_losses()) losses.value(loss.name, loss.kind);
   py::class_<OwnedLinearProblem>(module, "LinearProblem")
       .def(py::init<LossKind, Integers, Index, Doubles, LabelSetArrays, RealTargetArrays, double,
                     double, bool, StopRule, Vector, std::optional<Doubles>, std::string, bool,

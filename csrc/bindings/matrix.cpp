@@ -12,7 +12,7 @@ bool is_narrow(const py::array& array, const char* name, int dimensions) {
   if (!narrow && !array.dtype().equal(py::dtype::of<Wide>()))
     reject(name, "has an unsupported dtype");
   if (array.ndim() != dimensions) reject(name, "has the wrong number of dimensions");
-  if (!(array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_)) reject(name, "is not aligned");
+  if (!(array.flags() & kAligned)) reject(name, "is not aligned");
   if (dimensions == 1 && !(array.flags() & py::array::c_style)) reject(name, "is not contiguous");
   return narrow;
 }

@@ -1,9 +1,9 @@
 #include "loss.hpp"
 
+#include <numbers>
 #include <utility>
 
-#include "../simd/dispatch.hpp"
-#include "tube_losses.hpp"
+#include "dual_steppers.hpp"
 
 namespace pylinclf {
 namespace {
@@ -16,6 +16,14 @@ LossTerms terms_of(const Policy& policy, double argument, double cost, Index row
   } else {
     return policy.at(argument, cost, row);
   }
+}
+
+// Each class's total, which is never quite zero.
+Vector class_costs(const Loss& loss) {
+  Vector totals(loss.classes(), std::numeric_limits<double>::min());
+  for (Index row = 0; row < loss.rows(); ++row)
+    totals[loss.class_of(row, nullptr)] += loss.targets.costs[row];
+  return totals;
 }
 
 template <class Policy>
@@ -46,6 +54,14 @@ class MarginLoss : public Loss {
     return std::is_same_v<Policy, Squared> ? simd::MarginKind::kSquared : simd::MarginKind::kNone;
   }
 
+  Vector null_intercepts() const override {
+    if constexpr (requires { Policy::null_intercept; }) {
+      const Vector totals = class_costs(*this);
+      return {Policy::null_intercept(totals[0], totals[1])};
+    }
+    return Loss::null_intercepts();
+  }
+
  private:
   const Policy policy_;
 };
@@ -67,6 +83,7 @@ struct SmoothedHinge {
 template <class Policy>
 class TubeLoss : public Loss {
  public:
+  explicit TubeLoss(Targets given) : TubeLoss(given, {given.real.epsilon}) {}
   TubeLoss(Targets given, Policy policy) : Loss(given, 1), policy_(policy) {}
 
   double evaluate(Index first, Index count, const double* scores, double* slopes,
@@ -136,6 +153,11 @@ class LogisticLoss : public Loss {
   }
 
   simd::MarginKind vector_form() const override { return simd::MarginKind::kLogistic; }
+
+  Vector null_intercepts() const override {
+    const Vector totals = class_costs(*this);
+    return {std::log(totals[1]) - std::log(totals[0])};
+  }
 };
 
 class SoftmaxLoss : public Loss {
@@ -173,29 +195,90 @@ class SoftmaxLoss : public Loss {
     for (Index o = 0; o < outputs; ++o) entropy -= x_log_x(slopes[o] / cost);
     return cost * entropy;
   }
+
+  Vector null_intercepts() const override {
+    Vector logs = class_costs(*this);
+    for (double& total : logs) total = std::log(total);
+    const double mean = std::accumulate(logs.begin(), logs.end(), 0.0) / outputs;
+    for (double& log : logs) log -= mean;
+    return logs;
+  }
+};
+
+template <class Made>
+constexpr auto kMake = [](Targets targets) {
+  using Base = std::conditional_t<std::is_base_of_v<Loss, Made>, Loss, DualStepper>;
+  return std::unique_ptr<Base>(std::make_unique<Made>(targets));
+};
+
+// Dual steps bear less stiffness under the logistic loss, which lets no row be shrunk away. Nor do
+// squares, whose curvature is eight times as large.
+constexpr double kStiffestLogistic = 10, kStiffestSquares = kStiffestLogistic / 8;
+
+constexpr LossTraits kLosses[] = {
+    {.kind = LossKind::kLogistic,
+     .name = "LOGISTIC",
+     .make = kMake<LogisticLoss>,
+     .is_smooth = true,
+     .may_be_unbounded = true,
+     .least_error = std::numbers::ln2,
+     .dual_step = {.make = kMake<MarginStepper<Logistic>>,
+                   .stiffest = kStiffestLogistic,
+                   .is_eased_by_width = false}},
+    {.kind = LossKind::kSoftmax,
+     .name = "SOFTMAX",
+     .make = kMake<SoftmaxLoss>,
+     .is_softmax = true,
+     .is_smooth = true,
+     .may_be_unbounded = true,
+     .least_error = std::numbers::ln2,
+     .dual_step = {kMake<SoftmaxStepper>}},
+    {.kind = LossKind::kHinge,
+     .name = "HINGE",
+     .make = kMake<MarginLoss<Hinge>>,
+     .is_svm = true,
+     .dual_step = {kMake<MarginStepper<Hinge>>}},
+    {.kind = LossKind::kSquaredHinge,
+     .name = "SQUARED_HINGE",
+     .make = kMake<MarginLoss<SquaredHinge>>,
+     .is_smooth = true,
+     .dual_step = {kMake<MarginStepper<SquaredHinge>>}},
+    {.kind = LossKind::kSquared,
+     .name = "SQUARED",
+     .make = kMake<MarginLoss<Squared>>,
+     .is_smooth = true,
+     .is_least_squares = true,
+     .dual_step = {kMake<MarginStepper<Squared>>, kStiffestSquares}},
+    {.kind = LossKind::kTube,
+     .name = "TUBE",
+     .make = kMake<TubeLoss<Tube>>,
+     .is_regression = true,
+     .is_svm = true,
+     .degree = 1,
+     .dual_step = {kMake<TubeStepper<Tube>>}},
+    {.kind = LossKind::kSquaredTube,
+     .name = "SQUARED_TUBE",
+     .make = kMake<TubeLoss<SquaredTube>>,
+     .is_regression = true,
+     .is_smooth = true,
+     .degree = 2,
+     .dual_step = {kMake<TubeStepper<SquaredTube>>, kStiffestSquares}},
 };
 
 }  // namespace
 
+std::span<const LossTraits> all_losses() { return kLosses; }
+
+const LossTraits& traits_of(LossKind kind) {
+  const auto found = std::ranges::find(kLosses, kind, &LossTraits::kind);
+  require(found != std::end(kLosses), "unknown loss");
+  return *found;
+}
+
 std::unique_ptr<Loss> make_loss(LossKind kind, Targets targets) {
-  require(is_regression(kind) == targets.is_regression(), "the loss does not suit the targets");
-  switch (kind) {
-    case LossKind::kLogistic:
-      return std::make_unique<LogisticLoss>(targets);
-    case LossKind::kSoftmax:
-      return std::make_unique<SoftmaxLoss>(targets);
-    case LossKind::kHinge:
-      return std::make_unique<MarginLoss<Hinge>>(targets);
-    case LossKind::kSquaredHinge:
-      return std::make_unique<MarginLoss<SquaredHinge>>(targets);
-    case LossKind::kSquared:
-      return std::make_unique<MarginLoss<Squared>>(targets);
-    case LossKind::kTube:
-      return std::make_unique<TubeLoss<Tube>>(targets, Tube{targets.real.epsilon});
-    case LossKind::kSquaredTube:
-      return std::make_unique<TubeLoss<SquaredTube>>(targets, SquaredTube{targets.real.epsilon});
-  }
-  throw std::invalid_argument("unknown loss");
+  const LossTraits& traits = traits_of(kind);
+  require(traits.is_regression == targets.is_regression(), "the loss does not suit the targets");
+  return traits.make(targets);
 }
 
 std::unique_ptr<Loss> make_smoothed_loss(Targets targets, Values multipliers,
@@ -294,20 +377,6 @@ Vector balancing_factors(Vector flows, Index classes) {
   const double largest = std::ranges::max(factors);
   for (double& factor : factors) factor = std::isfinite(largest) ? factor / largest : 0;
   return factors;
-}
-
-Vector null_intercepts(LossKind kind, const Loss& loss) {
-  Vector totals(loss.classes(), std::numeric_limits<double>::min()), intercepts(loss.outputs);
-  if (loss.targets.is_regression()) return intercepts;
-  for (Index row = 0; row < loss.rows(); ++row)
-    totals[loss.class_of(row, nullptr)] += loss.targets.costs[row];
-  if (kind == LossKind::kSquaredHinge) return {2 * totals[1] / (totals[0] + totals[1]) - 1};
-  for (double& total : totals) total = std::log(total);
-  if (kind == LossKind::kLogistic) return {totals[1] - totals[0]};
-  const double mean = std::accumulate(totals.begin(), totals.end(), 0.0) / totals.size();
-  for (Index o = 0; kind == LossKind::kSoftmax && o < loss.outputs; ++o)
-    intercepts[o] = totals[o] - mean;
-  return intercepts;
 }
 
 }  // namespace pylinclf

@@ -8,6 +8,8 @@
 //   is_pinned(a, m, c, slack)
 //                     whether a is at a bound and would stay there if m changed by `slack`.
 //                     Such a row can be shrunk away.
+//
+// It may also have null_intercept(negative, positive), of the two classes' total costs.
 #pragma once
 
 #include <algorithm>
@@ -49,6 +51,9 @@ struct SquaredHinge {
   }
   static bool is_pinned(double a, double m, double, double slack) {
     return a == 0 && m > 1 + slack;
+  }
+  static double null_intercept(double negative, double positive) {
+    return 2 * positive / (negative + positive) - 1;
   }
 };
 

@@ -1,69 +1,120 @@
 #include "penalty.hpp"
 
-#include <cmath>
-
 #include "../simd/dispatch.hpp"
 
 namespace pylinclf {
 namespace {
 
-// Without an L2 term the conjugate is infinite outside a box, and the dual point must shrink by
-// this factor to get in. A small L2 term makes that the better choice too.
-double factor_into_box(Penalty penalty, Values correlation) {
-  const double largest =
-      simd::ops().rows.max_magnitude(correlation.data(), false, correlation.size());
-  return largest > penalty.l1 ? penalty.l1 / largest : 1;
+// The penalty's conjugate at -correlation, which the dual objective subtracts.
+double conjugate(Penalty penalty, ModelShape shape, Values correlation) {
+  if (penalty.is_ridge()) return simd::dot(correlation, correlation) / (2 * penalty.l2);
+  double total = 0;
+  if (penalty.is_uniform()) {
+    for (const double c : correlation)
+      total += std::pow(std::max(std::abs(c) - penalty.l1, 0.0), 2);
+    return total > 0 ? total / (2 * penalty.l2) : 0;
+  }
+  for (Index j = 0; j < std::ssize(correlation); ++j)
+    total += penalty.at(shape, j).conjugate(-correlation[j]);
+  return total;
 }
 
-double conjugate(Penalty penalty, Values correlation) {
-  if (penalty.l1 == 0) return simd::dot(correlation, correlation) / (2 * penalty.l2);
-  double squares = 0;
-  for (const double c : correlation)
-    squares += std::pow(std::max(std::abs(c) - penalty.l1, 0.0), 2);
-  return squares > 0 ? squares / (2 * penalty.l2) : 0;
+struct Shrinkage {
+  double factor, conjugate;
+};
+
+// Without an L2 term, the conjugate is infinite where a correlation exceeds l1, and the dual point
+// must shrink until none does. A small L2 term, or a distant bound, makes that the better choice
+// too. A weight that presses on its bound sets no such limit.
+Shrinkage shrink_to_l1(Penalty penalty, ModelShape shape, Values model, Values correlation) {
+  if (penalty.is_uniform()) {
+    const double largest =
+        simd::ops().rows.max_magnitude(correlation.data(), false, correlation.size());
+    return {largest > penalty.l1 ? penalty.l1 / largest : 1, 0};
+  }
+  const auto limit = [&](Index j) {
+    const WeightPenalty own = penalty.at(shape, j);
+    const double bound = correlation[j] > 0 ? own.bounds.lower : own.bounds.upper;
+    return own.l1 == 0 || model[j] == bound ? kInfinity : own.l1;
+  };
+  Shrinkage shrunk{1, 0};
+  for (Index j = 0; j < std::ssize(correlation); ++j)
+    shrunk.factor = std::min(shrunk.factor, limit(j) / std::abs(correlation[j]));
+  for (Index j = 0; j < std::ssize(correlation); ++j) {
+    const double pull = std::clamp(-shrunk.factor * correlation[j], -limit(j), limit(j));
+    shrunk.conjugate += penalty.at(shape, j).conjugate(pull);
+  }
+  return shrunk;
 }
 
 }  // namespace
 
-double Penalty::value(Values weights) const {
-  double total = l2 * simd::dot(weights, weights) / 2;
-  if (l1 == 0) return total;
-  for (const double w : weights) total += l1 * std::abs(w);
+double WeightPenalty::conjugate(double pull) const {
+  const double excess = pull - std::clamp(pull, -l1, l1);
+  const double best = bounds.clamp(excess == 0 ? 0 : excess / l2);
+  if (std::isinf(best)) return kInfinity;
+  return best * (pull - std::copysign(l1, best) - l2 * best / 2);
+}
+
+void Penalty::check(Index feature_count) const {
+  require(l1 >= 0 && l2 >= 0 && std::isfinite(l1 + l2), "the penalty is invalid");
+  require(is_uniform() || std::ssize(features) == feature_count,
+          "the penalty must have an entry for each feature");
+  for (const auto [factor, bounds] : features) {
+    require(factor >= 0 && std::isfinite(factor * (l1 + l2)),
+            "a penalty factor must be finite, and not negative");
+    require(bounds.lower <= bounds.upper && std::isfinite(bounds.clamp(0)),
+            "a feature's bounds hold no number");
+  }
+}
+
+bool Penalty::confines_weights() const {
+  if (is_uniform()) return !is_none();
+  return std::ranges::all_of(features, [&](FeaturePenalty each) {
+    return each.factor * (l1 + l2) > 0 || std::isfinite(each.bounds.upper - each.bounds.lower);
+  });
+}
+
+double Penalty::value(ModelShape shape, Values model) const {
+  const Values weights = model.first(shape.weight_count());
+  double total = 0;
+  if (is_uniform()) {
+    total = l2 * simd::dot(weights, weights) / 2;
+    return l1 == 0 ? total : total + l1 * total_size(weights);
+  }
+  for (Index j = 0; j < std::ssize(weights); ++j) total += at(shape, j).change(0, weights[j]);
   return total;
 }
 
-double Penalty::minimise(double w, double slope, double curvature) const {
-  const double pull = curvature * w - slope;
-  if (std::abs(pull) <= l1) return 0;
-  return w - (slope + l2 * w + std::copysign(l1, pull)) / (curvature + l2);
+void Penalty::move_into_bounds(ModelShape shape, std::span<double> model) const {
+  for (Index j = 0; !is_uniform() && j < shape.weight_count(); ++j)
+    model[j] = at(shape, j).bounds.clamp(model[j]);
 }
 
-double Penalty::violation(double w, double slope) const {
-  return w == 0 ? std::max(std::abs(slope) - l1, 0.0)
-                : std::abs(slope + l2 * w + std::copysign(l1, w));
-}
-
-double dual_bound(LossSum& data, Penalty penalty) {
+double dual_bound(LossSum& data, Penalty penalty, Values model) {
   const Index classes = class_count(data.shape.outputs);
   Vector factors = data.shape.has_intercept ? balancing_factors(data.class_flows(), classes)
                                             : Vector(classes, 1);
   Vector sums(data.shape.size());
   const Values correlation = Values(sums).first(data.shape.weight_count());
   const double loss_share = data.dual_sums(factors, sums);
-  const double bound = loss_share - conjugate(penalty, correlation);
+  const double bound = loss_share - conjugate(penalty, data.shape, correlation);
   if (penalty.l1 == 0) return std::max(bound, 0.0);
 
-  const double shrink = factor_into_box(penalty, correlation);
-  for (double& factor : factors) factor *= shrink;
-  return std::max(bound, data.dual_sums(factors, {}));
+  const Shrinkage shrunk = shrink_to_l1(penalty, data.shape, model, correlation);
+  for (double& factor : factors) factor *= shrunk.factor;
+  return std::max(bound, data.dual_sums(factors, {}) - shrunk.conjugate);
 }
 
-double estimate_gap(Penalty penalty, Values weights, Values loss_gradient, double loss) {
-  const Values gradient = loss_gradient.first(weights.size());
-  const double value = penalty.value(weights), alignment = simd::dot(weights, gradient);
-  const double shrink = factor_into_box(penalty, gradient);
-  return std::max(0.0, std::min(value + alignment + conjugate(penalty, gradient),
-                                value + shrink * alignment + std::pow(1 - shrink, 2) * loss));
+double estimate_gap(Penalty penalty, ModelShape shape, Values model, Values gradient, double loss) {
+  gradient = gradient.first(shape.weight_count());
+  const double value = penalty.value(shape, model),
+               alignment = simd::dot(gradient, model.first(gradient.size()));
+  const auto [shrink, shrunk_conjugate] = shrink_to_l1(penalty, shape, model, gradient);
+  const double as_it_is = value + alignment + conjugate(penalty, shape, gradient);
+  const double shrunk =
+      value + shrink * alignment + shrunk_conjugate + std::pow(1 - shrink, 2) * loss;
+  return std::max(0.0, std::min(as_it_is, shrunk));
 }
 
 }  // namespace pylinclf

@@ -47,7 +47,7 @@ std::optional<std::vector<Report>> train_in_row_space(const Design& design,
   reduced.resize(reduced.size() * problem.steps());
   // The hinge has no slope at its kink, so its dual point must come from the solver.
   const Index solves = problem.steps() * problem.subproblems();
-  Vector slopes(is_piecewise_linear(problem.loss) ? solves * design.rows() : 0);
+  Vector slopes(problem.traits().is_smooth ? 0 : solves * design.rows());
   std::vector<Report> reports = train_on(space.rows(), closer, reduced, slopes, team);
   space.expand(reduced, tables);
 
@@ -57,7 +57,7 @@ std::optional<std::vector<Report>> train_in_row_space(const Design& design,
     report->objective = primal;
     report->duality_gap = gap_between(primal, dual);
     report->kkt_violation = slopes.empty() ? violation : kNaN;
-    if (report->duality_gap <= problem.rule.tol * primal) {
+    if (is_closed(report->duality_gap, primal, problem.rule.tol)) {
       report->reason = StopReason::kConverged;
     } else if (report->reason != StopReason::kMaxIter && report->reason != StopReason::kMaxTime) {
       holds = false;
@@ -128,7 +128,8 @@ void train_hard_tube(const Design& design, LinearProblem problem, LinearModel& m
   model.reports[0].reason = StopReason::kUnbounded;
 }
 
-void regress(const Design& design, LinearProblem problem, LinearModel& model, Team& team) {
+void train_in_target_units(const Design& design, LinearProblem problem, LinearModel& model,
+                           Team& team) {
   RealTargets& real = problem.rows.real;
   Vector targets(real.values.begin(), real.values.end()), live;
   Vector costs(problem.rows.costs.begin(), problem.rows.costs.end());
@@ -139,7 +140,12 @@ void regress(const Design& design, LinearProblem problem, LinearModel& model, Te
   const size_t width = design.features() + 1;
   units.reduce(targets, 1);
   if (!problem.start.empty()) units.reduce(std::span(model.tables).first(width), width);
-  for (double& cost : costs) cost /= is_piecewise_linear(problem.loss) ? units.spread : 1;
+  const double cost_factor = std::pow(units.spread, problem.traits().degree - 2);
+  for (double& cost : costs) cost *= cost_factor;
+  std::vector features(problem.penalty.features.begin(), problem.penalty.features.end());
+  for (auto& [factor, bounds] : features)
+    bounds = {bounds.lower / units.spread, bounds.upper / units.spread};
+  problem.penalty = {problem.penalty.l1 / units.spread, problem.penalty.l2, features};
   problem.rows.costs = costs;
   real = {targets, real.epsilon / units.spread};
   require_costs(costs, design.rows());
@@ -150,7 +156,10 @@ void regress(const Design& design, LinearProblem problem, LinearModel& model, Te
   }
   units.expand(model.tables, width);
   for (double& slope : model.slopes) slope *= units.spread;
-  for (Report& report : model.reports) report.rescale(units.spread * units.spread);
+  for (Report& report : model.reports) {
+    report.rescale(units.spread * units.spread);
+    report.kkt_violation /= units.spread;  // it is a slope
+  }
 }
 
 LinearModel fit_used(const UsedColumns& used, const LinearProblem& problem, Team& team) {
@@ -163,11 +172,14 @@ LinearModel fit_used(const UsedColumns& used, const LinearProblem& problem, Team
   used.reduce(problem.start, model.tables);
   move_to_centre(centre, std::span(model.tables).first(problem.start.empty() ? 0 : size));
   const Design design(X, centre);
-  if (is_regression(problem.loss)) {
-    regress(design, problem, model, team);
+  if (problem.traits().degree > 0) {
+    train_in_target_units(design, problem, model, team);
   } else {
     train_centred(design, problem, model, team);
   }
+  // A subproblem that had no time is still at its start.
+  for (size_t first = 0; first < model.tables.size(); first += X.cols + 1)
+    problem.penalty.move_into_bounds(design.shape(1, true), std::span(model.tables).subspan(first));
   move_to_centre(centre, model.tables, -1);
   return model;
 }
@@ -176,14 +188,14 @@ LinearModel fit_used(const UsedColumns& used, const LinearProblem& problem, Team
 // first with the solver's arrays, and then with the caller's coefficients for all `features`.
 double peak_bytes(const Matrix& X, Index features, const LinearProblem& problem) {
   constexpr double kLbfgsCopies = 12;
-  const bool is_l1 = problem.penalty.l1 > 0;
+  const bool is_proximal = !problem.penalty.is_ridge();
   const bool is_newton = problem.method == kNewton.name || problem.penalty.is_none();
   const double size = X.cols + 1, together = problem.outputs(), outputs = problem.all_outputs();
-  double copies = is_newton ? 6 : is_l1 ? 2 : 1;
+  double copies = is_newton ? 6 : is_proximal ? 2 : 1;
   // L-BFGS keeps its last steps. On wide data they have an entry for each row instead.
   if (copies == 1 && together > 1 && !X.sparse)
     copies += kLbfgsCopies * std::min(1.0, 2 * X.rows / size);
-  const double arrays = is_l1 && together > 1 ? 8 : X.sparse || is_newton ? 4 : 1;
+  const double arrays = is_proximal && together > 1 ? 8 : X.sparse || is_newton ? 4 : 1;
   const double solver = together * (size * copies + X.rows * arrays);
   const double coef = outputs * (features + size * (X.cols < features));
   return sizeof(double) * (size * outputs * problem.steps() + std::max(solver, coef));
@@ -194,7 +206,9 @@ double peak_bytes(const Matrix& X, Index features, const LinearProblem& problem)
 std::vector<LinearModel> fit_many(const Matrix& X, std::span<const LinearProblem> problems,
                                   Team& team, const MemoryGuard& guard) {
   for (const LinearProblem& problem : problems) problem.check(X);
-  const UsedColumns used(X);
+  // Bounds may keep even an empty column's weight from zero.
+  const auto is_uniform = [](const LinearProblem& each) { return each.penalty.is_uniform(); };
+  const UsedColumns used(X, std::ranges::all_of(problems, is_uniform));
   double bytes = 0;
   Index solves = 0;
   for (const LinearProblem& problem : problems) {

@@ -124,8 +124,7 @@ class PathTrainer {
         model = WideModel<double>(model.features, Values(table(step, first, count)));
       }
       for (Index k = first; k < first + count; ++k) monitors_[slot(step, k)].begin(kLbfgs.name);
-      auto found =
-          lbfgs->solve(fallback_cost, std::span(monitors_).subspan(slot(step, first), count));
+      auto found = lbfgs(fallback_cost, std::span(monitors_).subspan(slot(step, first), count));
       model.copy_to_table(table(step, first, count));
       for (Index k = first; k < first + count; ++k) {
         if (next_steps_[k] < step) {

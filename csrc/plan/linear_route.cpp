@@ -38,7 +38,7 @@ std::vector<Offer> linear_route(const LinearProblem& problem, SharedRows& rows, 
 
 bool prefers_lapack(const Design& design, const LinearProblem& problem) {
   const auto is_one = [](double factor) { return factor == 1; };
-  if (problem.loss != LossKind::kSquared || problem.penalty.l1 > 0 ||
+  if (!problem.traits().is_least_squares || !problem.penalty.is_ridge() ||
       !std::ranges::all_of(problem.label_sets.class_factors, is_one))
     return false;
   const double rows = design.rows(), features = design.features(), side = std::min(rows, features);

@@ -18,13 +18,13 @@ Subproblem::Subproblem(SharedRows& rows, const LinearProblem& problem, Index num
 
 Report Subproblem::train(Index step, std::span<const Offer> route, std::span<double> table,
                          std::span<double> slopes, Monitor& monitor) {
+  const bool is_smooth = problem_.traits().is_smooth;
   if (step > 0) loss_.move_to(step);
   if (last_step_) {
     const double growth = problem_.scales[step] / problem_.scales[*last_step_];
     data_.scale_costs(growth);
     for (double& slope : data_.slopes) slope *= std::min(growth, best_dual_multiple_);
-  } else if (problem_.steps() > 1 && !is_piecewise_linear(problem_.loss) &&
-             is_chosen("kept_hessian")) {
+  } else if (problem_.steps() > 1 && is_smooth && is_chosen("kept_hessian")) {
     data_.keep_hessian();
   }
   // With one output, a model is its own table.
@@ -36,12 +36,12 @@ Report Subproblem::train(Index step, std::span<const Offer> route, std::span<dou
   if (step == 0 && simd::max_magnitude(model) > 0 && !beats_zero(model))
     std::ranges::fill(model, 0);
   // A hinge's slopes at a model say little about its dual point, so a path keeps the last one.
-  task_.has_dual_start = last_step_ && is_piecewise_linear(problem_.loss);
+  task_.has_dual_start = last_step_ && !is_smooth;
   Report report = solve(route, model, monitor);
-  if (is_piecewise_linear(problem_.loss)) {
+  if (problem_.traits().is_svm) {
     if (problem_.has_intercept) report.objective -= centre_intercept(model);
     // At t times the dual point, the dual objective is t (objective + penalty) - t^2 penalty.
-    const double penalty = problem_.penalty.value(model.first(data_.shape.weight_count()));
+    const double penalty = problem_.penalty.value(data_.shape, model);
     best_dual_multiple_ =
         penalty > 0 ? std::max(report.objective / penalty + 1, 2.0) / 2 : kInfinity;
   }
@@ -58,7 +58,10 @@ Report Subproblem::solve(std::span<const Offer> route, std::span<double> model, 
     task_.is_asked_for = is_asked_for;
     if (auto report = solver->solve(task_, model, monitor)) return std::move(*report);
     too_slow_.push_back(solver);
-    task_.has_dual_start = is_piecewise_linear(problem_.loss);
+    task_.has_dual_start = !problem_.traits().is_smooth;
+    if (std::isfinite(simd::dot(model, model))) continue;
+    std::ranges::fill(model, 0);
+    std::ranges::fill(data_.slopes, 0);
   }
   return monitor.finish(StopReason::kStalled, kNaN, kInfinity, kNaN);
 }
@@ -68,7 +71,7 @@ bool Subproblem::beats_zero(Values model) {
   const double at_zero = data_.loss.along(data_.scores, {}, 0, team_).value;
   compute_scores(data_.design, data_.shape, model, data_.scores, team_);
   return data_.loss.along(data_.scores, {}, 0, team_).value +
-             problem_.penalty.value(model.first(data_.shape.weight_count())) <=
+             problem_.penalty.value(data_.shape, model) <=
          at_zero;
 }
 

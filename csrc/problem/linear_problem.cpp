@@ -4,18 +4,19 @@ namespace pylinclf {
 
 void LinearProblem::check(const Matrix& X) const {
   const bool has_label_sets = label_sets.count() > 0;
-  require_row_for_each_class(rows.classes, has_label_sets || is_regression(loss) ? 2 : X.rows);
-  require(loss != LossKind::kSoftmax || rows.classes > 2, "softmax needs three classes or more");
-  require(is_regression(loss) != rows.real.values.empty(), "the targets do not suit the loss");
-  require(penalty.l1 >= 0 && penalty.l2 >= 0 && std::isfinite(penalty.l1 + penalty.l2) &&
-              (penalty.l1 > 0 || penalty.l2 == 0 || penalty.l2 == 1),
-          "the penalty is invalid");
+  const bool is_regression = traits().is_regression, is_softmax = traits().is_softmax;
+  require_row_for_each_class(rows.classes, has_label_sets || is_regression ? 2 : X.rows);
+  require(!is_softmax || rows.classes > 2, "softmax needs three classes or more");
+  require(is_regression != rows.real.values.empty() &&
+              !(has_label_sets && (is_regression || is_softmax)),
+          "the targets do not suit the loss");
+  penalty.check(X.cols);
   require(rule.tol >= 0, "tol must not be negative");
   require(steps() > 0 && scales[0] > 0 && std::ranges::is_sorted(scales),
           "scales must be positive, and must not fall");
   require_finite(scales, steps(), "scales");
   require(steps() == 1 || !(penalty.is_none() || is_hard), "a path needs a penalty");
-  require(!is_hard || loss == LossKind::kTube, "only a tube can be hard");
+  require(!is_hard || (is_regression && traits().is_svm), "only a tube can be hard");
   const double largest_cost = simd::max_magnitude(rows.costs);
   require_in_range(!std::isfinite(largest_cost) || std::isfinite(largest_cost * scales.back()),
                    "C times the weights overflows: their magnitude is too large");

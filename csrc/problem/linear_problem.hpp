@@ -1,6 +1,6 @@
 // A linear model's optimisation problem:
 //
-//   minimise  sum_i c_i loss(y_i, x_i W + b) + l1 ||W||_1 + l2 ||W||^2 / 2
+//   minimise  sum_i c_i loss(y_i, x_i W + b) + penalty(W)
 #pragma once
 
 #include "../core/report.hpp"
@@ -13,7 +13,7 @@ inline constexpr double kOneScale[] = {1};
 struct LinearProblem {
   LossKind loss;
   LabelledRows rows;
-  Penalty penalty;  // if l1 is zero, l2 is one or zero
+  Penalty penalty;  // a ridge has the most solvers if l2 is one
   bool has_intercept;
   StopRule rule;
   LabelSets label_sets;  // if there are any, they take the place of rows.labels
@@ -29,12 +29,13 @@ struct LinearProblem {
   // Throws std::invalid_argument unless it is a problem on these rows.
   void check(const Matrix& X) const;
 
+  const LossTraits& traits() const { return traits_of(loss); }
   Index steps() const { return std::ssize(scales); }
   Index all_outputs() const {
     return label_sets.count() ? label_sets.count() : output_count(rows.classes);
   }
   // Softmax is one problem with all the outputs. Any other loss has one problem for each output.
-  Index outputs() const { return loss == LossKind::kSoftmax ? all_outputs() : 1; }
+  Index outputs() const { return traits().is_softmax ? all_outputs() : 1; }
   Index subproblems() const { return all_outputs() / outputs(); }
 };
 

@@ -1,7 +1,8 @@
 // A regression in the units that the linear solvers work best in.
 //
 // With y = centre + spread y', the model is (w, b) = spread (w', b') + (0, centre). The objective
-// is spread^2 times that for y' and epsilon / spread, in which a plain tube's C is C / spread.
+// is spread^2 times that for y' and epsilon / spread, in which a plain tube's C, l1 and the
+// bounds are divided by the spread.
 #pragma once
 
 #include "../core/common.hpp"

@@ -10,10 +10,10 @@ constexpr Index kFewestToNarrow = 1 << 12, kMostEntriesPerColumn = 8;
 
 }  // namespace
 
-UsedColumns::UsedColumns(const Matrix& X) : features_(X.cols), rows_(X) {
+UsedColumns::UsedColumns(const Matrix& X, bool may_drop) : features_(X.cols), rows_(X) {
   const Index entries = stored_entries(X);
-  if (!X.sparse || X.cols < kFewestToNarrow || entries > kMostEntriesPerColumn * X.cols ||
-      entries > std::numeric_limits<Column>::max())
+  if (!may_drop || !X.sparse || X.cols < kFewestToNarrow ||
+      entries > kMostEntriesPerColumn * X.cols || entries > std::numeric_limits<Column>::max())
     return;
   // A bit for each column, and for each word of those bits the number that are set before it.
   std::vector<uint64_t> is_used(ceil_div(X.cols, 64));

@@ -9,7 +9,7 @@ namespace pylinclf {
 class UsedColumns {
  public:
   // It drops none unless that is most of them. X's values are shared, and not copied.
-  explicit UsedColumns(const Matrix& X);
+  explicit UsedColumns(const Matrix& X, bool may_drop = true);
   UsedColumns(const UsedColumns&) = delete;
 
   const Matrix& rows() const { return rows_; }

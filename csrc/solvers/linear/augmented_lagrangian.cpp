@@ -1,4 +1,5 @@
-// The linear SVM by the augmented Lagrangian method, with semismooth Newton steps inside:
+// The linear SVM by the augmented Lagrangian method, with semismooth Newton steps inside (Yan and
+// Li, 2020):
 //
 //   minimise  ||w||^2 / 2 + sum_i c_i max(0, 1 - y_i (w . x_i + b))
 //
@@ -22,6 +23,7 @@ constexpr double kGreatestSharpness = 1e6;
 // A round ends when its own gap is this share of the last round's.
 constexpr double kInnerShare = 0.01;
 constexpr Index kMostStepsPerRound = 40;
+constexpr double kUsualRounds = 10;
 // The fit has stalled when this many rounds fail to bring the gap down to this share.
 constexpr Index kIdleRounds = 12;
 constexpr double kProgress = 0.7;
@@ -33,7 +35,6 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
   RowLossSum& hinge = task.data;
   Team& team = task.team;
   const Penalty penalty{0, 1};
-  const Values weights = model.first(hinge.shape.weight_count());
   Vector multipliers(hinge.slopes.size());
   double sharpness = kFirstSharpness;
   const auto loss = make_smoothed_loss(hinge.loss.targets, multipliers, sharpness);
@@ -45,8 +46,8 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
   double best_gap = kInfinity, best_dual = 0;
   for (Index idle_rounds = 0;; monitor.count()) {
     const double primal =
-        hinge.loss.along(smoothed.scores, {}, 0, team).value + penalty.value(weights);
-    best_dual = std::max(best_dual, dual_bound(hinge, penalty));
+        hinge.loss.along(smoothed.scores, {}, 0, team).value + penalty.value(hinge.shape, model);
+    best_dual = std::max(best_dual, dual_bound(hinge, penalty, model));
     const double gap = gap_between(primal, best_dual);
     monitor.record(primal, gap / primal);
     idle_rounds = gap < kProgress * best_gap ? 0 : idle_rounds + 1;
@@ -55,7 +56,7 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
     if (!reason && idle_rounds > kIdleRounds + (sharpness < kGreatestSharpness) * kIdleRounds) {
       reason = StopReason::kStalled;
     }
-    if (gap <= monitor.tol() * primal) reason = StopReason::kConverged;
+    if (is_closed(gap, primal, monitor.tol())) reason = StopReason::kConverged;
     if (reason) return monitor.finish(*reason, primal, gap, kNaN);
 
     std::ranges::copy(hinge.slopes, multipliers.begin());
@@ -77,17 +78,11 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
 
 }  // namespace
 
-const LinearSolver kAugmentedLagrangian{.name = "augmented_lagrangian",
-                                        .takes =
-                                            [](const LinearProblem& p) {
-                                              return is_piecewise_linear(p.loss) &&
-                                                     p.penalty.is_plain_l2();
-                                            },
-                                        .cost =
-                                            [](const LinearProblem&, SharedRows& rows, double) {
-                                              constexpr double kUsualRounds = 10;
-                                              return kUsualRounds * newton_cost(rows.design, 1);
-                                            },
-                                        .solve = solve_by_augmented_lagrangian};
+const LinearSolver kAugmentedLagrangian{
+    .name = "augmented_lagrangian",
+    .takes = [](const LinearProblem& p) { return p.traits().is_svm && p.penalty.is_plain_l2(); },
+    .cost = [](const LinearProblem&, SharedRows& rows,
+               double) { return kUsualRounds * newton_cost(rows.design, 1); },
+    .solve = solve_by_augmented_lagrangian};
 
 }  // namespace pylinclf

@@ -1,8 +1,8 @@
 #include "distributed.hpp"
 
 #include "../newton.hpp"
-#include "l2_objective.hpp"
 #include "linear_newton.hpp"
+#include "proximal_newton.hpp"
 
 namespace pylinclf {
 
@@ -51,7 +51,7 @@ class RemoteLossSum : public LossSum {
   }
 
   static double value_and_vector(const Vector& answer, std::span<double> vector) {
-    std::copy(answer.begin() + 1, answer.end(), vector.begin());
+    std::copy_n(answer.begin() + 1, vector.size(), vector.begin());
     return answer[0];
   }
 
@@ -65,19 +65,29 @@ class RemoteLossSum : public LossSum {
 Report train_remote(const SumOverPartitions& total, const RemoteProblem& problem,
                     std::span<double> table, Team& team) {
   const ModelShape shape = problem.shape;
-  require(shape.features >= 0 && shape.outputs > 0 && problem.l2 >= 0 && problem.rule.tol >= 0 &&
+  require(shape.features >= 0 && shape.outputs > 0 && problem.rule.tol >= 0 &&
               problem.costs.hessian_product > 0 && problem.costs.hessian > 0,
           "the problem is invalid");
+  const Penalty penalty = problem.penalty;
+  const LossTraits& loss = traits_of(problem.loss);
+  penalty.check(shape.features);
+  require(loss.is_smooth && (penalty.is_ridge() || penalty.confines_weights()),
+          "no solver takes this loss with this penalty on a cluster");
   require_finite(table, shape.size(), "start");
   Vector model(shape.size());
   table_to_model(shape, table, model);
   RemoteLossSum data(shape, problem.costs, total);
-  L2Objective objective(data, problem.l2, team);
-  discard_poor_start(objective, model);
   Monitor monitor(problem.rule, team.control());
-  monitor.begin(kNewton.name);
-  Report report =
-      train_by_newton(data, problem.loss, problem.l2, problem.least_cost, model, monitor, team);
+  Report report;
+  if (penalty.is_ridge()) {
+    L2Objective objective(data, penalty.l2, team);
+    discard_poor_start(objective, model);
+    monitor.begin(kNewton.name);
+    report = train_by_newton(objective, loss, problem.least_cost, model, monitor);
+  } else {
+    monitor.begin(kProximalNewton.name);
+    report = train_by_proximal_newton(data, penalty, model, monitor, team);
+  }
   model_to_table(shape, model, table);
   return report;
 }
@@ -85,7 +95,7 @@ Report train_remote(const SumOverPartitions& total, const RemoteProblem& problem
 Vector partition_sums(const Design& design, LossKind kind, Targets targets, bool has_intercept,
                       Values model, const std::string& name, const std::vector<Values>& arguments,
                       Team& team) {
-  require(targets.classes >= 2 + (kind == LossKind::kSoftmax) && targets.classes < (1 << 20),
+  require(targets.classes >= 2 + traits_of(kind).is_softmax && targets.classes < (1 << 20),
           "the number of classes is invalid");
   LabelledRows{targets.labels, targets.classes, targets.costs, targets.real}.check(design.rows());
   const auto loss = make_loss(kind, targets);

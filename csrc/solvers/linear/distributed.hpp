@@ -1,13 +1,14 @@
 // The two ends of a linear fit whose rows are spread over a cluster, in partitions.
 //
-// The client runs Newton's method, and asks by name for each sum over the rows that it needs. A
-// worker computes one partition's share of that sum. The caller supplies the transport.
+// The client runs Newton's method, plain or proximal, and asks by name for each sum over the rows
+// that it needs. A worker computes one partition's share of that sum. The caller supplies the
+// transport.
 #pragma once
 
 #include <string>
 
 #include "../../core/report.hpp"
-#include "../../losses/loss_sum.hpp"
+#include "../../losses/penalty.hpp"
 
 namespace pylinclf {
 
@@ -17,7 +18,7 @@ using SumOverPartitions =
 
 struct RemoteProblem {
   LossKind loss;
-  double l2;
+  Penalty penalty;
   ModelShape shape;
   PassCosts costs;
   double least_cost;  // the smallest positive cost of a row

@@ -1,4 +1,5 @@
-// Dual coordinate descent with shrinking, as in LIBLINEAR, for an L2-penalised linear model:
+// Dual coordinate descent with shrinking, as in LIBLINEAR (Hsieh et al., 2008; Yu, Huang and Lin,
+// 2011), for an L2-penalised linear model:
 //
 //   maximise  sum_i -conjugate_i(r_i) - ||W||^2 / 2,  where W = -X' r,
 //
@@ -8,8 +9,6 @@
 // augmented Lagrangian method.
 #include "../../core/random.hpp"
 #include "../../design/passes.hpp"
-#include "../../losses/penalty.hpp"
-#include "../../losses/tube_losses.hpp"
 #include "../../simd/dispatch.hpp"
 #include "linear_solver.hpp"
 
@@ -34,85 +33,18 @@ double mean(Values values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
 }
 
-// A stepper sets a row's new slopes, given its scores and its squared length q.
-template <class Policy>
-struct MarginStepper {
-  Targets targets;
-
-  void step(Index row, const double* score, double q, const double* old, double* next) {
-    const double y = targets.sign(row);
-    *next = -y * Policy::step(-y * *old, y * *score, q, targets.costs[row]);
-  }
-  bool is_pinned(Index row, const double* score, const double* slope, double slack) const {
-    const double y = targets.sign(row);
-    return Policy::is_pinned(-y * *slope, y * *score, targets.costs[row], slack);
-  }
-};
-
-template <class Policy>
-struct TubeStepper {
-  Targets targets;
-  Policy policy{targets.real.epsilon};
-
-  void step(Index row, const double* score, double q, const double* old, double* next) {
-    *next = -policy.step(-*old, targets.real.values[row] - *score, q, targets.costs[row]);
-  }
-  bool is_pinned(Index row, const double* score, const double* slope, double slack) const {
-    return policy.is_pinned(-*slope, targets.real.values[row] - *score, targets.costs[row], slack);
-  }
-};
-
-// With probabilities p = softmax(u), the optimum has u + q c (p - p_old) = scores. Newton's method
-// on that has a diagonal-plus-rank-one Jacobian.
-struct SoftmaxStepper {
-  Targets targets;
-  Vector logits = Vector(targets.classes), p = logits, move = logits, damping = logits;
-
-  void step(Index row, const double* scores, double q, const double* old, double* next) {
-    constexpr double kLongestMove = 2, kShortMove = 0.2;
-    const Index classes = targets.classes, label = targets.labels[row];
-    const double cost = targets.costs[row], stiffness = q * cost;
-    std::copy_n(scores, classes, logits.begin());
-    for (int attempt = 0;; ++attempt) {
-      const double top = std::ranges::max(logits);
-      for (Index o = 0; o < classes; ++o) p[o] = logits[o] - top;
-      simd::ops().rows.exp(p.data(), classes);
-      const double scale = 1 / std::accumulate(p.begin(), p.end(), 0.0);
-      for (Index o = 0; o < classes; ++o) {
-        p[o] *= scale;
-        damping[o] = 1 / (1 + stiffness * p[o]);
-        move[o] = (scores[o] - logits[o] - stiffness * p[o] + q * old[o]) * damping[o];
-      }
-      move[label] += stiffness * damping[label];
-      // The common shift that keeps sum(p) at one.
-      const double shift = simd::dot(p, move) / simd::dot(p, damping);
-      simd::add_scaled(-shift, damping, move);
-      const double longest = simd::max_magnitude(move);
-      if (longest < kShortMove) break;
-      if (attempt == kMostScalarSteps) {
-        std::copy_n(old, classes, next);
-        return;
-      }
-      simd::add_scaled(std::min(1.0, kLongestMove / longest), move, logits);
-    }
-    for (Index o = 0; o < classes; ++o) next[o] = cost * p[o] * (1 + move[o]);
-    next[label] = 0;
-    next[label] = -std::accumulate(next, next + classes, 0.0);
-  }
-  bool is_pinned(Index, const double*, const double*, double) const { return false; }
-};
-
-template <class Stepper>
+// The data's slopes are r, as start and as result.
 class DualDescent {
  public:
-  DualDescent(RowLossSum& data, Values squared_norms, std::span<double> model, Team& team)
+  DualDescent(RowLossSum& data, DualStepper& stepper, Values squared_norms, std::span<double> model,
+              Team& team)
       : data_(data),
         rows_(data.design.for_random_access(team)),
         shape_(data.shape),
         norms_(squared_norms),
         model_(model),
         team_(team),
-        stepper_{data.loss.targets},
+        stepper_(stepper),
         slope_sums_(shape_.outputs) {
     if (shape_.has_intercept) {
       intercept_norm_ =
@@ -141,9 +73,9 @@ class DualDescent {
       if (passes_ > last_passes) monitor.count();
 
       compute_scores(data_.design, shape_, model_, data_.scores, team_);
-      const double primal = data_.loss.along(data_.scores, {}, 0, team_).value +
-                            penalty.value(model_.first(shape_.weight_count()));
-      const double gap = gap_between(primal, dual_bound(data_, penalty));
+      const double primal =
+          data_.loss.along(data_.scores, {}, 0, team_).value + penalty.value(shape_, model_);
+      const double gap = gap_between(primal, dual_bound(data_, penalty, model_));
       const double allowed = monitor.tol() * primal;
       if (!std::isfinite(gap)) return std::nullopt;
       monitor.record(primal, gap / primal);
@@ -179,6 +111,7 @@ class DualDescent {
   // One step on each active row, in random order. Returns the sum of their squared lengths.
   double sweep() {
     const simd::RowOps& ops = simd::ops().rows;
+    const Targets targets = data_.loss.targets;
     const Index outputs = shape_.outputs, count = std::ssize(active_);
     double* intercepts = &model_[shape_.weight_count()];
     Vector scores(outputs), next(outputs), change(outputs);
@@ -188,18 +121,17 @@ class DualDescent {
     for (Index k = 0; k < count; ++k) {
       team_.control().poll_at_step(k);
       const Index soon = rows_.prefetch(active_, k);
-      stepper_.targets.prefetch(soon);
+      targets.prefetch(soon);
       __builtin_prefetch(&data_.slopes[soon * outputs]);
       __builtin_prefetch(&norms_[soon]);
       const Index row = active_[k];
       const RowBlock x = rows_.load(row, stage_);
       double* slopes = &data_.slopes[row * outputs];
       block_scores(x, shape_, model_, scores.data());
-      if (stepper_.is_pinned(row, scores.data(), slopes, slack_)) continue;
+      const double q = norms_[row] + intercept_norm_;
+      if (!stepper_.step(row, scores.data(), q, slack_, slopes, next.data())) continue;
       active_[kept++] = row;
 
-      const double q = norms_[row] + intercept_norm_;
-      stepper_.step(row, scores.data(), q, slopes, next.data());
       double squares = 0;
       for (Index o = 0; o < outputs; ++o) {
         change[o] = slopes[o] - next[o];
@@ -227,7 +159,7 @@ class DualDescent {
   const Values norms_;
   const std::span<double> model_;
   Team& team_;
-  Stepper stepper_;
+  DualStepper& stepper_;
   Random random_{0};
   Design::Stage stage_;
 
@@ -237,32 +169,6 @@ class DualDescent {
   Vector slope_sums_;
   double passes_ = 0;
 };
-
-// The data's slopes are r, as start and as result.
-std::optional<Report> descend_dual(RowLossSum& data, LossKind kind, Values squared_norms,
-                                   std::span<double> model, double max_passes, Monitor& monitor,
-                                   Team& team) {
-  const auto solve = [&]<class Stepper>() {
-    return DualDescent<Stepper>(data, squared_norms, model, team).solve(max_passes, monitor);
-  };
-  switch (kind) {
-    case LossKind::kLogistic:
-      return solve.operator()<MarginStepper<Logistic>>();
-    case LossKind::kSoftmax:
-      return solve.operator()<SoftmaxStepper>();
-    case LossKind::kHinge:
-      return solve.operator()<MarginStepper<Hinge>>();
-    case LossKind::kSquaredHinge:
-      return solve.operator()<MarginStepper<SquaredHinge>>();
-    case LossKind::kSquared:
-      return solve.operator()<MarginStepper<Squared>>();
-    case LossKind::kTube:
-      return solve.operator()<TubeStepper<Tube>>();
-    case LossKind::kSquaredTube:
-      return solve.operator()<TubeStepper<SquaredTube>>();
-  }
-  return std::nullopt;
-}
 
 // The slopes at a warm model are a dual point, whose best multiple is a good start.
 void start_dual_from(RowLossSum& data, Values model) {
@@ -283,28 +189,22 @@ constexpr double kMostPasses = 5000;
 std::optional<Report> solve_by_dual_descent(LinearTask& task, std::span<double> model,
                                             Monitor& monitor) {
   RowLossSum& data = task.data;
-  const LossKind loss = task.problem.loss;
-  const bool is_best_hope = is_piecewise_linear(loss) && data.shape.size() > kLargestHessian;
+  const LossTraits& loss = task.problem.traits();
+  const bool is_best_hope = !loss.is_smooth && data.shape.size() > kLargestHessian;
   if (!task.has_dual_start && simd::max_magnitude(model) > 0) start_dual_from(data, model);
-  auto report = descend_dual(data, loss, task.rows.squared_norms(), model,
-                             task.is_asked_for || is_best_hope ? kMostPasses : kUsualPasses,
-                             monitor, task.team);
-  if (!report && !std::isfinite(simd::dot(model, model))) {
-    std::ranges::fill(model, 0);
-    std::ranges::fill(data.slopes, 0);
-  }
-  return report;
+  const auto stepper = loss.dual_step.make(data.loss.targets);
+  return DualDescent(data, *stepper, task.rows.squared_norms(), model, task.team)
+      .solve(task.is_asked_for || is_best_hope ? kMostPasses : kUsualPasses, monitor);
 }
 
 // A problem's stiffness is the mean of c ||x||^2, and descent needs passes in proportion to it.
 double dual_descent_cost(const LinearProblem& problem, SharedRows& rows, double scale) {
-  // It bears less where few features keep most rows active, or under the logistic loss, which lets
-  // no row be shrunk away. Nor does the squared loss, whose curvature is eight times as large.
-  constexpr double kStiffest = 500, kMildlyStiff = 10, kStiffestForSquares = kMildlyStiff / 8;
+  // It bears little where few features keep most rows active.
+  constexpr double kStiffestIfNarrow = 10;
   constexpr Index kFewestRows = 1000, kTallness = 4;
   const Design& design = rows.design;
   const Index outputs = problem.outputs(), size = outputs * (design.features() + 1);
-  const bool is_smooth = !is_piecewise_linear(problem.loss);
+  const bool is_smooth = problem.traits().is_smooth;
   const bool is_narrow = prefers_direct_solves(pass_costs(design, outputs), size);
   if (is_narrow && (is_smooth || design.rows() < kFewestRows)) return kInfinity;
   // Its passes over tall dense rows are neither vectorised nor threaded.
@@ -312,15 +212,12 @@ double dual_descent_cost(const LinearProblem& problem, SharedRows& rows, double 
     return kInfinity;
   const double stiffness =
       scale * simd::dot(problem.rows.costs, rows.squared_norms()) / design.rows();
-  const bool is_squares =
-      problem.loss == LossKind::kSquared || problem.loss == LossKind::kSquaredTube;
-  // With no more rows than features, the passes stop growing with C.
-  const double stiffest = problem.loss == LossKind::kLogistic || is_narrow ? kMildlyStiff
-                          : design.rows() <= design.features()             ? kInfinity
-                          : is_squares                                     ? kStiffestForSquares
-                                                                           : kStiffest;
+  const LossTraits::DualStep& step = problem.traits().dual_step;
+  const bool is_eased = step.is_eased_by_width && design.rows() <= design.features();
+  const double stiffest = is_narrow ? kStiffestIfNarrow : is_eased ? kInfinity : step.stiffest;
   if (!(stiffness <= stiffest)) return kInfinity;
-  const double hardness = std::min(stiffness / std::min(stiffest, kStiffest), 1.0);
+  const double hardness =
+      std::min(stiffness / std::min(stiffest, LossTraits::DualStep::kUsualLimit), 1.0);
   return std::lerp(kFewestPasses, kUsualPasses, hardness) * design.product_cost(outputs);
 }
 
@@ -328,7 +225,8 @@ double dual_descent_cost(const LinearProblem& problem, SharedRows& rows, double 
 
 const LinearSolver kDualDescent{
     .name = "dual_descent",
-    .takes = [](const LinearProblem& p) { return p.penalty.is_plain_l2(); },
+    .takes =
+        [](const LinearProblem& p) { return p.traits().dual_step.make && p.penalty.is_plain_l2(); },
     .cost = dual_descent_cost,
     .solve = solve_by_dual_descent};
 

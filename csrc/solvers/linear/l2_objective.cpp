@@ -73,7 +73,7 @@ L2Objective::L2Objective(LossSum& data, double l2, Team& team)
 double L2Objective::evaluate(Values point, std::span<double> gradient) {
   point_ = point;
   const Values weights = weights_of(point);
-  value_ = data_.evaluate(point, gradient) + Penalty{0, l2_}.value(weights);
+  value_ = data_.evaluate(point, gradient) + Penalty{0, l2_}.value(data_.shape, weights);
   simd::add_scaled(l2_, weights, gradient);
   estimated_gap_ = simd::dot(gradient, gradient) / (2 * l2_);
   intercept_slope_ =
@@ -168,7 +168,7 @@ void L2Objective::precondition(Values residual, std::span<double> out) {
 void L2Objective::aim(Values direction) {
   data_.aim(direction);
   const Values weights = weights_of(point_), step = weights_of(direction);
-  penalty_line_ = {Penalty{0, l2_}.value(weights), l2_ * simd::dot(weights, step),
+  penalty_line_ = {Penalty{0, l2_}.value(data_.shape, weights), l2_ * simd::dot(weights, step),
                    l2_ * simd::dot(step, step)};
 }
 
@@ -182,7 +182,7 @@ double L2Objective::duality_gap(double of_interest) {
   if (!data_.shape.has_intercept || estimated_gap_ > of_interest) {
     return of_interest < kInfinity ? estimated_gap_ : std::min(estimated_gap_, value_);
   }
-  return gap_between(value_, dual_bound(data_, {0, l2_}));
+  return gap_between(value_, dual_bound(data_, {0, l2_}, point_));
 }
 
 }  // namespace pylinclf

@@ -31,6 +31,7 @@ class L2Objective : public Objective {
   bool has_costly_line() const override { return true; }
   double duality_gap(double of_interest) override;
 
+  bool is_penalised() const { return l2_ > 0; }
   // About the duality gap, from the gradient alone. An intercept counts as able to move by one.
   double gradient_gap() const { return estimated_gap_ + intercept_slope_; }
 

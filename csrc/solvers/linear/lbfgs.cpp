@@ -8,6 +8,7 @@
 #include "../../core/route.hpp"
 #include "../../losses/penalty.hpp"
 #include "../../simd/dispatch.hpp"
+#include "../newton.hpp"
 #include "linear_solver.hpp"
 #include "shared_preconditioner.hpp"
 
@@ -21,8 +22,8 @@ constexpr Index kPassesPerRound = 10;
 // The certificate is tried when the estimated gap is this share of what tol allows.
 constexpr double kFirstAim = 0.5, kBalancedAim = 0.15, kAimAfterFailure = 0.1;
 constexpr Index kMostCertificates = 4;
-// As shares of the value: the least decrease that float32 can resolve, and the value's own noise.
-constexpr double kLeastSingleDecrease = 1e-12, kSingleNoise = 1e-6, kDoubleNoise = 1e-13;
+// As shares of the value: the least decrease that float32 can resolve, and its noise in the value.
+constexpr double kLeastSingleDecrease = 1e-12, kSingleNoise = 1e-6;
 // A precision is exhausted after this many rejected steps in a row, or this many passes that fail
 // to halve the gap.
 constexpr Index kMostRejections = 6, kSinglePatience = 40, kDoublePatience = 150;
@@ -72,7 +73,7 @@ std::vector<std::optional<Report>> verdicts(const std::vector<Certificate>& cert
   return reports;
 }
 
-class Lbfgs : public JointSolver {
+class Lbfgs {
  public:
   // `rounded` is the same rows, for the float32 passes.
   Lbfgs(const Design& design, const Design& rounded, JointLoss& loss, bool has_intercept,
@@ -89,8 +90,7 @@ class Lbfgs : public JointSolver {
         preconditioner_(design, loss.outputs(), has_intercept, team),
         states_(loss.problems) {}
 
-  std::vector<std::optional<Report>> solve(double fallback_cost,
-                                           std::span<Monitor> monitors) override {
+  std::vector<std::optional<Report>> solve(double fallback_cost, std::span<Monitor> monitors) {
     const bool is_first = !std::exchange(has_run_, true);
     const bool is_warm = is_first && simd::max_magnitude(Values(model_.data(), model_.size())) > 0;
     is_single_ = suits_single_;
@@ -244,7 +244,7 @@ class Lbfgs : public JointSolver {
   // convex function has fallen if its slope is still negative.
   bool judge(ProblemState& state, double value, double first_slope, double slope_change) const {
     const double last_slope = first_slope + slope_change;
-    const double noise = (is_single_ ? kSingleNoise : kDoubleNoise) * state.value;
+    const double noise = (is_single_ ? kSingleNoise : kValueNoise) * state.value;
     const bool is_lower = value < state.value - noise ||
                           (value <= state.value + noise && first_slope + last_slope < 0);
     const bool is_accepted = is_lower && std::isfinite(last_slope);
@@ -461,18 +461,19 @@ class Lbfgs : public JointSolver {
 
 }  // namespace
 
-std::unique_ptr<JointSolver> make_lbfgs(const Design& design, JointLoss& loss, bool has_intercept,
-                                        WideModel<double>& model, bool is_path, Team& team) {
+LbfgsSolve make_lbfgs(const Design& design, JointLoss& loss, bool has_intercept,
+                      WideModel<double>& model, bool is_path, Team& team) {
   const Design& rounded =
       is_chosen("rounded_rows", is_path) ? design.in_single_precision(team) : design;
-  return std::make_unique<Lbfgs>(design, rounded, loss, has_intercept, model, team);
+  return std::bind_front(
+      &Lbfgs::solve, std::make_shared<Lbfgs>(design, rounded, loss, has_intercept, model, team));
 }
 
 const LinearSolver kLbfgs{
     .name = "lbfgs",
     .takes =
         [](const LinearProblem& p) {
-          return p.penalty.is_plain_l2() && !is_piecewise_linear(p.loss) && !p.wants_slopes;
+          return p.penalty.is_plain_l2() && p.traits().is_smooth && !p.wants_slopes;
         },
     .cost =
         [](const LinearProblem& p, SharedRows& rows, double) {

@@ -16,35 +16,28 @@ double newton_cost(const Design& design, Index outputs) {
   return outputs > 1 ? by_factors : std::min(by_factors, by_products);
 }
 
-Report train_by_newton(LossSum& data, LossKind loss, double l2, double least_cost,
-                       std::span<double> model, Monitor& monitor, Team& team) {
-  L2Objective objective(data, l2, team);
-  if (l2 > 0) return minimise(objective, model, monitor);
-  const bool may_be_unbounded = loss == LossKind::kLogistic || loss == LossKind::kSoftmax;
-  Report report = minimise_unpenalised(objective, model, may_be_unbounded, monitor);
-  // One misclassified row would cost more than this.
-  if (may_be_unbounded && report.objective < least_cost * std::log(2))
+Report train_by_newton(L2Objective& objective, const LossTraits& loss, double least_cost,
+                       std::span<double> model, Monitor& monitor) {
+  if (objective.is_penalised()) return minimise(objective, model, monitor);
+  Report report = minimise_unpenalised(objective, model, loss.may_be_unbounded, monitor);
+  if (loss.may_be_unbounded && report.objective < least_cost * loss.least_error)
     report.reason = StopReason::kUnbounded;
   return report;
 }
 
 const LinearSolver kNewton{
     .name = "newton",
-    .takes =
-        [](const LinearProblem& p) { return p.penalty.l1 == 0 && !is_piecewise_linear(p.loss); },
+    .takes = [](const LinearProblem& p) { return p.traits().is_smooth && p.penalty.is_ridge(); },
     .cost = [](const LinearProblem& p, SharedRows& rows,
                double) { return newton_cost(rows.design, p.outputs()); },
     .solve = [](LinearTask& task, std::span<double> model,
                 Monitor& monitor) -> std::optional<Report> {
-      if (const double l2 = task.problem.penalty.l2; l2 > 0) {
-        if (!task.objective) task.objective.emplace(task.data, l2, task.team);
-        return minimise(*task.objective, model, monitor);
-      }
+      if (!task.objective) task.objective.emplace(task.data, task.problem.penalty.l2, task.team);
       double least_cost = kInfinity;
-      for (const double cost : task.data.loss.targets.costs)
+      for (const double cost :
+           task.problem.penalty.is_none() ? task.data.loss.targets.costs : Values{})
         least_cost = cost > 0 ? std::min(least_cost, cost) : least_cost;
-      return train_by_newton(task.data, task.problem.loss, 0, least_cost, model, monitor,
-                             task.team);
+      return train_by_newton(*task.objective, task.problem.traits(), least_cost, model, monitor);
     }};
 
 }  // namespace pylinclf

@@ -1,4 +1,4 @@
-// Newton's method on a linear model with a smooth loss:
+// Truncated Newton's method (Lin, Weng and Keerthi, 2008) on a linear model with a smooth loss:
 //
 //   minimise  loss_sum(W, b) + l2 ||W||^2 / 2,  where l2 may be zero.
 #pragma once
@@ -10,8 +10,8 @@ namespace pylinclf {
 // About what one subproblem costs, by factors of the Hessian or by conjugate gradients.
 double newton_cost(const Design& design, Index outputs);
 
-// The rows may be on a cluster. `least_cost` is the smallest positive cost of a row.
-Report train_by_newton(LossSum& data, LossKind loss, double l2, double least_cost,
-                       std::span<double> model, Monitor& monitor, Team& team);
+// The rows may be on a cluster. With no penalty, it needs the smallest positive cost of a row.
+Report train_by_newton(L2Objective& objective, const LossTraits& loss, double least_cost,
+                       std::span<double> model, Monitor& monitor);
 
 }  // namespace pylinclf

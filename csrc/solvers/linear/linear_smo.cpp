@@ -38,7 +38,7 @@ double set_model(LinearTask& task, double intercept, double violation, std::span
   for (double& weight : model) weight = -weight;
   model.back() = intercept;
   compute_scores(data.design, data.shape, model, data.scores, task.team);
-  const double penalty = task.problem.penalty.value(model.first(data.shape.weight_count()));
+  const double penalty = task.problem.penalty.value(data.shape, model);
   const auto objective = [&](double stretch) {
     return data.loss.along(data.scores, data.scores, stretch, task.team).value +
            (1 + stretch) * (1 + stretch) * penalty;
@@ -53,6 +53,7 @@ std::optional<Report> solve_by_smo(LinearTask& task, std::span<double> model, Mo
   RowLossSum& data = task.data;
   std::vector<Index> rows = index_range(0, data.design.rows());
   std::erase_if(rows, [&](Index row) { return data.loss.targets.costs[row] == 0; });
+  if (rows.empty()) return {};
   BoxQp qp = dual_problem(task, rows);
   if (std::ranges::max(qp.upper) == 0 || std::ranges::min(qp.lower) == 0) return {};  // one class
   SubsetGram live(task.rows.gram(), rows);
@@ -63,19 +64,21 @@ std::optional<Report> solve_by_smo(LinearTask& task, std::span<double> model, Mo
   Smo smo(qp, qp.size() > std::ssize(rows) ? twins : *cached, {}, scratch, task.team);
 
   Index steps_left = task.is_asked_for ? -1 : smo_trial_steps(data.design, qp.size());
-  for (double violation = kFirstViolation;; monitor.count()) {
-    Monitor round = monitor.for_part(violation, monitor.iterations_left() ? steps_left : 0);
+  for (double violation = kFirstViolation;;) {
+    const bool may_step = monitor.iterations_left() > 0;
+    Monitor round = monitor.for_part(violation, may_step ? steps_left : 0);
     const StopReason ending = smo.solve(round);
+    monitor.count(may_step);
     if (steps_left > 0) steps_left = round.iterations_left();
     std::ranges::fill(data.slopes, 0);
     for (Index k = 0; k < qp.size(); ++k) data.slopes[rows[k % rows.size()]] -= qp.beta[k];
     const double primal = set_model(task, smo.multipliers()[0], smo.violation(), model);
-    const double gap = gap_between(primal, dual_bound(data, task.problem.penalty));
+    const double gap = gap_between(primal, dual_bound(data, task.problem.penalty, model));
     monitor.record(primal, gap / primal);
     const auto reason =
-        gap <= monitor.tol() * primal ? StopReason::kConverged : monitor.limit_reached();
+        is_closed(gap, primal, monitor.tol()) ? StopReason::kConverged : monitor.limit_reached();
     if (reason) return monitor.finish(*reason, primal, gap, kNaN);
-    if (ending != StopReason::kConverged || violation < kEpsilon) return {};
+    if (ending != StopReason::kConverged || violation < kEpsilon || !std::isfinite(gap)) return {};
     violation *= std::max(monitor.tol() * primal / gap / 2, kFirstViolation * kFirstViolation);
   }
 }
@@ -90,7 +93,7 @@ const LinearSolver kLinearSmo{
     .name = "smo",
     .takes =
         [](const LinearProblem& p) {
-          return is_piecewise_linear(p.loss) && p.penalty.is_plain_l2() && p.has_intercept;
+          return p.traits().is_svm && p.penalty.is_plain_l2() && p.has_intercept;
         },
     // Each pair of rows has a dot product, and its share of the steps.
     .cost =

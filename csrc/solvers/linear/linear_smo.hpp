@@ -1,4 +1,4 @@
-// The linear SVM, or the linear tube, by SMO on X X':
+// The linear SVM, or the linear tube, by SMO (Platt, 1998) on X X':
 //
 //   minimise  ||w||^2 / 2 + sum_i c_i loss(y_i, w . x_i + b)
 //

@@ -26,20 +26,20 @@ constexpr double kNoCurvature = 1e-100, kFallbackDamping = 1e-6;
 // squared residual is down to this share.
 constexpr Index kExtraProducts = 10;
 constexpr double kSquaredReduction = 1e-4;
-// The shares of their step that are tried. The last means: up to the first change of sign.
+// The shares of their step that are tried. The last means: up to the first zero or bound.
 constexpr double kStepShares[] = {1, 0.25, 0.0625, 0};
-// So that rounding does not stop just short of that change.
+// So that rounding does not stop just short of that.
 constexpr double kOvershoot = 1 + 4 * kEpsilon;
 
 }  // namespace
 
 PrimalDescent::PrimalDescent(QuadraticModel& model, Indices coordinates, Values point,
-                             Values gradient, Penalty penalty, Index weight_count, Team& team)
+                             Values gradient, Penalty penalty, ModelShape shape, Team& team)
     : model_(model), team_(team) {
   for (Index k = 0; k < std::ssize(coordinates); ++k) {
     team.control().poll_at_step(k);
     const Index j = coordinates[k];
-    const Penalty own = j < weight_count ? penalty : Penalty{};
+    const WeightPenalty own = penalty.at(shape, j);
     const double curvature = model.curvature(k);
     const double violation = own.violation(point[j], gradient[j]);
     double damping =
@@ -110,7 +110,8 @@ Vector PrimalDescent::product(Indices support, Values vector) {
   Vector result(support.size());
   for (size_t k = 0; k < support.size(); ++k) {
     const Variable& variable = variables_[support[k]];
-    result[k] = model_.bend(support[k]) + (variable.penalty.l2 + variable.damping) * vector[k];
+    result[k] =
+        model_.bend(support[k]) + (variable.penalty.curvature() + variable.damping) * vector[k];
   }
   return result;
 }
@@ -121,7 +122,7 @@ Vector PrimalDescent::support_direction(Indices support, Values slopes, Index ma
   for (Index step = 0; step < max_products; ++step) {
     Vector scaled = residual;
     for (size_t k = 0; k < support.size(); ++k) {
-      scaled[k] /= variables_[support[k]].curvature + variables_[support[k]].penalty.l2;
+      scaled[k] /= variables_[support[k]].curvature + variables_[support[k]].penalty.curvature();
     }
     const double previous = std::exchange(size, simd::dot(residual, scaled));
     if (step == 0) target = kSquaredReduction * size;
@@ -137,15 +138,16 @@ Vector PrimalDescent::support_direction(Indices support, Values slopes, Index ma
   return direction;
 }
 
-// With the signs fixed, the problem is smooth, and its solution is one linear solve away.
+// With each coordinate kept to its piece of the penalty, the problem is smooth, and its solution is
+// one linear solve away.
 void PrimalDescent::refine_support(Index max_products) {
   std::vector<Index> support = index_range(0, std::ssize(variables_));
   std::erase_if(support,
-                [&](Index k) { return variables_[k].value == 0 && variables_[k].penalty.l1 > 0; });
+                [&](Index k) { return !variables_[k].piece().surround(variables_[k].value); });
   Vector slopes;
   for (const Index k : support) {
     const Variable& v = variables_[k];
-    slopes.push_back(slope(k) + v.penalty.l2 * v.value + std::copysign(v.penalty.l1, v.value));
+    slopes.push_back(slope(k) + v.penalty.slope(v.value));
   }
   if (support.empty()) return;
   if (model_.row(0).empty()) {
@@ -159,8 +161,8 @@ void PrimalDescent::refine_support(Index max_products) {
   }
 }
 
-// An active-set method: go towards the solution until a coordinate reaches zero, drop that from
-// the factor, and solve again.
+// An active-set method: go towards the solution until a coordinate reaches zero or a bound, drop
+// that from the factor, and solve again.
 void PrimalDescent::step_by_factor(std::vector<Index> support, Vector slopes) {
   const Index size = std::ssize(support);
   Cholesky cholesky;
@@ -168,7 +170,8 @@ void PrimalDescent::step_by_factor(std::vector<Index> support, Vector slopes) {
   for (Index i = 0; i < size; ++i) {
     const Values row = model_.row(support[i]);
     for (Index j = i + 1; j < size; ++j) upper[i * size + j] = row[support[j]];
-    upper[i * size + i] = variables_[support[i]].curvature + variables_[support[i]].penalty.l2;
+    upper[i * size + i] =
+        variables_[support[i]].curvature + variables_[support[i]].penalty.curvature();
   }
   if (!cholesky.factor(kRidge / 2, team_)) return;
 
@@ -177,18 +180,19 @@ void PrimalDescent::step_by_factor(std::vector<Index> support, Vector slopes) {
     Vector ascent = slopes;
     cholesky.solve(ascent);
     if (!std::isfinite(simd::dot(ascent, slopes))) return;
-    double length = 1;
+    double length = 1, stop = 0;
     Index blocker = -1;
     for (Index k = 0; k < std::ssize(support); ++k) {
       const Variable& v = variables_[support[k]];
-      if (v.penalty.l1 > 0 && v.value * (v.value - length * ascent[k]) < 0) {
-        length = v.value / ascent[k];
-        blocker = k;
-      }
+      const double wanted = v.value - length * ascent[k], allowed = v.piece().clamp(wanted);
+      if (allowed == wanted) continue;
+      length = (v.value - allowed) / ascent[k];
+      stop = allowed;
+      blocker = k;
     }
     for (Index k = 0; k < std::ssize(support); ++k) {
-      double& value = variables_[support[k]].value;
-      value = k == blocker ? 0 : value - length * ascent[k];
+      Variable& v = variables_[support[k]];
+      v.value = k == blocker ? stop : v.piece().clamp(v.value - length * ascent[k]);
       slopes[k] *= 1 - length;
     }
     if (blocker < 0) return;
@@ -198,27 +202,27 @@ void PrimalDescent::step_by_factor(std::vector<Index> support, Vector slopes) {
   }
 }
 
-// Takes as much of the solution as helps, once the coordinates that would change sign are stopped
-// at zero.
+// Takes as much of the solution as helps, once the coordinates that would leave their piece are
+// stopped at its end.
 void PrimalDescent::step_by_products(Indices support, Values slopes, Index max_products) {
   const Vector direction = support_direction(support, slopes, max_products);
 
   double first_crossing = 1;
   for (size_t k = 0; k < support.size(); ++k) {
     const Variable& v = variables_[support[k]];
-    if (v.penalty.l1 > 0 && v.value * direction[k] < 0) {
-      first_crossing = std::min(first_crossing, -v.value / direction[k] * kOvershoot);
-    }
+    const double end = direction[k] > 0 ? v.piece().upper : v.piece().lower;
+    first_crossing =
+        std::min(first_crossing, std::abs((end - v.value) / direction[k]) * kOvershoot);
   }
   for (const double attempt : kStepShares) {
-    Vector change(support.size());
+    Vector next(support.size()), change(support.size());
     for (size_t k = 0; k < support.size(); ++k) {
       const Variable& v = variables_[support[k]];
-      change[k] = std::max(attempt, first_crossing) * direction[k];
-      if (v.penalty.l1 > 0 && v.value * (v.value + change[k]) < 0) change[k] = -v.value;
+      next[k] = v.piece().clamp(v.value + std::max(attempt, first_crossing) * direction[k]);
+      change[k] = next[k] - v.value;
     }
     if (simd::dot(change, slopes) + simd::dot(change, product(support, change)) / 2 < 0) {
-      for (size_t k = 0; k < support.size(); ++k) variables_[support[k]].value += change[k];
+      for (size_t k = 0; k < support.size(); ++k) variables_[support[k]].value = next[k];
       break;
     }
   }

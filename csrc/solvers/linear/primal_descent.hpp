@@ -2,9 +2,9 @@
 //
 //   minimise  g' (v - w) + (v - w)' H (v - w) / 2 + penalty(v)
 //
-// Sweeps find out which coordinates are zero. When they slow down, because the rest are
-// correlated, a linear solve on those takes over: by conjugate gradients, or by a Cholesky factor
-// if H is stored.
+// Sweeps (Friedman, Hastie and Tibshirani, 2010) find out which coordinates are at zero or at a
+// bound. When they slow down, because the rest are correlated, a linear solve on those takes over:
+// by conjugate gradients, or by a Cholesky factor if H is stored.
 #pragma once
 
 #include "../../core/random.hpp"
@@ -15,9 +15,8 @@ namespace pylinclf {
 
 class PrimalDescent {
  public:
-  // Coordinates from `weight_count` on are intercepts, and have no penalty.
   PrimalDescent(QuadraticModel& model, Indices coordinates, Values point, Values gradient,
-                Penalty penalty, Index weight_count, Team& team);
+                Penalty penalty, ModelShape shape, Team& team);
 
   // Returns whether the violation has fallen by `reduction`, within `max_work` multiply-adds.
   bool solve(double reduction, double max_work, Random& random);
@@ -26,9 +25,11 @@ class PrimalDescent {
 
  private:
   struct Variable {
-    Penalty penalty;
+    WeightPenalty penalty;
     double start, value, gradient;
     double damping, curvature;  // the second includes the first
+
+    Bounds piece() const { return penalty.piece(value); }
   };
 
   double slope(Index k) const;

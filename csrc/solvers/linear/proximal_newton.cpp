@@ -1,15 +1,5 @@
-// A proximal Newton method, for a smooth loss with an L1 or elastic-net penalty:
-//
-//   minimise  loss_sum(W, b) + l1 ||W||_1 + l2 ||W||^2 / 2
-//
-// Each step replaces the loss by its quadratic model, and minimises that by coordinate descent over
-// a working set: the nonzero weights, and the zero ones that violate optimality most. A
-// backtracking line search follows. The scheme is that of newGLMNET (Yuan, Ho and Lin, "An improved
-// GLMNET for L1-regularized logistic regression", JMLR 13, 2012).
-//
-// Features are screened: while the working set is a small part of X, its columns are copied out and
-// solved as a problem of their own. X itself is then read only to find new members, and for the
-// gap.
+#include "proximal_newton.hpp"
+
 #include <cmath>
 
 #include "../../core/route.hpp"
@@ -44,16 +34,30 @@ constexpr double kLargestWorkingHessian = 1500, kFactorsPerModel = 2;
 // Screening pays if it keeps at most one feature in this many.
 constexpr Index kScreeningRatio = 4;
 
-// Gives X by columns. It is called only if they are needed.
-using ColumnSource = std::function<const Columns&()>;
-using Method = std::string_view;
+// Rows that are in memory.
+struct LocalRows {
+  RowLossSum& data;
+  SharedRows& shared;
+  std::string_view method;  // the solver that the problem asks for
+};
 
-// Whether to form the whole Hessian, or to work on X's columns.
-bool prefers_dense_model(const RowLossSum& data, Method method) {
-  const double products = products_per_factorisation(data.costs(), data.shape.size());
-  if (!method.empty()) return method == kNewton.name && products < kInfinity;
-  return is_chosen("dense_model", products <= kSweepsPerModel ||
-                                      prefers_direct_solves(data.costs(), data.shape.size()));
+// What every stage of a solve works on.
+struct Workspace {
+  LossSum& data;
+  const LocalRows* local;  // the same sum, or null
+  Team& team;
+};
+
+// Whether to form the whole Hessian.
+bool prefers_dense_model(const Workspace& space) {
+  const PassCosts costs = space.data.costs();
+  const Index size = space.data.shape.size();
+  const double products = products_per_factorisation(costs, size);
+  if (!space.local) return products < kInfinity;
+  if (!space.local->method.empty())
+    return space.local->method == kNewton.name && products < kInfinity;
+  return is_chosen("dense_model",
+                   products <= kSweepsPerModel || prefers_direct_solves(costs, size));
 }
 
 // In sparse data, the chosen features are the frequent ones, so the copy would be most of X.
@@ -79,23 +83,28 @@ double restricted_model_cost(const RowLossSum& data, const Columns& columns, Ind
          (data.design.is_sparse() ? kGatherCost : 1) * pairs;
 }
 
-// The nonzero weights and the intercepts, and the zero weights with the largest slopes over `bar`.
-std::vector<Index> working_set(ModelShape shape, double bar, Values model, Values gradient) {
-  std::vector<Index> chosen, violators;
+// The nonzero weights and the intercepts, and the zero weights that would violate optimality most
+// if their slopes were `boost` times as large.
+std::vector<Index> working_set(ModelShape shape, Penalty penalty, double boost, Values model,
+                               Values gradient) {
+  using Violator = std::pair<double, Index>;
+  std::vector<Index> chosen;
+  std::vector<Violator> violators;
   for (Index j = 0; j < shape.weight_count(); ++j) {
+    const WeightPenalty own = penalty.at(shape, j);
     if (model[j] != 0) {
       chosen.push_back(j);
-    } else if (std::abs(gradient[j]) > bar) {
-      violators.push_back(j);
+    } else if (own.may_leave_zero(boost * gradient[j])) {
+      violators.emplace_back(own.violation(0, boost * gradient[j]), j);
     }
   }
   const Index newcomers = std::max(kLeastNewcomers, std::ssize(chosen));
   if (std::ssize(violators) > newcomers) {
     std::ranges::nth_element(violators, violators.begin() + newcomers, std::greater{},
-                             [&](Index j) { return std::abs(gradient[j]); });
+                             &Violator::first);
     violators.resize(newcomers);
   }
-  chosen.insert(chosen.end(), violators.begin(), violators.end());
+  for (const Violator& each : violators) chosen.push_back(each.second);
   std::ranges::sort(chosen);
   for (Index j = shape.weight_count(); shape.has_intercept && j < shape.size(); ++j)
     chosen.push_back(j);
@@ -104,32 +113,32 @@ std::vector<Index> working_set(ModelShape shape, double bar, Values model, Value
 
 double largest_violation(ModelShape shape, Penalty penalty, Values model, Values gradient) {
   double largest = 0;
-  for (Index j = 0; j < shape.size(); ++j) {
-    const Penalty own = j < shape.weight_count() ? penalty : Penalty{};
-    largest = std::max(largest, own.violation(model[j], gradient[j]));
-  }
+  for (Index j = 0; j < shape.size(); ++j)
+    largest = std::max(largest, penalty.at(shape, j).violation(model[j], gradient[j]));
   return largest;
 }
 
 // Moves the working set towards a target, by Armijo's rule, and evaluates the loss there.
 class LineSearch {
  public:
-  LineSearch(RowLossSum& data, Penalty penalty, std::span<double> model, std::span<double> gradient)
+  LineSearch(LossSum& data, Penalty penalty, std::span<double> model, std::span<double> gradient)
       : data_(data), penalty_(penalty), model_(model), gradient_(gradient) {}
 
   // Takes the loss before the step, and returns the loss after it.
   double step(double loss, Indices set, Values target) {
-    const Vector start(model_.begin(), model_.end());
-    Vector direction(start.size());
-    for (size_t k = 0; k < set.size(); ++k) direction[set[k]] = target[k] - start[set[k]];
+    const Vector start = gather(model_, set);
+    Vector direction(model_.size());
+    for (size_t k = 0; k < set.size(); ++k) direction[set[k]] = target[k] - start[k];
+    // A full step must land exactly on a bound. Rounding cannot take half a step beyond one.
+    const auto value_at = [&](size_t k, double length) {
+      return length == 1   ? target[k]
+             : length == 0 ? start[k]
+                           : start[k] + length * direction[set[k]];
+    };
     const auto penalty_change = [&](double length) {
       double change = 0;
-      for (const Index j : set) {
-        if (j >= data_.shape.weight_count()) continue;
-        const double from = start[j], to = from + length * direction[j];
-        change += penalty_.l1 * (std::abs(to) - std::abs(from)) +
-                  penalty_.l2 * (to - from) * (to + from) / 2;
-      }
+      for (size_t k = 0; k < set.size(); ++k)
+        change += penalty_.at(data_.shape, set[k]).change(start[k], value_at(k, length));
       return change;
     };
     const double promised = simd::dot(gradient_, direction) + penalty_change(1);
@@ -139,8 +148,7 @@ class LineSearch {
              kSufficientDecrease * length * promised + kValueNoise * loss;
     };
     const auto evaluate_at = [&](double length) {
-      std::ranges::copy(start, model_.begin());
-      if (length > 0) simd::add_scaled(length, direction, model_);
+      for (size_t k = 0; k < set.size(); ++k) model_[set[k]] = value_at(k, length);
       return data_.evaluate(model_, gradient_);
     };
     // A full step that is kept saves the pass over X that a search needs.
@@ -158,7 +166,7 @@ class LineSearch {
   }
 
  private:
-  RowLossSum& data_;
+  LossSum& data_;
   const Penalty penalty_;
   const std::span<double> model_, gradient_;
   bool tries_full_steps_ = true;
@@ -167,13 +175,8 @@ class LineSearch {
 // Minimises one quadratic model after another.
 class ModelSolver {
  public:
-  ModelSolver(RowLossSum& data, Penalty penalty, Method method, const ColumnSource& columns,
-              Team& team)
-      : data_(data),
-        penalty_(penalty),
-        is_dense_(prefers_dense_model(data, method)),
-        columns_(columns),
-        team_(team) {}
+  ModelSolver(const Workspace& space, Penalty penalty)
+      : space_(space), penalty_(penalty), is_dense_(prefers_dense_model(space)) {}
 
   bool is_dense() const { return is_dense_; }
 
@@ -182,49 +185,54 @@ class ModelSolver {
   // this short, the last descent's values still lead downhill.
   Vector solve(Indices set, Values model, Values gradient) {
     constexpr double kCostGrowth = 4;
+    Team& team = space_.team;
     Vector values = gather(model, set);
-    const auto descend = [&](const auto quadratic, double reduction, double max_work) {
-      PrimalDescent descent(*quadratic, set, model, gradient, penalty_, data_.shape.weight_count(),
-                            team_);
+    const auto descend = [&](const auto quadratic, double reduction, double max_work = kInfinity) {
+      PrimalDescent descent(*quadratic, set, model, gradient, penalty_, space_.data.shape, team);
       bool is_solved = false;
-      team_.control().in_time([&] { is_solved = descent.solve(reduction, max_work, random_); });
+      team.control().in_time([&] { is_solved = descent.solve(reduction, max_work, random_); });
       values = descent.values();
       return is_solved;
     };
-    team_.control().in_time([&] {
-      if (is_dense_) return void(descend(make_dense_model(data_, set), kDenseReduction, kInfinity));
-      const double cost = restricted_model_cost(data_, columns_(), set);
+    team.control().in_time([&] {
+      if (is_dense_) return void(descend(make_dense_model(space_.data, set), kDenseReduction));
+      if (!space_.local) {
+        require(std::ssize(set) <= kLargestHessian,
+                "too many weights are nonzero for rows that are not in memory");
+        return void(descend(make_probed_model(space_.data, set, team), kDenseReduction));
+      }
+      const RowLossSum& data = space_.local->data;
+      const Columns& columns = space_.local->shared.columns();
+      const double cost = restricted_model_cost(data, columns, set);
       if (cost > kCostGrowth * insufficient_work_) {
-        if (descend(make_column_model(data_, columns_(), set), kColumnReduction, cost)) return;
+        if (descend(make_column_model(data, columns, set), kColumnReduction, cost)) return;
         insufficient_work_ = cost;
       }
-      descend(make_restricted_model(data_, columns_(), set, team_), kRestrictedReduction,
-              kInfinity);
+      descend(make_restricted_model(data, columns, set, team), kRestrictedReduction);
     });
     return values;
   }
 
  private:
-  RowLossSum& data_;
+  const Workspace& space_;
   const Penalty penalty_;
   const bool is_dense_;
-  const ColumnSource& columns_;
-  Team& team_;
   Random random_{0};
   double insufficient_work_ = 0;
 };
 
-Report take_steps(RowLossSum& data, Penalty penalty, Method method, const ColumnSource& columns,
-                  bool screens, std::span<double> model, Monitor& monitor, Team& team);
+Report take_steps(const Workspace& space, Penalty penalty, bool screens, std::span<double> model,
+                  Monitor& monitor);
 
 // Solves for the features that are likely to be nonzero, to the relative gap `tol`. Returns how
 // that ended, or nothing if they are too many to be worth a copy.
-std::optional<StopReason> solve_screened(RowLossSum& data, Penalty penalty, Method method,
-                                         double tol, std::span<double> model, Values gradient,
-                                         Monitor& monitor, Team& team) {
+std::optional<StopReason> solve_screened(const LocalRows& local, Penalty penalty, double tol,
+                                         std::span<double> model, Values gradient, Monitor& monitor,
+                                         Team& team) {
+  const RowLossSum& data = local.data;
   const ModelShape shape = data.shape;
   std::vector<Index> features;
-  for (const Index j : working_set(shape, kNearlyViolating * penalty.l1, model, gradient)) {
+  for (const Index j : working_set(shape, penalty, 1 / kNearlyViolating, model, gradient)) {
     if (j < shape.weight_count()) features.push_back(shape.feature_and_output(j).first);
   }
   std::ranges::sort(features);
@@ -233,6 +241,8 @@ std::optional<StopReason> solve_screened(RowLossSum& data, Penalty penalty, Meth
 
   const CopiedColumns copy(data.design, features, team);
   RowLossSum part(copy.design(), data.loss, shape.has_intercept, team);
+  const auto entries = gather(penalty.features, penalty.is_uniform() ? Indices{} : features);
+  penalty.features = entries;
   Vector own(part.shape.size());
   features.push_back(shape.features);
   const auto for_each_weight = [&](auto visit) {
@@ -242,33 +252,32 @@ std::optional<StopReason> solve_screened(RowLossSum& data, Penalty penalty, Meth
     }
   };
   for_each_weight([](double& inner, double outer) { inner = outer; });
-  std::optional<Columns> columns;
-  const ColumnSource source = [&]() -> const Columns& {
-    return columns ? *columns : columns.emplace(part.design, team);
-  };
+  SharedRows shared(part.design, team);
+  const LocalRows inner_rows{part, shared, local.method};
   Monitor inner_monitor = monitor.for_part(tol);
-  const Report report = take_steps(part, penalty, method, source, false, own, inner_monitor, team);
+  const Report report = take_steps({part, &inner_rows, team}, penalty, false, own, inner_monitor);
   for_each_weight([](double inner, double& outer) { outer = inner; });
   monitor.count(report.iterations);
   return report.iterations > 0 ? std::optional(report.reason) : std::nullopt;
 }
 
-Report take_steps(RowLossSum& data, Penalty penalty, Method method, const ColumnSource& columns,
-                  bool screens, std::span<double> model, Monitor& monitor, Team& team) {
+Report take_steps(const Workspace& space, Penalty penalty, bool screens, std::span<double> model,
+                  Monitor& monitor) {
+  LossSum& data = space.data;
   const ModelShape shape = data.shape;
-  const Values weights = model.first(shape.weight_count());
+  penalty.move_into_bounds(shape, model);
   Vector gradient(shape.size());
-  ModelSolver solver(data, penalty, method, columns, team);
-  screens &= !solver.is_dense();
+  ModelSolver solver(space, penalty);
+  screens &= space.local && !solver.is_dense();
   LineSearch search(data, penalty, model, gradient);
   double loss = data.evaluate(model, gradient);
   for (NewtonWatch watch;;) {
-    const double value = loss + penalty.value(weights);
+    const double value = loss + penalty.value(shape, model);
     require_in_range(std::isfinite(value),
                      "the objective overflows: the magnitude of X, C or the weights is too large");
     const double allowed = monitor.tol() * value;
-    const auto true_gap = [&] { return gap_between(value, dual_bound(data, penalty)); };
-    double gap = estimate_gap(penalty, weights, gradient, loss);
+    const auto true_gap = [&] { return gap_between(value, dual_bound(data, penalty, model)); };
+    double gap = estimate_gap(penalty, shape, model, gradient, loss);
     if (gap <= allowed) gap = true_gap();
     monitor.record(value, gap / value);
     std::optional<StopReason> reason = monitor.limit_reached();
@@ -284,14 +293,14 @@ Report take_steps(RowLossSum& data, Penalty penalty, Method method, const Column
       const double tol =
           std::max(kScreenedGapShare * std::min(gap / value, 1.0), monitor.tol() / 2);
       const auto ending =
-          solve_screened(data, penalty, method, tol, model, gradient, monitor, team);
+          solve_screened(*space.local, penalty, tol, model, gradient, monitor, space.team);
       screens = ending == StopReason::kConverged;
       if (ending) {
         loss = data.evaluate(model, gradient);
         continue;
       }
     }
-    const std::vector<Index> set = working_set(shape, penalty.l1, model, gradient);
+    const std::vector<Index> set = working_set(shape, penalty, 1, model, gradient);
     const Vector target = solver.solve(set, model, gradient);
     loss = search.step(loss, set, target);
     monitor.count();
@@ -299,51 +308,58 @@ Report take_steps(RowLossSum& data, Penalty penalty, Method method, const Column
 }
 
 // Solves from zero under a penalty that falls by stages, each of which changes the support little.
-void follow_path(RowLossSum& data, Penalty penalty, Method method, const ColumnSource& columns,
-                 std::span<double> model, Team& team) {
+void follow_path(const Workspace& space, const Penalty penalty, std::span<double> model) {
+  Control& control = space.team.control();
   Vector gradient(model.size());
-  data.evaluate(model, gradient);
-  double l1 = simd::max_magnitude(Values(gradient).first(data.shape.weight_count()));
-  while ((l1 /= kPathRatio) > penalty.l1 && !team.control().out_of_time()) {
-    Monitor stage(kPathRule, team.control());
-    take_steps(data, {l1, penalty.l2}, method, columns, false, model, stage, team);
+  space.data.evaluate(model, gradient);
+  Penalty stronger = penalty;
+  stronger.l1 = simd::max_magnitude(Values(gradient).first(space.data.shape.weight_count()));
+  while ((stronger.l1 /= kPathRatio) > penalty.l1 && !control.out_of_time()) {
+    Monitor stage(kPathRule, control);
+    take_steps(space, stronger, false, model, stage);
   }
 }
 
-std::optional<Report> solve_by_proximal_newton(LinearTask& task, std::span<double> model,
-                                               Monitor& monitor) {
-  RowLossSum& data = task.data;
-  Team& team = task.team;
-  const Penalty penalty = task.problem.penalty;
-  const Method method = task.problem.method;
-  const ColumnSource columns = [&]() -> const Columns& { return task.rows.columns(); };
-  // Up to some C, this is the optimum, with weights that are exactly zero.
-  if (data.shape.has_intercept && simd::max_magnitude(model) == 0) {
-    std::ranges::copy(null_intercepts(task.problem.loss, data.loss),
-                      model.begin() + data.shape.weight_count());
-  }
+Report minimise_penalised(const Workspace& space, Penalty penalty, std::span<double> model,
+                          Monitor& monitor) {
   Monitor second_monitor = monitor;
-  Report direct = take_steps(data, penalty, method, columns, true, model, monitor, team);
-  if (direct.reason != StopReason::kStalled) return direct;
+  Report direct = take_steps(space, penalty, true, model, monitor);
+  if (direct.reason != StopReason::kStalled || penalty.l1 == 0) return direct;
 
   // With a very weak penalty, the first steps fit the data with far too many weights.
   Vector second_model(model.size());
-  follow_path(data, penalty, method, columns, second_model, team);
+  follow_path(space, penalty, second_model);
   second_monitor.count(direct.iterations);
-  Report by_path =
-      take_steps(data, penalty, method, columns, false, second_model, second_monitor, team);
+  Report by_path = take_steps(space, penalty, false, second_model, second_monitor);
   if (by_path.reason != StopReason::kConverged && by_path.objective >= direct.objective)
     return direct;
   std::ranges::copy(second_model, model.begin());
   return by_path;
 }
 
+std::optional<Report> solve_by_proximal_newton(LinearTask& task, std::span<double> model,
+                                               Monitor& monitor) {
+  RowLossSum& data = task.data;
+  // Up to some C, this is the optimum, with weights that are exactly zero.
+  if (data.shape.has_intercept && simd::max_magnitude(model) == 0)
+    std::ranges::copy(data.loss.null_intercepts(), model.begin() + data.shape.weight_count());
+  const LocalRows local{data, task.rows, task.problem.method};
+  return minimise_penalised({data, &local, task.team}, task.problem.penalty, model, monitor);
+}
+
 }  // namespace
+
+Report train_by_proximal_newton(LossSum& data, Penalty penalty, std::span<double> model,
+                                Monitor& monitor, Team& team) {
+  return minimise_penalised({data, nullptr, team}, penalty, model, monitor);
+}
 
 const LinearSolver kProximalNewton{
     .name = "proximal_newton",
     .takes =
-        [](const LinearProblem& p) { return p.penalty.l1 > 0 && !is_piecewise_linear(p.loss); },
+        [](const LinearProblem& p) {
+          return p.traits().is_smooth && !p.penalty.is_ridge() && p.penalty.confines_weights();
+        },
     .cost = [](const LinearProblem& p, SharedRows& rows,
                double) { return newton_cost(rows.design, p.outputs()); },
     .solve = solve_by_proximal_newton};

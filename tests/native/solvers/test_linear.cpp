@@ -72,6 +72,20 @@ TEST_CASE("problems that share their rows get the models that each would alone")
   CHECK(models[0].tables != models[1].tables);
 }
 
+TEST_CASE("SMO counts its rounds, and hands over rows of one class or of no cost") {
+  const Data data(30, 60);
+  Vector costs(data.rows, 1);
+  LinearProblem problem{LossKind::kHinge, {data.labels, 3, costs}, {0, 1}, true, {0.1}};
+  problem.method = "smo";
+  Threads threads(1);
+  const auto train = [&] { return fit(data.matrix(), problem, threads.team).reports[0]; };
+  CHECK(train().iterations == 1);
+  for (Index row = 0; row < data.rows; ++row) costs[row] = data.labels[row] == 0;
+  CHECK(train().route.starts_with("smo+"));
+  std::ranges::fill(costs, 0);
+  CHECK(train().objective == 0);
+}
+
 TEST_CASE("linear training checks its arguments") {
   const Data data(6, 3);
   const Design design(data.matrix(), {});

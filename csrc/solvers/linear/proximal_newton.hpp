@@ -1,0 +1,22 @@
+// A proximal Newton method, for a smooth loss with any penalty that confines the weights:
+//
+//   minimise  loss_sum(W, b) + penalty(W)
+//
+// Each step replaces the loss by its quadratic model, and minimises that by coordinate descent over
+// a working set: the nonzero weights, and the zero ones that violate optimality most. A
+// backtracking line search follows. The scheme is that of newGLMNET (Yuan, Ho and Lin, 2012).
+//
+// Rows in memory allow two savings. The quadratic model can work on X's columns, with no Hessian.
+// And features are screened: while the working set is a small part of X, its columns are copied out
+// and solved as a problem of their own. X itself is then read only for new members and the gap.
+#pragma once
+
+#include "linear_solver.hpp"
+
+namespace pylinclf {
+
+// For any sum, wherever its rows are. kProximalNewton is the same with those savings.
+Report train_by_proximal_newton(LossSum& data, Penalty penalty, std::span<double> model,
+                                Monitor& monitor, Team& team);
+
+}  // namespace pylinclf
