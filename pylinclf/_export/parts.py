@@ -3,6 +3,7 @@
 from typing import Any
 
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
 
 from .._model.access import public_name
@@ -23,7 +24,7 @@ def is_table_encoder(part: Any) -> bool:
 
 
 def exported_part(part: Any) -> Any:
-    """The part itself, or a search's best model.
+    """The part itself, or a search's best model, or what is frozen.
 
     An export would lose a subclass's own methods, unless the subclass exports itself.
     """
@@ -35,6 +36,8 @@ def exported_part(part: Any) -> Any:
             f"{kind.__name__} has a {min(overridden)} of its own, which an export would lose. "
             "Save the model with pickle."
         )
+    if isinstance(part, FrozenEstimator):
+        return exported_part(part.estimator)
     if not is_search(part):
         return part
     if "best_estimator_" not in vars(part):

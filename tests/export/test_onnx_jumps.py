@@ -64,8 +64,17 @@ def test_a_jump_that_the_model_places_in_float32_is_refused(estimator):
         to_onnx(fitted(estimator, rows), rows[:1])
 
 
+@pytest.mark.parametrize("norm", ["l1", "l2", "max"])
+def test_a_row_of_zeros_is_normalised_as_in_the_model(norm):
+    rows = np.vstack([GRID[1:], 0 * GRID[:1]])
+    assert_serves_the_same(fitted(steps.Normalizer(norm), rows), rows[:1], rows)
+
+
 def test_a_row_that_is_normalised_from_rounding_errors_is_refused():
     import_peer("skl2onnx")
-    model = fitted(make_pipeline(PCA(), steps.Normalizer()))
+    rows = GRID.astype("f4")
+    model = fitted(make_pipeline(PCA(), steps.Normalizer()), rows)
     with pytest.raises(ValueError, match="differs from"):
         to_onnx(model, model[0][0].mean_[None])
+    with pytest.raises(ValueError, match="Normalizer after a MinMaxScaler"):
+        to_onnx(fitted(make_pipeline(steps.MinMaxScaler(), steps.Normalizer()), rows), rows[:1])

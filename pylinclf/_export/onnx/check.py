@@ -14,27 +14,14 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._data.points import Array
-from .graph import Outputs, Tensor, ancestors, open_session, to_model
+from .graph import Outputs, Tensor, foreign_steps, open_session, to_model
 from .inputs import Inputs
 
 _SHAKES = 256
 _PRECISION = 2 * np.finfo(np.float32).eps
 _VISIBLE = 0.01
-
-
-def _expected(model: Any, methods: list[str], X: Any) -> list[Array]:
-    """The model's answers, each with a row for each row, and the columns of the graph's output."""
-    results = []
-    for method in methods:
-        result = getattr(model, method)(X)
-        result = result.toarray() if sp.issparse(result) else np.asarray(result)
-        if method == "decision_function" and result.ndim == 1 and hasattr(model, "classes_"):
-            result = result[:, None] * [-1, 1]
-        results.append(result.reshape(len(result), -1))
-    return results
 
 
 def verified_model(
@@ -49,17 +36,16 @@ def verified_model(
     proto = to_model(arguments, outputs)
     run = open_session(proto)
     shaken = cache(lambda: open_session(to_model(arguments, outputs, is_shaken=True)))
-    tensors = ancestors(tensor for tensor, _, _ in outputs.values())
-    steps = sorted({each.attributes["step"] for each in tensors if each.operator == "Model"})
+    steps = foreign_steps(tensor for tensor, _, _ in outputs.values())
     for rows, are_given in batches:
         feed = inputs.for_graph(rows)
-        wanted = _expected(model, methods, inputs.for_model(rows))
         for place, (name, got) in enumerate(zip(outputs, run(feed), strict=True)):
 
             def shake(which: Array, feed: list[Array] = feed, place: int = place) -> Array:
                 return shaken()([block[which] for block in feed])[place].reshape(len(which), -1)
 
-            got, want = got.reshape(len(rows), -1), wanted[place]
+            got = got.reshape(len(rows), -1)
+            want = inputs.ask(model, methods[place], rows).reshape(len(rows), -1)
             most = _VISIBLE if steps and are_given else np.inf
             compare = _wrong_labels if name == "label" else partial(_wrong_values, most=most)
             wrong = compare(got, want, shake) if got.shape == want.shape else np.arange(1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+import scipy.sparse as sp
 from onnx import compose, helper, numpy_helper
 
 from ..._data.points import Array
@@ -88,6 +89,13 @@ def constant(values: Any) -> Tensor:
     return Tensor("Constant", value=np.array(values, dtype=np.float64, ndmin=2))
 
 
+def dense(matrix: Any) -> Array:
+    if not sp.issparse(matrix):
+        return np.asarray(matrix)
+    require_room(8 * matrix.shape[0] * matrix.shape[1])
+    return np.asarray(matrix.toarray())
+
+
 def side_by_side(parts: Iterable[Tensor]) -> Tensor:
     return Tensor("Concat", *parts, axis=1)
 
@@ -109,6 +117,13 @@ def ancestors(results: Iterable[Tensor]) -> list[Tensor]:
             operands[tensor] = tensor.operands
             waiting += tensor.operands
     return list(TopologicalSorter(operands).static_order())
+
+
+def foreign_steps(results: Iterable[Tensor]) -> list[str]:
+    """The names of the steps behind these tensors that skl2onnx has converted."""
+    return sorted(
+        {each.attributes["step"] for each in ancestors(results) if each.operator == "Model"}
+    )
 
 
 # For each output's name: its tensor, type and shape.
@@ -188,13 +203,10 @@ def _graph(
     for name, (tensor, dtype, shape) in outputs.items():
         while name in map(_name_of, inputs):
             name += "_"
-        is_text = np.dtype(dtype) == object
-        add(
-            "Identity" if is_text else "Cast",
-            [names[tensor]],
-            name,
-            to=None if is_text else code(dtype),
-        )
+        if np.dtype(dtype) == object:
+            add("Identity", [names[tensor]], name)
+        else:
+            add("Cast", [names[tensor]], name, to=code(dtype))
         results.append(declared(name, dtype, shape))
     require_room(sum(values.nbytes for values in arrays.values()))
     constants += [numpy_helper.from_array(values, name) for name, values in arrays.items()]

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from ..._data.columns import Table
 from ..._data.points import Array, column_names
-from .graph import Tensor, ancestors, side_by_side
+from .graph import Tensor, ancestors, dense, side_by_side
 
 # Values for some rows: the positions of some of the inputs' columns, with a matrix for each lot.
 Hint = list[tuple[Array, Array]]
@@ -51,7 +51,7 @@ class Inputs:
             self.tensors = [_input("X", _onnx_type(X.dtype), X.shape[-1])]
         else:
             self._read(Table(X if np.ndim(X) > 1 else np.array(X, dtype=object)[:, None]))
-        self.width = self.cells.shape[1]
+        self.width, self._cell_type = self.cells.shape[1], float if self.is_matrix else object
         self.is_category = np.zeros(self.width, dtype=bool)
 
     def _read(self, table: Table) -> None:
@@ -87,11 +87,7 @@ class Inputs:
 
     def rows(self, which: Any) -> Array:
         """Some of X, as cells."""
-        part = self.cells[which]
-        return np.asarray(part.toarray() if sp.issparse(part) else part, self._cell_type())
-
-    def _cell_type(self) -> Any:
-        return np.float64 if self.is_matrix else object
+        return np.asarray(dense(self.cells[which]), self._cell_type)
 
     def _blocks(self, cells: Array) -> list[Array]:
         """The cells as each input holds them."""
@@ -104,11 +100,19 @@ class Inputs:
             blocks = list(map(_with_none, blocks))
         return [np.hstack(blocks)] if self._is_one_input else blocks
 
-    def for_model(self, cells: Array) -> Any:
+    def ask(self, model: Any, method: str, cells: Array) -> Array:
+        """The model's answers. The scores of two classes are the columns -s and s."""
+        result = dense(getattr(model, method)(self._for_model(cells)))
+        is_binary = (
+            method == "decision_function" and result.ndim == 1 and hasattr(model, "classes_")
+        )
+        return result[:, None] * [-1, 1] if is_binary else result
+
+    def _for_model(self, cells: Array) -> Any:
         """The very numbers that the graph gets, but in float64, so that no step rounds them."""
         blocks = [b.astype(float) if b.dtype.kind == "f" else b for b in self._blocks(cells)]
         if self._library is None:
-            return np.hstack(blocks, dtype=self._cell_type())
+            return np.hstack(blocks, dtype=self._cell_type)
         library = self._library.to_native_namespace()
         columns = zip(self.headers or [], blocks, strict=True)
         if self._library.is_pandas():

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._data.points import Array
 from ..._model.kernel import KernelModel, kernel_parameters
-from .graph import Tensor, constant, require_room
+from .graph import Tensor, constant, dense
 from .inputs import Rows, rows_at_once
 
 # The most that gamma |v|^2 may be, if distances are to come from dot products.
@@ -16,13 +15,8 @@ _LARGEST_EXPANDED = 1e5
 _LEAST_EXPONENT = -1022.5 * np.log(2)
 
 
-def dense(matrix: Any) -> Array:
-    require_room(8 * matrix.shape[0] * matrix.shape[1])
-    return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix, dtype=np.float64)
-
-
 def linear_sums(estimator: Any, rows: Rows, coef: Any, intercepts: Any) -> Tensor:
-    coef = dense(coef)
+    coef = dense(coef).astype(float, copy=False)
     # Points at which each score in turn is above zero and the others below, and the reverse.
     signs = 2 * np.eye(len(coef))[: rows_at_once(coef.shape[1], 1024)] - 1
     targets = np.vstack([signs, -signs, 20 * signs[:2], -20 * signs[:2]])
@@ -49,7 +43,7 @@ def kernel_values(estimator: Any, rows: Rows, model: KernelModel, notable: Any) 
             f"{model.kernel!r}. It needs a linear, polynomial, RBF, sigmoid, Laplacian, cosine or "
             "precomputed one."
         )
-    vectors = dense(model.vectors)
+    vectors = dense(model.vectors).astype(float, copy=False)
     spread = np.linspace(0, len(vectors) - 1, rows_at_once(vectors.shape[1], 128))
     rows.suggest(vectors[np.unique(np.append(spread, notable).astype(int))])
     return _named_kernel(X, vectors, **parameters).rounded()

@@ -1,17 +1,17 @@
 """The last step of a model: our estimators, and the wrappers that scikit-learn puts round them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce, singledispatch
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_outlier_detector
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
+from ..._data.points import Array
 from ..._model.access import model_of, public_name
 from ..._model.classes import Classes
 from ..._model.linear import LinearModel
@@ -54,11 +54,6 @@ def _pipeline(model: Any, rows: Rows) -> Answers:
     return answers(model.steps[-1][1], rows)
 
 
-@_convert.register(FrozenEstimator)
-def _frozen(model: Any, rows: Rows) -> Answers:
-    return answers(model.estimator, rows)
-
-
 def _expit(X: Tensor) -> Tensor:
     # onnxruntime's Sigmoid loses the digits of small results.
     return constant(1) / (Tensor("Exp", -X) + 1)
@@ -80,18 +75,22 @@ def _ours(estimator: Any, rows: Rows) -> Answers:
     return Answers(scores, scores > 0 if is_outlier_detector(estimator) else None)
 
 
+def _tie_order(classes: Classes) -> Array:
+    order = classes.tie_order
+    return np.array(range(len(classes.labels)) if order is None else order, dtype=np.int64)
+
+
 def _from_scores(classes: Classes, scores: Tensor) -> Answers:
-    count, order = len(classes.labels), classes.tie_order
+    count = len(classes.labels)
     is_binary = count == 2 and not classes.label_format
     both = scores * [-1, 1] if is_binary else scores
     if classes.has_one_label:
         choices = Tensor("Equal", scores.argmax(), np.arange(count, dtype=np.int64))
     elif classes.label_format:
         choices = scores > 0
-    elif order is None:
-        choices = both.argmax()
     else:
-        choices = Tensor("Gather", order.astype(np.int64), both.take(order).argmax())
+        order = _tie_order(classes)
+        choices = Tensor("Gather", order, both.take(order).argmax())
     if not classes.is_softmax:
         return Answers(scores, choices)
     if is_binary or classes.label_format:
@@ -136,8 +135,7 @@ def _pairwise(estimator: Any, rows: Rows, model: SvmModel, classes: Classes) -> 
     if estimator.break_ties and count > 2:
         choices = by_class.argmax()
     else:
-        has_order = classes.tie_order is not None and not estimator.break_ties
-        order = np.array(classes.tie_order if has_order else range(count), dtype=np.int64)
+        order = np.arange(count, dtype=np.int64) if estimator.break_ties else _tie_order(classes)
         pairs, signs = reordered_pairs(order)
         choices = Tensor("Gather", order, _votes(decisions.take(pairs) * signs > 0, count).argmax())
     by_shape = decisions if estimator.decision_function_shape == "ovo" else by_class
@@ -203,17 +201,12 @@ def _one_vs_one(model: Any, rows: Rows) -> Answers:
 
 
 @_convert.register(FixedThresholdClassifier)
-def _fixed_threshold(model: Any, rows: Rows) -> Answers:
-    return _thresholded(model, rows, model.threshold, model.pos_label)
-
-
 @_convert.register(TunedThresholdClassifierCV)
-def _tuned_threshold(model: Any, rows: Rows) -> Answers:
-    positive = model._curve_scorer._get_pos_label()  # nothing public says which it is
-    return _thresholded(model, rows, model.best_threshold_, positive)
-
-
-def _thresholded(model: Any, rows: Rows, threshold: Any, positive: Any) -> Answers:
+def _thresholded(model: Any, rows: Rows) -> Answers:
+    if isinstance(model, FixedThresholdClassifier):
+        threshold, positive = model.threshold, model.pos_label
+    else:  # nothing public says which class is positive
+        threshold, positive = model.best_threshold_, model._curve_scorer._get_pos_label()
     inner: Any = answers(getattr(model, "estimator_", model.estimator), rows)
     is_second = positive is None or positive != model.classes_[0]
     if inner.probabilities is None or model.response_method == "decision_function":
@@ -221,10 +214,8 @@ def _thresholded(model: Any, rows: Rows, threshold: Any, positive: Any) -> Answe
     else:
         values, middle = inner.probabilities.take([int(is_second)]), 0.5
     is_positive = values >= (middle if isinstance(threshold, str) else threshold)
-    result: Answers = replace(
-        inner, choices=is_positive if is_second else Tensor("Not", is_positive)
-    )
-    return result
+    choices = is_positive if is_second else Tensor("Not", is_positive)
+    return Answers(inner.scores, choices, inner.probabilities)
 
 
 @_convert.register(CalibratedClassifierCV)

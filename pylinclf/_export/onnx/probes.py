@@ -10,7 +10,6 @@ import numpy as np
 
 from ..._data.points import Array
 from .inputs import Inputs, rows_at_once
-from .kernels import dense
 
 _CLIMBS, _HALVINGS = 30, 20
 
@@ -34,16 +33,14 @@ class Prober:
         rows = self._with_every_class(rows)
         return np.vstack([rows, self._accepted(self._astride_boundaries(rows))])
 
-    def _ask(self, method: str, rows: Array) -> Array:
-        result = getattr(self.model, method)(self.inputs.for_model(rows))
-        return dense(result) if hasattr(result, "toarray") else np.asarray(result)
-
     def _accepted(self, rows: Array) -> Array:
         """Those that the model takes. It may refuse a missing, unseen or negative value."""
         if not len(rows):
             return rows
         try:
-            self._ask("predict" if hasattr(self.model, "predict") else "transform", rows)
+            self.inputs.ask(
+                self.model, "predict" if hasattr(self.model, "predict") else "transform", rows
+            )
         except ValueError:
             halves = np.array_split(rows, 2) if len(rows) > 1 else [rows[:0]]
             return np.vstack(list(map(self._accepted, halves)))
@@ -90,12 +87,11 @@ class Prober:
         )
         absent, parts, latest = np.arange(len(classes)), [rows], rows
         for _ in range(_CLIMBS):
-            labels = self._ask("predict", latest)
+            labels = self.inputs.ask(self.model, "predict", latest)
             absent = absent[~np.isin(classes[absent], labels)]
             if labels.ndim > 1 or not len(absent):
                 break
-            scores = self._ask(method, latest)
-            scores = scores[:, None] * [-1, 1] if scores.ndim == 1 else scores
+            scores = self.inputs.ask(self.model, method, latest)
             margins = scores[:, absent] - scores.max(axis=1, keepdims=True)
             best = latest[np.unique(np.argsort(-margins, axis=0)[:4])]
             starts, donors, others = (self._some(own, self.count) for own in (best, rows, rows))
@@ -107,7 +103,7 @@ class Prober:
 
     def _groups(self, rows: Array) -> Array:
         """A number for each row, the same if the labels are."""
-        labels = self._ask("predict", rows)
+        labels = self.inputs.ask(self.model, "predict", rows)
         keys = labels.tolist() if labels.ndim == 1 else map(bytes, labels.astype(np.uint8))
         numbers: dict[Any, int] = {}
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys])

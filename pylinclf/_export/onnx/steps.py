@@ -6,31 +6,24 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
+from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
-from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import (
-    Binarizer,
-    FunctionTransformer,
-    KBinsDiscretizer,
-    OneHotEncoder,
-    StandardScaler,
-)
 
 from ..._data.labels import is_missing
 from ..._data.points import Array
 from ..._model.access import model_of, public_name
-from ..._model.table import Encoding, TableModel
+from ..._model.table import TableModel
 from ..parts import exported_part, is_table_encoder
-from ..sklearn.composite import to_sklearn
 from .graph import (
     FLOAT32_ERROR,
     FLOAT64_ERROR,
     OPSETS,
     Tensor,
     constant,
+    foreign_steps,
     open_session,
     side_by_side,
 )
@@ -43,7 +36,7 @@ _GAP_WORDS = ["nan", "None", "<NA>"]
 _CONTINUOUS = (
     "cluster cross_decomposition decomposition discriminant_analysis feature_extraction "
     "kernel_approximation random_projection KernelCenterer MaxAbsScaler MinMaxScaler "
-    "NeighborhoodComponentsAnalysis Normalizer PolynomialFeatures PowerTransformer RobustScaler"
+    "NeighborhoodComponentsAnalysis PolynomialFeatures PowerTransformer RobustScaler"
 )
 
 
@@ -77,7 +70,7 @@ def _convert(step: Any, rows: Rows) -> Rows:
             import skl2onnx
 
             example = np.zeros((1, step.n_features_in_), dtype)
-            model = skl2onnx.to_onnx(to_sklearn(step), example, target_opset=OPSETS)
+            model = skl2onnx.to_onnx(step, example, target_opset=OPSETS)
             del model.functions[:]  # only the graph is kept, so it must run without them
             open_session(model)
         except Exception as cause:  # neither library has a type for "not supported"
@@ -107,12 +100,7 @@ def _pipeline(step: Any, rows: Rows) -> Rows:
     return rows
 
 
-@_convert.register(FrozenEstimator)
-def _frozen(step: Any, rows: Rows) -> Rows:
-    return transformed(step.estimator, rows)
-
-
-@_convert.register(FunctionTransformer)
+@_convert.register(preprocessing.FunctionTransformer)
 def _function(step: Any, rows: Rows) -> Rows:
     if step.func is not None:
         raise ValueError(f"to_onnx cannot convert a FunctionTransformer of {step.func!r}.")
@@ -156,7 +144,7 @@ def _column_transformer(step: Any, rows: Rows) -> Rows:
     return replace(_joined(step, rows, parts), undo=undo)
 
 
-@_convert.register(StandardScaler)
+@_convert.register(preprocessing.StandardScaler)
 def _scaler(step: Any, rows: Rows) -> Rows:
     mean, scale = step.mean_ if step.with_mean else 0, step.scale_ if step.with_std else 1
     X = (rows.numbers(step) - mean) / scale
@@ -164,7 +152,21 @@ def _scaler(step: Any, rows: Rows) -> Rows:
     return Rows(rows.inputs, X, undo=lambda points: rows.hint(points * scale + mean))
 
 
-@_convert.register(Binarizer)
+@_convert.register(preprocessing.Normalizer)
+def _normalizer(step: Any, rows: Rows) -> Rows:
+    """It jumps at a row of zeros, of which skl2onnx makes NaN."""
+    X = rows.numbers(step)
+    if rows.has_float32() and "MinMaxScaler" in foreign_steps([X]):
+        raise ValueError(
+            "to_onnx cannot convert a Normalizer after a MinMaxScaler of float32 rows: the row of "
+            "minima is zero only in float32. Fit and serve float64."
+        )
+    norms = Tensor(f"Reduce{step.norm.title()}", Tensor("Abs", X), np.array([1], np.int64))
+    is_zero = constant(10 * np.finfo(float).eps) > norms
+    return Rows(rows.inputs, X / Tensor("Where", is_zero, constant(1), norms), undo=rows.hint)
+
+
+@_convert.register(preprocessing.Binarizer)
 def _binarizer(step: Any, rows: Rows) -> Rows:
     rows.require_exact(step)
     if rows.has_float32() and float(np.float32(step.threshold)) > float(step.threshold):
@@ -175,7 +177,7 @@ def _binarizer(step: Any, rows: Rows) -> Rows:
     return Rows(rows.inputs, (rows.numbers(step) > step.threshold).cast())
 
 
-@_convert.register(KBinsDiscretizer)
+@_convert.register(preprocessing.KBinsDiscretizer)
 def _bins(step: Any, rows: Rows) -> Rows:
     rows.require_exact(step)
     X, blocks = rows.numbers(step).cast(step.dtype or float).cast(), []
@@ -260,7 +262,7 @@ def _imputer(step: Any, rows: Rows) -> Rows:
     return Rows(rows.inputs, X, undo=lambda points: rows.hint(points[:, : len(fills)]))
 
 
-@_convert.register(OneHotEncoder)
+@_convert.register(preprocessing.OneHotEncoder)
 def _one_hot(step: Any, rows: Rows) -> Rows:
     if any(own is not None for own in getattr(step, "infrequent_categories_", [])):
         raise ValueError("to_onnx cannot convert a OneHotEncoder with infrequent categories.")
@@ -308,18 +310,10 @@ def _table_encoder(step: Any, rows: Rows, model: TableModel) -> Rows:
     _suggest_values(rows, values)
 
     def undo(points: Array) -> Hint:
-        parts = np.hsplit(points, np.cumsum(widths)[:-1])
-        return rows.hint(np.column_stack([_decoded(model.columns[j], parts[j]) for j in used]))
+        """Of the numbers only, since each category has been suggested."""
+        numeric = [j for j in used if model.columns[j].categories is None]
+        scaled = points[:, np.cumsum([0, *widths])[numeric]]
+        columns = rows.take(np.searchsorted(used, numeric).tolist(), None, len(used))
+        return columns.hint(scaled * step.scale_[numeric] + step.mean_[numeric])
 
     return Rows(rows.inputs, side_by_side(blocks), undo=undo)
-
-
-def _decoded(column: Encoding, features: Array) -> Array:
-    """The values of a column whose features are nearest to these."""
-    if column.categories is None:
-        return np.array(features[:, 0] * column.scale + column.mean, dtype=object)
-    values = [*column.kept.tolist(), *[np.nan] * column.marks_missing]
-    if column.dropped is not None:
-        values.append(column.categories.item(column.dropped))
-        features = np.column_stack([features, 1 - features.sum(axis=1)])
-    return np.asarray(np.array(values, dtype=object)[features.argmax(axis=1)])
