@@ -183,15 +183,6 @@ JOBS = {
         "ijcnn1": lambda: fit(pl.KernelLogisticRegression, head(d.ijcnn1(), 10_000), C=10, gamma=2),
         "usps": lambda: fit(pl.KernelLogisticRegression, d.usps(4000), C=10),
     },
-    "pilot": {
-        "w8a": lambda: fit(pl.KernelLogisticRegression, head(d.w8a(), 12_000), C=100),
-        "ijcnn1, all": lambda: fit(
-            pl.KernelLogisticRegression, head(d.ijcnn1(), 25_000), C=100, gamma=2
-        ),
-        "shuttle": lambda: fit(pl.KernelLogisticRegression, head(d.shuttle_scaled(), 8000), C=100),
-        "ijcnn1": lambda: fit(pl.KernelLogisticRegression, head(d.ijcnn1(), 10_000), C=10, gamma=2),
-        "a9a": lambda: fit(pl.KernelLogisticRegression, head(d.a9a(), 8000), C=10),
-    },
 }
 
 

@@ -1,14 +1,15 @@
 """Logistic and softmax regression in a kernel's feature space."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from .._estimator.base import fits
+from .._data.points import Array
+from .._data.targets import Targets
 from .._estimator.classifier import LogisticClassifier
-from .._runtime.blas import one_blas_thread
-from .._runtime.run import Run
+from .._model.expansion import Expansion
 from .._solvers.kernel_logistic import KernelLogisticProblem
+from ..kernels._training import TrainingGram
 from .base import KernelClassifier
 
 
@@ -66,27 +67,11 @@ class KernelLogisticRegression(KernelClassifier, LogisticClassifier):
     ) -> None:
         self._store(locals())
 
-    @fits
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model, and return it.
+    def _problem(
+        self, gram: TrainingGram, targets: Targets, start: Expansion
+    ) -> KernelLogisticProblem:
+        C, has_intercept = float(self.C), bool(self.fit_intercept)
+        return KernelLogisticProblem(gram, targets, C, has_intercept, self._limits(), start)
 
-        Parameters
-        ----------
-        {X/kernel, y, sample_weight}
-        """
-        with Run(self) as run, one_blas_thread():
-            work = run.untimed
-            gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)
-            if len(targets.live) == 1:
-                self._adopt_constant(gram, targets, work)
-                self.n_iter_ = np.ones(1, dtype=np.int32)
-                return self
-            problem = KernelLogisticProblem(
-                gram, targets, float(self.C), bool(self.fit_intercept), self._limits(), run
-            )
-            solution, has_dual = problem.solve(self._start(gram, targets))
-        intercepts = solution.intercepts - solution.intercepts.mean() * (targets.outputs > 1)
-        self._adopt(gram, targets, solution.coef, intercepts, work, solution.linear_coef)
-        self.n_iter_ = np.array([solution.outcome.iterations], dtype=np.int32).clip(1)
-        self._conclude([solution.outcome], has_dual=has_dual)
-        return self
+    def _count_iterations(self, most: int) -> Array:
+        return np.array([max(most, 1)], dtype=np.int32)

@@ -6,18 +6,21 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from .. import _core
 from .._api.parameters import COUNT, DEGREE, FLAG, NONE, one_of
 from .._data.points import Array, Points, as_table
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.kernel import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._estimator.watched import Watched
+from .._model.expansion import Components
 from .._model.kernel import KernelModel
 from .._model.report import Report
 from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
 from .._runtime.warning import warn
-from .._solvers.kernel_pca import solve_kernel_pca
+from .._solvers.kernel_pca import KernelPcaProblem
 from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
+from ..kernels._training import TrainingGram
 from .ridge import KernelRidge
 
 
@@ -140,25 +143,26 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
             gram = self._bind(points, np.ones(len(points)), run.untimed, has_intercept=True)
             is_warm = self.warm_start and len(getattr(self, "eigenvectors_", ())) == len(points)
             start = self.eigenvectors_ if is_warm else None
-            values, vectors, means, outcome = solve_kernel_pca(
-                gram, self.n_components, start, self._limits(), run
-            )
-            self._linear_coef = None
-            self._keep_components(values, vectors, np.abs(means).max())
-            self.X_fit_ = self._kept_rows(points, np.arange(len(points)))
-            self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
+            model = KernelPcaProblem(gram, self.n_components, self._limits(), start).solve(run)
+            self._adopt(gram, model, run.untimed)
             inverse_reason = self._fit_inverse(points, run)
-            # Each column of the projection sums to zero, so centring a new row's kernel values only
-            # adds a constant to each component. ``_offsets`` holds those constants for use with
-            # ``_linear_coef``. Otherwise ``transform`` derives them from ``_means``.
-            projection = self._projection()
-            self._offsets = -means @ projection
-            self._means = means + gram.centred.data @ gram.centre if gram.centre.size else means
-            if projection.size:
-                self._offsets = self._keep_linear_coef(gram, projection, self._offsets, run.untimed)
-        self.n_iter_ = outcome.iterations
-        self._conclude([outcome, Report("", inverse_reason, 0, 0, np.empty((0, 3)))])
+        self._conclude([model.report, Report("", inverse_reason, 0, 0, np.empty((0, 3)))])
         return self
+
+    def _adopt(self, gram: TrainingGram, model: Components, work: _core.Execution) -> None:
+        means, self._linear_coef = model.means, None
+        self._keep_components(model.values, model.vectors, np.abs(means).max())
+        self.X_fit_ = self._kept_rows(gram.points, np.arange(len(means)))
+        self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
+        self.n_iter_ = model.report.iterations
+        # Each column of the projection sums to zero, so centring a new row's kernel values only
+        # adds a constant to each component. ``_offsets`` holds those constants for use with
+        # ``_linear_coef``. Otherwise ``transform`` derives them from ``_means``.
+        projection = self._projection()
+        self._offsets = -means @ projection
+        self._means = means + gram.centred.data @ gram.centre if gram.centre.size else means
+        if projection.size:
+            self._offsets = self._keep_linear_coef(gram, projection, self._offsets, work)
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit the model, and return the components of the training rows.

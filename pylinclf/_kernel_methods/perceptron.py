@@ -4,12 +4,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import _core
+from .._data.targets import Targets
 from .._estimator.base import fits
 from .._estimator.kernel import KERNEL_RULES
 from .._estimator.mistake_rule import PERCEPTRON_RULES, perceptron_options, perceptron_report
-from .._runtime.memory import cache_bytes
-from .._runtime.run import Run
+from .._model.expansion import Expansion
+from .._solvers.kernel_perceptron import KernelPerceptronProblem
+from ..kernels._training import TrainingGram
 from .base import KernelClassifier
 
 
@@ -46,6 +47,7 @@ class KernelPerceptron(KernelClassifier):
     """
 
     _rules: ClassVar = KERNEL_RULES | PERCEPTRON_RULES
+    alpha_: Any
 
     def __init__(
         self,
@@ -70,6 +72,14 @@ class KernelPerceptron(KernelClassifier):
     ) -> None:
         self._store(locals())
 
+    def _problem(
+        self, gram: TrainingGram, targets: Targets, start: Expansion
+    ) -> KernelPerceptronProblem:
+        options = perceptron_options(self, self.max_iter)
+        return KernelPerceptronProblem(
+            gram, targets, options, self.fit_intercept, self.average, self.cache_size, start.coef
+        )
+
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model, and return it.
@@ -78,33 +88,11 @@ class KernelPerceptron(KernelClassifier):
         ----------
         {X/kernel, y, sample_weight/perceptron}
         """
-        with Run(self) as run:
-            gram, targets = self._prepare(X, y, sample_weight, run.untimed, may_shift=False)
-            if len(targets.live) == 1:
-                self._adopt_constant(gram, targets, run.untimed)
-                self.alpha_: Any = np.zeros((len(self.intercept_), len(gram.points)), np.int64)
-                self.n_iter_ = 0
-                return self
-            start = self._start(gram, targets).coef.T
-            coef, lags, mistakes, visits, outcomes = _core.train_dual_perceptron(
-                expression=gram.expression,
-                labels=targets.live_labels,
-                classes=len(targets.live),
-                costs=targets.weights,
-                options=perceptron_options(self, self.max_iter),
-                start=start,
-                cache_bytes=cache_bytes(self.cache_size, len(gram.points)),
-                execution=run.stage(),
-            )
-        if self.average:
-            coef = coef - lags / np.maximum(visits, 1)[:, None]
-        if len(targets.live) < len(targets.classes):
-            counts = np.zeros((len(targets.classes), mistakes.shape[1]), dtype=np.int64)
-            counts[targets.live] = mistakes
-            mistakes = counts
-        goes_on = start.any() and self.alpha_.shape == mistakes.shape
-        self.alpha_ = self.alpha_ + mistakes if goes_on else mistakes
-        self._adopt(gram, targets, coef.T, coef.sum(axis=1) * self.fit_intercept, run.untimed)
-        self.n_iter_ = max(outcome.iterations for outcome in outcomes)
-        self.report_ = perceptron_report(self, outcomes)
+        targets, start, model = self._fit(X, y, sample_weight, may_shift=False)
+        counts = np.zeros((len(self.intercept_), len(model.coef)), np.int64)
+        if model.mistakes is not None:
+            counts[targets.live if len(counts) > 1 else 0] = model.mistakes
+        goes_on = start.coef.any() and self.alpha_.shape == counts.shape
+        self.alpha_ = self.alpha_ + counts if goes_on else counts
+        self.report_ = perceptron_report(self, model.reports)
         return self

@@ -6,20 +6,30 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils import check_array
 
+from .. import _core
 from .._api.parameters import NON_NEGATIVE, Rule
 from .._data.arrow import decoded
-from .._data.distinct import distinct
-from .._data.points import Array
-from .._data.targets import as_training_weights, require_length, require_target
+from .._data.points import Array, Points
+from .._data.targets import Targets, as_training_weights, require_length, require_target
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.kernel import KERNEL_RULES, KernelEstimator, with_intercepts
 from .._estimator.regressor import Regressor
 from .._estimator.watched import Watched
+from .._model.expansion import Expansion
 from .._model.kernel import KernelModel
-from .._runtime.blas import one_blas_thread
 from .._runtime.run import Run, execution
-from .._solvers.kernel_ridge import solve_kernel_ridge
+from .._solvers.kernel_ridge import KernelRidgeProblem
+from ..kernels._training import TrainingGram
 from .base import KernelClassifier, require_output_memory
+
+
+def _as_targets(y: Any, rows: int) -> Array:
+    require_target(y)
+    is_plain = type(y) is np.ndarray and y.dtype.kind in "biuf" and y.size and y.ndim in (1, 2)
+    if not (is_plain and np.isfinite(y).all()):  # scikit-learn's check is slow beside a small fit
+        y = check_array(decoded(y), ensure_2d=False, dtype=np.float64, input_name="y")
+    require_length("y", len(y), rows)
+    return np.asarray(y, np.float64)
 
 
 class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):
@@ -41,7 +51,7 @@ class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):
         The fit stops once it has proved that (primal - dual) / primal, the relative duality gap, is
         at most this. With ``alpha=0`` or an indefinite kernel there is no dual. It then bounds the
         squared residual of the linear system over that of the zero model or, for the linear kernel,
-        the errors' correlation with each column.
+        how far the objective can still fall.
     {cache_size/ridge, max_iter, max_time, verbose, warm_start, n_jobs}
 
     Attributes
@@ -100,46 +110,39 @@ class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):
         ----------
         {X/kernel, y/regression, sample_weight}
         """
-        with Run(self) as run, one_blas_thread():
+        with Run(self) as run:
             points = self._read_kernel_rows(X, run.untimed)
-            require_target(y)
-            y = check_array(decoded(y), ensure_2d=False, dtype=np.float64, input_name="y")
-            require_length("y", len(y), len(points))
-            targets = y.reshape(len(y), -1)
-            require_output_memory(*targets.shape)
-            weights = as_training_weights(sample_weight, len(points))
-            if np.size(self.alpha) not in (1, targets.shape[1]):
-                raise ValueError(f"alpha must be one number or {targets.shape[1]}, one per target.")
-            alphas = np.broadcast_to(self.alpha, targets.shape[1])
-            gram = self._bind(points, weights, run.untimed, has_intercept=self.fit_intercept)
-            is_warm = self.warm_start and np.shape(getattr(self, "dual_coef_", ())) == y.shape
-            coef = self.dual_coef_.reshape(targets.shape).copy() if is_warm else 0 * targets
-            intercepts, outcomes = np.zeros(len(alphas)), []
-            primal: dict[int, Array] = {}
-            for alpha in distinct(alphas):
-                own = np.flatnonzero(alphas == alpha)
-                solution = solve_kernel_ridge(
-                    self._limits(),
-                    bool(self.fit_intercept),
-                    gram,
-                    targets[:, own],
-                    weights,
-                    float(alpha),
-                    coef[:, own],
-                    run,
-                )
-                coef[:, own], intercepts[own] = solution.coef, solution.intercepts
-                outcomes.append(solution.outcome)
-                if solution.linear_coef is not None:
-                    primal.update(zip(own.tolist(), solution.linear_coef, strict=True))
+            y = _as_targets(y, len(points))
+            problem = self._problem(points, y, sample_weight, run.untimed)
+            model = problem.solve(run)
         self.X_fit_ = self._kept_rows(points, np.arange(len(points)))
-        self.dual_coef_ = coef.reshape(y.shape)
-        known = np.array([primal[k] for k in sorted(primal)]) if primal else None
-        intercepts = self._keep_linear_coef(gram, coef, intercepts, run.untimed, known)
+        self.dual_coef_ = np.ascontiguousarray(model.coef).reshape(y.shape)
+        intercepts = self._keep_linear_coef(
+            problem.gram, model.coef, model.intercepts, run.untimed, model.linear_coef
+        )
         self.intercept_ = intercepts if y.ndim == 2 else float(intercepts[0])
-        self.n_iter_ = max(outcome.iterations for outcome in outcomes)
-        self._conclude(outcomes)
+        self.n_iter_ = max(report.iterations for report in model.reports)
+        self._conclude(model.reports)
         return self
+
+    def _problem(
+        self, points: Points, y: Array, sample_weight: Any, work: _core.Execution
+    ) -> KernelRidgeProblem:
+        targets, alphas = y.reshape(len(y), -1), np.asarray(self.alpha, np.float64)
+        require_output_memory(*targets.shape)
+        weights, has_intercept = (
+            as_training_weights(sample_weight, len(y)),
+            bool(self.fit_intercept),
+        )
+        if alphas.size not in (1, targets.shape[1]):
+            raise ValueError(f"alpha must be one number or {targets.shape[1]}, one per target.")
+        alpha = alphas.item() if alphas.size == 1 else alphas
+        gram = self._bind(points, weights, work, has_intercept=has_intercept)
+        is_warm = self.warm_start and np.shape(getattr(self, "dual_coef_", ())) == y.shape
+        start = np.reshape(self.dual_coef_, targets.shape) if is_warm else np.zeros(targets.shape)
+        return KernelRidgeProblem(
+            gram, targets, weights, alpha, has_intercept, self._limits(), start
+        )
 
     @by_rows
     def predict(self, X: Any) -> Array:
@@ -234,33 +237,10 @@ class KernelRidgeClassifier(KernelClassifier):
     ) -> None:
         self._store(locals())
 
-    @fits
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model, and return it.
-
-        Parameters
-        ----------
-        {X/kernel, y, sample_weight}
-        """
-        with Run(self) as run, one_blas_thread():
-            work = run.untimed
-            gram, targets = self._prepare(X, y, sample_weight, work, may_shift=self.fit_intercept)
-            if len(targets.live) == 1:
-                self._adopt_constant(gram, targets, work)
-                self.n_iter_ = 0
-                return self
-            start = self._start(gram, targets).coef
-            solution = solve_kernel_ridge(
-                self._limits(),
-                bool(self.fit_intercept),
-                gram,
-                targets.signs(),
-                targets.weights,
-                float(self.alpha),
-                start,
-                run,
-            )
-        self._adopt(gram, targets, solution.coef, solution.intercepts, work, solution.linear_coef)
-        self.n_iter_ = solution.outcome.iterations
-        self._conclude([solution.outcome])
-        return self
+    def _problem(
+        self, gram: TrainingGram, targets: Targets, start: Expansion
+    ) -> KernelRidgeProblem:
+        alpha, has_intercept = float(self.alpha), bool(self.fit_intercept)
+        return KernelRidgeProblem(
+            gram, targets.signs(), targets.weights, alpha, has_intercept, self._limits(), start.coef
+        )

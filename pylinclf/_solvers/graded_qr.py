@@ -1,8 +1,7 @@
 """Leave-one-out errors of ridge regression by QR, for values too disparate for X'X or X X'.
 
 Householder QR with sorted rows and pivoted columns keeps each row's and each column's own digits,
-however much larger the others are (Cox and Higham, "Stability of Householder QR factorization for
-weighted least squares problems", 1998).
+however much larger the others are (Cox and Higham, 1998).
 """
 
 from collections.abc import Callable, Iterable

@@ -4,10 +4,11 @@
 
 The solution is the leading eigenvectors of H K H. A few come from the Lanczos method if K is stored
 (lanczos.py) or else a block Krylov method (krylov.py), and many from Householder
-tridiagonalisation (lapack.py).
+tridiagonalisation (lapack.py). (Schoelkopf, Smola and Mueller, 1998.)
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
@@ -15,7 +16,7 @@ import scipy.linalg
 from .. import _core
 from .._api.parameters import Limits, iteration_limit
 from .._data.points import Array
-from .._estimator.base import require_finite
+from .._model.expansion import Components
 from .._model.report import Report
 from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
@@ -36,32 +37,43 @@ _QUICK_WORK = 1e10
 _FLAT = 1e-3
 _FEW_ROWS = 1500  # a product with their stored matrix is over before a thread could start
 
-# Eigenvalues (falling), eigenvectors, the Gram's column means, and the outcome.
-Spectrum = tuple[Array, Array, Array, Report]
+
+@dataclass(frozen=True)
+class KernelPcaProblem:
+    gram: TrainingGram
+    components: int | None  # None asks for all
+    limits: Limits
+    start: Array | None  # the last fit's eigenvectors
+
+    def solve(self, run: Run) -> Components:
+        """Call it inside ``one_blas_thread``."""
+        rows = len(self.gram.points)
+        count = int(min(self.components or rows, rows))
+        start = None if self.start is None else self.start[:, :count]
+        try:
+            return _by_best_route(self.gram, count, start, self.limits, run)
+        except OutOfTimeError:
+            return _solve_quickly(self.gram, count, count if self.components else 1, start, run)
 
 
-def solve_kernel_pca(
-    gram: TrainingGram, components: int | None, start: Array | None, limits: Limits, run: Run
-) -> Spectrum:
-    """``start`` holds the last fit's eigenvectors. None for ``components`` asks for all."""
+def _by_best_route(
+    gram: TrainingGram, count: int, start: Array | None, limits: Limits, run: Run
+) -> Components:
     rows = len(gram.points)
-    count = int(min(components or rows, rows))
-    start = None if start is None else start[:, :count]
-    try:
-        # Lanczos steps are too many to count against max_iter, and have no use for a start.
-        is_free = start is None and iteration_limit(limits.max_iter) < 0
-        if is_free and fits_in_cache(limits.cache_size, rows):
-            if rows <= _most_rows_for_householder(count):
-                return _solve_all(gram, count, run)
-            if _core.is_chosen("lanczos") and (
-                found := _solve_by_lanczos(gram, count, limits, run)
-            ):
-                return found
-        if 2 * basis_size(count) < rows:
-            return _solve_by_blocks(gram, count, start, limits, run)
-        return _solve_all(gram, count, run)
-    except OutOfTimeError:
-        return _solve_quickly(gram, count, count if components else 1, start, run)
+    # Lanczos steps are too many to count against max_iter, and have no use for a start.
+    is_free = start is None and iteration_limit(limits.max_iter) < 0
+    if is_free and fits_in_cache(limits.cache_size, rows):
+        if rows <= _most_rows_for_householder(count):
+            return _solve_all(gram, count, run)
+        if _core.is_chosen("lanczos") and (found := _solve_by_lanczos(gram, count, limits, run)):
+            return found
+    if 2 * basis_size(count) < rows:
+        return _solve_by_blocks(gram, count, start, limits, run)
+    return _solve_all(gram, count, run)
+
+
+def _report(route: str, reason: str, iterations: int, values: Array, error: float) -> Report:
+    return Report(route, reason, iterations, values.sum(), [[iterations, values.sum(), error]])
 
 
 def _most_rows_for_householder(count: int) -> int:
@@ -69,7 +81,7 @@ def _most_rows_for_householder(count: int) -> int:
     return max(10 * count + 100, 280)
 
 
-def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
+def _solve_all(gram: TrainingGram, count: int, run: Run) -> Components:
     rows, steps = len(gram.points), Steps.of(run)
     require_memory(
         40 * rows**2,
@@ -79,7 +91,7 @@ def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
     matrix, means = stored_matrix(gram.expression, steps), np.empty(rows)
 
     def average(part: slice) -> None:
-        means[part] = require_finite(matrix[part]).mean(axis=1)
+        means[part] = require_no_overflow(matrix[part]).mean(axis=1)
 
     def centre(part: slice) -> None:
         matrix[part] -= means
@@ -88,9 +100,7 @@ def _solve_all(gram: TrainingGram, count: int, run: Run) -> Spectrum:
     steps.each(average, batches(rows, rows))
     steps.each(centre, batches(rows, rows))
     values, vectors = eigenpairs(matrix, steps, count)
-    total = values[:count].sum()
-    outcome = Report("lapack", "converged", 1, total, np.array([[1, total, 0]]))
-    return values, vectors, means, outcome
+    return Components(values, vectors, means, _report("lapack", "converged", 1, values[:count], 0))
 
 
 def _centred_product(
@@ -128,7 +138,9 @@ def _centred_product(
     return multiply, means
 
 
-def _solve_by_lanczos(gram: TrainingGram, count: int, limits: Limits, run: Run) -> Spectrum | None:
+def _solve_by_lanczos(
+    gram: TrainingGram, count: int, limits: Limits, run: Run
+) -> Components | None:
     rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
     multiply, means = _centred_product(gram, limits, steps)
     found = lanczos_eigenpairs(multiply, rows, count, tol)
@@ -137,18 +149,13 @@ def _solve_by_lanczos(gram: TrainingGram, count: int, limits: Limits, run: Run) 
     values, vectors, products = found
     residuals = multiply(vectors) - vectors * values[:count]
     error = np.linalg.norm(residuals / residual_scales(values, count), axis=0).max()
-    total = values[:count].sum()
-    outcome = Report("lanczos", "converged", products, total, np.array([[products, total, error]]))
-    return (values, vectors, means, outcome) if error <= tol else None
+    report = _report("lanczos", "converged", products, values[:count], error)
+    return Components(values, vectors, means, report) if error <= tol else None
 
 
 def _solve_by_blocks(
-    gram: TrainingGram,
-    count: int,
-    start: Array | None,
-    limits: Limits,
-    run: Run,
-) -> Spectrum:
+    gram: TrainingGram, count: int, start: Array | None, limits: Limits, run: Run
+) -> Components:
     rows, steps, tol = len(gram.points), Steps.of(run), limits.tol or _BEST_TOL
     require_memory(
         32 * rows * basis_size(count),
@@ -157,15 +164,15 @@ def _solve_by_blocks(
     )
     multiply, means = _centred_product(gram, limits, steps)
     start = starting_block(rows, count, start, tol)
-    values, vectors, outcome = largest_eigenpairs(
+    values, vectors, report = largest_eigenpairs(
         multiply, start, count, tol, iteration_limit(limits.max_iter), run
     )
-    return values, vectors, means, outcome
+    return Components(values, vectors, means, report)
 
 
 def _solve_quickly(
     gram: TrainingGram, count: int, least: int, span: Array | None, run: Run
-) -> Spectrum:
+) -> Components:
     """Rough components, for a fit that is out of time, at the cost of one Gram product at most.
 
     They are the Rayleigh-Ritz estimates in ``span``, which holds the last fit's eigenvectors, or
@@ -181,9 +188,9 @@ def _solve_quickly(
     # The first vector is constant. Its image gives the means, and the others are centred.
     basis = np.linalg.qr(np.column_stack([np.ones(rows), span]))[0]
     if is_exact:
-        images = require_finite(gram.expression.product(np.arange(rows), basis, run.untimed))
+        images = require_no_overflow(gram.expression.product(np.arange(rows), basis, run.untimed))
     else:
-        images = require_finite(features @ (features.T @ basis))
+        images = require_no_overflow(features @ (features.T @ basis))
     means = images[:, 0] / basis[:, 0].sum()
     basis, images = basis[:, 1:], images[:, 1:] - images[:, 1:].mean(axis=0)
     values, mixes = eigenpairs(basis.T @ images, steps, count)
@@ -191,11 +198,10 @@ def _solve_quickly(
     residuals = (images @ mixes - basis @ mixes * values[:found]) / (
         np.abs(values).max(initial=0) or 1
     )
-    error, total = np.linalg.norm(residuals, axis=0).max(initial=0), values[:found].sum()
-    error = error if is_exact else np.nan
+    error = np.linalg.norm(residuals, axis=0).max(initial=0) if is_exact else np.nan
+    report = _report("landmarks", "max_time", 1, values[:found], error)
     # Components that were not found are zero.
     missing = max(least - found, 0)
     values = np.insert(values, found, np.zeros(missing))
     vectors = np.pad(basis @ mixes, ((0, 0), (0, missing)))
-    outcome = Report("landmarks", "max_time", 1, total, np.array([[1, total, error]]))
-    return values, vectors, means, outcome
+    return Components(values, vectors, means, report)

@@ -9,13 +9,14 @@ The method is preconditioned conjugate gradients, for all targets at once, proje
 constraint. If K fits in ``cache_size``, the preconditioner is the system's Cholesky factor, and one
 step is enough. If not, it is a Nystroem approximation (landmarks.py), and each step costs one
 product with K. Those may be in float32. The residual is recomputed in float64 before each test of
-convergence, which is iterative refinement.
+convergence, which is iterative refinement. With the linear kernel and few features, the problem
+is least squares on X itself. (Saunders, Gammerman and Vovk, 1998; Hestenes and Stiefel, 1952.)
 """
 
 import contextlib
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
@@ -23,9 +24,12 @@ import scipy.linalg
 from .. import _core
 from .._api.parameters import Limits, iteration_limit
 from .._data.centring import NO_CENTRE
+from .._data.distinct import distinct
 from .._data.magnitudes import require_moderate
 from .._data.points import Array
+from .._model.expansion import Expansion
 from .._model.report import HISTORY_LENGTH, Report
+from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
@@ -33,7 +37,6 @@ from .landmarks import affordable_landmarks, choose_landmarks, pilot_count, quic
 from .lapack import cholesky, cholesky_solve, eigenpairs, upper_product
 from .least_squares import LARGEST_CAREFUL_SIDE, LeastSquares
 from .nystroem_inverse import nystroem_inverse
-from .solution import KernelSolution
 from .spectrum import NEGLIGIBLE, fits_in_cache, require_no_overflow, stored_matrix
 from .steps import Steps
 
@@ -47,150 +50,128 @@ _IDLE_RESTARTS = 2
 _TOLERABLE_SHARE = 0.1
 
 
-def solve_kernel_ridge(
-    limits: Limits,
-    has_intercept: bool,
-    gram: TrainingGram,
-    targets: Array,
-    weights: Array,
-    alpha: float,
-    start: Array,
-    run: Run,
-) -> KernelSolution:
-    """``targets`` and ``start`` are (rows, outputs)."""
+@dataclass(frozen=True)
+class KernelRidgeProblem:
+    gram: TrainingGram
+    targets: Array  # (rows, outputs)
+    weights: Array
+    alpha: float | Array  # one for all the outputs, or one for each
+    has_intercept: bool
+    limits: Limits
+    start: Array  # dual coefficients
+
+    def solve(self, run: Run) -> Expansion:
+        with one_blas_thread():
+            if isinstance(self.alpha, float):
+                return _by_best_route(self, run)
+            groups = {each: np.flatnonzero(self.alpha == each) for each in distinct(self.alpha)}
+            parts = [_by_best_route(self._only(own, alpha), run) for alpha, own in groups.items()]
+        places = np.argsort(np.concatenate(list(groups.values())))
+        known = [part.linear_coef for part in parts if part.linear_coef is not None]
+        return Expansion(
+            np.hstack([part.coef for part in parts])[:, places],
+            np.hstack([part.intercepts for part in parts])[places],
+            [report for part in parts for report in part.reports],
+            np.vstack(known)[places] if len(known) == len(parts) else None,
+        )
+
+    def _only(self, outputs: Array, alpha: float) -> "KernelRidgeProblem":
+        targets, start = self.targets[:, outputs], self.start[:, outputs]
+        return replace(self, targets=targets, alpha=float(alpha), start=start)
+
+
+def _by_best_route(problem: KernelRidgeProblem, run: Run) -> Expansion:
+    """The outputs share one alpha."""
+    gram, targets, weights = problem.gram, problem.targets, problem.weights
     offsets = np.zeros(targets.shape[1])
-    if has_intercept:
+    if problem.has_intercept:
         # Measured from one row, a constant target has exactly its value for a mean.
         first = targets[weights.argmax()]
-        offsets = first + np.average(targets - first, axis=0, weights=weights)
+        offsets = first + weights @ (targets - first) / weights.sum()
     # The stopping rule compares squares, which must not underflow. So small targets are scaled up,
     # each by a power of two (its "unit"), which is exact.
     sizes = np.abs(np.sqrt(weights)[:, None] * (targets - offsets)).max(axis=0)
     units = np.ldexp(1.0, np.minimum(np.frexp(sizes)[1], 0))
     targets = np.where(weights[:, None] > 0, targets - offsets, 0) / units
-    solution = None
+    model = None
     if gram.is_linear and gram.points.features <= min(len(weights), LARGEST_CAREFUL_SIDE):
         with contextlib.suppress(OutOfTimeError):
-            solution = _solve_by_features(
-                limits, has_intercept, gram, targets, units, weights, alpha, run
-            )
-    if solution is None:
-        system = KernelRidgeSystem(limits, has_intercept, gram, units, weights, alpha, run)
-        try:
-            solution = system.solve(targets, start / units)
-        finally:
-            vars(system).clear()  # it holds its own methods, a cycle that would keep the matrix
-    return replace(
-        solution,
-        coef=units * solution.coef,
-        intercepts=offsets + units * solution.intercepts,
-        linear_coef=None if solution.linear_coef is None else units[:, None] * solution.linear_coef,
+            model = _by_features(problem, targets, units, run)
+    model = model or _System(problem, units, run).solve(targets, problem.start / units)
+    model.coef, model.intercepts = units * model.coef, offsets + units * model.intercepts
+    return model
+
+
+def _require_finite(*sums: Array) -> None:
+    if not all(np.isfinite(each).all() for each in sums):
+        raise _core.MagnitudeError("The objective overflows: the magnitude of X or y is too large.")
+
+
+def _by_features(problem: KernelRidgeProblem, targets: Array, units: Array, run: Run) -> Expansion:
+    """X X' would be larger than X, and would round away a small column beside a large one."""
+    gram, weights, alpha = problem.gram, problem.weights, float(problem.alpha)
+    require_moderate(gram.points.magnitude)
+    _require_finite(weights @ np.square(targets))
+    squares = LeastSquares(
+        gram.centred, NO_CENTRE, targets, weights, alpha, problem.has_intercept, Steps.of(run)
+    )
+    table = squares.solve_tall()
+    errors = squares.errors(table)
+    # A feasible dual point needs errors that sum to zero, so shift the intercepts until they do.
+    shifts = weights @ errors / weights.sum() * problem.has_intercept
+    errors -= shifts
+    table[:, -1] += shifts
+    reports = squares.judge(table, problem.limits.tol, errors)
+    return Expansion(
+        weights[:, None] * errors / alpha if alpha else squares.as_sums_of_rows(table[:, :-1]),
+        table[:, -1],
+        [report.rescaled(unit**2) for report, unit in zip(reports, units, strict=True)],
+        units[:, None] * table[:, :-1],
     )
 
 
-def _worst_ratio(errors: Array, scales: Array) -> float:
-    """The largest of the outputs' relative errors, which is what ``tol`` bounds."""
-    if not (np.isfinite(errors).all() and np.isfinite(scales).all()):
-        raise _core.MagnitudeError("The objective overflows: the magnitude of X or y is too large.")
-    with np.errstate(over="ignore"):
-        return float(np.max(errors / np.maximum(scales, 1e-300)))
-
-
-def _solve_by_features(
-    limits: Limits,
-    has_intercept: bool,
-    gram: TrainingGram,
-    targets: Array,
-    units: Array,
-    weights: Array,
-    alpha: float,
-    run: Run,
-) -> KernelSolution:
-    """Solve the linear kernel's problem as least squares on X, which has few features.
-
-    X X' would be larger than X, and would round away a small column beside a large one.
-    """
-    require_moderate(gram.points.magnitude)
-    steps, work = Steps.of(run), run.abandonable
-    problem = LeastSquares(gram.centred, NO_CENTRE, targets, weights, alpha, has_intercept, steps)
-    table = problem.solve_tall()
-    w, errors = table[:, :-1].copy(), problem.errors(table)
-    # A feasible dual point needs errors that sum to zero, so shift the intercepts until they do.
-    shifts = np.average(errors, axis=0, weights=weights) * has_intercept
-    errors -= shifts
-    objectives = weights @ np.square(errors) + alpha * np.square(w).sum(axis=1)
-    gradients = gram.linear_coef(weights[:, None] * errors, work) - alpha * w
-    if alpha > 0:
-        coef = weights[:, None] * errors / alpha
-        gaps = np.square(gradients / math.sqrt(alpha)).sum(axis=1)
-        # The optimum is not negative, so the objective is a bound too.
-        gaps = np.minimum(gaps, objectives)
-        gap, criterion = float(gaps @ units**2), _worst_ratio(gaps, objectives)
-    else:
-        size = w.shape[1] + has_intercept
-        square = problem.design.weighted_gram(weights, work)[:size, :size]
-        lengths = np.sqrt(np.where(square.diagonal() > 0, square.diagonal(), 1))
-        # Any a with X'a = w will do, and one lies in the span of X's columns.
-        inverse = scipy.linalg.pinvh(square / lengths / lengths[:, None], lower=False)
-        mixes = np.zeros_like(table)
-        sides = np.column_stack([w, np.zeros(len(w))])[:, :size]
-        mixes[:, :size] = sides / lengths @ inverse / lengths
-        coef = weights[:, None] * problem.design.scores(mixes[:, :-1], mixes[:, -1], work)
-        # There is no dual. The errors must be orthogonal to each column.
-        gains = np.square(gradients / lengths[: w.shape[1]]).max(axis=1)
-        gap, criterion = math.nan, _worst_ratio(gains, weights @ np.square(targets))
-    objective = float(objectives @ units**2)
-    reason = "converged" if criterion <= limits.tol else "stalled"
-    outcome = Report("lapack", reason, 1, objective, np.array([[1, objective, criterion]]), gap)
-    return KernelSolution(coef, table[:, -1] + shifts, outcome, w)
-
-
-class KernelRidgeSystem:
+class _System:
     """The system (S K S + alpha I) u = S (y - b), and its solution by conjugate gradients.
 
     The targets are centred if there is an intercept, and each is divided by its entry of ``units``.
     ``sides`` are the right-hand sides S y, with a column for each target.
     """
 
-    def __init__(
-        self,
-        limits: Limits,
-        has_intercept: bool,
-        gram: TrainingGram,
-        units: Array,
-        weights: Array,
-        alpha: float,
-        run: Run,
-    ) -> None:
-        self.gram, self.units, self.alpha = gram, units, alpha
+    def __init__(self, problem: KernelRidgeProblem, units: Array, run: Run) -> None:
+        self.gram, self.units, self.alpha = problem.gram, units, float(problem.alpha)
         self.run, self.steps = run, Steps.of(run)
-        self.has_intercept, self.cache_size = has_intercept, limits.cache_size
-        self.tol, self.max_iter = limits.tol, iteration_limit(limits.max_iter)
-        self.weights, self.roots = weights, np.sqrt(weights)[:, None]
+        self.has_intercept, self.cache_size = problem.has_intercept, problem.limits.cache_size
+        self.tol, self.max_iter = problem.limits.tol, iteration_limit(problem.limits.max_iter)
+        self.weights, self.roots = problem.weights, np.sqrt(problem.weights)[:, None]
         self.ones = self.roots / np.linalg.norm(self.roots)  # S 1, of length one
-        self.product = _core.RepeatedProduct(gram.expression, 0, 0)
+        self.product = _core.RepeatedProduct(self.gram.expression, 0, 0)
         self.stored: Operator | None = None  # the product with the system's matrix
-        self.is_definite = alpha > 0 and gram.seems_mercer
+        self.is_definite = self.alpha > 0 and self.gram.seems_mercer
 
-    def _prepare(self) -> None:
-        if fits_in_cache(self.cache_size, len(self.weights)):
-            self.inverse = self._cholesky() or self._pseudo_inverse()
-        else:
-            self.inverse = self._landmark_inverse() or self._pseudo_inverse()
-        self.is_singular = self.inverse == self._apply_pseudo_inverse
-        if self.has_intercept and not self.is_singular:
+    def _prepare(self) -> str:
+        """Choose the preconditioner, and return the name of the route."""
+        is_stored = fits_in_cache(self.cache_size, len(self.weights))
+        inverse = self._cholesky() if is_stored else self._landmark_inverse()
+        self.inverse, self.is_singular = inverse or self._pseudo_inverse(), inverse is None
+        if self.is_singular:
+            return "pseudo_inverse"
+        if self.has_intercept:
             self.inverse_of_ones = self.inverse(self.ones)
+        return "cholesky" if is_stored else "conjugate_gradients"
 
-    def solve(self, targets: Array, start: Array) -> KernelSolution:
-        sides = self.roots * targets
-        u = self._project(np.divide(start, self.roots, out=0 * sides, where=self.roots > 0))
-        leftover = self._leftover(u, sides)
-        # Keep a warm start only for the outputs where it beats zero.
-        is_good = (u * (sides + leftover)).sum(axis=0) > 0
-        u, leftover = u * is_good, np.where(is_good, leftover, sides)
+    def solve(self, targets: Array, start: Array) -> Expansion:
+        leftover = sides = self.roots * targets
+        u = np.zeros_like(sides)
+        if start.any():
+            u = self._project(np.divide(start, self.roots, out=u, where=self.roots > 0))
+            leftover = self._leftover(u, sides)
+            # Keep a warm start only for the outputs where it beats zero.
+            is_good = (u * (sides + leftover)).sum(axis=0) > 0
+            u, leftover = u * is_good, np.where(is_good, leftover, sides)
         try:
-            self._prepare()
+            route = self._prepare()
         except OutOfTimeError:
+            route = "" if u.any() else "landmarks"
             if not u.any():
                 u = self._quick_solution(targets)
                 leftover = self._leftover(u, sides)
@@ -218,15 +199,9 @@ class KernelRidgeSystem:
         intercepts = (self.roots.T @ leftover)[0] / self.weights.sum() * self.has_intercept
         history = np.array(self.history[:: len(self.history) // HISTORY_LENGTH + 1])
         history[-1] = self.history[-1]
-        outcome = Report(
-            "conjugate_gradients",
-            reason,
-            self.iterations,
-            objective,
-            history,
-            gap if self.is_definite else math.nan,
-        )
-        return KernelSolution(self.roots * u, intercepts, outcome)
+        gap = gap if self.is_definite else math.nan
+        report = Report(route, reason, self.iterations, objective, history, gap)
+        return Expansion(self.roots * u, intercepts, [report])
 
     def _leftover(self, u: Array, sides: Array) -> Array:
         """The residual with b = 0. It ignores the deadline, because the report needs it."""
@@ -279,7 +254,9 @@ class KernelRidgeSystem:
         gaps = np.square(residual).sum(axis=0)
         objectives = gaps + self.alpha * (u * (sides + residual)).sum(axis=0)
         scales = objectives if self.is_definite else np.square(sides).sum(axis=0)
-        criterion = _worst_ratio(gaps, scales)
+        _require_finite(gaps, scales)
+        with np.errstate(over="ignore"):
+            criterion = float((gaps / np.maximum(scales, 1e-300)).max())
         objective = float(objectives @ self.units**2)
         self.history.append((self.iterations, objective, criterion))
         if 0 < self.tol < criterion < 1:
@@ -349,8 +326,8 @@ class KernelRidgeSystem:
     def _cholesky(self) -> Operator | None:
         # L takes the lower triangle, the system keeps the upper, and they share the diagonal.
         matrix = self._matrix().T
-        diagonal = matrix.diagonal().copy()
-        if not cholesky(matrix, self.steps):
+        diagonal, steps = matrix.diagonal().copy(), self.steps
+        if not cholesky(matrix, steps):
             return None
         roots = matrix.diagonal().copy()
         if self.alpha == 0 and np.any(roots**2 < NEGLIGIBLE * diagonal):
@@ -359,11 +336,11 @@ class KernelRidgeSystem:
 
         def solve(sides: Array) -> Array:
             np.fill_diagonal(matrix, roots)
-            return cholesky_solve(matrix, sides, self.steps)
+            return cholesky_solve(matrix, sides, steps)
 
         def multiply(u: Array) -> Array:
             np.fill_diagonal(matrix, diagonal)
-            return upper_product(matrix, u, self.steps.untimed)
+            return upper_product(matrix, u, steps.untimed)
 
         self.stored = multiply
         return solve
@@ -403,13 +380,9 @@ class KernelRidgeSystem:
                 matrix[part] -= image[part] * self.ones.T + self.ones[part] * image.T
 
             self.steps.each(project, batches(rows, rows))
-        values, self.vectors = eigenpairs(matrix, self.steps)
+        values, vectors = eigenpairs(matrix, self.steps)
         kept = np.abs(values) > rows * np.finfo(float).eps * np.abs(values).max()
-        self.values = np.where(kept, values, np.inf)[:, None]
         self.is_definite &= bool(np.all(values[kept] > 0))
         self._look_for_small_values(values[kept])
-        return self._apply_pseudo_inverse
-
-    def _apply_pseudo_inverse(self, sides: Array) -> Array:
-        mixes = self.steps.product(self.vectors.T, sides) / self.values
-        return self.steps.product(self.vectors, mixes)
+        product, divisors = self.steps.product, np.where(kept, values, np.inf)[:, None]
+        return lambda sides: product(vectors, product(vectors.T, sides) / divisors)

@@ -3,7 +3,7 @@
 It is a block Krylov method with Rayleigh-Ritz extraction and thick restarts: each step adds the
 residuals to the basis, and a full basis is cut back to its leading Ritz vectors. A product
 that computes its kernel values costs about the same for one vector as for dozens, so there blocks
-take far less time than the single vectors of ARPACK or lanczos.py.
+take far less time than the single vectors of ARPACK or lanczos.py. (Wu and Simon, 2000.)
 """
 
 import math

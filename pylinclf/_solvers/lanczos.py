@@ -2,7 +2,7 @@
 
 A product with a stored matrix waits for memory, so two vectors cost little more than one, and the
 wide blocks of krylov.py far more. Each new vector is orthogonalised against all earlier ones, and
-nothing restarts.
+nothing restarts. (Golub and Underwood, 1977.)
 """
 
 from collections.abc import Callable

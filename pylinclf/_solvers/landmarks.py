@@ -3,8 +3,9 @@
 The landmarks L are a random sample of the rows, and K is about K[:, L] K[L, L]^-1 K[L, :]. A
 pivoted Cholesky factorisation of K[L, L] drops those that the others already span.
 
-Many landmarks are drawn in two rounds. A small pilot shows which rows are poorly approximated, and
-those get a greater chance (adaptive sampling; Deshpande, Rademacher, Vempala and Wang, 2006).
+Ridge regression draws many landmarks in two rounds. A small pilot shows which rows are poorly
+approximated, and those get a greater chance. (Williams and Seeger, 2001; Deshpande, Rademacher,
+Vempala and Wang, 2006.)
 """
 
 from dataclasses import dataclass
@@ -54,13 +55,13 @@ class Landmarks:
             self.remainders(gram).sum() <= _NEXT_TO_NOTHING * gram.diagonal.sum()
         )
 
-    def chances(self, gram: TrainingGram, curvatures: Array) -> Array:
-        """For the next round: each row's share of the Hessian that these landmarks miss."""
-        missed = np.zeros(len(curvatures))
+    def chances(self, gram: TrainingGram, weights: Array) -> Array:
+        """For the next round: each row's share of the weighted trace that these landmarks miss."""
+        missed = np.zeros(len(weights))
         remainders = self.remainders(gram).clip(0)
         # The landmarks themselves have no remainder, and their regions must keep some.
         missed[gram.live_rows] = remainders + np.median(remainders)
-        missed *= curvatures / curvatures.max(initial=1e-300)
+        missed *= weights / weights.max(initial=1e-300)
         missed[gram.live_rows] += _WEAKEST_PIVOT * missed.max() or 1
         return missed
 

@@ -5,9 +5,10 @@
 A tall problem (no more features than rows) takes a Cholesky factorisation of the normal equations,
 or QR if they are ill-conditioned. A wide one takes a Cholesky factorisation of the dual system in X
 X', or for alpha = 0 an SVD. Each returns a coefficient table: the row [coef, intercept] for each
-target.
+target. (Golub and Van Loan, 2013.)
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 
@@ -26,6 +27,11 @@ LARGEST_CAREFUL_SIDE = 1400  # QR and SVD hold several matrices
 # Normal equations that are better conditioned than this keep half the digits.
 _LEAST_RECIPROCAL_CONDITION = 1e-8
 _SVD_COST = 10  # products of the same size
+
+
+def _report(tol: float, objective: float, criterion: float, *gap_and_violation: float) -> Report:
+    reason = "converged" if criterion <= tol else "stalled"
+    return Report("lapack", reason, 1, objective, [[1, objective, criterion]], *gap_and_violation)
 
 
 def _triangle_of(rows: Array) -> Array:
@@ -52,19 +58,11 @@ class LeastSquares:
         self._kept: dict[str, Array] | None = None  # the products that a path shares
 
     def path(self, alphas: Sequence[float]) -> Iterator["LeastSquares"]:
-        """The same problem at each of ``alphas``. They compute X'X or X X' once."""
-        kept: dict[str, Array] | None = {} if len(alphas) > 1 else None
+        """This unsolved problem at each of ``alphas``. They compute X'X or X X' once."""
+        self._kept = {} if len(alphas) > 1 else None
         for alpha in alphas:
-            problem = LeastSquares(
-                self.points,
-                self.centre,
-                self.targets,
-                self.weights,
-                alpha,
-                self.has_intercept,
-                self.steps,
-            )
-            problem._kept = kept
+            problem = copy.copy(self)
+            problem.alpha = alpha
             yield problem
 
     def _own_copy(self, product: Callable[[], Array]) -> Array:
@@ -85,9 +83,11 @@ class LeastSquares:
         table = self._by_normal_equations(_LEAST_RECIPROCAL_CONDITION)
         return self._by_qr() if table is None else table
 
-    def judge(self, table: Array, tol: float) -> list[Report]:
-        """Test convergence for alpha > 0, in two passes over X for all the targets."""
-        errors, coef = self.errors(table), table[:, :-1]
+    def judge(self, table: Array, tol: float, errors: Array | None = None) -> list[Report]:
+        """Test convergence, in two passes over X for all the targets, or one given ``errors``."""
+        errors, coef = self.errors(table) if errors is None else errors, table[:, :-1]
+        if self.alpha == 0:
+            return self._judge_unpenalised(errors, tol)
         weighted = self.weights[:, None] * errors
         residuals = self.design.weighted_sums(weighted, self.work)
         residuals[:, :-1] -= self.alpha * coef
@@ -109,36 +109,20 @@ class LeastSquares:
         slopes = (slopes - of_intercepts[:, None] * self._mean_row) / np.sqrt(self.alpha)
         gaps = np.einsum("ij,ij->i", slopes, slopes) + of_intercepts**2 / self.weights.sum()
         gaps = np.minimum(gaps + rounding, objectives)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            histories = np.column_stack([np.ones(len(gaps)), objectives, gaps / objectives])
-        return [
-            Report(
-                "lapack", "converged" if row[2] <= tol else "stalled", 1, row[1], row[None], *rest
-            )
-            for row, *rest in zip(histories, gaps, violations, strict=True)
-        ]
+        criteria = gaps / np.maximum(objectives, 1e-300)
+        return list(map(partial(_report, tol), objectives, criteria, gaps, violations))
 
-    def judge_unpenalised(self, table: Array, tol: float) -> list[Report]:
+    def _judge_unpenalised(self, errors: Array, tol: float) -> list[Report]:
         """Test convergence for alpha = 0, where there is no duality gap.
 
         ``tol`` bounds the Newton decrement (how far the objective can still fall) over the
         objective of the zero model.
         """
-        errors = self.errors(table)
         objectives, scale = self.weights @ np.square(errors), self.weights @ np.square(self.targets)
         gains = objectives  # no objective is negative
         if np.any(gains > tol * scale):
             gains = np.minimum(gains, self._remaining_gains(errors))
-        return [
-            Report(
-                "lapack",
-                "converged" if criterion <= tol else "stalled",
-                0,
-                objective,
-                np.array([[0, objective, criterion]]),
-            )
-            for objective, criterion in zip(objectives, gains / scale, strict=True)
-        ]
+        return list(map(partial(_report, tol), objectives, gains / np.maximum(scale, 1e-300)))
 
     def _remaining_gains(self, errors: Array) -> Array:
         """The Newton decrement, which is the part of the errors that X can still explain."""
@@ -171,6 +155,14 @@ class LeastSquares:
         scores = self.design.scores(coef, np.zeros(len(coef)), self.work)
         intercepts = np.average(self.targets - scores, axis=0, weights=self.weights)
         return np.column_stack([coef, intercepts * self.has_intercept])
+
+    def as_sums_of_rows(self, coef: Array) -> Array:
+        """For alpha = 0, some a with X'a = coef', and with sum(a) = 0 if there is an intercept."""
+        size, scale = self.points.features + self.has_intercept, self._feature_factor[1]
+        square = self.normal_matrix[:size, :size] * scale * scale[:, None]
+        mixes = np.column_stack([coef, np.zeros(len(coef))])  # a is in the span of X's columns
+        mixes[:, :size] = mixes[:, :size] * scale @ scipy.linalg.pinvh(square, lower=False) * scale
+        return self.weights[:, None] * self.design.scores(mixes[:, :-1], mixes[:, -1], self.work)
 
     @cached_property
     def normal_matrix(self) -> Array:

@@ -2,7 +2,7 @@
 
 A row's error when it is left out, with all its weight, is its training error over 1 - h_i. The
 leverage h_i is the derivative of its fitted value by its own target. The intercept is unpenalised.
-(Rifkin and Lippert, "Notes on regularized least squares", 2007.)
+(Rifkin and Lippert, 2007.)
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""The inverse of S F F' S + alpha I, by the Woodbury identity, as a preconditioner."""
+"""The inverse of S F F' S + alpha I, by the Woodbury identity, as a preconditioner.
+
+(Frangella, Tropp and Udell, 2023.)
+"""
 
 from collections.abc import Callable
 from functools import partial

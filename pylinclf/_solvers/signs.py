@@ -70,8 +70,7 @@ def _solve(problem: LeastSquares, positives: Any, tol: float) -> tuple[Array, li
         if (solution := problem.solve_directly()) is None:
             return table, []
         table[group] = solution
-        judge = problem.judge if problem.alpha > 0 else problem.judge_unpenalised
-        outcomes += judge(solution, tol)
+        outcomes += problem.judge(solution, tol)
     return table, outcomes
 
 

@@ -27,8 +27,9 @@ def stored_matrix(expression: _core.Expression, steps: Steps) -> Array:
     return expression.symmetric(steps.execution())
 
 
-def require_no_overflow(values: Array) -> None:
+def require_no_overflow(values: Array) -> Array:
     if not np.isfinite(values).all():
         raise _core.MagnitudeError(
             "The kernel values overflow: their magnitude is too large. Scale X."
         )
+    return values
