@@ -118,27 +118,35 @@ class RepeatedProduct:
     def exact(self, coef: _Array, execution: Execution) -> _Array: ...
     def become_exact(self) -> None: ...
 
-class SvmJob:
+class Machine(Enum):
+    CLASSIFIER = 0
+    REGRESSOR = 1
+    ONE_CLASS = 2
+
+class SvmProblem:
     def __init__(
         self,
-        *,
-        expression: Expression,
+        machine: Machine,
+        labels: _Array,
+        classes: int,
+        real: tuple[_Array, float] | None,
         bounds: _Array,
-        scales: _Array,
-        start: _Array | None,
+        nu: float | None,
         rule: StopRule,
+        scales: Sequence[float],
+        start: _Array | None,
+        linear_rows: Matrix | None,
         cache_bytes: int,
         shrinking: bool,
-        linear_rows: Matrix | None,
-        execution: Execution,
+        /,
     ) -> None: ...
 
-# The coefficients, intercepts, squared norms of w, and reports.
-_SvmResult = tuple[_Array, _Array, _Array, list[Report]]
-
-def train_svm(job: SvmJob, labels: _Array, classes: int, nu: float | None) -> _SvmResult: ...
-def train_svr(job: SvmJob, targets: _Array, epsilon: float, nu: float | None) -> _SvmResult: ...
-def train_one_class(job: SvmJob, nu: float) -> _SvmResult: ...
+# For each problem: the coefficients, intercepts, squared norms of w, reports, and w.
+def fit_svm(
+    expression: Expression, problems: Sequence[SvmProblem], execution: Execution
+) -> list[tuple[_Array, _Array, _Array, list[Report], _Array | None]]: ...
+def prefers_stored_matrix(expression: Expression, classes: int, /) -> bool: ...
+def prefers_shared_matrix(expression: Expression, most_bytes: float, /) -> bool: ...
 
 class BoundMachine:
     def __init__(

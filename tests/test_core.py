@@ -21,14 +21,12 @@ def design():
     return _core.Design(ROWS, np.empty(0))
 
 
-def svm_job(**changes):
-    arguments = {"bounds": ONES, "scales": ONES[:1], "start": None, "rule": RULE}
-    settings = {"cache_bytes": 0, "shrinking": True, "linear_rows": None, "execution": WORK}
-    return _core.SvmJob(expression=expression(), **arguments | settings | changes)
-
-
-def svm(labels=LABELS, classes=2, nu=None, **changes):
-    return _core.train_svm(svm_job(**changes), labels, classes, nu)
+def svm(**changes):
+    rows = {"machine": _core.Machine.CLASSIFIER, "labels": LABELS, "classes": 2, "real": None}
+    terms = {"bounds": ONES, "nu": None, "rule": RULE, "scales": [1], "start": None}
+    settings = {"linear_rows": None, "cache_bytes": 0, "shrinking": True}
+    problem = _core.SvmProblem(*(rows | terms | settings | changes).values())
+    return _core.fit_svm(expression(), [problem], WORK)[0]
 
 
 def linear(**changes):

@@ -28,7 +28,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import pylinclf
-from pylinclf._solvers.machines import NoMarginError
+from pylinclf._model.report import NoMarginError
 
 SECONDS_PER_RUN = 300
 CHECKS = {

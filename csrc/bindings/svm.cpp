@@ -1,66 +1,70 @@
-#include "../solvers/svm/one_class.hpp"
-#include "../solvers/svm/one_vs_one.hpp"
-#include "../solvers/svm/regression.hpp"
+#include "../plan/svm_fit.hpp"
 #include "../solvers/svm/voting.hpp"
 #include "gram.hpp"
 
 namespace pylinclf::bindings {
 namespace {
 
-// The arguments that all machines share.
-struct SvmJob {
-  py::object expression;
-  Doubles bounds, scales;
-  std::optional<Doubles> start;
+// An SvmProblem, as the arrays that it points into.
+struct OwnedSvmProblem {
+  Machine machine;
+  Integers labels;
+  Index classes;
+  RealTargetArrays real;
+  Doubles bounds;
+  std::optional<double> nu;
   StopRule rule;
+  Vector scales;
+  std::optional<Doubles> start;
+  std::optional<OwnedMatrix> linear_rows;
   Index cache_bytes;
   bool shrinking;
-  std::optional<OwnedMatrix> linear_rows;
-  Execution execution;
 
-  // Calls train(gram, settings, solution, team), and returns the solution's four parts.
-  template <class Train>
-  py::tuple run(Index classes, Train train) const {
-    const auto& kernel = expression.cast<const OwnedExpression&>();
-    const SvmSettings settings{view(bounds, "bounds"),
-                               view(scales, "scales"),
-                               rule,
-                               cache_bytes,
-                               shrinking,
-                               linear_rows ? &linear_rows->view : nullptr};
-    const Index rows = kernel.rows(), pairs = checked_pair_count(classes);
-    const Index steps = std::ssize(settings.scales);
-    const Output coef({steps, rows, classes - 1},
-                      start ? view(*start, "start", {rows, classes - 1}) : Values{});
-    const Output intercepts({steps, pairs}), squared_norms({steps, pairs});
-    std::vector<Report> reports(steps * pairs);
-    const SvmSolution solution{coef.values, intercepts.values, squared_norms.values, reports};
-    run_on_gram(kernel, execution,
-                [&](TiledGram& gram, Team& team) { train(gram, settings, solution, team); });
-    return py::make_tuple(coef.array, intercepts.array, squared_norms.array, std::move(reports));
+  SvmProblem viewed() const {
+    const LabelledRows rows = labelled_rows(labels, classes, bounds, real);
+    return {machine,
+            rows.labels,
+            classes,
+            rows.real,
+            rows.costs,
+            nu,
+            rule,
+            scales,
+            start ? view(*start, "start", {kAnySize, classes - 1}) : Values{},
+            linear_rows ? &linear_rows->view : nullptr,
+            cache_bytes,
+            shrinking};
   }
 };
 
-py::tuple call_train_svm(const SvmJob& job, const Integers& label_array, Index classes,
-                         std::optional<double> nu) {
-  const Indices labels = view(label_array, "labels");
-  return job.run(classes, [&](TiledGram& gram, SvmSettings settings, SvmSolution out, Team& team) {
-    train_svm(gram, {labels, classes, settings, nu}, out, team);
-  });
+// For each problem, the parts of its SvmModel.
+py::list call_fit_svm(const OwnedExpression& kernel, const std::vector<OwnedSvmProblem*>& given,
+                      const Execution& execution) {
+  std::vector<SvmProblem> problems;
+  for (const OwnedSvmProblem* each : given) problems.push_back(each->viewed());
+  std::vector<SvmModel> models = run_on_gram(
+      kernel, execution, [&](Gram& gram, Team& team) { return fit_many(gram, problems, team); });
+  py::list parts;
+  for (size_t k = 0; k < models.size(); ++k) {
+    auto& [coef, intercepts, squared_norms, reports, weights] = models[k];
+    const Index steps = problems[k].steps(), classes = problems[k].classes;
+    const Index pairs = pair_count(classes), features = weights.size() / (steps * pairs);
+    parts.append(
+        py::make_tuple(to_array(std::move(coef), {steps, kernel.rows(), classes - 1}),
+                       to_array(std::move(intercepts), {steps, pairs}),
+                       to_array(std::move(squared_norms), {steps, pairs}), std::move(reports),
+                       features ? py::object(to_array(std::move(weights), {steps, pairs, features}))
+                                : py::none()));
+  }
+  return parts;
 }
 
-py::tuple call_train_svr(const SvmJob& job, const Doubles& target_array, double epsilon,
-                         std::optional<double> nu) {
-  const Values targets = view(target_array, "targets");
-  return job.run(2, [&](TiledGram& gram, SvmSettings settings, SvmSolution out, Team& team) {
-    train_svr(gram, {targets, epsilon, settings, nu}, out, team);
-  });
-}
-
-py::tuple call_train_one_class(const SvmJob& job, double nu) {
-  return job.run(2, [&](TiledGram& gram, SvmSettings settings, SvmSolution out, Team& team) {
-    train_one_class(gram, nu, settings, out, team);
-  });
+// Puts a question about a kernel matrix to the plan.
+template <auto question, class Argument>
+bool ask_plan(const OwnedExpression& kernel, Argument argument) {
+  Control control;
+  Team team(1, control);
+  return question(TiledGram(kernel, team), argument);
 }
 
 // A fitted machine, bound to new rows.
@@ -109,14 +113,17 @@ py::tuple call_tally_votes(const Doubles& decision_array, Index classes) {
 }  // namespace
 
 void bind_svm(py::module_& module) {
-  py::class_<SvmJob>(module, "SvmJob")
-      .def(py::init<py::object, Doubles, Doubles, std::optional<Doubles>, StopRule, Index, bool,
-                    std::optional<OwnedMatrix>, Execution>(),
-           py::kw_only(), "expression"_a, "bounds"_a, "scales"_a, "start"_a, "rule"_a,
-           "cache_bytes"_a, "shrinking"_a, "linear_rows"_a, "execution"_a);
-  module.def("train_svm", call_train_svm, "job"_a, "labels"_a, "classes"_a, "nu"_a);
-  module.def("train_svr", call_train_svr, "job"_a, "targets"_a, "epsilon"_a, "nu"_a);
-  module.def("train_one_class", call_train_one_class, "job"_a, "nu"_a);
+  py::enum_<Machine>(module, "Machine")
+      .value("CLASSIFIER", Machine::kClassifier)
+      .value("REGRESSOR", Machine::kRegressor)
+      .value("ONE_CLASS", Machine::kOneClass);
+  py::class_<OwnedSvmProblem>(module, "SvmProblem")
+      .def(py::init<Machine, Integers, Index, RealTargetArrays, Doubles, std::optional<double>,
+                    StopRule, Vector, std::optional<Doubles>, std::optional<OwnedMatrix>, Index,
+                    bool>());
+  module.def("fit_svm", call_fit_svm, "expression"_a, "problems"_a, "execution"_a);
+  module.def("prefers_stored_matrix", ask_plan<prefers_stored_matrix, Index>);
+  module.def("prefers_shared_matrix", ask_plan<prefers_shared_matrix, double>);
   py::class_<BoundMachine>(module, "BoundMachine")
       .def(py::init<py::object, Integers, Integers, Doubles, Doubles, Execution>(), py::kw_only(),
            "expression"_a, "support"_a, "class_sizes"_a, "coef"_a, "intercepts"_a, "execution"_a)

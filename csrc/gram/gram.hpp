@@ -1,5 +1,8 @@
 // The Gram seam: all that a kernel solver knows about its kernel matrix K.
 //
+// A Gram of your own needs only size(), diagonal() and the float64 block(). A team of several
+// threads may call them from all its threads at once.
+//
 // The rule on threads:
 //
 //   - Call a Gram only from the thread that made its team's Control, or from a task of that team.
@@ -42,6 +45,8 @@ struct Accuracy {
 
 // Storing a value and reading it back takes about as long as this many multiply-adds.
 inline constexpr double kCostWorthCaching = 100;
+// The cost of a function that we cannot see into. It is high enough to have its values cached.
+inline constexpr double kUnknownCost = 500;
 // Packing a point for the SIMD loops takes about as long as this many of its kernel values.
 inline constexpr double kPackingCost = 30;
 
@@ -50,6 +55,8 @@ template <class T>
 struct Lines {
   std::span<T* const> lines;
   bool are_columns = false;
+
+  T& at(Index row, Index col) const { return are_columns ? lines[col][row] : lines[row][col]; }
 };
 
 // `count` lines, `stride` apart.
@@ -70,25 +77,31 @@ class Gram {
 
   // The number of rows. It throws unless the matrix is square, as a solver needs it to be.
   virtual Index size() const = 0;
+  // K[i, i] for each row. Rows and columns must be the same points.
+  virtual Vector diagonal(Indices rows) = 0;
+  // out = K[rows, cols]
+  virtual void block(Indices rows, Indices cols, Lines<double> out) = 0;
+
+  // The rest only saves time.
 
   // Rough multiply-adds for one kernel value.
-  virtual double cost() const = 0;
+  virtual double cost() const { return kUnknownCost; }
   // The same for a product with so many rows and columns.
   virtual double product_cost(Index rows, Index cols) const { return cost() * rows * cols; }
 
   // Whether one row costs as little for each value as a block does, as when K is stored.
-  virtual bool has_cheap_rows() const = 0;
+  virtual bool has_cheap_rows() const { return false; }
   // To the last bit, which values from outside need not be.
-  virtual bool is_symmetric() const = 0;
+  virtual bool is_symmetric() const { return false; }
 
   // The cheapest precision that may be asked for.
-  virtual Precision fastest_precision() const = 0;
+  virtual Precision fastest_precision() const { return Precision::kDouble; }
 
   // These two bound the errors of float32 work, and apply only if that is the fastest precision. A
   // kernel value has the same error each time that it is computed. A product adds an error of at
   // most `product_rounding` times its size to each of its terms.
-  virtual std::vector<RoundingBound> rounding_bounds(Indices rows) const = 0;
-  virtual double product_rounding() const = 0;
+  virtual std::vector<RoundingBound> rounding_bounds(Indices /*rows*/) const { return {}; }
+  virtual double product_rounding() const { return 0; }
 
   // A bound on the sum of the terms that a product leaves out of any one row.
   virtual double most_left_out(Indices /*cols*/, Values /*coef*/, double /*negligible*/) const {
@@ -98,26 +111,24 @@ class Gram {
   // are negligible. It is empty if there are none.
   virtual std::vector<Index> regions(Indices /*rows*/) const { return {}; }
 
-  // K[i, i] for each row. Rows and columns must be the same points.
-  virtual Vector diagonal(Indices rows) = 0;
-
-  // out = K[rows, cols]
-  virtual void block(Indices rows, Indices cols, Lines<float> out) = 0;
-  virtual void block(Indices rows, Indices cols, Lines<double> out) = 0;
+  // The float32 K[rows, cols], if that is the fastest precision.
+  virtual void block(Indices rows, Indices cols, Lines<float> out);
 
   // sums += K[rows, cols] @ coef, without storing the block. `coef` is [cols][outputs] and `sums`
   // is [rows][outputs].
   virtual void product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
-                       std::span<double> sums) = 0;
+                       std::span<double> sums);
 
   // sums += K[points, points] @ coef, in about half the time where K is symmetric. Its float32
   // form has no error bound.
   virtual void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,
-                                 std::span<double> sums) = 0;
+                                 std::span<double> sums) {
+    product(points, points, coef, outputs, accuracy, sums);
+  }
 
   // Packs `cols` once for many blocks. The result is empty if that would take more than `bytes`,
   // or if there are no float32 values.
-  virtual RowFiller keep_columns(Indices cols, Index bytes) = 0;
+  virtual RowFiller keep_columns(Indices /*cols*/, Index /*bytes*/) { return nullptr; }
 };
 
 // A Gram that passes every call on. Wrappers override what they change.

@@ -2,14 +2,12 @@
 
 #include <cmath>
 
-#include "../core/team.hpp"
 #include "../simd/dispatch.hpp"
+#include "gram.hpp"
 
 namespace pylinclf {
 namespace {
 
-// The cost of a function that we cannot see into. It is high enough to have its values cached.
-constexpr double kUnknownCost = 500;
 // Tiles of a few megabytes hide the cost of a call to Python, and still answer Ctrl-C soon.
 constexpr Index kPythonTileRows = 960, kPythonTileColumns = 608, kPythonDiagonalStep = 32;
 

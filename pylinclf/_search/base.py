@@ -14,10 +14,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._api.parameters import CALLABLE, FLAG, NONE, Rule, check_parameters
+from .._api.parameters import CALLABLE, FLAG, NONE, Rule
 from .._data.label_sets import as_indicators, is_indicator_shaped
 from .._data.points import Array, as_points, is_dask, is_number, refuse_dask
 from .._data.targets import as_training_weights, encode_targets, require_target
+from .._estimator import posing
 from .._estimator.base import Estimator, by_rows, fits, only_if
 from .._estimator.classifier import Classifier
 from .._model.report import warn_unless_converged
@@ -27,7 +28,7 @@ from .folds import Search
 from .grid import Grid
 from .results import Measures, Table
 from .scoring import ONLY_METRIC, SCORING, WEIGHTS, Scoring, after, rows_of
-from .splits import Fold, draw_splits
+from .splits import Fold, draw_splits, encode_groups
 from .tasks import Dataset, Tasks, takes_objects
 
 _MOST_EXTENSIONS = 40
@@ -74,9 +75,7 @@ class SearchEstimator(Estimator):
 
     def _model(self, **params: Any) -> Any:
         shared = {name: getattr(self, name) for name in (*self._passed_on, "n_jobs")}
-        model = self._kind(**shared | params)
-        check_parameters(model, model._rules)
-        return model
+        return posing.checked(self._kind(**shared | params))
 
     def _fold_params(self) -> dict[str, Any]:
         """How the folds' models differ from the final one."""
@@ -136,7 +135,7 @@ class SearchEstimator(Estimator):
         y = self._read_targets(y, sample_weight, rows)
         weights = None if sample_weight is None else as_training_weights(sample_weight, rows)
         metadata = search.scoring.metadata(weights, groups, params)
-        data = Dataset(X, readings, y, weights)
+        data = Dataset(X, readings, y, weights, encode_groups(groups, rows))
         table = self._explore(
             self._grids(data), search, self._measure(data, search, groups, metadata)
         )
@@ -164,7 +163,7 @@ class SearchEstimator(Estimator):
         folds = []
         for train, test in draw_splits(self.cv, data.X, data.y, groups, has_classes=has_classes):
             test = test if data.weights is None else test[data.weights[test] > 0]
-            folds.append(Fold(train, test, rows_of(metadata, test, len(data.points))))
+            folds.append(Fold(train, test, rows_of(metadata, test, len(data.points)), data.groups))
         if all(len(fold.test) < 2 for fold in folds):
             search.scoring.require_variety("row")
         if has_classes and all(
@@ -246,7 +245,7 @@ class SearchEstimator(Estimator):
         if self.warm_start and last_best is not None:
             last = last_best[-1] if isinstance(last_best, Pipeline) else last_best
             model = copy.copy(last).set_params(**model.get_params(False) | {"warm_start": True})
-        return model.fit(X, data.y, data.weights)
+        return posing.fit(model, X, data.y, data.weights, data.groups)
 
     def _adopt(self, preprocessor: Any, model: Any) -> None:
         self.best_estimator_: Any = after(preprocessor, model)
@@ -368,8 +367,8 @@ class SearchClassifier(SearchEstimator, Classifier):
     def _adopt(self, preprocessor: Any, model: Any) -> None:
         super()._adopt(preprocessor, model)
         self._forget("_label_format")
-        if model._label_format:
-            self._label_format = model._label_format
+        if label_format := posing.classes_in(model).label_format:
+            self._label_format = label_format
 
     @by_rows
     def decision_function(self, X: Any) -> Array:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 import math
 import threading
 import time
@@ -9,7 +10,7 @@ import uuid
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
@@ -18,21 +19,18 @@ from .. import _core
 from .._data.points import Array, Points
 from .._data.sparse import canonical_csr
 from .._data.targets import encode_targets
+from .._estimator import posing
 from .._estimator.classifier import Classifier
-from .._estimator.path import Path, Step
-from .._linear.base import LinearEstimator
-from .._linear.path import LinearPath
+from .._model.report import NoMarginError
 from .._runtime.memory import MEGABYTE
 from .._runtime.run import Run, execution
-from .._solvers.machines import NoMarginError
-from .._svm.path import SvmPath
+from .._solvers.svm import known_sums, stored
+from ..kernels._training import TrainingGram
 from .overflow import noting_overflow
 from .results import Measures
 from .scoring import HeldOut, Scoring, tie_breakers
 from .splits import Fold
 
-# Above this many multiply-adds, reading a value from a stored matrix beats computing it.
-_COST_WORTH_STORING = 400
 # A matrix of this size is stored even if cache_size is less.
 _SMALL_GRAM_BYTES = 32 * MEGABYTE
 
@@ -101,9 +99,7 @@ class Search:
 
 def calls_python(model: Any) -> bool:
     """Whether its kernel runs a user's function, which need not be thread-safe."""
-    if isinstance(model, LinearEstimator):
-        return False
-    kernel = model._chosen_kernel()
+    kernel = posing.kernel_of(model)
     return not isinstance(kernel, str) and bool(kernel._calls_python())
 
 
@@ -116,24 +112,54 @@ def shares_gram(model: Any, points: Points) -> bool:
 
     Stored values round differently, so the answer must not depend on threads or free memory.
     """
-    if isinstance(model, LinearEstimator) or not _core.is_chosen("shared_gram"):
+    kernel = posing.kernel_of(model)
+    if not hasattr(model, "kernel") or isinstance(kernel, str) or kernel._depends_on_data():
         return False
-    kernel = model._chosen_kernel()
-    if isinstance(kernel, str) or kernel._depends_on_data():
-        return False
-    if gram_bytes(points) > max(float(model.cache_size) * MEGABYTE, _SMALL_GRAM_BYTES):
+    most_bytes = max(float(model.cache_size) * MEGABYTE, _SMALL_GRAM_BYTES)
+    if gram_bytes(points) > most_bytes:
         return False
     with noting_overflow([]):  # its folds will report it
-        return bool(
-            kernel._bind(points, points, execution(model.n_jobs)).cost >= _COST_WORTH_STORING
-        )
+        expression = kernel._bind(points, points, execution(model.n_jobs))
+        return _core.prefers_shared_matrix(expression, most_bytes)
     return False
 
 
-def path_for(model: Any, points: Points, run: Run, *, stores_gram: bool = False) -> Path:
-    if isinstance(model, LinearEstimator):
-        return LinearPath(model, points, run)
-    return SvmPath(model, points, run, stores_gram=stores_gram)
+class _Candidate(NamedTuple):
+    model: posing.Model
+    sums: Any  # what it takes in place of the held-out rows, if it then predicts them faster
+
+
+@dataclass
+class _Fits:
+    """Fits of one estimator on the same rows, fold by fold.
+
+    With ``shares_gram``, the first stores its kernel matrix for all. Each then starts from the
+    first solution of the last. Otherwise the gradient there would cost as much as it saves.
+    """
+
+    estimator: Any
+    points: Points
+    y: Any
+    run: Run
+    shares_gram: bool
+    gram: TrainingGram | None = None
+    starts: dict[float, Array] = field(default_factory=dict)  # by the first C
+
+    def along(self, Cs: list[float], fold: Fold, weights: Array) -> list[_Candidate]:
+        rows = self.gram or self.points
+        problem = posing.pose(self.estimator, rows, self.y, weights, Cs, fold.groups)
+        if self.shares_gram:
+            self.gram = problem.gram = self.gram or stored(problem.gram, self.run)
+            problem.start = self.starts.get(Cs[0])
+        (models,) = posing.fit_many([problem], self.run)
+        sums = None
+        # A model that max_time has cut is not scored, and nor are those after it.
+        if hasattr(problem, "gram") and not models[0].is_cut:
+            finished = list(itertools.takewhile(lambda model: not model.is_cut, models))
+            sums = known_sums(problem.gram, finished, fold.test, self.run.untimed)
+            if self.shares_gram:
+                self.starts[Cs[0]] = models[0].coef.copy()
+        return list(map(_Candidate._make, itertools.zip_longest(models, sums or ())))
 
 
 def score_folds(
@@ -153,22 +179,16 @@ def score_folds(
         search.poll()
         model, points = copy.copy(model), shell.filled(arrays)
         model.max_time = search.seconds_left()
-        model._expect_rows_like(points)
-        run = Run(model, search.poll)
-        path = path_for(model, points, run, stores_gram=len(folds) > 1)
-        return _score_path(path, Cs, y, weights, folds, search)
+        posing.expect_rows_like(model, points)
+        fits = _Fits(model, points, y, Run(model, search.poll), shares_gram=len(folds) > 1)
+        return _score_fits(fits, Cs, weights, folds, search)
 
 
-def _score_path(
-    path: Path,
-    Cs: list[float],
-    y: Any,
-    weights: Array | None,
-    folds: Sequence[Fold],
-    search: Search,
+def _score_fits(
+    fits: _Fits, Cs: list[float], weights: Array | None, folds: Sequence[Fold], search: Search
 ) -> Measures:
-    measures, rows = Measures((len(Cs), len(folds))), len(path.points)
-    has_codes = isinstance(path.model, Classifier) and y.ndim == 1
+    measures, rows, y = Measures((len(Cs), len(folds))), len(fits.points), fits.y
+    has_codes = isinstance(fits.estimator, Classifier) and y.ndim == 1
     codes = encode_targets(y, weights, None, rows).labels if has_codes else None
 
     def classes_with(weights: Array | None) -> int:
@@ -184,15 +204,15 @@ def _score_path(
         fold_weights = np.bincount(fold.train, minlength=rows) * (1 if weights is None else weights)
         if not (test.size and fold_weights.any()) or classes_with(fold_weights) < needed:
             continue
-        steps = _solve(path, y, fold_weights, Cs, test, measures.overflows)
+        candidates = _solve(fits, fold, fold_weights, Cs, measures.overflows)
         fit_time = (time.perf_counter() - started) / len(Cs)
         own_codes = None if codes is None else codes[test]
         held = HeldOut(
-            path.points, test, y[test], fold.metadata, own_codes, fold.frame, fold.preprocessor
+            fits.points, test, y[test], fold.metadata, own_codes, fold.frame, fold.preprocessor
         )
-        for c, step in steps.items():
+        for c, candidate in candidates.items():
             with noting_overflow(measures.overflows):
-                if (found := _judge(step, held, search)) is None:
+                if (found := _judge(fits.estimator, Cs[c], candidate, held, search)) is None:
                     measures.stop_reasons.add("max_time")
                     break
                 scores, facts, stop_reason = found
@@ -202,39 +222,37 @@ def _score_path(
 
 
 def _judge(
-    step: Step, held: HeldOut, search: Search
+    estimator: Any, C: float, candidate: _Candidate, held: HeldOut, search: Search
 ) -> tuple[dict[str, float], dict[str, Any], str] | None:
     """A candidate's scores, other facts and stop reason, or None if it had too little time."""
     if not search.seconds_left(_GRACE):
         return None
-    started, model = time.perf_counter(), step.fitted()
-    is_calibration_cut = getattr(model, "probability", False) and not search.seconds_left()
-    if model.report_.stop_reason == "max_time" or is_calibration_cut:
+    started, model = time.perf_counter(), posing.dressed(estimator, candidate.model, C)
+    if model.report_.stop_reason == "max_time":
         return None
-    X = held.points if step.held_out is None else step.held_out
+    X = candidate.sums or held.points
     facts = {"iterations": np.max(model.n_iter_), **tie_breakers(model, X, held)}
     if search.kept_columns is not None:
-        record = model._model()
+        record = posing.model_of(model)
         facts["table"] = np.column_stack([record.coef[:, search.kept_columns], record.intercepts])
     scores = search.scoring(model, X, held)
     return scores, facts | {"score_time": time.perf_counter() - started}, model.report_.stop_reason
 
 
 def _solve(
-    path: Path, y: Any, weights: Array, Cs: list[float], test: Array, overflows: list[str]
-) -> dict[int, Step]:
+    fits: _Fits, fold: Fold, weights: Array, Cs: list[float], overflows: list[str]
+) -> dict[int, _Candidate]:
     """The solutions that exist, by their position in ``Cs``."""
     rising = [int(c) for c in np.argsort(Cs, kind="stable") if math.isfinite(Cs[c])]
-    steps: dict[int, Step] = {}
-    while rising and not steps:
+    found: dict[int, _Candidate] = {}
+    while rising and not found:
         with noting_overflow(overflows):
-            steps = dict(
-                zip(rising, path.solve(y, weights, [Cs[c] for c in rising], test), strict=True)
-            )
+            path = fits.along([Cs[c] for c in rising], fold, weights)
+            found = dict(zip(rising, path, strict=True))
         rising.pop()  # if the path overflowed, it may not without its largest C
     if infinite := [c for c, C in enumerate(Cs) if math.isinf(C)]:
         overflow: list[str] = []
         with noting_overflow(overflow), contextlib.suppress(NoMarginError):
-            steps |= dict.fromkeys(infinite, *path.solve(y, weights, [math.inf], test))
+            found |= dict.fromkeys(infinite, *fits.along([math.inf], fold, weights))
         overflows += overflow * len(infinite)
-    return steps
+    return found

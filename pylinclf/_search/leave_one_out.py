@@ -13,6 +13,7 @@ from .._data.label_sets import LabelSets
 from .._data.magnitudes import require_moderate
 from .._data.points import Array, Points
 from .._data.targets import Targets
+from .._estimator.posing import dressed, expect_rows_like, pose
 from .._model.classes import classes_of
 from .._model.linear import LinearModel
 from .._runtime.blas import one_blas_thread
@@ -47,7 +48,7 @@ def score_left_out_rows(
     keeps_rows: bool,
 ) -> Measures:
     started, points, measures = time.perf_counter(), data.points, Measures((len(alphas), 1))
-    targets = model._targets(data.y, data.weights, len(points))
+    targets = pose(model, points, data.y, data.weights).targets
     require_moderate(points.magnitude)
     signs, weights = _signs_and_weights(targets)
     if np.count_nonzero(weights, axis=0).min() < 2:
@@ -108,9 +109,9 @@ def _score_decisions(
     metadata: dict[str, Any],
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """Scores them through a model whose decision function is the identity."""
-    model, outputs, rows = copy.copy(model), decisions.shape[1], np.flatnonzero(targets.weights)
+    outputs, rows = decisions.shape[1], np.flatnonzero(targets.weights)
     classes = classes_of(targets, is_softmax=False)
-    model._adopt(LinearModel(np.eye(outputs), np.zeros(outputs), outputs, classes))
+    model = dressed(model, LinearModel(np.eye(outputs), np.zeros(outputs), outputs, classes))
     if np.any(targets.weights != 1):
         metadata = metadata | {WEIGHTS: targets.weights}
     codes = targets.labels[rows] if isinstance(targets, Targets) else None
@@ -128,8 +129,8 @@ def _fitted(
         table = problem.with_intercepts(solver.coef(alpha))
     reports, classes = problem.judge(table, model.tol), classes_of(targets, is_softmax=False)
     coef, intercepts = table[:, :-1], rows.uncentred(table)[:, -1].copy()
-    model._adopt(
-        LinearModel(coef, intercepts, data.points.features, classes, rows.columns, reports)
+    model = dressed(
+        model, LinearModel(coef, intercepts, data.points.features, classes, rows.columns, reports)
     )
-    model._expect_rows_like(data.points, data.X)
+    expect_rows_like(model, data.points, data.X)
     return model if model.report_.converged else None

@@ -17,6 +17,7 @@ from .._api.parameters import (
 )
 from .._data.points import Array
 from .._data.targets import distinct_labels, score_count
+from .._estimator.posing import dressed, expect_rows_like, objective_of, pose
 from .._linear.logistic import LogisticRegression
 from .._linear.svc import LinearSVC
 from .._model.classes import classes_of
@@ -52,7 +53,7 @@ class LinearSearch(LinearModelSearch):
         ]
         if count == 1:
             return np.array([math.sqrt(np.min(ends)) * math.sqrt(np.max(ends))])
-        step = _WIDEST_L1_STEP if any(each._objective().l1 for each in models) else _WIDEST_STEP
+        step = _WIDEST_L1_STEP if any(objective_of(each).l1 for each in models) else _WIDEST_STEP
         return spaced(
             np.min(ends), np.max(ends), count or _DEFAULT_COUNT, math.inf if count else step
         )
@@ -352,12 +353,12 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
             both = float(strength), float(1 / strength)
         self.C_, self.alpha_ = both if name == "C" else both[::-1]
         self.l1_ratio_ = float(self.l1_ratios_[k].mean())
-        model: LogisticRegression = self._model(C=self.C_, l1_ratio=self.l1_ratio_)
-        model._expect_rows_like(data.points, data.X)
-        classes = classes_of(model._targets(data.y, None, len(data.points)), is_softmax=True)
+        model = self._model(C=self.C_, l1_ratio=self.l1_ratio_)
+        expect_rows_like(model, data.points, data.X)
+        classes = classes_of(pose(model, data.points, data.y, None).targets, is_softmax=True)
         table = self._widened(self._paths[folds, k, c].mean(axis=0))
-        model._adopt(LinearModel(table[:, :-1], table[:, -1], data.points.features, classes))
-        return model
+        mean = LinearModel(table[:, :-1], table[:, -1], data.points.features, classes)
+        return dressed(model, mean)
 
     def _legacy(self, values: Array) -> Array:
         has_ratios = self.l1_ratios is not None and not _WARN.accepts(self.l1_ratios)

@@ -3,17 +3,18 @@
 import math
 import time
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from .._api.parameters import POSITIVE_OR_INFINITE, check_parameters
+from .._api.parameters import POSITIVE_OR_INFINITE
 from .._data.points import Array, Points, is_dask, refuse_dask
 from .._data.targets import as_training_weights
 from .._data.values import as_values
 from .._estimator.base import Estimator
-from .._estimator.path import with_C
+from .._estimator.posing import checked, dressed, fit_many, objective_of, pose, read_rows, with_C
 from .._kernel_methods.pca import KernelPCA
 from .._linear.base import LinearEstimator
 from .._linear.classifier import LinearClassifier
@@ -24,7 +25,6 @@ from .._model.report import warn_unless_converged
 from .._runtime.run import Run, execution
 from .._svm.base import SupportVectorMachine
 from .._svm.svr import SupportVectorRegressor
-from .folds import path_for
 from .grid import SIZE, is_count, list_of
 from .scales import finest_unit, squared_radii, target_unit, weight_unit
 
@@ -42,8 +42,8 @@ def range_of_C(
 ) -> tuple[float, float]:
     """From a penalty that leaves next to no model, to one that hardly restrains it."""
     work = execution(model.n_jobs)
-    if isinstance(model, LinearClassifier) and (problem := model._objective()).l1:
-        targets = model._targets(y, weights, len(points))
+    if isinstance(model, LinearClassifier) and (problem := objective_of(model)).l1:
+        targets = pose(model, points, y, weights).targets
         slope = largest_null_slope(points, targets, problem.loss, bool(model.fit_intercept), work)
         if slope > 0:
             span = wide_span if points.features > np.count_nonzero(weights) else _L1_SPAN
@@ -101,28 +101,26 @@ def regularization_path(
             "A path needs one of pylinclf's models with a C or an alpha; got a "
             f"{type(estimator).__name__}. For a pipeline, transform X, and pass the last step."
         )
-    model = with_C(clone(estimator), 1)
-    check_parameters(model, model._rules)
-    if isinstance(model, LinearClassifier) and not model._objective().is_penalised:
+    model = checked(with_C(clone(estimator), 1))
+    if isinstance(model, LinearClassifier) and not objective_of(model).is_penalised:
         raise ValueError("With penalty=None, C has no effect, so there is no path.")
     if is_count(Cs):
         refuse_dask(X, "X")
     if is_dask(X):
         return list(_by_warm_starts(model, X, y, sample_weight, sorted(map(float, Cs))))
-    read = getattr(model, "_read_kernel_rows", model._read_training_rows)
-    points = read(X, execution(model.n_jobs))
+    points = read_rows(model, X, execution(model.n_jobs))
     if is_count(Cs):
         ends = range_of_C(model, points, y, as_training_weights(sample_weight, len(points)))
         Cs = np.geomspace(*ends, Cs) if Cs > 1 else [math.sqrt(ends[0]) * math.sqrt(ends[1])]
     Cs = sorted(map(float, Cs))
-    check_parameters(with_C(model, Cs[-1]), model._rules)
+    checked(with_C(model, Cs[-1]))
     if not isinstance(model, (LinearEstimator, SupportVectorMachine)):
         return list(_by_warm_starts(model, X, y, sample_weight, Cs))
     finite = [C for C in Cs if math.isfinite(C)]
     parts = [finite] * bool(finite) + [[math.inf]] * (len(Cs) - len(finite))
     with Run(model) as run:
-        path = path_for(model, points, run)
-        models = [step.fitted() for part in parts for step in path.solve(y, sample_weight, part)]
+        paths = [fit_many([pose(model, points, y, sample_weight, part)], run)[0] for part in parts]
+    models = [dressed(model, *each) for each in zip(chain(*paths), Cs, strict=True)]
     for reason in sorted({each.report_.stop_reason for each in models}):
         warn_unless_converged(reason, f"A {type(model).__name__} on the path")
     return models

@@ -10,6 +10,7 @@ from .._data.centring import sample_rows
 from .._data.distinct import distinct
 from .._data.points import Array, Points
 from .._data.variance import entry_variance, target_variance
+from .._estimator.posing import kernel_of
 from .overflow import noting_overflow
 
 # A row is wild if it is over ten times as far from a central row as three in four others are.
@@ -79,7 +80,7 @@ def squared_radii(model: Any, points: Points, weights: Array, work: _core.Execut
     A model depends on C only through C times this, which is 1 for an RBF kernel. A linear model's
     small columns come in at a larger C than the others, so the fine length follows the smallest.
     """
-    kernel = model._chosen_kernel() if hasattr(model, "kernel") else kernels.Linear()
+    kernel = kernel_of(model)
     if type(kernel) is kernels.Linear:
         whole, units = _column_scales(points, weights, getattr(model, "fit_intercept", True))
         fine = max(weights.sum() / weight_unit(weights), points.features) * units.min(initial=whole)

@@ -20,6 +20,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from .._api.parameters import CALLABLE, NONE, Rule
 from .._data.points import Array, Points
 from .._data.variance import target_variance
+from .._estimator.posing import classes_in
 from .._runtime.warning import warn
 from .scales import usual_shares
 
@@ -209,16 +210,16 @@ def tie_breakers(model: Any, X: Any, held: HeldOut) -> dict[str, Any]:
         return {"usual_error": error, "has_wild_rows": not shares.all()}
     scores = model.decision_function(X)
     scores = scores.reshape(len(scores), -1)
-    labels = scores > 0
+    labels, is_softmax = scores > 0, classes_in(model).is_softmax
     if held.codes is None:
         margins = np.where(held.y.toarray() if sp.issparse(held.y) else held.y, scores, -scores)
     elif scores.shape[1] == 1:
         margins = np.where(held.codes[:, None], scores, -scores)
     else:
         labels, is_own = scores.argmax(axis=1), held.codes[:, None] == np.arange(scores.shape[1])
-        rival = logsumexp if model._is_softmax else np.max
+        rival = logsumexp if is_softmax else np.max
         margins = (scores[is_own] - rival(np.where(is_own, -np.inf, scores), axis=1))[:, None]
-    if model._is_softmax:
+    if is_softmax:
         losses = np.logaddexp(0, -margins)
     else:
         losses = np.square(1 - margins.clip(-_WORST_LOSS, 1))

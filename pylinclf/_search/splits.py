@@ -20,12 +20,15 @@ class Fold:
     train: Array
     test: Array
     metadata: dict[str, Any] = field(default_factory=dict)  # of the test rows, for the scorers
+    groups: Array | None = None  # of all rows, for any folds within a fit
     # For a user's scorer, if X is a frame: its test rows, and the fold's fitted preprocessor.
     frame: Any = None
     preprocessor: Any = None
 
 
-def _group_codes(groups: Any, rows: int) -> Array:
+def encode_groups(groups: Any, rows: int) -> Array | None:
+    if groups is None:
+        return None
     groups = as_array(groups)
     if groups.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"groups must have one value for each of {rows} rows; got {groups.shape}.")
@@ -47,7 +50,7 @@ def draw_splits(
         most = np.bincount(codes).max()
         # Splitters refuse bytes, StringDType and boxed numbers, so for those they get the codes.
         y = codes if y.dtype.kind in "ST" or isinstance(y[0], (bytes, int)) else y
-    group_codes = None if groups is None else _group_codes(groups, len(rows))
+    group_codes = encode_groups(groups, len(rows))
     if cv is None:
         most = most if group_codes is None else min(most, group_codes.max() + 1)
         cv = int(np.clip(most, 2, _DEFAULT_FOLDS))

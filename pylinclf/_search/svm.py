@@ -13,6 +13,7 @@ from .._api.parameters import GAMMA, NON_NEGATIVE, NONE, POSITIVE, POSITIVE_OR_I
 from .._data.points import Array
 from .._data.values import as_values
 from .._estimator.kernel import KERNEL_RULES, is_precomputed, named_kernel
+from .._estimator.posing import kernel_of
 from .._estimator.regressor import Regressor
 from .._runtime.run import execution
 from .._svm.svc import SVC
@@ -86,7 +87,7 @@ class KernelSearch(SearchEstimator):
         # The radius is taken at the middle gamma.
         model = self._model(**grid.params(tuple(size // 2 for size in grid.shape)))
         points, weights = data.readings[takes_objects(model)], data.all_weights
-        if type(model._chosen_kernel()) is kernels.Linear and points.features > len(points):
+        if type(kernel_of(model)) is kernels.Linear and points.features > len(points):
             Cs = Cs[0], _WIDE_EXPONENTS
 
         def units() -> Array:

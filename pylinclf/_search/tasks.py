@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from .._data.points import Array, Points, as_points, column_names
+from .._estimator.posing import kernel_of
 from .._runtime.memory import cache_bytes
 from .._runtime.run import execution, progress_bar
 from .._runtime.threads import thread_count
@@ -25,7 +26,8 @@ _Task = tuple[int, slice, Points, Any, Array | None, list[Fold]]
 
 
 def takes_objects(model: Any) -> bool:
-    return hasattr(model, "kernel") and bool(model._takes_objects())
+    kernel = kernel_of(model)
+    return not isinstance(kernel, str) and kernel._takes_objects()
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Dataset:
     readings: dict[bool, Points]
     y: Any
     weights: Array | None
+    groups: Array | None  # as codes
 
     @property
     def points(self) -> Points:
@@ -152,7 +155,8 @@ class Tasks:
             stacked = {kind: _stack(parts, takes_objects=kind) for kind in set(kinds)}
             rows = np.concatenate([fold.train, fold.test])
             train, test = np.split(np.arange(len(rows)), [len(fold.train)])
-            own = Fold(train, test, fold.metadata, self._frame(fold), fitted)
+            groups = None if fold.groups is None else fold.groups[rows]
+            own = Fold(train, test, fold.metadata, groups, self._frame(fold), fitted)
             data = (y[rows], None if weights is None else weights[rows], [own])
             for k, kind in enumerate(kinds):
                 yield k, slice(number, number + 1), stacked[kind], *data

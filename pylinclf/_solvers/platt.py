@@ -1,111 +1,54 @@
 """Probabilities from one-vs-one decision values, in two stages.
 
-Platt scaling fits a sigmoid to each pair's held-out decision values. Pairwise coupling, by the
-second method of Wu, Lin and Weng, then turns the pairs' probabilities into the classes'.
+Platt scaling (Platt, 1999) fits a sigmoid to each pair's held-out decision values. Pairwise
+coupling (Wu, Lin and Weng, 2004) then turns the pairs' probabilities into the classes'.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from sklearn.utils import check_random_state
 
-from .. import _core
-from .._data.centring import NO_CENTRE
 from .._data.points import Array
 from .._data.targets import Targets
 from .._model.pairs import pair_count, pairs_of_classes
-from .._model.report import worst_reason
 from .._model.svm import LEAST_PAIR_PROBABILITY
-from .._runtime.memory import batches
-from .._runtime.run import OutOfTimeError, Run
-from .machines import NoMarginError
-from .svm import Solution, SvmTraining
 
 FOLDS = 5
 # A class needs so many rows for its pairs to have sigmoids of their own.
 _FEWEST_ROWS = 10
 # The A of pairs whose decisions give no evidence. A row on the margin then has odds of e to 1.
 _DEFAULT_SLOPE = -1.0
-_BYTES_PER_DECISION = 96  # while the sigmoids are fitted
+BYTES_PER_DECISION = 96  # while the sigmoids are fitted
 _MOST_NEWTON_STEPS = 100
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Each row's decisions against the other classes, from models that were fitted without it."""
-
-    decisions: Array
-    is_judged: Array  # whether a row has them
-    stop_reason: str
-
-
-def require_memory(training: SvmTraining) -> None:
-    """A fold's solution is held beside the whole fit's."""
-    training.require_memory(2, _BYTES_PER_DECISION * len(training.labels) * training.classes)
-
-
-def held_out(
-    training: SvmTraining,
-    targets: Targets,
-    C: float,
-    solution: Solution,
-    random: np.random.RandomState,
-    run: Run,
-) -> HeldOut:
-    """A fold that has no margin, or that max_time cuts short, judges no rows."""
-    labels = training.labels
-    order = random.permutation(np.flatnonzero(targets.weights))
+def folds(
+    targets: Targets, groups: Array | None, random_state: Any
+) -> Iterator[tuple[Array, Array]]:
+    """The rows that each fold judges, and the weights that it is fitted with."""
+    labels = targets.labels
+    order = check_random_state(random_state).permutation(np.flatnonzero(targets.weights))
     order = order[np.argsort(labels[order], kind="stable")]
-    # All classes deal their rows from the first fold on. If one lost a row where another did not,
-    # the fold's intercept would lean against just the rows that it judges.
-    folds = (np.arange(len(order)) - np.searchsorted(labels[order], labels[order])) % FOLDS
-    has_others = np.bincount(labels[order], minlength=training.classes)[labels] > 1
-    decisions, is_judged = np.zeros_like(solution.coef), np.zeros(len(labels), bool)
-    reasons = {"converged"}
-    for fold in range(folds.max() + 1):
-        # A class's only row cannot be held out, so it is judged by a model that has seen it.
-        rows, weights = np.sort(order[folds == fold]), targets.weights.copy()
-        weights[rows[has_others[rows]]] = 0
-        try:
-            run.check()
-            (model,) = training.solve(weights, [C], solution.coef, run, 1 / (FOLDS + 1))
-            if model.is_cut:
-                raise OutOfTimeError
-            decisions[rows] = _own_decisions(training, model, rows, run.abandonable)
-        except NoMarginError:
+    if groups is None:
+        # All classes deal their rows from the first fold on. If one lost a row where another did
+        # not, the fold's intercept would lean against just the rows that it judges.
+        turns = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    else:
+        _, firsts, own = np.unique(groups[order], return_index=True, return_inverse=True)
+        turns = firsts.argsort().argsort()[own]
+    for fold in range(min(turns.max() + 1, FOLDS)):
+        rows, weights = np.sort(order[turns % FOLDS == fold]), targets.weights.copy()
+        weights[rows] = 0
+        is_last = (np.bincount(labels, weights) == 0)[labels[rows]]
+        if groups is None:
+            # A class's only row cannot be held out, so it is judged by a model that has seen it.
+            weights[rows[is_last]] = targets.weights[rows[is_last]]
+        elif is_last.any():
             continue
-        except OutOfTimeError:
-            return HeldOut(decisions, is_judged, "max_time")
-        is_judged[rows] = True
-        reasons.update(outcome.stop_reason for outcome in model.outcomes)
-        del model
-    return HeldOut(decisions, is_judged, worst_reason(reasons))
-
-
-def _own_decisions(
-    training: SvmTraining, model: Solution, rows: Array, work: _core.Execution
-) -> Array:
-    """These training rows' decisions in the pairs of their own class."""
-    gram, labels, classes = training.gram, training.labels, training.classes
-    support = np.flatnonzero(model.coef.any(axis=1))
-    support = support[np.argsort(labels[support], kind="stable")]
-    sizes, own_pairs = np.bincount(labels[support], minlength=classes), pairs_of_classes(classes)
-    coef, parts = model.coef[support], []
-    for batch in map(rows.__getitem__, batches(len(rows), pair_count(classes))):
-        if model.linear_coef is None:
-            of_all_pairs = _core.BoundMachine(
-                expression=gram.expression,
-                support=support,
-                class_sizes=sizes,
-                coef=coef,
-                intercepts=model.intercepts,
-                execution=work,
-            ).decisions(batch)
-        else:
-            design = _core.Design(gram.centred.take(batch).matrix, NO_CENTRE)
-            of_all_pairs = design.scores(model.linear_coef, model.intercepts, work)
-        parts.append(np.take_along_axis(of_all_pairs, own_pairs[labels[batch]], axis=1))
-    return np.concatenate(parts)
+        yield rows, weights
 
 
 def fit_sigmoids(decisions: Array, labels: Array, weights: Array) -> tuple[Array, Array]:

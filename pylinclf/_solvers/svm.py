@@ -1,234 +1,276 @@
-"""What the training of every support vector machine shares. Each dual has the form
+"""Support vector machines as problems, and their way to the plan in the core. Each dual is
 
     maximise  p'beta - beta' K beta / 2
     subject to  a box for each beta_i, and fixed sums over one or two groups of them
 
-where the box of row i is C times its weight. The core solves it by sequential minimal optimisation
-(SMO) with second-order selection of pairs. With the linear kernel, a linear solver may go first.
+where the box of row i is C times its weight (Chang and Lin, 2011).
 """
 
 import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
-from .._api.parameters import Limits, stop_rule
-from .._data.centring import shift_of
+from .._api.parameters import stop_rule
+from .._core import Machine
+from .._data.centring import NO_CENTRE, shift_of
 from .._data.points import Array
-from .._model.pairs import coef_by_pair, pair_count, pairs_of_classes, sum_by_pair
-from .._model.report import Report
-from .._runtime.memory import cache_bytes, require_memory
+from .._data.targets import Targets
+from .._data.values import RealTargets
+from .._model.pairs import pair_count, pairs_of_classes, sum_by_pair
+from .._model.report import NoMarginError, Report, worst_reason
+from .._model.svm_dual import KnownSums, SvmDual
+from .._runtime.memory import batch_rows, batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
-from .linear_svm import LinearRoute, PrimalSolution, is_too_wide
-from .svm_choice import prefers_stored_matrix, smo_trial_steps
+from . import platt
 
+NU_ROUNDING = 1e-12  # of the largest nu that a pair can have
 _BYTES_PER_PAIR = 2000  # its report and history, in C++ and in Python
 # The rounding error that a decision may have, if it is a sum over uncentred support vectors.
 _TOLERABLE_CANCELLATION = 1e-9
 _NO_OPTIMUM = Report("", "unbounded", 0, 0.0, np.zeros((1, 3)), math.inf, math.inf)
 
 
-def _sorted(coef: Any) -> Any:
-    return coef.sorted_indices() if sp.issparse(coef) else coef
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A model of all pairs, for the Gram's centred points, in the layout of pairs.py."""
-
-    coef: Array
-    intercepts: Array  # NaN if max_time has left a pair at a warm start
-    squared_norms: Array  # of w; likewise
-    outcomes: Sequence[Report]
-    iterations: Array
-    linear_coef: Array | None = None  # the linear kernel's w, unless it is much larger than X
+@dataclass(slots=True)
+class SvmProblem:
+    machine: Machine
+    gram: TrainingGram
+    targets: Targets | RealTargets  # one class has weights, and no values
+    C: float  # infinity asks for a hard margin or a hard tube
+    nu: float | None
+    tol: float
+    max_iter: int | None
+    cache_size: float
+    shrinking: bool
+    scales: Sequence[float] = (1,)  # a path: C times each of these, rising
+    start: Array | None = None  # dual coefficients
+    has_probabilities: bool = False
+    random_state: Any = None  # draws the folds for those
+    groups: Array | None = None  # each row's, which those folds keep together
 
     @property
-    def is_cut(self) -> bool:
-        return any(outcome.stop_reason == "max_time" for outcome in self.outcomes)
+    def classes(self) -> int:
+        return len(self.targets.classes) if isinstance(self.targets, Targets) else 2
 
-    def resuming(self, intercepts: Array) -> Self:
-        """Each pair that has been left at its start gets that start's entry of ``intercepts``."""
-        is_left = np.isnan(self.intercepts)
-        return replace(self, intercepts=np.where(is_left, intercepts, self.intercepts))
-
-    def conceding(self, is_lost: Array, intercepts: Array, labels: Array) -> Self:
-        """These pairs have no optimum. Each gets w = 0, and its entry of ``intercepts``."""
-        is_kept = ~is_lost
-        return replace(
-            self,
-            coef=self.coef * is_kept[pairs_of_classes(self.coef.shape[1] + 1)][labels],
-            intercepts=np.where(is_lost, intercepts, self.intercepts),
-            squared_norms=self.squared_norms * is_kept,
-            outcomes=[_NO_OPTIMUM if is_lost[k] else own for k, own in enumerate(self.outcomes)],
-            linear_coef=None if self.linear_coef is None else self.linear_coef * is_kept[:, None],
-        )
-
-
-@dataclass(frozen=True)
-class SvmTraining:
-    """A machine that is not one-vs-one has the layout of two classes, the second of them empty."""
-
-    gram: TrainingGram
-    labels: Array
-    classes: int
-    limits: Limits
-    shrinking: bool
-
-    def _train(self, job: _core.SvmJob) -> "_core._SvmResult":
-        raise NotImplementedError
-
-    def _solve_primal(self, route: LinearRoute, bounds: Array, is_open: Array) -> PrimalSolution:
-        """Solve the pairs that are open by a linear solver."""
-        raise NotImplementedError
-
-    def require_memory(self, solutions: int, other_bytes: int = 0) -> None:
-        pairs = pair_count(self.classes)
-        each = pairs * _BYTES_PER_PAIR + 24 * len(self.labels) * self.classes
-        require_memory(
-            solutions * each + other_bytes,
-            f"One-vs-one over {self.classes:,} classes ({pairs:,} pairs)",
-            "If y is a regression target, use SVR. For this many classes, use "
-            "LogisticRegression or LinearSVC.",
-        )
-
-    def solve(
-        self, weights: Array, Cs: Sequence[float], start: Array | None, run: Run, share: float = 1
-    ) -> list[Solution]:
-        """Solve for each of the rising ``Cs``. A row of weight zero is left out."""
-        self.require_memory(len(Cs))
-        with np.errstate(over="ignore", invalid="ignore"):
-            bounds = np.where(weights > 0, Cs[0] * weights, 0)
-        if math.isfinite(Cs[0]) and not np.isfinite(bounds).all():
+    def for_core(self) -> _core.SvmProblem:
+        targets, bounds = self.targets, self.targets.weights
+        if self.C != 1:
+            with np.errstate(over="ignore", invalid="ignore"):
+                bounds = np.where(bounds > 0, self.C * bounds, 0)
+        if math.isfinite(self.C) and bounds.max() == math.inf:
             raise _core.MagnitudeError(
                 "C times the weights overflows: their magnitude is too large."
             )
-        scales = np.array([1, *(C / Cs[0] for C in Cs[1:])])
-        if not self.gram.is_linear or math.isinf(Cs[0]):
-            solutions = self._smo(
-                bounds, scales, start, run, share, by_features=self.gram.is_linear
-            )
-            return list(map(self._with_linear_coef, solutions))
-        trials: Sequence[Solution | None] = [None] * len(Cs)
-        if steps := smo_trial_steps(self.gram.centred, self.labels, self.classes, bounds):
-            share /= 2
-            trials = self._smo(bounds, scales, start, run, share, most_steps=steps)
-        return [
-            self._finish_linear(bounds * scale, trial, run, share / len(Cs))
-            for scale, trial in zip(scales, trials, strict=True)
-        ]
-
-    def has_dual(self, solution: Solution) -> bool:
-        """A duality gap needs a positive semi-definite kernel, which the solution may refute."""
-        if self.gram.is_mercer or not self.gram.seems_mercer:
-            return self.gram.is_mercer
-        squared_norm = np.nansum(solution.squared_norms)
-        return bool(squared_norm >= -self.gram.noise * np.square(solution.coef).sum())
-
-    def uncentre(self, solution: Solution) -> tuple[Any, Array]:
-        """The linear kernel's w, if it is worth keeping, and the intercepts for uncentred X."""
-        centre = self.gram.centre
-        if solution.linear_coef is not None:
-            return solution.linear_coef, solution.intercepts - shift_of(
-                solution.linear_coef, centre
-            )
-        if not centre.size:
-            return None, solution.intercepts
-        # A dense w for each pair would be larger than X, and even a sparse one repeats each row for
-        # each of its pairs. Keep it only if the sum over uncentred support vectors would cancel.
-        rows, labels, coef = self._support(solution)
-        intercepts = solution.intercepts - sum_by_pair(rows @ centre, labels, coef)
-        largest_sum = sum_by_pair(np.ones(len(coef)), labels, np.abs(coef)).max()
-        cancels = np.finfo(float).eps * largest_sum * (centre @ centre) > _TOLERABLE_CANCELLATION
-        return _sorted(sum_by_pair(rows, labels, coef)) if cancels else None, intercepts
-
-    def _support(self, solution: Solution) -> tuple[Any, Array, Array]:
-        """The centred support vectors, their labels and their coefficients."""
-        support = np.flatnonzero(solution.coef.any(axis=1))
-        return self.gram.centred.exact(support), self.labels[support], solution.coef[support]
-
-    def _smo(
-        self,
-        bounds: Array,
-        scales: Array,
-        start: Array | None,
-        run: Run,
-        share: float,
-        *,
-        most_steps: int | None = None,
-        by_features: bool = False,
-    ) -> list[Solution]:
-        """``by_features`` takes the linear kernel's products as X (X' coef)."""
-        limits = [n for n in (self.limits.max_iter, most_steps) if n is not None and n >= 0]
-        expression = self.gram.expression
-        if not by_features and _core.is_chosen(
-            "stored_gram", prefers_stored_matrix(self.gram, self.classes)
-        ):
-            with contextlib.suppress(OutOfTimeError):
-                expression = self.gram.stored(run.abandonable)
-        job = _core.SvmJob(
-            expression=expression,
-            bounds=bounds,
-            scales=scales,
-            start=start,
-            rule=stop_rule(self.limits.tol, min(limits, default=None)),
-            cache_bytes=cache_bytes(self.limits.cache_size, len(bounds)),
-            shrinking=self.shrinking,
-            linear_rows=self.gram.centred.matrix if by_features else None,
-            execution=run.stage(share),
+        labels, classes, _, real = targets.for_core()
+        if isinstance(targets, Targets):  # a class with no weight has its pairs too
+            labels, classes = targets.labels, len(targets.classes)
+        rows = self.gram.centred.matrix if self.gram.is_linear else None
+        rule, cache = stop_rule(self.tol, self.max_iter), cache_bytes(self.cache_size, len(bounds))
+        return _core.SvmProblem(
+            *(self.machine, labels, classes, real, bounds, self.nu, rule),
+            *(self.scales, self.start, rows, cache, self.shrinking),
         )
-        coef, intercepts, norms, outcomes = self._train(job)
-        iterations = np.reshape([outcome.iterations for outcome in outcomes], norms.shape)
-        pairs = norms.shape[1]
-        return [
-            Solution(coef[k], intercepts[k], norms[k], outcomes[k * pairs :][:pairs], iterations[k])
-            for k in range(len(scales))
-        ]
 
-    def _finish_linear(
-        self, bounds: Array, trial: Solution | None, run: Run, share: float
-    ) -> Solution:
-        """A linear solver takes the pairs that SMO has not solved. SMO then confirms ``tol``."""
-        reasons = [outcome.stop_reason for outcome in trial.outcomes] if trial else ["max_iter"]
-        is_open = np.isin(reasons, ["max_iter", "stalled"])
-        if trial and not is_open.any():
-            return self._with_linear_coef(trial)
-        centred, pairs = self.gram.centred, pair_count(self.classes)
-        primal = PrimalSolution.empty(len(centred), self.classes)
-        if not is_too_wide(centred, self.classes):
-            route = LinearRoute(centred, self.limits, run, share / 2)
-            primal = self._solve_primal(route, bounds, np.broadcast_to(is_open, pairs))
-        start, intercepts, iterations = primal.coef, primal.intercepts, primal.iterations
-        if trial:
-            start = np.where(
-                is_open[pairs_of_classes(self.classes)][self.labels], start, trial.coef
-            )
-            intercepts = np.where(is_open, intercepts, trial.intercepts)
-            iterations = np.where(is_open, iterations, trial.iterations)
-        (solution,) = self._smo(bounds, np.ones(1), start, run, share / 2, by_features=True)
-        solution = replace(
-            solution.resuming(intercepts), iterations=solution.iterations + iterations
+
+def labels_of(targets: Targets | RealTargets) -> Array:
+    """A machine that is not a classifier has two classes, the second of them empty."""
+    return targets.labels if isinstance(targets, Targets) else np.zeros(len(targets.weights), int)
+
+
+def stored(gram: TrainingGram, run: Run) -> TrainingGram:
+    """The same Gram, from a matrix of its values, unless time runs out."""
+    with contextlib.suppress(OutOfTimeError):
+        return replace(gram, expression=gram.stored(run.abandonable))
+    return gram
+
+
+def fit_many(problems: Sequence[SvmProblem], run: Run) -> list[list[SvmDual]]:
+    """For each of some problems that share their Gram, the model at each step of its path."""
+    first = problems[0]
+    _require_memory(problems)
+    # The matrix is kept here, since folds and held-out rows need it after the core has returned.
+    if _core.prefers_stored_matrix(first.gram.expression, first.classes):
+        gram = stored(first.gram, run)
+        for problem in problems:
+            problem.gram = gram
+    share = 1 / (1 + platt.FOLDS * first.has_probabilities)
+    paths = _solve(problems, run.stage(share))
+    for problem, path in zip(problems, paths, strict=True):
+        for scale, model in zip(problem.scales, path, strict=True):
+            if problem.nu is not None and isinstance(problem.targets, Targets):
+                _concede_lost_pairs(model, problem.targets, problem.nu)
+            if problem.has_probabilities:
+                _calibrate(model, problem, scale, run, share / len(path) / len(paths))
+            if not problem.gram.is_mercer:
+                model.has_dual = _has_dual(model, problem.gram)
+            if problem.gram.centre.size:
+                _uncentre(model, problem.gram)
+    return paths
+
+
+def known_sums(
+    gram: TrainingGram, models: Sequence[SvmDual], rows: Array, work: _core.Execution
+) -> list[KnownSums] | None:
+    """Some training rows' sums for all steps of a path, which share each kernel value."""
+    classes, steps, labels = models[0].coef.shape[1] + 1, len(models), labels_of(models[0].targets)
+    if gram.is_linear or len(rows) > batch_rows(steps * pair_count(classes)):
+        return None
+    is_support = np.any([model.coef.any(axis=1) for model in models], axis=0)
+    sums = np.zeros((len(rows), steps, pair_count(classes)))
+    for label, pairs in enumerate(pairs_of_classes(classes)):
+        own = np.flatnonzero(is_support & (labels == label))
+        if own.size:
+            coef = np.hstack([model.coef[own] for model in models])
+            part = gram.expression.product(own, coef, work, rows)
+            sums[:, :, pairs] += part.reshape(len(rows), steps, classes - 1)
+    return [KnownSums(sums[:, step]) for step in range(steps)]
+
+
+def _require_memory(problems: Sequence[SvmProblem]) -> None:
+    classes, has_folds = problems[0].classes, problems[0].has_probabilities
+    pairs, cells = pair_count(classes), len(problems[0].targets.weights) * classes
+    models = has_folds + sum([len(problem.scales) for problem in problems])
+    require_memory(
+        models * (pairs * _BYTES_PER_PAIR + 24 * cells)
+        + has_folds * platt.BYTES_PER_DECISION * cells,
+        lambda: f"One-vs-one over {classes:,} classes ({pairs:,} pairs)",
+        "If y is a regression target, use SVR. For this many classes, use "
+        "LogisticRegression or LinearSVC.",
+    )
+
+
+def _solve(problems: Sequence[SvmProblem], work: _core.Execution) -> list[list[SvmDual]]:
+    """The models are for the Gram's centred points."""
+    gram, paths = problems[0].gram, []
+    found = _core.fit_svm(gram.expression, [problem.for_core() for problem in problems], work)
+    for problem, (coef, intercepts, norms, reports, w) in zip(problems, found, strict=True):
+        if any(report.stop_reason == "unbounded" for report in reports):
+            raise NoMarginError(_why_unbounded(problem))
+        pairs, rows = norms.shape[1], (gram.kernel, gram.points, problem.targets)
+        path = []
+        for step in range(len(coef)):
+            own = reports[step * pairs : (step + 1) * pairs]
+            path.append(SvmDual(*rows, coef[step], intercepts[step], norms[step], own))
+            path[-1].linear_coef = None if w is None else w[step]
+        paths.append(path)
+    return paths
+
+
+def _why_unbounded(problem: SvmProblem) -> str:
+    if problem.machine is Machine.REGRESSOR:
+        return (
+            "There is no hard tube (C=inf): no function of this model keeps every target in the "
+            "tube, or only one that is too steep for float64. Use a finite C, and scale X if its "
+            "features differ much in size."
         )
-        solution = self._with_linear_coef(solution)
-        # SMO stalls when w is lost in the cancellation of huge alphas, and the clock can stop the
-        # linear solver before its alphas have caught up with its w. That w is then the better one.
-        for pair, (table, gap) in primal.models.items():
-            outcome = solution.outcomes[pair]
-            is_worse = outcome.stop_reason in ("stalled", "max_time") and gap < outcome.duality_gap
-            if is_worse and solution.linear_coef is not None:
-                solution.linear_coef[pair], solution.intercepts[pair] = table[:-1], table[-1]
-        return solution
+    if problem.nu is None:
+        return (
+            "The hard margin (C=inf) vanishes: with this kernel the classes are not separable, or "
+            "only by under 1e-6 of the data's radius. Use a finite C, and scale X if its magnitude "
+            "is extreme."
+        )
+    return (
+        f"There is no margin at nu={problem.nu:g}: with this kernel two classes overlap by more "
+        "than that share of their rows, or leave under 1e-4 of the data's radius between them. "
+        "Raise nu, or use a more flexible kernel. Scale X if its features differ much in size."
+    )
 
-    def _with_linear_coef(self, solution: Solution) -> Solution:
-        if not self.gram.is_linear:
-            return solution
-        points = self.gram.centred
-        if pair_count(self.classes) * points.features > 4 * points.data.size + 2**20:
-            return solution
-        return replace(solution, linear_coef=coef_by_pair(*self._support(solution)))
+
+def _concede_lost_pairs(model: SvmDual, targets: Targets, nu: float) -> None:
+    """Beyond a pair's largest nu, its primal falls for ever as b favours the heavier class."""
+    classes = len(targets.classes)
+    totals = np.bincount(targets.labels, targets.weights, classes)
+    first, second = totals[np.array(np.triu_indices(classes, 1))]
+    lighter = np.minimum(first, second)
+    is_lost = (lighter > 0) & (nu * (first + second) > 2 * lighter * (1 + NU_ROUNDING))
+    if not is_lost.any():
+        return
+    model.coef[is_lost[pairs_of_classes(classes)][targets.labels]] = 0
+    model.intercepts[is_lost], model.squared_norms[is_lost] = np.sign(first - second)[is_lost], 0
+    model.reports = [_NO_OPTIMUM if is_lost[k] else own for k, own in enumerate(model.reports)]
+    if model.linear_coef is not None:
+        model.linear_coef[is_lost] = 0
+
+
+def _has_dual(model: SvmDual, gram: TrainingGram) -> bool:
+    """A duality gap needs a positive semi-definite kernel, which the solution may refute."""
+    return gram.seems_mercer and bool(
+        np.nansum(model.squared_norms) >= -gram.noise * np.square(model.coef).sum()
+    )
+
+
+def _uncentre(model: SvmDual, gram: TrainingGram) -> None:
+    centre = gram.centre
+    if model.linear_coef is not None:
+        model.intercepts -= shift_of(model.linear_coef, centre)
+        return
+    # A dense w for each pair would be larger than X, and even a sparse one repeats each row for
+    # each of its pairs. Keep it only if the sum over uncentred support vectors would cancel.
+    support = np.flatnonzero(model.coef.any(axis=1))
+    rows, coef = gram.centred.exact(support), model.coef[support]
+    labels = labels_of(model.targets)[support]
+    model.intercepts -= sum_by_pair(rows @ centre, labels, coef)
+    largest_sum = sum_by_pair(np.ones(len(coef)), labels, np.abs(coef)).max()
+    if np.finfo(float).eps * largest_sum * (centre @ centre) > _TOLERABLE_CANCELLATION:
+        w = sum_by_pair(rows, labels, coef)
+        model.linear_coef = w.sorted_indices() if sp.issparse(w) else w
+
+
+def _calibrate(model: SvmDual, problem: SvmProblem, scale: float, run: Run, share: float) -> None:
+    """Fit Platt's sigmoids. A fold that has no margin, or that max_time cuts, judges no rows."""
+    targets: Any = problem.targets
+    decisions, is_judged = np.zeros_like(model.coef), np.zeros(len(model.coef), bool)
+    fold = replace(problem, C=scale * problem.C, scales=(1,), start=model.coef)
+    reasons = {"converged"}
+    for rows, weights in platt.folds(targets, problem.groups, problem.random_state):
+        fold.targets = replace(targets, weights=weights)
+        try:
+            run.check()
+            ((without,),) = _solve([fold], run.stage(share))
+            if without.is_cut:
+                raise OutOfTimeError
+            decisions[rows] = _own_decisions(without, problem.gram, rows, run.abandonable)
+        except NoMarginError:
+            continue
+        except OutOfTimeError:
+            reasons = {"max_time"}
+            break
+        is_judged[rows] = True
+        reasons.update(report.stop_reason for report in without.reports)
+        del without
+    # Class weights are left out, so that the probabilities are those of the data.
+    counts = targets.sample_weights * is_judged
+    model.sigmoids = platt.fit_sigmoids(decisions, targets.labels, counts)
+    model.sigmoids_reason = worst_reason(reasons)
+
+
+def _own_decisions(
+    model: SvmDual, gram: TrainingGram, rows: Array, work: _core.Execution
+) -> Array:
+    """These training rows' decisions in the pairs of their own class."""
+    labels, classes = labels_of(model.targets), model.coef.shape[1] + 1
+    support = np.flatnonzero(model.coef.any(axis=1))
+    support = support[np.argsort(labels[support], kind="stable")]
+    sizes, own_pairs = np.bincount(labels[support], minlength=classes), pairs_of_classes(classes)
+    coef, parts = model.coef[support], []
+    for batch in map(rows.__getitem__, batches(len(rows), pair_count(classes))):
+        if model.linear_coef is None:
+            of_all_pairs = _core.BoundMachine(
+                expression=gram.expression,
+                support=support,
+                class_sizes=sizes,
+                coef=coef,
+                intercepts=model.intercepts,
+                execution=work,
+            ).decisions(batch)
+        else:
+            design = _core.Design(gram.centred.take(batch).matrix, NO_CENTRE)
+            of_all_pairs = design.scores(model.linear_coef, model.intercepts, work)
+        parts.append(np.take_along_axis(of_all_pairs, own_pairs[labels[batch]], axis=1))
+    return np.concatenate(parts)

@@ -8,19 +8,21 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core, kernels
-from .._api.parameters import FLAG, POSITIVE, Limits, number
+from .._api.parameters import FLAG, POSITIVE, number
 from .._data.points import Array, Points
 from .._data.sparse import widened
+from .._data.targets import Targets
 from .._estimator.base import read_only, require_finite
 from .._estimator.kernel import KERNEL_RULES, KernelEstimator, linear_scores, with_intercepts
 from .._estimator.watched import Watched
 from .._export.sklearn.svm import svm_to_sklearn
 from .._model.pairs import coef_by_pair, pair_count
-from .._model.report import summarise
+from .._model.report import summarise, warn_unless_converged
 from .._model.svm import SvmModel
+from .._model.svm_dual import KnownSums, SvmDual
 from .._runtime.memory import batches
-from .._runtime.run import execution
-from .._solvers.svm import Solution, SvmTraining
+from .._runtime.run import Run, execution
+from .._solvers.svm import SvmProblem, fit_many, labels_of
 from ..kernels._training import TrainingGram
 
 
@@ -30,13 +32,6 @@ def _equally_wide(points: Points, vectors: Any) -> tuple[Points, Any]:
     if points.features < width:
         points = Points(widened(points.data, width))
     return points, widened(vectors, width)
-
-
-@dataclass(frozen=True)
-class KnownSums:
-    """Stands in for rows whose sums over the support vectors are known, with LIBSVM's signs."""
-
-    by_pair: Array
 
 
 @dataclass(frozen=True)
@@ -66,8 +61,12 @@ Machine = _core.BoundMachine | _LinearMachine
 
 
 class SupportVectorMachine(KernelEstimator):
-    """A machine with one decision value has the layout of two classes, the second of them empty."""
+    """A subclass names its ``_machine``, and reads its ``_targets``.
 
+    A machine with one decision value has the layout of two classes, the second of them empty.
+    """
+
+    _machine: ClassVar[_core.Machine]
     _rules: ClassVar = KERNEL_RULES | {
         "nu": number("a number above 0 and at most 1", lambda x: 0 < x <= 1),
         "shrinking": FLAG,
@@ -114,16 +113,41 @@ class SupportVectorMachine(KernelEstimator):
     def _support_labels(self) -> Array:
         return np.repeat(np.arange(self._class_count()), self._class_sizes())
 
-    def _single_layout(self, gram: TrainingGram) -> tuple[TrainingGram, Array, int, Limits, bool]:
-        """The first arguments of an ``SvmTraining`` with one decision value."""
-        labels = np.zeros(len(gram.points), np.int64)
-        return gram, labels, 2, self._limits(), bool(self.shrinking)
+    def _targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
+        raise NotImplementedError
 
-    def _start(self, labels: Array) -> Array | None:
+    def _problem(self, rows: Points | TrainingGram, y: Any, sample_weight: Any) -> SvmProblem:
+        if isinstance(rows, TrainingGram):
+            targets, gram = self._targets(y, sample_weight, len(rows.points)), rows
+        else:
+            targets = self._targets(y, sample_weight, len(rows))
+            weights = getattr(targets, "sample_weights", targets.weights)
+            # One class is separated from the origin, so its rows cannot be centred.
+            has_intercept = self._machine is not _core.Machine.ONE_CLASS
+            gram = self._bind(rows, weights, self._execution(), has_intercept=has_intercept)
+        # At an infinite price a tube has no width, whatever nu is.
+        C = self._cost()
+        nu = float(self.nu) if hasattr(self, "nu") and np.inf > C else None
+        limits = self.tol, self.max_iter, self.cache_size
+        return SvmProblem(self._machine, gram, targets, C, nu, *limits, bool(self.shrinking))
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Array | None = None) -> None:
+        with Run(self) as run:
+            problem = self._problem(self._read_kernel_rows(X, run.untimed), y, sample_weight)
+            problem.groups = groups
+            problem.start = self._start(problem.targets) if self.warm_start else None
+            ((model,),) = fit_many([problem], run)
+            self._adopt(model)
+        self._review(problem)
+
+    def _review(self, problem: SvmProblem) -> None:
+        """Warn of a fit's result, or refuse it."""
+        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
+
+    def _start(self, targets: Any) -> Array | None:
         """The last fit's dual coefficients as a warm start, if they can belong to these rows."""
-        if not (self.warm_start and hasattr(self, "_fitted_C")):
-            return None
-        if self.support_.max(initial=0) >= len(labels):
+        labels = labels_of(targets)
+        if not hasattr(self, "_fitted_C") or self.support_.max(initial=0) >= len(labels):
             return None
         if not np.array_equal(labels[self.support_], self._support_labels()):
             return None
@@ -133,25 +157,29 @@ class SupportVectorMachine(KernelEstimator):
         start[self.support_] = self._sign() * growth * self.dual_coef_.T
         return start
 
-    def _keep(self, training: SvmTraining, weights: Array, solution: Solution, groups: int) -> None:
-        """Set the fitted attributes that all machines have. ``groups`` is ``len(n_support_)``."""
-        gram, labels = training.gram, training.labels
-        support = np.flatnonzero(solution.coef.any(axis=1) & (weights > 0))
-        support = support[np.argsort(labels[support], kind="stable")]
-        self._fitted_C = self._cost()
-        self.shape_fit_ = gram.points.data.shape
-        self.support_ = support.astype(np.int32 if len(labels) < 2**31 else np.int64)
-        self.support_vectors_ = self._kept_rows(gram.points, support)
-        self.n_support_ = np.bincount(labels[support], minlength=groups).astype(np.int32)
-        self.dual_coef_ = (self._sign() * solution.coef[support]).T
-        linear_coef, intercepts = training.uncentre(solution)
-        is_left = np.isnan(intercepts)  # at a warm start, by max_time
-        last = self.intercept_ if is_left.any() and hasattr(self, "intercept_") else 0
-        self.intercept_ = np.where(is_left, last, self._sign() * intercepts)
-        self._linear_coef = None if linear_coef is None else self._sign() * linear_coef
-        self.n_iter_ = solution.iterations.copy() if groups > 1 else int(solution.iterations[0])
-        self.report_ = summarise(solution.outcomes, has_dual=training.has_dual(solution))
-        self.fit_status_ = int(not self.report_.converged)
+    def _adopt(self, model: SvmDual) -> None:
+        coef, targets, sign = model.coef, model.targets, self._sign()
+        is_support = coef.any(axis=1) if coef.shape[1] > 1 else coef[:, 0]
+        (support,) = np.logical_and(is_support, targets.weights).nonzero()
+        if isinstance(targets, Targets):
+            labels = targets.labels[support]
+            support = support[labels.argsort(kind="stable")]
+            self.n_support_ = np.bincount(labels, None, len(targets.classes)).astype(np.int32)
+            self.n_iter_ = np.array([report.iterations for report in model.reports])
+        else:
+            self.n_support_ = np.array([len(support)], np.int32)
+            self.n_iter_ = model.reports[0].iterations
+        self.kernel_, self._fitted_C = model.kernel, self._cost()
+        self.shape_fit_ = model.points.data.shape
+        self.support_ = support.astype(np.int32 if len(coef) < 2**31 else np.int64)
+        self.support_vectors_ = self._kept_rows(model.points, support)
+        self.dual_coef_ = (sign * coef.take(support, axis=0)).T
+        self._linear_coef = None if model.linear_coef is None else sign * model.linear_coef
+        self.report_ = summarise(model.reports, has_dual=model.has_dual)
+        self.fit_status_, intercepts = int(not self.report_.converged), sign * model.intercepts
+        if self.fit_status_ and (is_left := np.isnan(intercepts)).any():  # at a warm start
+            intercepts = np.where(is_left, getattr(self, "intercept_", 0), intercepts)
+        self.intercept_ = intercepts
 
     def _model(self) -> SvmModel:
         sign, linear_coef = self._sign(), self._linear_coef

@@ -5,12 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from .. import _core
 from .._data.points import Array
 from .._data.targets import as_training_weights
+from .._data.values import RealTargets
 from .._estimator.base import by_rows, fits, read_only
-from .._model.report import warn_unless_converged
-from .._runtime.run import Run
-from .._solvers.machines import NoMarginError, OneClass
+from .._model.report import NoMarginError
+from .._solvers.svm import SvmProblem
 from .base import SupportVectorMachine
 
 # An offset under this share of a score's terms is one that the solver does not tell from zero.
@@ -56,6 +57,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     [1, -1]
     """
 
+    _machine = _core.Machine.ONE_CLASS
+
     def __init__(
         self,
         *,
@@ -83,23 +86,22 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         ----------
         {X/kernel, y/unused, sample_weight}
         """
-        with Run(self) as run:
-            points = self._read_kernel_rows(X, run.untimed)
-            weights = as_training_weights(sample_weight, len(points))
-            # The machine separates the rows from the origin, so they cannot be centred.
-            gram = self._bind(points, weights, run.untimed, has_intercept=False)
-            training = OneClass(*self._single_layout(gram), float(self.nu))
-            (solution,) = training.solve(weights, [1], self._start(training.labels), run)
-            self._keep(training, weights, solution, 1)
-        terms = self.nu * weights[gram.live_rows] @ np.abs(gram.diagonal)
+        self._fit(X, None, sample_weight)
+        return self
+
+    def _targets(self, y: Any, sample_weight: Any, rows: int) -> RealTargets:
+        return RealTargets(np.empty(0), as_training_weights(sample_weight, rows), 0)
+
+    def _review(self, problem: SvmProblem) -> None:
+        gram = problem.gram
+        terms = self.nu * problem.targets.weights[gram.live_rows] @ np.abs(gram.diagonal)
         if self.report_.converged and abs(self.offset_[0]) <= _NO_OFFSET * terms:
             raise NoMarginError(
                 "OneClassSVM found no boundary: with this kernel the rows surround the origin, so "
                 "all scores are about zero. Raise nu, use the RBF kernel, or move the rows off the "
                 "origin."
             )
-        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
-        return self
+        super()._review(problem)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit the model, and return 1 for each training row that is inside and -1 for the others.

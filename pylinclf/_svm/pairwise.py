@@ -1,25 +1,25 @@
 """A support vector classifier: a machine for each pair of classes, votes and probabilities."""
 
+import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_expit
-from sklearn.utils import check_random_state
 
 from .. import _core
 from .._api.parameters import DEPRECATED, FLAG, one_of
-from .._data.points import Array
+from .._data.points import Array, Points
 from .._data.targets import NEVER, Targets, encode_targets
 from .._estimator.base import by_rows, fits, only_if
 from .._estimator.classifier import Classifier, is_batch
 from .._model.pairs import pair_count, reordered_pairs
 from .._model.report import warn_unless_converged
 from .._model.svm import SvmModel
-from .._runtime.run import Run, execution
+from .._model.svm_dual import SvmDual
+from .._runtime.run import execution
 from .._solvers import platt
-from .._solvers.machines import OneVsOne
-from .._solvers.svm import Solution, SvmTraining
+from .._solvers.svm import SvmProblem
 from ..kernels._training import TrainingGram
 from .base import SupportVectorMachine
 
@@ -37,6 +37,7 @@ def has_probability(model: Any) -> bool:
 
 
 class PairwiseClassifier(SupportVectorMachine, Classifier):
+    _machine = _core.Machine.CLASSIFIER
     _rules: ClassVar = SupportVectorMachine._rules | {
         "break_ties": FLAG,
         "decision_function_shape": one_of("ovr", "ovo"),
@@ -52,18 +53,7 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
         {X/kernel, y, sample_weight}
         """
         self._require_tie_scores()
-        with Run(self) as run:
-            points = self._read_kernel_rows(X, run.untimed)
-            targets = encode_targets(y, sample_weight, self.class_weight, len(points))
-            gram = self._bind(points, targets.sample_weights, run.untimed, has_intercept=True)
-            training = self._training(gram, targets)
-            if _wants_probability(self):
-                platt.require_memory(training)
-            share = 1 / (1 + platt.FOLDS * _wants_probability(self))
-            start = self._start(targets.labels) if self._can_warm_start(targets.classes) else None
-            (solution,) = training.solve(targets.weights, [self._cost()], start, run, share)
-            self._adopt(training, targets, solution, run)
-        self._warn_unless_converged(self.report_.stop_reason, type(self).__name__, targets)
+        self._fit(X, y, sample_weight)
         return self
 
     @by_rows
@@ -152,12 +142,17 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
 
-    def _training(self, gram: TrainingGram, targets: Targets) -> OneVsOne:
-        classes = len(targets.classes)
-        return OneVsOne(gram, targets.labels, classes, self._limits(), bool(self.shrinking))
+    def _targets(self, y: Any, sample_weight: Any, rows: int) -> Targets:
+        return encode_targets(y, sample_weight, self.class_weight, rows)
 
-    def _warn_unless_converged(self, stop_reason: str, subject: str, targets: Targets) -> None:
-        warn_unless_converged(stop_reason, subject)
+    def _problem(self, rows: Points | TrainingGram, y: Any, sample_weight: Any) -> SvmProblem:
+        problem = super()._problem(rows, y, sample_weight)
+        problem.has_probabilities = _wants_probability(self)
+        problem.random_state = self.random_state
+        return problem
+
+    def _start(self, targets: Targets) -> Array | None:
+        return super()._start(targets) if self._can_warm_start(targets.classes) else None
 
     def _sign(self) -> int:
         """scikit-learn turns LIBSVM's binary model round, so that positive is ``classes_[1]``."""
@@ -169,27 +164,19 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
     def _class_sizes(self) -> Array:
         return np.asarray(self.n_support_)
 
-    def _adopt(self, training: SvmTraining, targets: Targets, solution: Solution, run: Run) -> None:
-        """Set the fitted attributes from a solution, and fit probabilities if they are wanted."""
+    def _adopt(self, model: SvmDual) -> None:
+        targets: Any = model.targets
         self.classes_, self.class_weight_ = targets.classes, targets.class_weights.copy()
         self._live = targets.live
-        self._keep(training, targets.weights, solution, training.classes)
-        with np.errstate(divide="ignore"):
-            self.margin_ = 2 / np.sqrt(np.maximum(solution.squared_norms, 0))
-        self.probA_, self.probB_ = np.empty(0), np.empty(0)
-        if _wants_probability(self):
-            random = check_random_state(self.random_state)
-            held_out = platt.held_out(training, targets, self._cost(), solution, random, run)
-            # Class weights are left out, so that the probabilities are those of the data.
-            counts = targets.sample_weights * held_out.is_judged
-            self.probA_, self.probB_ = platt.fit_sigmoids(
-                held_out.decisions, targets.labels, counts
-            )
-            if self.report_.converged and held_out.stop_reason == "max_time":
-                self.report_ = replace(self.report_, converged=False, stop_reason="max_time")
-                self.fit_status_ = 1
-            elif self.report_.converged:
-                warn_unless_converged(held_out.stop_reason, "A fold for predict_proba")
+        super()._adopt(model)
+        norms = model.squared_norms.tolist()
+        self.margin_ = np.array([math.inf if x <= 0 else 2 / math.sqrt(x) for x in norms])
+        self.probA_, self.probB_ = model.sigmoids or (np.empty(0), np.empty(0))
+        if self.report_.converged and model.sigmoids_reason == "max_time":
+            self.report_ = replace(self.report_, converged=False, stop_reason="max_time")
+            self.fit_status_ = 1
+        elif self.report_.converged:
+            warn_unless_converged(model.sigmoids_reason, "A fold for predict_proba")
 
     def _model(self) -> SvmModel:
         model = replace(super()._model(), classes=self._classes(), live=self._live)

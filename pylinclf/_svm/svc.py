@@ -1,6 +1,5 @@
 """The kernel support vector classifiers."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,14 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from .._api.parameters import POSITIVE_OR_INFINITE
 from .._data.points import Array
 from .._data.targets import Targets
-from .._runtime.run import Run
 from .._runtime.warning import warn
-from .._solvers.machines import OneVsOne
-from .._solvers.svm import Solution, SvmTraining
-from ..kernels._training import TrainingGram
+from .._solvers.svm import NU_ROUNDING
 from .pairwise import PairwiseClassifier
-
-_ROUNDING = 1e-12  # of the largest nu
 
 
 def _infeasibility(nu: float, targets: Targets, weights: Array) -> str | None:
@@ -24,7 +18,7 @@ def _infeasibility(nu: float, targets: Targets, weights: Array) -> str | None:
     totals = np.bincount(targets.labels, weights)[targets.live]
     lightest, heaviest = totals.argmin(), totals.argmax()
     limit = 2 / (1 + totals[heaviest] / totals[lightest])
-    if nu <= limit * (1 + _ROUNDING):
+    if nu <= limit * (1 + NU_ROUNDING):
         return None
     light, heavy = targets.classes[targets.live[[lightest, heaviest]]].tolist()
     return (
@@ -158,26 +152,17 @@ class NuSVC(PairwiseClassifier):
     ) -> None:
         self._store(locals())
 
-    def _training(self, gram: TrainingGram, targets: Targets) -> OneVsOne:
+    def _targets(self, y: Any, sample_weight: Any, rows: int) -> Targets:
+        targets = super()._targets(y, sample_weight, rows)
         # scikit-learn ignores class_weight here, so a call that it accepts must not fail for that.
         cause = _infeasibility(self.nu, targets, targets.weights)
         if cause and _infeasibility(self.nu, targets, targets.sample_weights):
             raise ValueError(f'{cause} Lower nu, or pass class_weight="balanced".')
-        return replace(super()._training(gram, targets), nu=float(self.nu))
+        return targets
 
-    def _adopt(self, training: SvmTraining, targets: Targets, solution: Solution, run: Run) -> None:
-        """Beyond a pair's largest nu, its primal falls for ever as b favours the heavier class."""
-        totals = np.bincount(targets.labels, targets.weights, training.classes)
-        first, second = totals[np.array(np.triu_indices(training.classes, 1))]
-        lighter = np.minimum(first, second)
-        is_lost = (lighter > 0) & (self.nu * (first + second) > 2 * lighter * (1 + _ROUNDING))
-        if is_lost.any():
-            solution = solution.conceding(is_lost, np.sign(first - second), targets.labels)
-        super()._adopt(training, targets, solution, run)
-
-    def _warn_unless_converged(self, stop_reason: str, subject: str, targets: Targets) -> None:
-        if stop_reason != "unbounded":
-            return super()._warn_unless_converged(stop_reason, subject, targets)
-        cause = _infeasibility(self.nu, targets, targets.weights)
+    def _review(self, problem: Any) -> None:
+        if self.report_.stop_reason != "unbounded":
+            return super()._review(problem)
+        cause = _infeasibility(self.nu, problem.targets, problem.targets.weights)
         message = f"{cause} class_weight has made it so, and the heavier class always wins."
         warn(message, ConvergenceWarning)

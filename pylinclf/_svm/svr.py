@@ -1,28 +1,31 @@
 """Kernel support vector regression."""
 
-import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .. import _core
 from .._api.parameters import POSITIVE_OR_INFINITE
 from .._data.points import Array
 from .._data.targets import as_training_weights
-from .._data.values import as_values
+from .._data.values import RealTargets, as_values
 from .._estimator.base import by_rows, fits
 from .._estimator.regressor import Regressor, warn_if_inside_tube
-from .._model.report import warn_unless_converged
-from .._runtime.run import Run
-from .._solvers.machines import Regression
-from ..kernels._training import TrainingGram
 from .base import SupportVectorMachine
 
 
 class SupportVectorRegressor(SupportVectorMachine, Regressor):
+    _machine = _core.Machine.REGRESSOR
     _rules: ClassVar = SupportVectorMachine._rules | {"C": POSITIVE_OR_INFINITE}
 
-    def _training(self, gram: TrainingGram, y: Array) -> Regression:
-        raise NotImplementedError
+    def _targets(self, y: Any, sample_weight: Any, rows: int) -> RealTargets:
+        epsilon = float(getattr(self, "epsilon", 0))
+        return RealTargets(as_values(y, rows), as_training_weights(sample_weight, rows), epsilon)
+
+    def _review(self, problem: Any) -> None:
+        super()._review(problem)
+        lowest, highest = problem.targets.span(has_intercept=True)
+        warn_if_inside_tube(lowest, highest, problem.targets.epsilon, type(self).__name__)
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -32,16 +35,7 @@ class SupportVectorRegressor(SupportVectorMachine, Regressor):
         ----------
         {X/kernel, y/values, sample_weight}
         """
-        with Run(self) as run:
-            points = self._read_kernel_rows(X, run.untimed)
-            y, weights = as_values(y, len(points)), as_training_weights(sample_weight, len(points))
-            gram = self._bind(points, weights, run.untimed, has_intercept=True)
-            training = self._training(gram, y)
-            (solution,) = training.solve(weights, [self._cost()], self._start(training.labels), run)
-            self._keep(training, weights, solution, 1)
-        warn_unless_converged(self.report_.stop_reason, type(self).__name__)
-        live = y[weights > 0]
-        warn_if_inside_tube(live.min(), live.max(), training.epsilon, type(self).__name__)
+        self._fit(X, y, sample_weight)
         return self
 
     @by_rows
@@ -114,9 +108,6 @@ class SVR(SupportVectorRegressor):
     ) -> None:
         self._store(locals())
 
-    def _training(self, gram: TrainingGram, y: Array) -> Regression:
-        return Regression(*self._single_layout(gram), y, epsilon=float(self.epsilon))
-
 
 class NuSVR(SupportVectorRegressor):
     """Support vector regression that finds the width of its tube from a share of the rows, ``nu``.
@@ -171,8 +162,3 @@ class NuSVR(SupportVectorRegressor):
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
-
-    def _training(self, gram: TrainingGram, y: Array) -> Regression:
-        # At an infinite price the tube has no width, whatever nu is.
-        nu = None if math.isinf(self.C) else float(self.nu)
-        return Regression(*self._single_layout(gram), y, nu=nu)

@@ -19,9 +19,7 @@ from ..common import blobs
 pytestmark = pytest.mark.external
 
 CORE_CALLS = [
-    (_core, "train_svm"),
-    (_core, "train_svr"),
-    (_core, "train_one_class"),
+    (_core, "fit_svm"),
     (_core, "fit_linear"),
     (_core, "train_perceptron"),
     (_core, "train_dual_perceptron"),

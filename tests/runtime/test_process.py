@@ -212,7 +212,7 @@ def test_the_interpreter_can_exit_during_a_fit_in_a_daemon_thread(model, rows):
                 {model}.fit(X, y)
 
         in_core = threading.Event()
-        pl._core.train_svm = announced(pl._core.train_svm)
+        pl._core.fit_svm = announced(pl._core.fit_svm)
         pl._core.fit_linear = announced(pl._core.fit_linear)
         data = blobs({rows}, d=30, sep=0.1)
         threading.Thread(target=fit_for_ever, args=data, daemon=True).start()

@@ -87,8 +87,8 @@ def test_pairs_are_not_begun_after_the_deadline_and_keep_their_model():
 def test_no_probability_fold_is_begun_after_the_deadline(monkeypatch):
     X, y = blobs(300)
     model = pl.SVC(probability=True, warm_start=True).fit(X, y)
-    fits, train = [], _core.train_svm
-    monkeypatch.setattr(_core, "train_svm", lambda *job: fits.append(job) or train(*job))
+    fits, train = [], _core.fit_svm
+    monkeypatch.setattr(_core, "fit_svm", lambda *job: fits.append(job) or train(*job))
     model.set_params(max_time=0).fit(X, y)
     assert (len(fits), model.report_.stop_reason) == (1, "max_time")
     assert_array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from pylinclf import SVC, SVCCV, kernels
 from pylinclf import _reference as ref
@@ -221,3 +221,14 @@ def test_backends_of_processes_give_the_same_scores(backend):
     expected = split_scores(search.fit(X, y))
     with joblib.parallel_config(backend, n_jobs=2):
         assert_array_equal(split_scores(search.fit(X, y)), expected)
+
+
+@pytest.mark.parametrize("preprocessor", [None, StandardScaler()], ids=["plain", "preprocessed"])
+def test_the_folds_for_probabilities_keep_groups_together(preprocessor):
+    """Each group is near copies of a row with a random label, so only a leak gives confidence."""
+    random, groups = np.random.default_rng(0), np.arange(400) // 5
+    X = random.normal(size=(80, 10))[groups] + random.normal(0, 0.01, (400, 10))
+    search = SVCCV(Cs=[10], gammas=[0.2], probability=True, scoring="neg_log_loss", random_state=0)
+    search.set_params(preprocessor=preprocessor).fit(X, groups % 2, groups=groups)
+    assert search.best_score_ > -0.8
+    assert search.predict_proba(X).max() < 0.85

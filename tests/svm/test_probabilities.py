@@ -39,6 +39,6 @@ def test_decisions_that_are_noise_give_the_classes_shares():
 
 def test_probabilities_that_cannot_fit_in_memory_are_refused_before_any_fit(monkeypatch):
     monkeypatch.setattr(memory, "available_bytes", lambda: 400 * 2**20)
-    monkeypatch.setattr(_core, "train_svm", lambda *_: pytest.fail("a fit has begun"))
+    monkeypatch.setattr(_core, "fit_svm", lambda *_: pytest.fail("a fit has begun"))
     with pytest.raises(MemoryError, match="400 classes"):
         SVC(probability=True).fit(*blobs(4000, 400))

@@ -25,17 +25,23 @@ bool have_equal_entries(const Matrix& matrix, Index a, Index b) {
 
 }  // namespace
 
-DistinctRows::DistinctRows(const Expression& expression, Values bounds, Values targets, Team& team)
-    : bounds_(bounds), firsts_(index_range(0, std::ssize(bounds))), next_(bounds.size(), kNone) {
-  std::erase_if(firsts_, [&](Index row) { return bounds[row] == 0; });
-  if (!expression.root().traits.sees_only_rows || !is_chosen("equal_rows")) return;
+DistinctRows::DistinctRows(const Expression* expression, const SvmProblem& problem, Team& team)
+    : bounds_(problem.bounds),
+      firsts_(index_range(0, std::ssize(bounds_))),
+      next_(bounds_.size(), kNone) {
+  std::erase_if(firsts_, [&](Index row) { return bounds_[row] == 0; });
+  if (!expression || !expression->root().traits.sees_only_rows || !is_chosen("equal_rows")) return;
 
-  std::vector<uint64_t> hashes(bounds.size());
-  const double work = kStreamingCost * expression.root().traits.cost * firsts_.size();
+  const auto target = [&](Index row) -> double {
+    if (problem.machine == Machine::kOneClass) return 0;
+    return problem.machine == Machine::kRegressor ? problem.real.values[row] : problem.labels[row];
+  };
+  std::vector<uint64_t> hashes(bounds_.size());
+  const double work = kStreamingCost * expression->root().traits.cost * firsts_.size();
   team.run_ranges(std::ssize(firsts_), kLightTaskRows, work, [&](Index begin, Index end) {
     for (const Index row : Indices(firsts_).subspan(begin, end - begin)) {
-      uint64_t hash = targets.empty() ? 0 : entry_hash(0, targets[row]);
-      for (const Comparison& comparison : expression.comparisons()) {
+      uint64_t hash = entry_hash(0, target(row));
+      for (const Comparison& comparison : expression->comparisons()) {
         hash = scramble(hash);
         for_each_entry(comparison.right, row,
                        [&](Index col, double value) { hash += entry_hash(col, value); });
@@ -44,14 +50,14 @@ DistinctRows::DistinctRows(const Expression& expression, Values bounds, Values t
     }
   });
   const auto are_equal = [&](Index a, Index b) {
-    return hashes[a] == hashes[b] && (targets.empty() || targets[a] == targets[b]) &&
-           std::ranges::all_of(expression.comparisons(), [&](const Comparison& comparison) {
+    return hashes[a] == hashes[b] && target(a) == target(b) &&
+           std::ranges::all_of(expression->comparisons(), [&](const Comparison& comparison) {
              return have_equal_entries(comparison.right, a, b);
            });
   };
   // An open-addressed table of the latest row of each kind.
   std::vector<Index> latest(std::bit_ceil(2 * firsts_.size() + 1), kNone);
-  std::vector<char> is_repeat(bounds.size());
+  std::vector<char> is_repeat(bounds_.size());
   for (const Index row : firsts_) {
     team.control().poll_at_step(row);
     size_t slot = hashes[row] & (latest.size() - 1);

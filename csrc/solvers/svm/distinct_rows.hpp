@@ -4,13 +4,14 @@
 
 #include "../../core/team.hpp"
 #include "../../gram/expression.hpp"
+#include "../../problem/svm_problem.hpp"
 
 namespace pylinclf {
 
 class DistinctRows {
  public:
-  // `targets` may be empty. A row whose bound is zero is dropped.
-  DistinctRows(const Expression& expression, Values bounds, Values targets, Team& team);
+  // A row whose bound is zero is dropped. With no expression, no rows are known to be equal.
+  DistinctRows(const Expression* expression, const SvmProblem& problem, Team& team);
 
   Indices rows() const { return firsts_; }
 

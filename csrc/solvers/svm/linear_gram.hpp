@@ -12,6 +12,7 @@ class LinearGram : public GramWrapper {
       : GramWrapper(blocks), design_(design), team_(team) {}
 
   double cost() const override { return 1; }
+  Precision fastest_precision() const override { return Precision::kDouble; }
   double product_cost(Index rows, Index cols) const override { return rows + cols; }
 
   void symmetric_product(Indices points, Values coef, Index outputs, Accuracy accuracy,

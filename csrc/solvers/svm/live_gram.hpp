@@ -2,17 +2,14 @@
 #pragma once
 
 #include "../../gram/cached_gram.hpp"
-#include "../../simd/finite.hpp"
-#include "svm_problem.hpp"
+#include "../../problem/svm_problem.hpp"
 
 namespace pylinclf {
 
 class LiveGram {
  public:
-  LiveGram(Gram& whole, Indices rows, const SvmSettings& settings, Team& team)
-      : subset_(whole, rows), gram_(make_cached_gram(subset_, settings.cache_bytes, cache_, team)) {
-    require(!rows.empty(), "some row must have a positive bound");
-  }
+  LiveGram(Gram& whole, Indices rows, const SvmProblem& problem, Team& team)
+      : subset_(whole, rows), gram_(make_cached_gram(subset_, problem.cache_bytes, cache_, team)) {}
 
   Gram& operator*() { return *gram_; }
 

@@ -14,15 +14,17 @@ constexpr double kSmallestOffset = 1e-6;
 // Predictions compute the scores again, from kernel values that have 13 digits or more.
 constexpr double kScoreRounding = 1e-12;
 
-void enclose(Gram& gram, const DistinctRows& distinct, double nu, const SvmSettings& settings,
-             SvmSolution solution, Team& team) {
+}  // namespace
+
+void train_one_class(Gram& gram, const DistinctRows& distinct, const SvmProblem& problem,
+                     SvmModel& model, Team& team) {
+  const double nu = *problem.nu;
   const Indices rows = distinct.rows();
-  require_finite(settings.bounds, gram.size(), "bounds");
-  LiveGram live(gram, rows, settings, team);
+  LiveGram live(gram, rows, problem, team);
   BoxQp qp;
   for (const Index row : rows) {
-    qp.add(0, distinct.bound(row) * settings.scales[0],
-           distinct.total(row, [&](Index each) { return solution.coef[each]; }));
+    qp.add(0, distinct.bound(row) * problem.scales[0],
+           distinct.total(row, [&](Index each) { return model.coef[each]; }));
   }
   qp.sums[0] = nu * std::accumulate(qp.upper.begin(), qp.upper.end(), 0.0);
   make_feasible(qp, team.control());
@@ -33,9 +35,9 @@ void enclose(Gram& gram, const DistinctRows& distinct, double nu, const SvmSetti
   SmoScratch scratch;
   Smo smo(
       qp, *live,
-      {.shrinking = settings.shrinking, .unit = kSmallestOffset * terms, .has_free_margin = true},
+      {.shrinking = problem.shrinking, .unit = kSmallestOffset * terms, .has_free_margin = true},
       scratch, team);
-  Monitor monitor(settings.rule, team.control());
+  Monitor monitor(problem.rule, team.control());
   const StopReason reason = smo.solve(monitor);
 
   // The gradient is minus the score. The rows on the margin agree on it only to within `tol`.
@@ -45,26 +47,14 @@ void enclose(Gram& gram, const DistinctRows& distinct, double nu, const SvmSetti
   }
   intercept += kScoreRounding * std::max(terms, simd::dot(qp.beta, diagonal)) +
                std::numeric_limits<double>::min();
-  solution.intercepts[0] = intercept;
-  solution.squared_norms[0] = smo.squared_norm();
-  solution.reports[0] = smo.report(monitor, reason, {intercept});
-  std::ranges::fill(solution.coef, 0);
+  model.intercepts[0] = intercept;
+  model.squared_norms[0] = smo.squared_norm();
+  model.reports[0] = smo.report(monitor, reason, {intercept});
+  std::ranges::fill(model.coef, 0);
   for (Index k = 0; k < qp.size(); ++k) {
-    distinct.hand_back(rows[k], qp.beta[k], qp.is_at_outer_bound(k), settings.scales[0],
-                       [&](Index row, double beta) { solution.coef[row] = beta; });
+    distinct.hand_back(rows[k], qp.beta[k], qp.is_at_outer_bound(k), problem.scales[0],
+                       [&](Index row, double beta) { model.coef[row] = beta; });
   }
-}
-
-}  // namespace
-
-void train_one_class(TiledGram& gram, double nu, const SvmSettings& settings, SvmSolution solution,
-                     Team& team) {
-  require_nu(nu);
-  require_size(settings.scales, 1, "scales");
-  train_on_fastest_gram(gram, settings, {}, solution, 1, 1, team,
-                        [&](Gram& chosen, const DistinctRows& distinct) {
-                          enclose(chosen, distinct, nu, settings, solution, team);
-                        });
 }
 
 }  // namespace pylinclf

@@ -5,14 +5,15 @@
 // Its dual minimises alpha' K alpha / 2, with 0 <= alpha <= C_i and sum(alpha) = nu sum(C_i).
 #pragma once
 
-#include "svm_problem.hpp"
+#include "../../gram/gram.hpp"
+#include "../../model/svm_model.hpp"
+#include "distinct_rows.hpp"
 
 namespace pylinclf {
 
 // The intercept is -rho, and if rho is under 1, `tol` is relative to it. After convergence, rows
 // whose alpha is under its bound have positive decisions, so at most nu of the weight is outside.
-// There is no path: `settings.scales` has one entry.
-void train_one_class(TiledGram& gram, double nu, const SvmSettings& settings, SvmSolution solution,
-                     Team& team);
+void train_one_class(Gram& gram, const DistinctRows& distinct, const SvmProblem& problem,
+                     SvmModel& model, Team& team);
 
 }  // namespace pylinclf

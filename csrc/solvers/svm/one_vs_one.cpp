@@ -24,20 +24,19 @@ struct PairScratch {
 
 class PairTrainer {
  public:
-  PairTrainer(Gram& gram, const DistinctRows& distinct, const SvmProblem& problem,
-              SvmSolution solution, Team& team)
+  PairTrainer(Gram& gram, const DistinctRows& distinct, const SvmProblem& problem, SvmModel& model,
+              Team& team)
       : gram_(gram),
         distinct_(distinct),
         problem_(problem),
-        settings_(problem.settings),
-        solution_(solution),
+        model_(model),
         team_(team),
         by_class_(problem.classes) {
     for (const Index row : distinct.rows()) by_class_[problem.labels[row]].push_back(row);
     // A start may have coefficients for a row that is dropped now.
     for (Index row = 0; row < std::ssize(problem.labels); ++row) {
-      if (settings_.bounds[row] == 0) {
-        std::fill_n(&solution.coef[row * (problem.classes - 1)], problem.classes - 1, 0);
+      if (problem_.bounds[row] == 0) {
+        std::fill_n(&model.coef[row * (problem.classes - 1)], problem.classes - 1, 0);
       }
     }
   }
@@ -54,16 +53,16 @@ class PairTrainer {
   // The pair keeps its start.
   void skip(ClassPair pair) const {
     if (is_one_sided(pair)) return concede(pair);
-    for (Index step = 0; step < std::ssize(settings_.scales); ++step) {
+    for (Index step = 0; step < problem_.steps(); ++step) {
       const Index slot = step * pair_count(problem_.classes) + pair.number;
-      solution_.intercepts[slot] = solution_.squared_norms[slot] =
+      model_.intercepts[slot] = model_.squared_norms[slot] =
           step == 0 && has_start(pair) ? kNaN : 0;
-      solution_.reports[slot] = Monitor(settings_.rule, team_.control()).give_up();
+      model_.reports[slot] = Monitor(problem_.rule, team_.control()).give_up();
     }
   }
 
   bool lacks_margin(ClassPair pair) const {
-    return solution_.reports[pair.number].reason == StopReason::kUnbounded;
+    return model_.reports[pair.number].reason == StopReason::kUnbounded;
   }
 
   void train(ClassPair pair, Index cache_bytes, PairScratch& scratch) const {
@@ -73,30 +72,30 @@ class PairTrainer {
     SubsetGram subset(gram_, members);
     const auto gram = make_cached_gram(subset, cache_bytes, scratch.cache, team_);
 
-    SmoOptions options{.shrinking = settings_.shrinking,
+    SmoOptions options{.shrinking = problem_.shrinking,
                        .unit = problem_.nu ? 0.0 : 1.0,
                        .has_free_margin = problem_.nu.has_value(),
-                       .is_path = settings_.scales.size() > 1};
-    if (problem_.nu || settings_.bounds[members[0]] == kInfinity)
+                       .is_path = problem_.steps() > 1};
+    if (problem_.nu || problem_.bounds[members[0]] == kInfinity)
       options.unbounded_ratio = thinnest_margin(*gram);
     Smo smo(qp, *gram, options, scratch.smo, team_);
-    for (Index step = 0; step < std::ssize(settings_.scales); ++step) {
+    for (Index step = 0; step < problem_.steps(); ++step) {
       if (step > 0)
-        smo.scale_bounds(settings_.scales[step] / settings_.scales[step - 1], settings_.rule.tol);
-      Monitor monitor(settings_.rule, team_.control());
+        smo.scale_bounds(problem_.scales[step] / problem_.scales[step - 1], problem_.rule.tol);
+      Monitor monitor(problem_.rule, team_.control());
       const StopReason reason = smo.solve(monitor);
 
       const Index slot = step * pair_count(problem_.classes) + pair.number;
       const auto [first, second] = smo.multipliers();
-      Report& report = solution_.reports[slot] = smo.report(monitor, reason, {first, second});
+      Report& report = model_.reports[slot] = smo.report(monitor, reason, {first, second});
       const double margin = problem_.nu ? settle_margin((second - first) / 2, report) : 1;
       // That is no fault of the nu that was asked for, if this pair has had to take a smaller one.
       if (report.reason == StopReason::kUnbounded && problem_.nu && !suits_nu(pair))
         report.reason = StopReason::kStalled;
-      solution_.intercepts[slot] = std::midpoint(first, second) / margin;
-      solution_.squared_norms[slot] = smo.squared_norm() / margin / margin;
+      model_.intercepts[slot] = std::midpoint(first, second) / margin;
+      model_.squared_norms[slot] = smo.squared_norm() / margin / margin;
       for (Index k = 0; k < qp.size(); ++k) {
-        distinct_.hand_back(members[k], qp.beta[k], qp.is_at_outer_bound(k), settings_.scales[step],
+        distinct_.hand_back(members[k], qp.beta[k], qp.is_at_outer_bound(k), problem_.scales[step],
                             [&](Index row, double beta) { coef(step, pair, row) = beta / margin; });
       }
     }
@@ -118,7 +117,7 @@ class PairTrainer {
   double& coef(Index step, ClassPair pair, Index row) const {
     const Index own = problem_.labels[row];
     const Index column = column_against(own == pair.first ? pair.second : pair.first, own);
-    return solution_.coef[(step * problem_.labels.size() + row) * (problem_.classes - 1) + column];
+    return model_.coef[(step * problem_.labels.size() + row) * (problem_.classes - 1) + column];
   }
 
   // nu-SVC needs each class together, as a group.
@@ -135,7 +134,7 @@ class PairTrainer {
     PerGroup<double> totals{};
     for (const Index row : members) {
       const double sign = problem_.labels[row] == pair.first ? 1 : -1;
-      const double bound = distinct_.bound(row) * settings_.scales[0];
+      const double bound = distinct_.bound(row) * problem_.scales[0];
       qp.add(problem_.nu ? 0 : sign, sign * bound,
              distinct_.total(row, [&](Index each) { return coef(0, pair, each); }));
       totals[sign < 0] += bound;
@@ -158,7 +157,7 @@ class PairTrainer {
     }
     // SMO aims at tol in both units. For a huge rho, float64 may resolve only this one.
     report.kkt_violation /= rho;
-    if (report.reason == StopReason::kStalled && report.kkt_violation <= settings_.rule.tol) {
+    if (report.reason == StopReason::kStalled && report.kkt_violation <= problem_.rule.tol) {
       report.reason = StopReason::kConverged;
     }
     return rho;
@@ -166,12 +165,12 @@ class PairTrainer {
 
   // A class with no weight loses everywhere: w = 0, and b alone meets the other's margin.
   void concede(ClassPair pair) const {
-    for (Index step = 0; step < std::ssize(settings_.scales); ++step) {
+    for (Index step = 0; step < problem_.steps(); ++step) {
       const Index slot = step * pair_count(problem_.classes) + pair.number;
-      solution_.intercepts[slot] = by_class_[pair.first].empty() ? -1 : 1;
-      solution_.squared_norms[slot] = 0;
-      solution_.reports[slot] =
-          Monitor(settings_.rule, team_.control()).finish(StopReason::kConverged, 0, 0, 0);
+      model_.intercepts[slot] = by_class_[pair.first].empty() ? -1 : 1;
+      model_.squared_norms[slot] = 0;
+      model_.reports[slot] =
+          Monitor(problem_.rule, team_.control()).finish(StopReason::kConverged, 0, 0, 0);
       for (const Index label : {pair.first, pair.second}) {
         for (const Index first : by_class_[label]) {
           distinct_.hand_back(first, 0, false, 1,
@@ -184,15 +183,16 @@ class PairTrainer {
   Gram& gram_;
   const DistinctRows& distinct_;
   const SvmProblem& problem_;
-  const SvmSettings& settings_;
-  const SvmSolution solution_;
+  SvmModel& model_;
   Team& team_;
   std::vector<std::vector<Index>> by_class_;
 };
 
+}  // namespace
+
 void train_pairs(Gram& gram, const DistinctRows& distinct, const SvmProblem& problem,
-                 SvmSolution solution, Team& team) {
-  const PairTrainer trainer(gram, distinct, problem, solution, team);
+                 SvmModel& model, Team& team) {
+  const PairTrainer trainer(gram, distinct, problem, model, team);
   std::vector<ClassPair> pairs;
   for (Index first = 0; first < problem.classes; ++first) {
     for (Index second = first + 1; second < problem.classes; ++second) {
@@ -205,7 +205,7 @@ void train_pairs(Gram& gram, const DistinctRows& distinct, const SvmProblem& pro
 
   // The pairs that run at once split the cache. Beyond two pairs, their working sets count against
   // it too.
-  const Index largest = trainer.size(pairs[0]), all_cache_bytes = problem.settings.cache_bytes;
+  const Index largest = trainer.size(pairs[0]), all_cache_bytes = problem.cache_bytes;
   const Index block_bytes = std::max<Index>(Smo::block_bytes(largest), 1);
   const Index at_once =
       std::min({Index{team.size()}, std::ssize(pairs), 2 + all_cache_bytes / (2 * block_bytes)});
@@ -216,8 +216,8 @@ void train_pairs(Gram& gram, const DistinctRows& distinct, const SvmProblem& pro
   if (control.has_deadline())
     std::ranges::stable_partition(pairs, [&](ClassPair pair) { return !trainer.has_start(pair); });
   const double values = 1.0 * largest * largest * pairs.size();
-  const double set_up = gram.cost() * values +
-                        kPairCostPerRow * largest * pairs.size() * problem.settings.scales.size();
+  const double set_up =
+      gram.cost() * values + kPairCostPerRow * largest * pairs.size() * problem.steps();
 
   std::atomic<Index> next = 0;
   std::atomic<bool> lacks_margin = false;
@@ -232,23 +232,6 @@ void train_pairs(Gram& gram, const DistinctRows& distinct, const SvmProblem& pro
       if (trainer.lacks_margin(pairs[k])) lacks_margin = true;
     }
   });
-}
-
-}  // namespace
-
-void train_svm(TiledGram& gram, const SvmProblem& problem, SvmSolution solution, Team& team) {
-  const Index pairs = checked_pair_count(problem.classes);
-  require_size(problem.labels, gram.size(), "labels");
-  require_indices(problem.labels, problem.classes, "labels");
-  if (problem.nu) {
-    require_nu(*problem.nu);
-    require_finite(problem.settings.bounds, gram.size(), "bounds");
-  }
-  train_on_fastest_gram(gram, problem.settings,
-                        Vector(problem.labels.begin(), problem.labels.end()), solution, pairs,
-                        problem.classes - 1, team, [&](Gram& chosen, const DistinctRows& distinct) {
-                          train_pairs(chosen, distinct, problem, solution, team);
-                        });
 }
 
 }  // namespace pylinclf

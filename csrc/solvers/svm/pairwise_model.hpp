@@ -1,19 +1,15 @@
-// A fitted one-vs-one model, in the layout of one_vs_one.hpp.
+// A fitted one-vs-one model, in the layout of model/svm_model.hpp.
 #pragma once
 
-#include "one_vs_one.hpp"
+#include "../../gram/tiled_gram.hpp"
+#include "../../model/svm_model.hpp"
 
 namespace pylinclf {
 
 struct PairwiseModel {
   Index classes() const { return std::ssize(class_sizes); }
 
-  // The pair of a class and of one column of its coefficients.
-  Index pair_number(Index own, Index column) const {
-    const Index rival = rival_in(column, own);
-    const Index first = std::min(own, rival), second = std::max(own, rival);
-    return pair_count(classes()) - pair_count(classes() - first) + second - first - 1;
-  }
+  Index pair_number(Index own, Index column) const { return pair_of(own, column, classes()); }
 
   // For each pair, the sum over its support vectors j of |coef| * factor(j).
   Vector weighted_totals(auto factor) const {

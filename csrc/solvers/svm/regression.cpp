@@ -20,16 +20,15 @@ double spread_about(double centre, Vector targets) {
 }
 
 // The targets are measured from `centre`, so that a large offset costs the gradient no digits.
-BoxQp two_sided_problem(const SvrProblem& problem, const DistinctRows& distinct, double centre,
+BoxQp two_sided_problem(const SvmProblem& problem, const DistinctRows& distinct, double centre,
                         Values start, Control& control) {
-  const SvmSettings& settings = problem.settings;
   BoxQp qp;
   for (const double side : {1, -1}) {
     for (const Index row : distinct.rows()) {
       control.poll_at_step(qp.size());
       const double beta = distinct.total(row, [&](Index each) { return start[each]; });
-      qp.add(problem.targets[row] - centre - (problem.nu ? 0 : side * problem.epsilon),
-             side * distinct.bound(row) * settings.scales[0], side * beta > 0 ? beta : 0);
+      qp.add(problem.real.values[row] - centre - (problem.nu ? 0 : side * problem.real.epsilon),
+             side * distinct.bound(row) * problem.scales[0], side * beta > 0 ? beta : 0);
     }
   }
   if (problem.nu) {
@@ -49,25 +48,25 @@ bool sides_overlap(const BoxQp& qp) {
                              [&](Index i) { return qp.beta[i] != 0 && qp.beta[i + rows] != 0; });
 }
 
-void regress(Gram& gram, const DistinctRows& distinct, const SvrProblem& problem,
-             SvmSolution solution, Team& team) {
-  const SvmSettings& settings = problem.settings;
+}  // namespace
+
+void train_regressor(Gram& gram, const DistinctRows& distinct, const SvmProblem& problem,
+                     SvmModel& model, Team& team) {
   const Indices rows = distinct.rows();
-  LiveGram live(gram, rows, settings, team);
+  LiveGram live(gram, rows, problem, team);
   std::vector<Index> with_weight = index_range(0, gram.size());
-  std::erase_if(with_weight, [&](Index row) { return settings.bounds[row] == 0; });
-  const Vector targets = gather(problem.targets, with_weight);
+  std::erase_if(with_weight, [&](Index row) { return problem.bounds[row] == 0; });
+  const Vector targets = gather(problem.real.values, with_weight);
   const double centre = median(targets);
-  BoxQp qp = two_sided_problem(problem, distinct, centre, solution.coef, team.control());
-  std::ranges::fill(solution.coef, 0);
+  BoxQp qp = two_sided_problem(problem, distinct, centre, model.coef, team.control());
+  std::ranges::fill(model.coef, 0);
 
   TwinGram twins(*live, team.control());
   SmoScratch scratch;
   team.control().poll();
   const double spread = spread_about(centre, targets), unit = std::min(spread, 1.0);
-  SmoOptions options{
-      .shrinking = settings.shrinking, .unit = unit, .is_path = settings.scales.size() > 1};
-  const bool is_hard = settings.bounds[rows[0]] == kInfinity;
+  SmoOptions options{.shrinking = problem.shrinking, .unit = unit, .is_path = problem.steps() > 1};
+  const bool is_hard = problem.bounds[rows[0]] == kInfinity;
   // Any feasible beta shows that ||w|| >= linear' beta / sqrt(beta' K beta) inside a hard tube.
   if (is_hard) {
     const auto [lowest, highest] = std::ranges::minmax(targets);
@@ -75,45 +74,30 @@ void regress(Gram& gram, const DistinctRows& distinct, const SvrProblem& problem
   }
   team.control().poll();
   Smo smo(qp, twins, options, scratch, team);
-  for (Index step = 0; step < std::ssize(settings.scales); ++step) {
+  for (Index step = 0; step < problem.steps(); ++step) {
     if (step > 0)
-      smo.scale_bounds(settings.scales[step] / settings.scales[step - 1], settings.rule.tol);
-    Monitor monitor(settings.rule, team.control());
+      smo.scale_bounds(problem.scales[step] / problem.scales[step - 1], problem.rule.tol);
+    Monitor monitor(problem.rule, team.control());
     StopReason reason = smo.solve(monitor);
     if (is_hard && reason == StopReason::kStalled && smo.violation() > kClearViolation * spread)
       reason = StopReason::kUnbounded;
     const bool is_doubled = problem.nu && sides_overlap(qp);
     if (is_doubled && reason == StopReason::kConverged) reason = smo.solve(monitor, unit / 2);
     const auto [upper_side, lower_side] = smo.multipliers();
-    solution.reports[step] = smo.report(monitor, reason, smo.multipliers());
+    model.reports[step] = smo.report(monitor, reason, smo.multipliers());
     // Rows may lie outside a hard tube by `tol`, so the model is no feasible point of the primal.
-    if (is_hard) solution.reports[step].duality_gap = kNaN;
+    if (is_hard) model.reports[step].duality_gap = kNaN;
     team.control().poll();
-    if (is_doubled) solution.reports[step].kkt_violation *= 2;
-    solution.intercepts[step] = centre + std::midpoint(upper_side, lower_side);
-    solution.squared_norms[step] = smo.squared_norm();
+    if (is_doubled) model.reports[step].kkt_violation *= 2;
+    model.intercepts[step] = centre + std::midpoint(upper_side, lower_side);
+    model.squared_norms[step] = smo.squared_norm();
     for (Index k = 0; k < std::ssize(rows); ++k) {
       const double beta = qp.beta[k] + qp.beta[k + rows.size()];
       distinct.hand_back(
-          rows[k], beta, std::abs(beta) == qp.upper[k], settings.scales[step],
-          [&](Index row, double share) { solution.coef[step * gram.size() + row] = share; });
+          rows[k], beta, std::abs(beta) == qp.upper[k], problem.scales[step],
+          [&](Index row, double share) { model.coef[step * gram.size() + row] = share; });
     }
   }
-}
-
-}  // namespace
-
-void train_svr(TiledGram& gram, const SvrProblem& problem, SvmSolution solution, Team& team) {
-  require_finite(problem.targets, gram.size(), "targets");
-  require(problem.epsilon >= 0 && problem.epsilon < kInfinity, "epsilon must not be negative");
-  if (problem.nu) {
-    require_nu(*problem.nu);
-    require_finite(problem.settings.bounds, gram.size(), "bounds");
-  }
-  train_on_fastest_gram(gram, problem.settings, problem.targets, solution, 1, 1, team,
-                        [&](Gram& chosen, const DistinctRows& distinct) {
-                          regress(chosen, distinct, problem, solution, team);
-                        });
 }
 
 }  // namespace pylinclf

@@ -1,6 +1,7 @@
 // Trains an SVM with an RBF kernel on XOR, and classifies two new points.
 #include <cstdio>
-#include <pylinclf/solvers/svm/one_vs_one.hpp>
+#include <pylinclf/gram/tiled_gram.hpp>
+#include <pylinclf/plan/svm_fit.hpp>
 
 using namespace pylinclf;
 
@@ -13,20 +14,19 @@ int main() {
 
   const Expression kernel = rbf_kernel(train, train, /*gamma=*/1);
   TiledGram gram(kernel, team);
-  const Vector C(train.rows, 10), scales{1};
-  const SvmProblem problem{labels, /*classes=*/2, {C, scales, {.tol = 1e-3}}};
-  Vector coef(train.rows), intercepts(1), squared_norms(1);
-  std::vector<Report> reports(1);
-  train_svm(gram, problem, {coef, intercepts, squared_norms, reports}, team);
+  const Vector C(train.rows, 10);
+  const SvmProblem problem{
+      .machine = Machine::kClassifier, .labels = labels, .bounds = C, .rule = {.tol = 1e-3}};
+  const SvmModel model = fit(gram, problem, team);
 
   // The decision is K[test, train] @ coef + intercept, and is positive for class 0.
   const Expression test_kernel = rbf_kernel(test, train, /*gamma=*/1);
-  Vector decisions(test.rows, intercepts[0]);
+  Vector decisions(test.rows, model.intercepts[0]);
   TiledGram(test_kernel, team)
-      .product(index_range(0, test.rows), index_range(0, train.rows), coef, 1, Precision::kDouble,
-               decisions);
+      .product(index_range(0, test.rows), index_range(0, train.rows), model.coef, 1,
+               Precision::kDouble, decisions);
   std::printf("decisions: %.2f %.2f\n", decisions[0], decisions[1]);
 
   const bool is_right = decisions[0] > 0 && decisions[1] < 0;
-  return reports[0].reason == StopReason::kConverged && is_right ? 0 : 1;
+  return model.reports[0].reason == StopReason::kConverged && is_right ? 0 : 1;
 }

@@ -1,3 +1,5 @@
+#include <pylinclf/plan/linear_fit.hpp>
+#include <pylinclf/plan/svm_fit.hpp>
 #include <pylinclf/solvers/svm/duels.hpp>
 #include <pylinclf/solvers/svm/voting.hpp>
 
@@ -5,7 +7,7 @@
 
 namespace {
 
-struct SvmRun {
+struct SvmRun : SvmModel {
   static constexpr double kC = 2, kTol = 1e-3;
 
   explicit SvmRun(const Data& rows) : data(rows) {}
@@ -14,17 +16,24 @@ struct SvmRun {
     Threads threads(thread_count);
     const Expression expression = rbf_kernel(data.matrix(), data.matrix(), Data::kGamma);
     TiledGram gram(expression, threads.team);
-    train_svm(gram, {labels, classes, {bounds, scales, {tol}, 4 * kMegabyte, true}},
-              {coef, intercepts, squared_norms, reports}, threads.team);
+    SvmModel& model = *this;
+    model = fit(gram,
+                {.machine = Machine::kClassifier,
+                 .labels = labels,
+                 .classes = classes,
+                 .bounds = bounds,
+                 .rule = {tol},
+                 .scales = scales,
+                 .start = start,
+                 .cache_bytes = 4 * kMegabyte},
+                threads.team);
   }
 
   const Data& data;
   std::vector<Index> labels = data.labels;
   Index classes = Data::kClasses;
   double tol = kTol;
-  Vector bounds = Vector(data.rows, kC), scales{1};
-  Vector coef = Vector(data.rows * 2), intercepts = Vector(3), squared_norms = Vector(3);
-  std::vector<Report> reports = std::vector<Report>(3);
+  Vector bounds = Vector(data.rows, kC), scales{1}, start = Vector(data.rows * 2);
 };
 
 TEST_CASE("an SVM meets its KKT conditions, with the same bits on any threads") {
@@ -64,9 +73,78 @@ TEST_CASE("SVM training checks its arguments") {
   CHECK_REJECTS("bounds must", train_after([](SvmRun& run) { run.bounds[0] = kNaN; }));
   CHECK_REJECTS("scales must", train_after([](SvmRun& run) { run.scales[0] = 0; }));
   CHECK_REJECTS("tol", train_after([](SvmRun& run) { run.tol = 0; }));
-  CHECK_REJECTS("start must", train_after([](SvmRun& run) { run.coef[1] = kInfinity; }));
-  CHECK_REJECTS("coef has", train_after([](SvmRun& run) { run.coef.pop_back(); }));
-  CHECK_REJECTS("reports has", train_after([](SvmRun& run) { run.reports.pop_back(); }));
+  CHECK_REJECTS("start must", train_after([](SvmRun& run) { run.start[1] = kInfinity; }));
+  CHECK_REJECTS("start has", train_after([](SvmRun& run) { run.start.pop_back(); }));
+}
+
+// All that a Gram must have.
+struct OwnGram : Gram {
+  explicit OwnGram(const Data& rows) : data(rows) {}
+
+  Index size() const override { return data.rows; }
+  Vector diagonal(Indices rows) override { return Vector(rows.size(), 1); }
+  void block(Indices rows, Indices cols, Lines<double> out) override {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      for (size_t j = 0; j < cols.size(); ++j) out.at(i, j) = data.rbf(rows[i], cols[j]);
+    }
+    values += rows.size() * cols.size();
+  }
+
+  const Data& data;
+  std::atomic<Index> values = 0;
+};
+
+TEST_CASE("a user's own Gram trains the model of the built-in kernel") {
+  const Data data(600, 5);
+  SvmRun built_in(data);
+  built_in.tol = 1e-7;
+  built_in.train();
+  Threads threads(2);
+  OwnGram gram(data);
+  const SvmProblem problem{.machine = Machine::kClassifier,
+                           .labels = data.labels,
+                           .classes = Data::kClasses,
+                           .bounds = built_in.bounds,
+                           .rule = {built_in.tol}};
+  const SvmModel model = fit(gram, problem, threads.team);
+  CHECK(merged(model.reports).reason == StopReason::kConverged);
+  CHECK(largest_difference(model.intercepts, built_in.intercepts) < 1e-4);
+  CHECK(largest_difference(model.squared_norms, built_in.squared_norms) < 1e-3);
+
+  SUBCASE("and problems that share it compute it once") {
+    gram.values = 0;
+    for (const SvmModel& each : fit_many(gram, std::vector(3, problem), threads.team))
+      CHECK(largest_difference(each.intercepts, built_in.intercepts) < 1e-4);
+    CHECK(gram.values == data.rows * data.rows);
+  }
+}
+
+TEST_CASE("the linear kernel gets the route and the model of the linear problem") {
+  for (const Data& data :
+       {Data(60, 5), Data(3000, 5), Data(200, 180), Data(80, 1500), Data(2000, 1500, 0.01)}) {
+    CAPTURE(data.cols);
+    const Matrix X = data.matrix();
+    std::vector<Index> labels = data.labels;
+    for (Index& label : labels) label = label > 0;
+    const Vector C(data.rows, 1);
+    Threads threads(2);
+    Expression kernel(X.rows, X.rows);
+    kernel.leaf(kernel.compare(X, X, simd::Overlap::kProduct, false), simd::make_formula("power"));
+    TiledGram gram(kernel, threads.team);
+    const SvmModel svm = fit(gram,
+                             {.machine = Machine::kClassifier,
+                              .labels = labels,
+                              .bounds = C,
+                              .rule = {1e-4},
+                              .linear_rows = &X},
+                             threads.team);
+    const LinearModel linear =
+        fit(X, {LossKind::kHinge, {labels, 2, C}, {0, 1}, true, {1e-8}}, threads.team);
+    CHECK(svm.reports[0].route == linear.reports[0].route);
+    Vector turned(X.cols);  // a pair is positive for its first class
+    for (Index j = 0; j < X.cols; ++j) turned[j] = -linear.tables[j];
+    CHECK(largest_difference(svm.weights, turned) < 1e-2);
+  }
 }
 
 TEST_CASE("a class that wins its duels has all the votes that it can get") {

@@ -1,5 +1,5 @@
-#include <pylinclf/solvers/svm/one_class.hpp>
-#include <pylinclf/solvers/svm/regression.hpp>
+#include <pylinclf/gram/tiled_gram.hpp>
+#include <pylinclf/plan/svm_fit.hpp>
 #include <pylinclf/solvers/svm/twin_gram.hpp>
 
 #include "../support.hpp"
@@ -9,18 +9,16 @@ namespace {
 constexpr double kC = 2, kTol = 1e-3, kEpsilonTube = 0.1, kNu = 0.3;
 
 // A machine with one decision value, on an RBF kernel.
-struct Machine {
-  using Train = std::function<void(TiledGram&, const SvmSettings&, SvmSolution, Team&)>;
-
-  Machine(const Data& rows, int thread_count, const Train& train) : data(rows) {
+struct OnePair : SvmModel {
+  OnePair(const Data& rows, int thread_count, SvmProblem problem) : data(rows) {
     Threads threads(thread_count);
     const Expression expression = rbf_kernel(data.matrix(), data.matrix(), Data::kGamma);
     TiledGram gram(expression, threads.team);
-    const Vector bounds(data.rows, kC), scales{1};
-    Vector squared_norms(1);
-    std::vector<Report> reports(1);
-    train(gram, {bounds, scales, {kTol}, 4 * kMegabyte, true},
-          {coef, intercepts, squared_norms, reports}, threads.team);
+    const Vector bounds(data.rows, kC);
+    problem.bounds = bounds;
+    problem.rule = {kTol};
+    problem.cache_bytes = 4 * kMegabyte;
+    SvmModel::operator=(fit(gram, problem, threads.team));
     CHECK(reports[0].reason == StopReason::kConverged);
   }
 
@@ -36,13 +34,10 @@ struct Machine {
   }
 
   const Data& data;
-  Vector coef = Vector(data.rows), intercepts = Vector(1);
 };
 
-Machine::Train regression(const Vector& targets, std::optional<double> nu) {
-  return [=](TiledGram& gram, const SvmSettings& settings, SvmSolution solution, Team& team) {
-    train_svr(gram, {targets, kEpsilonTube, settings, nu}, solution, team);
-  };
+SvmProblem regression(Values targets, std::optional<double> nu) {
+  return {.machine = Machine::kRegressor, .real = {targets, kEpsilonTube}, .nu = nu};
 }
 
 Vector wavy_targets(const Data& data) {
@@ -54,8 +49,8 @@ Vector wavy_targets(const Data& data) {
 TEST_CASE("an SVR meets its KKT conditions, with the same bits on any threads") {
   for (const Data& data : {Data(900, 13), Data(500, 120)}) {
     const Vector targets = wavy_targets(data);
-    const Machine svr(data, 4, regression(targets, {}));
-    CHECK(svr.coef == Machine(data, 1, regression(targets, {})).coef);
+    const OnePair svr(data, 4, regression(targets, {}));
+    CHECK(svr.coef == OnePair(data, 1, regression(targets, {})).coef);
     for (Index i = 0; i < data.rows; i += 10) {
       const double residual = targets[i] - svr.score(i), beta = svr.coef[i];
       if (std::abs(beta) < kC) CHECK(std::abs(residual) < kEpsilonTube + 2 * kTol);
@@ -66,12 +61,10 @@ TEST_CASE("an SVR meets its KKT conditions, with the same bits on any threads") 
 
 TEST_CASE("nu is the share of the bounds that the dual variables fill") {
   const Data data(700, 13);
-  const Machine svr(data, 4, regression(wavy_targets(data), kNu));
+  const OnePair svr(data, 4, regression(wavy_targets(data), kNu));
   CHECK(svr.weight() == doctest::Approx(kNu * kC * data.rows));
 
-  const Machine one_class(data, 4, [](TiledGram& gram, auto& settings, auto solution, Team& team) {
-    train_one_class(gram, kNu, settings, solution, team);
-  });
+  const OnePair one_class(data, 4, {.machine = Machine::kOneClass, .nu = kNu});
   CHECK(one_class.weight() == doctest::Approx(kNu * kC * data.rows));
   for (Index i = 0; i < data.rows; i += 10) {
     if (one_class.coef[i] < kC) CHECK(one_class.score(i) > 0);
@@ -80,9 +73,9 @@ TEST_CASE("nu is the share of the bounds that the dual variables fill") {
 
 TEST_CASE("a regression checks its arguments") {
   const Data data(6, 3);
-  CHECK_REJECTS("targets has", Machine(data, 1, regression(Vector(5), {})));
-  CHECK_REJECTS("targets must", Machine(data, 1, regression(Vector(6, kNaN), {})));
-  CHECK_REJECTS("nu must", Machine(data, 1, regression(Vector(6), 1.5)));
+  CHECK_REJECTS("targets has", OnePair(data, 1, regression(Vector(5), {})));
+  CHECK_REJECTS("targets must", OnePair(data, 1, regression(Vector(6, kNaN), {})));
+  CHECK_REJECTS("nu must", OnePair(data, 1, regression(Vector(6), 1.5)));
 }
 
 TEST_CASE("twins have their point's kernel values") {
