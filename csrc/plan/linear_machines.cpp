@@ -11,10 +11,12 @@
 namespace pylinclf {
 namespace {
 
-// A relative duality gap of this share of SMO's `tol` leaves SMO few steps to take.
-constexpr double kGapPerTol = 1e-4, kSmallestGap = 1e-10;
-// The linear fits of a search for nu.
-constexpr double kUsualFits = 16;
+// A relative duality gap of this share of SMO's `tol` leaves SMO few steps to take. At the usual
+// `tol`, it is the linear estimators' usual gap.
+constexpr double kGapPerTol = 1e-5, kSmallestGap = 1e-10;
+// SMO needs no search for nu, and trains many pairs side by side with no copy of their rows. Up to
+// this size, that outweighs the cost of one pair.
+constexpr Index kRowsForSmo = 2000, kRowsPerFeature = 16;
 // A margin this far under the rows' length is none. SMO confirms that, by a rule ten times as wide.
 constexpr double kNoMargin = 1e-7;
 
@@ -67,7 +69,10 @@ class LinearPair {
     problem.has_intercept = true;  // SMO takes one class too
     const std::vector<Offer> route = linear_route(problem, shared, cost_unit_ / spread_);
     const auto smo = std::ranges::find(route, &kLinearSmo, &Offer::solver);
-    if (smo != route.begin() && !(machine_.nu && smo->cost < kUsualFits * route[0].cost)) return 0;
+    const bool has_edge =
+        (machine_.nu || machine_.classes > 2) && !route[0].is_asked_for && smo->cost < kInfinity &&
+        live_ <= std::max(kRowsForSmo, X_.sparse ? 0 : kRowsPerFeature * X_.cols);
+    if (smo != route.begin() && !has_edge) return 0;
     return smo->is_asked_for ? std::numeric_limits<Index>::max()
                              : smo_trial_steps(design, (is_tube() ? 2 : 1) * live_);
   }

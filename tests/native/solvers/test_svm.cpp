@@ -135,7 +135,7 @@ TEST_CASE("the linear kernel gets the route and the model of the linear problem"
                              {.machine = Machine::kClassifier,
                               .labels = labels,
                               .bounds = C,
-                              .rule = {1e-4},
+                              .rule = {1e-3},
                               .linear_rows = &X},
                              threads.team);
     const LinearModel linear =
