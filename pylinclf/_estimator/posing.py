@@ -1,4 +1,4 @@
-"""All that a search needs of an estimator: it poses problems, and is dressed with their models."""
+"""How a search uses an estimator: it poses problems, and copies are dressed with their models."""
 
 import copy
 from collections.abc import Sequence
@@ -38,11 +38,6 @@ def checked(estimator: Any) -> Any:
 def kernel_of(estimator: Any) -> FittedKernel:
     """A linear estimator's is the linear kernel."""
     return estimator._chosen_kernel() if hasattr(estimator, "kernel") else Linear()
-
-
-def objective_of(estimator: Any) -> linear.Objective:
-    """Of a linear estimator."""
-    return estimator._objective()  # type: ignore[no-any-return]
 
 
 def read_rows(estimator: Any, X: Any, work: _core.Execution) -> Points:
@@ -93,11 +88,6 @@ def dressed(estimator: Any, model: Model, C: float | None = None) -> Any:
     estimator = copy.copy(estimator) if C is None else with_C(estimator, C)
     estimator._adopt(model)
     return estimator
-
-
-def model_of(estimator: Any) -> LinearModel:
-    """Of a fitted linear estimator."""
-    return estimator._model()  # type: ignore[no-any-return]
 
 
 def classes_in(classifier: Any) -> Classes:

@@ -21,6 +21,7 @@ from .._data.sparse import canonical_csr
 from .._data.targets import encode_targets
 from .._estimator import posing
 from .._estimator.classifier import Classifier
+from .._model.access import model_of
 from .._model.report import NoMarginError
 from .._runtime.memory import MEGABYTE
 from .._runtime.run import Run, execution
@@ -233,7 +234,7 @@ def _judge(
     X = candidate.sums or held.points
     facts = {"iterations": np.max(model.n_iter_), **tie_breakers(model, X, held)}
     if search.kept_columns is not None:
-        record = posing.model_of(model)
+        record = model_of(model)
         facts["table"] = np.column_stack([record.coef[:, search.kept_columns], record.intercepts])
     scores = search.scoring(model, X, held)
     return scores, facts | {"score_time": time.perf_counter() - started}, model.report_.stop_reason

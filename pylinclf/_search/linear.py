@@ -17,9 +17,10 @@ from .._api.parameters import (
 )
 from .._data.points import Array
 from .._data.targets import distinct_labels, score_count
-from .._estimator.posing import dressed, expect_rows_like, objective_of, pose
+from .._estimator.posing import dressed, expect_rows_like, pose
 from .._linear.logistic import LogisticRegression
 from .._linear.svc import LinearSVC
+from .._model.access import objective_of
 from .._model.classes import classes_of
 from .._model.linear import LinearModel
 from .._runtime.memory import require_memory

@@ -14,13 +14,14 @@ from .._data.points import Array, Points, is_dask, refuse_dask
 from .._data.targets import as_training_weights
 from .._data.values import as_values
 from .._estimator.base import Estimator
-from .._estimator.posing import checked, dressed, fit_many, objective_of, pose, read_rows, with_C
+from .._estimator.posing import checked, dressed, fit_many, pose, read_rows, with_C
 from .._kernel_methods.pca import KernelPCA
 from .._linear.base import LinearEstimator
 from .._linear.classifier import LinearClassifier
 from .._linear.null_model import largest_null_slope
 from .._linear.perceptron import Perceptron
 from .._linear.svr import LinearSVR
+from .._model.access import objective_of
 from .._model.report import warn_unless_converged
 from .._runtime.run import Run, execution
 from .._svm.base import SupportVectorMachine

@@ -71,7 +71,7 @@ def _near_best(means: Array) -> Array:
 
 
 def _is_improving(edge: Array, inner: Array, everywhere: Array) -> bool:
-    """Whether a candidate beats its neighbour by more than noise. Each has a score for each fold."""
+    """Whether a candidate beats its neighbour by more than noise, given each fold's scores."""
     with np.errstate(invalid="ignore"):
         gains, size = edge - inner, abs(edge.mean())
         whole_gain = edge.mean() - np.fmin.reduce(everywhere.mean(axis=-1), axis=None)
