@@ -14,8 +14,8 @@ namespace {
 // A relative duality gap of this share of SMO's `tol` leaves SMO few steps to take. At the usual
 // `tol`, it is the linear estimators' usual gap.
 constexpr double kGapPerTol = 1e-5, kSmallestGap = 1e-10;
-// SMO needs no search for nu, and trains many pairs side by side with no copy of their rows. Up to
-// this size, that outweighs the cost of one pair.
+// The machine's own SMO needs no search for nu, trains many pairs side by side, and goes on from
+// earlier duals. Where it can use any of that, it goes first up to this size.
 constexpr Index kRowsForSmo = 2000, kRowsPerFeature = 16;
 // A margin this far under the rows' length is none. SMO confirms that, by a rule ten times as wide.
 constexpr double kNoMargin = 1e-7;
@@ -70,9 +70,10 @@ class LinearPair {
     const std::vector<Offer> route = linear_route(problem, shared, cost_unit_ / spread_);
     const auto smo = std::ranges::find(route, &kLinearSmo, &Offer::solver);
     const bool has_edge =
-        (machine_.nu || machine_.classes > 2) && !route[0].is_asked_for && smo->cost < kInfinity &&
-        live_ <= std::max(kRowsForSmo, X_.sparse ? 0 : kRowsPerFeature * X_.cols);
-    if (smo != route.begin() && !has_edge) return 0;
+        machine_.nu || machine_.classes > 2 || machine_.steps() > 1 || !machine_.start.empty();
+    const bool is_small = live_ <= std::max(kRowsForSmo, X_.sparse ? 0 : kRowsPerFeature * X_.cols);
+    const bool is_overridden = route[0].is_asked_for || smo->cost == kInfinity;
+    if (smo != route.begin() && (is_overridden || !has_edge || !is_small)) return 0;
     return smo->is_asked_for ? std::numeric_limits<Index>::max()
                              : smo_trial_steps(design, (is_tube() ? 2 : 1) * live_);
   }

@@ -11,7 +11,7 @@ namespace pylinclf {
 // Not if a bound is infinite, or if the pairs' w would cost more than the kernel values.
 bool suits_linear_solvers(const SvmProblem& problem);
 
-// The steps that the machine's own SMO gets, if the largest pair's route begins with SMO. Or zero.
+// The steps that the machine's own SMO gets first, by the route of the largest pair. Or zero.
 Index trial_steps(const SvmProblem& problem, Team& team);
 
 // Whether SMO has left a pair for another solver.
