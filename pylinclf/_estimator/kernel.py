@@ -42,7 +42,9 @@ _NAMED_KERNELS: dict[str, Callable[[Any, Any, Any], Kernel]] = {
 KERNEL_RULES = COMMON_RULES | {"kernel": one_of(*_NAMED_KERNELS, "precomputed") | CALLABLE}
 
 
-def named_kernel(name: str, gamma: Any, degree: Any, coef0: Any) -> Kernel:
+def named_kernel(name: str, gamma: Any, degree: Any, coef0: Any) -> FittedKernel:
+    if name == "precomputed":
+        return "precomputed"
     if gamma is None:
         gamma = 1.0 if name == "chi2" else "auto"
     return _NAMED_KERNELS[name](gamma, degree, coef0)
@@ -71,8 +73,6 @@ class KernelEstimator(Estimator):
         return tags
 
     def _chosen_kernel(self) -> FittedKernel:
-        if is_precomputed(self.kernel):
-            return "precomputed"
         if isinstance(self.kernel, str):
             return named_kernel(self.kernel, self.gamma, self.degree, self.coef0)
         if isinstance(self.kernel, Kernel):
@@ -95,18 +95,17 @@ class KernelEstimator(Estimator):
         return Limits(self.tol, self.max_iter, self.cache_size)
 
     def _takes_objects(self) -> bool:
-        kernel = self._chosen_kernel()
+        kernel = self.kernel if isinstance(self.kernel, str) else self._chosen_kernel()
         return not isinstance(kernel, str) and kernel._takes_objects()
-
-    def _calls_python(self) -> bool:
-        kernel = self._chosen_kernel()
-        return not isinstance(kernel, str) and kernel._calls_python()
 
     def _read_kernel_rows(self, X: Any, work: _core.Execution) -> Points:
         points = self._read_training_rows(X, work, takes_objects=self._takes_objects())
-        if not points.is_table and looks_like_table(X):
+        if points.is_table:
+            return points
+        kernel: Any = self._chosen_kernel()
+        if looks_like_table(X):
             self.n_features_in_ = points.data.shape[1]
-        elif points.data.ndim == 1 and not self._calls_python() and points.cells.ndim == 2:
+        elif points.data.ndim == 1 and not kernel._calls_python() and points.cells.ndim == 2:
             self.n_features_in_ = points.cells.shape[1]  # to on(), named tuples are only rows
         return points
 

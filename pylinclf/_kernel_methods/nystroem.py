@@ -12,12 +12,10 @@ from .._data.sparse import is_sound_csr
 from .._estimator.base import by_rows, fits, require_finite
 from .._estimator.kernel import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
 from .._model.kernel import KernelModel
-from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches, require_memory
 from .._runtime.run import execution
 from .._runtime.warning import warn
-from .._solvers.lapack import eigenpairs
-from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
+from .._solvers.spectrum import CLEARLY_NEGATIVE, inverse_root
 from .._solvers.steps import Steps
 from ..kernels._training import FittedKernel
 
@@ -100,7 +98,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
         return tags
 
     def _chosen_kernel(self) -> FittedKernel:
-        if not isinstance(self.kernel, str) or is_precomputed(self.kernel):
+        if not isinstance(self.kernel, str):
             return super()._chosen_kernel()
         params = {"gamma": None, "degree": 3, "coef0": 1}
         for name in params:
@@ -141,18 +139,11 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
         if positions is None and self._needs_only_landmarks():  # the same bits as from CSR
             points, rows = points.take(rows), np.arange(len(rows))
         gram = self._bind(points, np.ones(len(points)), work, has_intercept=False)
-        with one_blas_thread():
-            steps = Steps(work.threads)
-            values, vectors = eigenpairs(
-                require_finite(gram.expression.block(rows, rows, work)), steps
-            )
-            largest = np.abs(values).max()
-            kept = values > NEGLIGIBLE * largest
-            vectors = vectors[:, kept]
-            self.normalization_ = steps.product(vectors / np.sqrt(values[kept]), vectors.T)
-        if values[-1] < CLEARLY_NEGATIVE * largest:
+        block = require_finite(gram.expression.block(rows, rows, work))
+        self.normalization_, values = inverse_root(block, Steps(work.threads))
+        if values[-1] < CLEARLY_NEGATIVE * np.abs(values).max():
             warn("The kernel is indefinite, and Nystroem drops its negative part.")
-        if gram.is_linear and kept.sum() < _rank_in_even_units(points, rows):
+        if gram.is_linear and np.count_nonzero(values > 0) < _rank_in_even_units(points, rows):
             warn("Nystroem loses features of X that are small beside others. X needs scaling.")
         self.components_ = self._kept_rows(points, rows)
         self.component_indices_ = indices

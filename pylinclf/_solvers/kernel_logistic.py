@@ -101,7 +101,7 @@ class KernelLogisticProblem:
         problem.start, problem.wants_slopes = start if start.any() else None, True
         ((columns, (table,), slopes, (report,)),) = solve_in_core([problem], work)
         table = LinearModel(table[:, :-1], table[:, -1], features.features, None, columns).table()
-        return table, -np.reshape(slopes, (len(features), -1)), report
+        return table, -np.asarray(slopes).reshape(len(features), -1), report
 
     def _landmark_count(self) -> int:
         rows, outputs = len(self.gram.points), self.targets.outputs

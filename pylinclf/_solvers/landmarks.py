@@ -21,7 +21,7 @@ from .spectrum import CLEARLY_NEGATIVE, require_no_overflow
 from .steps import Steps, bands
 
 # Factoring this many is one LAPACK call that cannot be interrupted, of about a tenth of a second.
-MOST_LANDMARKS = 2000
+_MOST_LANDMARKS = 2000
 _FEWEST_LANDMARKS = 8
 # Pivots under this share of the largest would have a basis made of rounding errors.
 _WEAKEST_PIVOT = 1e-9
@@ -82,7 +82,7 @@ class Landmarks:
 
 def affordable_landmarks(cache_size: float, rows: int) -> int:
     """As many as fit in ``cache_size``. Free memory is ignored, so that results repeat exactly."""
-    count = min(float(cache_size) * MEGABYTE / (10 * rows), MOST_LANDMARKS)
+    count = min(float(cache_size) * MEGABYTE / (10 * rows), _MOST_LANDMARKS)
     return max(int(count), _FEWEST_LANDMARKS)
 
 
@@ -133,7 +133,7 @@ def choose_landmarks(
         for cols in reversed(bands(len(rows), _STEP_COLUMNS)):
             features[part, cols] = features[part, : cols.stop] @ change[: cols.stop, cols]
 
-    steps.each(change_basis, bands(len(chances), _STEP_ROWS * (MOST_LANDMARKS // len(rows) or 1)))
+    steps.each(change_basis, bands(len(chances), _STEP_ROWS * (_MOST_LANDMARKS // len(rows) or 1)))
     return Landmarks(rows, basis, features, has_low_rank, is_indefinite)
 
 

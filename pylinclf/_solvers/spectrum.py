@@ -4,7 +4,9 @@ import numpy as np
 
 from .. import _core
 from .._data.points import Array
+from .._runtime.blas import one_blas_thread
 from .._runtime.memory import MEGABYTE, require_memory
+from .lapack import eigenpairs
 from .steps import Steps
 
 # Eigenvalues, as shares of the largest.
@@ -25,6 +27,15 @@ def stored_matrix(expression: _core.Expression, steps: Steps) -> Array:
         "With a cache_size under that, it is not stored.",
     )
     return expression.symmetric(steps.execution())
+
+
+def inverse_root(matrix: Array, steps: Steps) -> tuple[Array, Array]:
+    """The matrix's positive part to the power -1/2, and its eigenvalues with negligible ones 0."""
+    with one_blas_thread():
+        values, vectors = eigenpairs(matrix, steps)
+        values[np.abs(values) <= NEGLIGIBLE * np.abs(values).max()] = 0
+        vectors = vectors[:, values > 0]
+        return steps.product(vectors / np.sqrt(values[values > 0]), vectors.T), values
 
 
 def require_no_overflow(values: Array) -> Array:

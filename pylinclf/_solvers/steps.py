@@ -117,7 +117,7 @@ class Steps:
             if not are_long:
                 work()
             for done in team:
-                while not done.wait(_POLL_SECONDS):
+                while not (done.wait(_POLL_SECONDS) or errors):
                     self.check()
         finally:
             waiting.clear()

@@ -223,6 +223,7 @@ class Kernel(Value):
             for name, part in vars(self).items()
             if isinstance(part, Kernel)
         }
+        # The parts are copies already, so they are kept out of the clone.
         return self._with(**dict.fromkeys(parts)).__sklearn_clone__()._with(**parts)
 
     def _bind(self, left: Points, right: Points, work: _core.Execution) -> _core.Expression:

@@ -51,6 +51,9 @@ class Leaf(Kernel):
     def _calls_python(self) -> bool:
         return False
 
+    def _is_user_defined(self) -> bool:
+        return False
+
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
         if self._is_for_histograms:
             for_both(self._require_non_negative, left, right)

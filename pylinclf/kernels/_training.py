@@ -140,4 +140,4 @@ def bind_training_rows(
         probe = expression.block(sample, sample, work)
         if not isinstance(kernel, str):
             _require_symmetric(probe, probe, np.abs(probe).max(), _FOR_FUNCTION)
-    return TrainingGram(kernel, points, centre, centred, expression, probe, np.flatnonzero(weights))
+    return TrainingGram(kernel, points, centre, centred, expression, probe, weights.nonzero()[0])

@@ -245,3 +245,26 @@ def test_no_gap_is_claimed_for_a_kernel_that_is_indefinite_outside_the_sample(mo
         K[397, :397] = K[:397, 397] = 3 * K[397, :397]
     assert np.linalg.eigvalsh(K)[0] < -0.05
     assert model.fit(K, y).report_.duality_gap is None
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("model", "route"),
+    [
+        (pl.KernelRidge(), "lapack"),
+        (pl.KernelRidge([1, 2], kernel="rbf"), "cholesky"),
+        (pl.KernelRidge(0.01, kernel="sigmoid"), "pseudo_inverse"),
+        (pl.KernelRidgeClassifier(**NO_CACHE), "conjugate_gradients"),
+        (pl.KernelRidgeClassifier(max_time=0), "landmarks"),
+        (pl.KernelLogisticRegression(), "kernel_newton"),
+        (pl.KernelLogisticRegression(kernel="linear"), "newton"),
+        (pl.KernelPerceptron(), "perceptron"),
+        (pl.KernelPCA(), "lapack"),
+        (pl.KernelPCA(2, kernel="rbf"), "lanczos"),
+        (pl.KernelPCA(2, kernel="rbf", **NO_CACHE), "block_krylov"),
+    ],
+)
+def test_the_report_names_the_route(model, route):
+    X, y = blobs(400)
+    y = X[:, :2] if isinstance(model, pl.KernelRidge) else y
+    assert clone(model).fit(X, y).report_.route == route
