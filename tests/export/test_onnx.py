@@ -214,6 +214,13 @@ def test_a_model_from_a_file(estimator, classes, tmp_path):
     assert_serves_the_same(pl.io.read_model(tmp_path / "model"), X[:1], NEW)
 
 
+@pytest.mark.parametrize("classes", [["b", "a"], ["b", "c", "a"]])
+def test_assigned_classes_need_not_be_sorted(classes):
+    model = pl.LogisticRegression().fit(X, y % len(classes))
+    model.classes_ = np.array(classes)
+    assert_serves_the_same(model, X[:1], NEW)
+
+
 @pytest.mark.parametrize("add_indicator", [False, True])
 def test_an_imputer(add_indicator):
     rows = np.where(NEW > 2, np.nan, NEW + 1e7)

@@ -3,7 +3,7 @@
 In between, rows are "cells": a matrix of float64, or of objects if the columns differ in type.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,6 @@ from ..._data.columns import Table
 from ..._data.points import Array, column_names
 from .graph import Tensor, ancestors, dense, side_by_side
 
-# Values for some rows: the positions of some of the inputs' columns, with a matrix for each lot.
-Hint = list[tuple[Array, Array]]
 _CELLS_AT_ONCE = 2**21
 
 
@@ -38,7 +36,8 @@ class Inputs:
     """One input "X" for a matrix, and one for each column of a table."""
 
     def __init__(self, X: Any) -> None:
-        self.hints: list[Hint] = []  # rows that the model's parts want to be tried on
+        # What the model's parts want to be tried on: the positions of some columns, and values.
+        self.hints: list[tuple[Array, Array]] = []
         self.headers = column_names(X)
         self._library = None
         if nw.dependencies.is_into_dataframe(X):
@@ -147,20 +146,16 @@ class Rows:
     data: Tensor | list[Tensor]  # a matrix of float64, or columns of the types of the inputs
     # The columns of the inputs that these are, if no step has moved their values.
     origin: Array | None = None
-    # Otherwise, cells that would give roughly these rows.
-    undo: Callable[[Array], Hint] = lambda points: []
 
     @classmethod
     def of(cls, inputs: Inputs) -> "Rows":
         data = inputs.tensors[0].cast() if inputs.is_matrix else inputs.tensors
         return cls(inputs, data, np.arange(inputs.width))
 
-    def hint(self, points: Array) -> Hint:
-        return self.undo(points) if self.origin is None else [(self.origin, points)]
-
     def suggest(self, points: Array) -> None:
-        """Ask for probes that reach this step as these points."""
-        self.inputs.hints.append(self.hint(points))
+        """Ask for probes with these values, if this step reads the inputs' own."""
+        if self.origin is not None:
+            self.inputs.hints.append((self.origin, points))
 
     def dtype(self, j: int) -> Any:
         return np.dtype(float) if self.origin is None else self.inputs.dtype(self.origin[j])
@@ -203,21 +198,15 @@ class Rows:
                 "imputers, encoders, selectors and a StandardScaler of float64 rows."
             )
 
-    def take(self, positions: Sequence[int], names: Sequence[str] | None, width: int) -> "Rows":
-        """Some of the ``width`` columns that a step was fitted on, which may have ``names``."""
+    def take(self, positions: Sequence[int], names: Sequence[str] | None) -> "Rows":
+        """Some of the columns that a step was fitted on, which may have ``names``."""
         if self.origin is not None and self.inputs.headers and names is not None:
             own = [self.inputs.tensors[j].attributes["name"] for j in self.origin]
             places = {name: place for place, name in enumerate(own)}
             if absent := [names[j] for j in positions if names[j] not in places]:
                 raise ValueError(f"X lacks the columns {absent}, or ONNX has no type for them.")
             positions = [places[names[j]] for j in positions]
-
-        def undo(points: Array) -> Hint:
-            whole = np.zeros((len(points), width), points.dtype)
-            whole[:, positions] = points
-            return self.undo(whole)
-
         data = self.data
         part = [data[j] for j in positions] if isinstance(data, list) else data.take(positions)
         origin = None if self.origin is None else self.origin[list(positions)]
-        return Rows(self.inputs, part, origin, undo)
+        return Rows(self.inputs, part, origin)

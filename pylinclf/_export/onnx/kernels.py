@@ -54,7 +54,7 @@ def _named_kernel(
 ) -> Tensor:
     match kernel:
         case "linear":
-            return X @ vectors.T
+            return X @ constant(vectors.T)
         case "poly":
             return Tensor("Pow", X @ (gamma * vectors.T) + coef0, constant(degree))
         case "sigmoid":
@@ -69,7 +69,11 @@ def _named_kernel(
 def _cosine(X: Tensor, vectors: Array) -> Tensor:
     tiny = np.finfo(float).tiny
     norms = np.linalg.norm(vectors, axis=1).clip(tiny)
-    return X @ (vectors.T / norms) / Tensor("Max", Tensor("Sqrt", (X * X).sum()), constant(tiny))
+    return (
+        X
+        @ constant(vectors.T / norms)
+        / Tensor("Max", Tensor("Sqrt", (X * X).sum()), constant(tiny))
+    )
 
 
 def _rbf(X: Tensor, vectors: Array, gamma: float) -> Tensor:

@@ -50,12 +50,11 @@ class Prober:
         return rows[self.random.integers(len(rows), size=count)]
 
     def _suggested(self) -> Array:
-        seeds, hints = self.inputs.rows(slice(self.count)), list(filter(None, self.inputs.hints))
+        seeds, hints = self.inputs.rows(slice(self.count)), self.inputs.hints
         parts = [seeds]
-        for hint in hints[:: len(hints) // (2 * self.count) + 1]:
-            parts.append(self._some(seeds, len(hint[0][1])))
-            for positions, values in hint:
-                parts[-1][:, positions] = values
+        for positions, values in hints[:: len(hints) // (2 * self.count) + 1]:
+            parts.append(self._some(seeds, len(values)))
+            parts[-1][:, positions] = values
         return np.vstack(parts)
 
     def _numbers(self, rows: Array) -> Array:

@@ -1,6 +1,5 @@
 """The transformers of a model. Those with no converter here are left to skl2onnx."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import singledispatch
 from typing import Any
@@ -27,7 +26,7 @@ from .graph import (
     open_session,
     side_by_side,
 )
-from .inputs import Hint, Rows, rows_at_once
+from .inputs import Rows, rows_at_once
 from .kernels import kernel_sums
 
 # ONNX has no missing text. onnxruntime passes these words for NaN, None and pandas.NA.
@@ -77,20 +76,10 @@ def _convert(step: Any, rows: Rows) -> Rows:
             failure = cause
             continue
         result = Tensor("Model", X.rounded(error).cast(dtype), model=model, step=name)
-        return Rows(rows.inputs, result.cast().rounded(FLOAT32_ERROR), undo=_undoing(step, rows))
+        return Rows(rows.inputs, result.cast().rounded(FLOAT32_ERROR))
     raise ValueError(
         f"to_onnx leaves {name} to skl2onnx, which failed: {type(failure).__name__}: {failure}"
     ) from failure
-
-
-def _undoing(step: Any, rows: Rows) -> Callable[[Array], Hint]:
-    def undo(points: Array) -> Hint:
-        try:
-            return rows.hint(np.asarray(step.inverse_transform(points)))
-        except (AttributeError, IndexError, ValueError):  # no inverse, or none for these points
-            return []
-
-    return undo
 
 
 @_convert.register(Pipeline)
@@ -108,7 +97,7 @@ def _function(step: Any, rows: Rows) -> Rows:
 
 
 def _columns(step: Any, rows: Rows, positions: Any) -> Rows:
-    return rows.take(positions, getattr(step, "feature_names_in_", None), step.n_features_in_)
+    return rows.take(positions, getattr(step, "feature_names_in_", None))
 
 
 @_convert.register(SelectorMixin)
@@ -136,20 +125,16 @@ def _column_transformer(step: Any, rows: Rows) -> Rows:
         for name, part, _ in step.transformers_
         if part != "drop" and len(positions[name])
     }
-
-    def undo(points: Array) -> Hint:
-        hints = (part.hint(points[:, step.output_indices_[name]]) for name, part in parts.items())
-        return [cells for hint in hints for cells in hint]
-
-    return replace(_joined(step, rows, parts), undo=undo)
+    return _joined(step, rows, parts)
 
 
 @_convert.register(preprocessing.StandardScaler)
 def _scaler(step: Any, rows: Rows) -> Rows:
     mean, scale = step.mean_ if step.with_mean else 0, step.scale_ if step.with_std else 1
     X = (rows.numbers(step) - mean) / scale
-    X = X.rounded() if rows.has_float32() else X
-    return Rows(rows.inputs, X, undo=lambda points: rows.hint(points * scale + mean))
+    shape = rows_at_once(step.n_features_in_, 128), step.n_features_in_
+    rows.suggest(np.random.default_rng(0).normal(mean, scale, shape))
+    return Rows(rows.inputs, X.rounded() if rows.has_float32() else X)
 
 
 @_convert.register(preprocessing.Normalizer)
@@ -163,7 +148,7 @@ def _normalizer(step: Any, rows: Rows) -> Rows:
         )
     norms = Tensor(f"Reduce{step.norm.title()}", Tensor("Abs", X), np.array([1], np.int64))
     is_zero = constant(10 * np.finfo(float).eps) > norms
-    return Rows(rows.inputs, X / Tensor("Where", is_zero, constant(1), norms), undo=rows.hint)
+    return Rows(rows.inputs, X / Tensor("Where", is_zero, constant(1), norms))
 
 
 @_convert.register(preprocessing.Binarizer)
@@ -185,7 +170,7 @@ def _bins(step: Any, rows: Rows) -> Rows:
         codes = (X.take([j]) >= np.append(-np.inf, edges[1:-1])).cast().sum() - 1
         marks = Tensor("Equal", codes, constant(range(len(edges) - 1)))
         blocks.append(codes if step.encode == "ordinal" else marks.cast())
-    return Rows(rows.inputs, side_by_side(blocks), undo=_undoing(step, rows))
+    return Rows(rows.inputs, side_by_side(blocks))
 
 
 def _is_nan(X: Tensor) -> Tensor:
@@ -259,7 +244,7 @@ def _imputer(step: Any, rows: Rows) -> Rows:
         return replace(rows, data=filled)
     marks = [gaps[j].cast() for j in step.indicator_.features_]
     X = side_by_side([replace(rows, data=filled).numbers(step), *marks])
-    return Rows(rows.inputs, X, undo=lambda points: rows.hint(points[:, : len(fills)]))
+    return Rows(rows.inputs, X)
 
 
 @_convert.register(preprocessing.OneHotEncoder)
@@ -277,13 +262,12 @@ def _one_hot(step: Any, rows: Rows) -> Rows:
         dropped = None if step.drop_idx_ is None else step.drop_idx_[j]
         blocks.append(marks.take([k for k in range(len(categories)) if k != dropped]))
     _suggest_values(rows, list(map(_with_strangers, step.categories_)))
-    return Rows(rows.inputs, side_by_side(blocks), undo=_undoing(step, rows))
+    return Rows(rows.inputs, side_by_side(blocks))
 
 
 def _table_encoder(step: Any, rows: Rows, model: TableModel) -> Rows:
-    widths = [own.width for own in model.columns]
-    used = np.flatnonzero(widths).tolist()
-    rows = rows.take(used, step.columns_, len(widths))
+    used = [j for j, own in enumerate(model.columns) if own.width]
+    rows = rows.take(used, step.columns_)
     if any(own.categories is not None for own in model.columns):
         rows.require_exact(step)
     blocks, values = [], []
@@ -308,12 +292,4 @@ def _table_encoder(step: Any, rows: Rows, model: TableModel) -> Rows:
                 )
             blocks.append((_codes(column, _GAP_WORDS).cast() >= 0).cast())
     _suggest_values(rows, values)
-
-    def undo(points: Array) -> Hint:
-        """Of the numbers only, since each category has been suggested."""
-        numeric = [j for j in used if model.columns[j].categories is None]
-        scaled = points[:, np.cumsum([0, *widths])[numeric]]
-        columns = rows.take(np.searchsorted(used, numeric).tolist(), None, len(used))
-        return columns.hint(scaled * step.scale_[numeric] + step.mean_[numeric])
-
-    return Rows(rows.inputs, side_by_side(blocks), undo=undo)
+    return Rows(rows.inputs, side_by_side(blocks))
