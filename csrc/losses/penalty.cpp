@@ -77,11 +77,14 @@ bool Penalty::confines_weights() const {
 
 double Penalty::value(ModelShape shape, Values model) const {
   const Values weights = model.first(shape.weight_count());
-  double total = 0;
   if (is_uniform()) {
-    total = l2 * simd::dot(weights, weights) / 2;
-    return l1 == 0 ? total : total + l1 * total_size(weights);
+    const double ridge = l2 * simd::dot(weights, weights) / 2;
+    if (l1 == 0) return ridge;
+    const auto size = [](double w) { return std::abs(w); };
+    return ridge +
+           l1 * std::transform_reduce(weights.begin(), weights.end(), 0.0, std::plus{}, size);
   }
+  double total = 0;
   for (Index j = 0; j < std::ssize(weights); ++j) total += at(shape, j).change(0, weights[j]);
   return total;
 }

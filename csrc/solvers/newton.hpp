@@ -1,7 +1,7 @@
 // Newton's method with a line search, for a smooth convex Objective:  minimise f(x).
 //
 // Each step solves H d = -g, by a Cholesky factor or roughly by preconditioned conjugate gradients
-// (truncated Newton, or Newton-CG). A line search then finds the minimum along d.
+// (truncated Newton: Dembo and Steihaug, 1983). A line search then finds the minimum along d.
 //
 // The gain of a step is the decrease that the quadratic model predicts, -g' d / 2. That is half the
 // squared Newton decrement.

@@ -1,4 +1,5 @@
-// The kernel perceptron. For each row i in turn, if y_i f(x_i) <= 0:  alpha_i += c_i,
+// The kernel perceptron (Aizerman, Braverman and Rozonoer, 1964), which seeks y_i f(x_i) > 0 in all
+// rows. For each row i in turn, if y_i f(x_i) <= 0:  alpha_i += c_i,
 // where f(x) = sum_j alpha_j y_j (k(x_j, x) + 1), and the 1 is there only with an intercept.
 #pragma once
 

@@ -1,4 +1,5 @@
-// Kernel logistic regression, by Newton's method with preconditioned conjugate gradients:
+// Kernel logistic regression (Zhu and Hastie, 2005), by Newton's method with preconditioned
+// conjugate gradients:
 //
 //   minimise  sum_i c_i loss(y_i, f_i + b) + a' K a / 2,  where f = K a.
 //

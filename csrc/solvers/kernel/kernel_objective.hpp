@@ -6,8 +6,8 @@
 // is then the inner product of feature space, so Newton's method runs there unchanged, K is never
 // inverted, and only the preconditioner multiplies by it.
 //
-// The preconditioner is of the Nystrom kind: the exact Hessian on the span of a few chosen rows,
-// the landmarks, and the identity on the rest of feature space.
+// The preconditioner is of the Nystrom kind (Williams and Seeger, 2001): the exact Hessian on the
+// span of a few chosen rows, the landmarks, and the identity on the rest of feature space.
 //
 // A large problem takes quick steps: those of nonlinear conjugate gradients, each with one rough
 // product. f then drifts from K a. Near the optimum, the exact product that the duality gap needs

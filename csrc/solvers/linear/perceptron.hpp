@@ -1,4 +1,5 @@
-// Rosenblatt's perceptron. For each row in turn, if y (w . x + b) <= 0:  w += c y x,  b += c y.
+// The perceptron (Rosenblatt, 1958), which seeks y (w . x + b) > 0 in all rows.
+// For each row in turn, if y (w . x + b) <= 0:  w += c y x,  b += c y.
 #pragma once
 
 #include "../../design/design.hpp"

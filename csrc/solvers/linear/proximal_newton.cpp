@@ -91,10 +91,10 @@ std::vector<Index> working_set(ModelShape shape, Penalty penalty, double boost, 
   std::vector<Index> chosen;
   std::vector<Violator> violators;
   for (Index j = 0; j < shape.weight_count(); ++j) {
-    const WeightPenalty own = penalty.at(shape, j);
     if (model[j] != 0) {
       chosen.push_back(j);
-    } else if (own.may_leave_zero(boost * gradient[j])) {
+    } else if (const WeightPenalty own = penalty.at(shape, j);
+               own.may_leave_zero(boost * gradient[j])) {
       violators.emplace_back(own.violation(0, boost * gradient[j]), j);
     }
   }
