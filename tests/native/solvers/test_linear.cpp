@@ -86,6 +86,14 @@ TEST_CASE("SMO counts its rounds, and hands over rows of one class or of no cost
   CHECK(train().objective == 0);
 }
 
+TEST_CASE("a regression's KKT violation is its largest slope, in the units of the targets") {
+  const Vector x{1, 2, 3}, y{1000, 3000, 2000}, costs(3, 1);
+  Threads threads(1);
+  const LinearProblem at_zero{LossKind::kSquaredTube, {{}, 2, costs, {y}}, {0, 1}, false, {0, 0}};
+  const Report report = fit(dense_matrix(x, 1), at_zero, threads.team).reports[0];
+  CHECK(report.kkt_violation == 2 * (1000 + 6000 + 6000));
+}
+
 TEST_CASE("linear training checks its arguments") {
   const Data data(6, 3);
   const Design design(data.matrix(), {});
