@@ -93,9 +93,6 @@ JOBS = {
         "plane path": lambda: path(
             synthetic.noisy_plane(1000, 10_000), np.geomspace(0.02, 0.06, 10), **L1
         ),
-        "fashion": lambda: fit(
-            Logistic, (d.fashion(20_000)[0], d.fashion(20_000)[1] < 5), C=0.003, **L1
-        ),
         "arcene": lambda: workload("logit-l1-arcene", Logistic),
         "plane": lambda: fit(Logistic, synthetic.noisy_plane(1000, 10_000), C=0.04, **L1),
     },

@@ -43,8 +43,11 @@ class Standing:
         return min(timed, key=lambda score: (not score.solved, score.seconds), default=None)
 
     def fastest_predictor(self):
+        """Of the peers whose model is about as accurate as ours."""
+        ours = (self.ours and self.ours.predict_accuracy) or 0
         timed = [score for score in self.peers() if score.predict_seconds]
-        return min(timed, key=lambda score: score.predict_seconds, default=None)
+        fair = [score for score in timed if score.predict_accuracy >= ours - 0.01]
+        return min(fair, key=lambda score: score.predict_seconds, default=None)
 
     @property
     def speed_up(self):

@@ -1,4 +1,4 @@
-# Other builds of the same code. docs/extending.md says what each needs installed.
+# Other builds of the same code. CONTRIBUTING.md says what each needs installed.
 .PHONY: native cpp-example asan asan-python tsan clang arm64 wide no-avx oldest newest package
 
 CMAKE := PATH="$(BIN):$$PATH" $(BIN)/cmake

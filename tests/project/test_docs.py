@@ -51,6 +51,15 @@ def test_links_lead_to_files():
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
+def test_the_bibliography_has_what_the_source_cites():
+    sources = [*ROOT.glob("csrc/**/*.[ch]pp"), *ROOT.glob("pylinclf/_solvers/*.py")]
+    text = " ".join(path.read_text(encoding="utf-8") for path in sources)
+    cited = set(re.findall(r"([A-Z][a-z]+)(?: et al\.)?,?[\s/(]+((?:19|20)\d\d)[;).]", text))
+    page = (ROOT / "docs/bibliography.md").read_text(encoding="utf-8").replace("ü", "ue")
+    assert len(cited) > 20
+    assert [each for each in cited if not re.search(r"{}\b[^.]*, {}\.".format(*each), page)] == []
+
+
 def test_nothing_says_to_install_by_name():
     """The package is not on PyPI, where its name could be anyone's."""
     files = [*PAGES, *ROOT.glob("pylinclf/**/*.py")]
