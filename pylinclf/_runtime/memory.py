@@ -70,8 +70,8 @@ def require_memory(size: float, job: str | Callable[[], str], alternative: str) 
     if size > _ALWAYS_AVAILABLE and size > (available := available_bytes()):
         needed = _describe(size) if size < 1e30 else "over 1e20 GB"
         raise TooLargeError(
-            f"{job() if callable(job) else job} needs {needed} of memory, and {_describe(available)} is available. "
-            f"{alternative}"
+            f"{job() if callable(job) else job} needs {needed} of memory, and "
+            f"{_describe(available)} is available. {alternative}"
         )
 
 
