@@ -19,6 +19,7 @@ from .steps import Steps, bands
 
 _BLAS = ("dgemm", "dsymm", "dsyrk", "dtrsm")
 _BAND = 256  # columns in one step
+_LARGE = 4096  # from this size, passes over memory matter more than the unshared work of a band
 _WORKSPACE = 64  # for each column, enough for LAPACK's blocked methods
 # It pays to find only the wanted vectors if the matrix is this large, and this many times as large.
 _SMALLEST_FOR_FEW, _ROWS_PER_FEW = 80, 4
@@ -73,12 +74,14 @@ def cholesky(A: Array, steps: Steps) -> bool:
 
     if size <= 2 * _BAND:
         return not _call("dpotrf", b"L", size, A)
+    depth = _BAND if size < _LARGE else 2 * _BAND
     with one_blas_thread():
-        for band in bands(size, _BAND):
+        for band in bands(size, depth):
             if not cholesky(A[band, band], steps):
                 return False
             steps.each(partial(divide, band), bands(size, 2 * _BAND, band.stop))
-            steps.each(partial(subtract, band), bands(size, _BAND, band.stop))
+            cost = (size - band.stop) * depth * _BAND
+            steps.each(partial(subtract, band), bands(size, _BAND, band.stop), cost)
     return True
 
 
