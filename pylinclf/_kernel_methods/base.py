@@ -12,6 +12,7 @@ from .._estimator.classifier import Classifier
 from .._estimator.kernel import KernelEstimator, with_intercepts
 from .._estimator.watched import Watched
 from .._model.expansion import Expansion
+from .._model.kernel import KernelModel
 from .._model.report import CONSTANT_MODEL
 from .._runtime.memory import require_memory
 from .._runtime.run import Run, execution
@@ -114,6 +115,17 @@ class KernelClassifier(KernelEstimator, Classifier):
         known = None if model.linear_coef is None else widen(model.linear_coef)[0]
         self.intercept_ = self._keep_linear_coef(gram, by_output.T, intercepts, work, known)
         self.n_iter_ = self._count_iterations(max(each.iterations for each in model.reports))
+
+    def _model(self) -> KernelModel:
+        return KernelModel(
+            kernel=self.kernel_,
+            vectors=self.support_vectors_,
+            support=self.support_,
+            coef=np.asarray(self.dual_coef_),
+            intercepts=self.intercept_,
+            classes=self._classes(),
+            linear_coef=self._linear_coef,
+        )
 
     def _few_scores(self, X: Any) -> Array | None:
         state = vars(self)
