@@ -63,13 +63,14 @@ class SvmProblem:
         if self.C != 1:
             with np.errstate(over="ignore", invalid="ignore"):
                 bounds = np.where(bounds > 0, self.C * bounds, 0)
-        if math.isfinite(self.C) and bounds.max() == math.inf:
+        if math.isfinite(self.C) and bounds[bounds.argmax()] == math.inf:
             raise _core.MagnitudeError(
                 "C times the weights overflows: their magnitude is too large."
             )
-        labels, classes, _, real = targets.for_core()
         if isinstance(targets, Targets):  # a class with no weight has its pairs too
-            labels, classes = targets.labels, len(targets.classes)
+            labels, classes, real = targets.labels, len(targets.classes), None
+        else:
+            labels, classes, _, real = targets.for_core()
         rows = self.gram.centred.matrix if self.gram.is_linear else None
         rule, cache = stop_rule(self.tol, self.max_iter), cache_bytes(self.cache_size, len(bounds))
         return _core.SvmProblem(
@@ -150,14 +151,13 @@ def _solve(problems: Sequence[SvmProblem], work: _core.Execution) -> list[list[S
     gram, paths = problems[0].gram, []
     found = _core.fit_svm(gram.expression, [problem.for_core() for problem in problems], work)
     for problem, (coef, intercepts, norms, reports, w) in zip(problems, found, strict=True):
-        if any(report.stop_reason == "unbounded" for report in reports):
+        if "unbounded" in [report.stop_reason for report in reports]:
             raise NoMarginError(_why_unbounded(problem))
-        pairs, rows = norms.shape[1], (gram.kernel, gram.points, problem.targets)
-        path = []
+        pairs, path = norms.shape[1], []
         for step in range(len(coef)):
-            own = reports[step * pairs : (step + 1) * pairs]
-            path.append(SvmDual(*rows, coef[step], intercepts[step], norms[step], own))
-            path[-1].linear_coef = None if w is None else w[step]
+            arrays = coef[step], intercepts[step], norms[step]
+            own, own_w = reports[step * pairs : (step + 1) * pairs], None if w is None else w[step]
+            path.append(SvmDual(gram.kernel, gram.points, problem.targets, *arrays, own, own_w))
         paths.append(path)
     return paths
 
@@ -250,9 +250,7 @@ def _calibrate(model: SvmDual, problem: SvmProblem, scale: float, run: Run, shar
     model.sigmoids_reason = worst_reason(reasons)
 
 
-def _own_decisions(
-    model: SvmDual, gram: TrainingGram, rows: Array, work: _core.Execution
-) -> Array:
+def _own_decisions(model: SvmDual, gram: TrainingGram, rows: Array, work: _core.Execution) -> Array:
     """These training rows' decisions in the pairs of their own class."""
     labels, classes = labels_of(model.targets), model.coef.shape[1] + 1
     support = np.flatnonzero(model.coef.any(axis=1))

@@ -26,6 +26,11 @@ from .._solvers.svm import SvmProblem, fit_many, labels_of
 from ..kernels._training import TrainingGram
 
 
+def wants_probability(model: Any) -> bool:
+    probability = getattr(model, "probability", False)
+    return not isinstance(probability, str) and bool(probability)
+
+
 def _equally_wide(points: Points, vectors: Any) -> tuple[Points, Any]:
     """The narrower of the two gets columns of zeros, which a sparse matrix does not store."""
     width = max(points.features, vectors.shape[1])
@@ -116,7 +121,13 @@ class SupportVectorMachine(KernelEstimator):
     def _targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
         raise NotImplementedError
 
-    def _problem(self, rows: Points | TrainingGram, y: Any, sample_weight: Any) -> SvmProblem:
+    def _problem(
+        self,
+        rows: Points | TrainingGram,
+        y: Any,
+        sample_weight: Any,
+        work: _core.Execution | None = None,
+    ) -> SvmProblem:
         if isinstance(rows, TrainingGram):
             targets, gram = self._targets(y, sample_weight, len(rows.points)), rows
         else:
@@ -124,16 +135,20 @@ class SupportVectorMachine(KernelEstimator):
             weights = getattr(targets, "sample_weights", targets.weights)
             # One class is separated from the origin, so its rows cannot be centred.
             has_intercept = self._machine is not _core.Machine.ONE_CLASS
-            gram = self._bind(rows, weights, self._execution(), has_intercept=has_intercept)
+            gram = self._bind(rows, weights, work or self._execution(), has_intercept=has_intercept)
         # At an infinite price a tube has no width, whatever nu is.
         C = self._cost()
         nu = float(self.nu) if hasattr(self, "nu") and np.inf > C else None
         limits = self.tol, self.max_iter, self.cache_size
-        return SvmProblem(self._machine, gram, targets, C, nu, *limits, bool(self.shrinking))
+        problem = SvmProblem(self._machine, gram, targets, C, nu, *limits, bool(self.shrinking))
+        if wants_probability(self):
+            problem.has_probabilities, problem.random_state = True, self.random_state
+        return problem
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Array | None = None) -> None:
         with Run(self) as run:
-            problem = self._problem(self._read_kernel_rows(X, run.untimed), y, sample_weight)
+            points = self._read_kernel_rows(X, run.untimed)
+            problem = self._problem(points, y, sample_weight, run.untimed)
             problem.groups = groups
             problem.start = self._start(problem.targets) if self.warm_start else None
             ((model,),) = fit_many([problem], run)
@@ -159,8 +174,7 @@ class SupportVectorMachine(KernelEstimator):
 
     def _adopt(self, model: SvmDual) -> None:
         coef, targets, sign = model.coef, model.targets, self._sign()
-        is_support = coef.any(axis=1) if coef.shape[1] > 1 else coef[:, 0]
-        (support,) = np.logical_and(is_support, targets.weights).nonzero()
+        (support,) = (coef.any(axis=1) if coef.shape[1] > 1 else coef[:, 0]).nonzero()
         if isinstance(targets, Targets):
             labels = targets.labels[support]
             support = support[labels.argsort(kind="stable")]

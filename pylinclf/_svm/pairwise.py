@@ -9,7 +9,7 @@ from scipy.special import log_expit
 
 from .. import _core
 from .._api.parameters import DEPRECATED, FLAG, one_of
-from .._data.points import Array, Points
+from .._data.points import Array
 from .._data.targets import NEVER, Targets, encode_targets
 from .._estimator.base import by_rows, fits, only_if
 from .._estimator.classifier import Classifier, is_batch
@@ -19,19 +19,13 @@ from .._model.svm import SvmModel
 from .._model.svm_dual import SvmDual
 from .._runtime.run import execution
 from .._solvers import platt
-from .._solvers.svm import SvmProblem
-from ..kernels._training import TrainingGram
-from .base import SupportVectorMachine
+from .base import SupportVectorMachine, wants_probability
 
 _ZERO = np.zeros(())  # numpy compares with this in half the time that a float takes
 
 
-def _wants_probability(model: Any) -> bool:
-    return not isinstance(model.probability, str) and bool(model.probability)
-
-
 def has_probability(model: Any) -> bool:
-    if not _wants_probability(model):
+    if not wants_probability(model):
         raise AttributeError("predict_proba is not available when probability=False.")
     return True
 
@@ -144,12 +138,6 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
 
     def _targets(self, y: Any, sample_weight: Any, rows: int) -> Targets:
         return encode_targets(y, sample_weight, self.class_weight, rows)
-
-    def _problem(self, rows: Points | TrainingGram, y: Any, sample_weight: Any) -> SvmProblem:
-        problem = super()._problem(rows, y, sample_weight)
-        problem.has_probabilities = _wants_probability(self)
-        problem.random_state = self.random_state
-        return problem
 
     def _start(self, targets: Targets) -> Array | None:
         return super()._start(targets) if self._can_warm_start(targets.classes) else None
