@@ -59,6 +59,14 @@ py::list call_fit_svm(const OwnedExpression& kernel, const std::vector<OwnedSvmP
   return parts;
 }
 
+py::tuple call_support_of(const Doubles& coef_array, const Integers& labels) {
+  const Values coef = view(coef_array, "coef", {kAnySize, kAnySize});
+  const Index others = coef_array.shape(1);
+  auto [rows, sizes, kept] = support_of(coef, view(labels, "labels"), others + 1);
+  return py::make_tuple(copied(rows), copied(sizes),
+                        to_array(std::move(kept), {std::ssize(rows), others}));
+}
+
 // Puts a question about a kernel matrix to the plan.
 template <auto question, class Argument>
 bool ask_plan(const OwnedExpression& kernel, Argument argument) {
@@ -122,6 +130,7 @@ void bind_svm(py::module_& module) {
                     StopRule, Vector, std::optional<Doubles>, std::optional<OwnedMatrix>, Index,
                     bool>());
   module.def("fit_svm", call_fit_svm, "expression"_a, "problems"_a, "execution"_a);
+  module.def("support_of", call_support_of);
   module.def("prefers_stored_matrix", ask_plan<prefers_stored_matrix, Index>);
   module.def("prefers_shared_matrix", ask_plan<prefers_shared_matrix, double>);
   py::class_<BoundMachine>(module, "BoundMachine")

@@ -22,6 +22,15 @@ struct SvmModel {
   Vector weights;
 };
 
+// The rows that have a coefficient, class by class, as predictions take them.
+struct Support {
+  std::vector<Index> rows, class_sizes;
+  Vector coef;  // [support vector][classes - 1]
+};
+
+// From one step's `coef`.
+Support support_of(Values coef, Indices labels, Index classes);
+
 // The column in which a row of class `own` keeps its coefficient against a rival, and the inverse.
 constexpr Index column_against(Index rival, Index own) { return rival - (rival > own); }
 constexpr Index rival_in(Index column, Index own) { return column + (column >= own); }

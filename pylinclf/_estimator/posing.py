@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from .. import _core
 from .._api.parameters import check_parameters
@@ -15,6 +15,7 @@ from .._solvers import linear, svm
 from ..kernels._leaves import Linear
 from ..kernels._training import FittedKernel, TrainingGram
 
+T = TypeVar("T")
 Problem = linear.LinearProblem | svm.SvmProblem
 Model = LinearModel | SvmDual
 _FIT_MANY: dict[type, Any] = {linear.LinearProblem: linear.fit_many, svm.SvmProblem: svm.fit_many}
@@ -83,11 +84,11 @@ def fit(estimator: Any, X: Any, y: Any, weights: Any, groups: Array | None) -> A
     return estimator
 
 
-def dressed(estimator: Any, model: Model, C: float | None = None) -> Any:
+def dressed(estimator: T, model: Model, C: float | None = None) -> T:
     """A copy with the model's fitted attributes. It has not warned of how the fit ended."""
-    estimator = copy.copy(estimator) if C is None else with_C(estimator, C)
-    estimator._adopt(model)
-    return estimator
+    own: Any = copy.copy(estimator) if C is None else with_C(estimator, C)
+    own._adopt(model)
+    return cast(T, own)
 
 
 def classes_in(classifier: Any) -> Classes:

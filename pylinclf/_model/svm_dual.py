@@ -4,11 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from .. import _core
 from .._data.points import Array, Points
 from .._data.targets import Targets
 from .._data.values import RealTargets
 from ..kernels._training import FittedKernel
 from .report import Report
+
+
+def labels_of(targets: Targets | RealTargets) -> Array:
+    """A machine that is not a classifier has two classes, the second of them empty."""
+    return targets.labels if isinstance(targets, Targets) else np.zeros(len(targets.weights), int)
 
 
 @dataclass(slots=True)
@@ -30,6 +38,10 @@ class SvmDual:
     @property
     def is_cut(self) -> bool:
         return any(report.stop_reason == "max_time" for report in self.reports)
+
+    def support(self) -> tuple[Array, Array, Array]:
+        """The support vectors' rows, class by class; each class's count; and their ``coef``."""
+        return _core.support_of(self.coef, labels_of(self.targets))
 
 
 @dataclass(frozen=True)

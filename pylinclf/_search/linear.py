@@ -354,7 +354,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
             both = float(strength), float(1 / strength)
         self.C_, self.alpha_ = both if name == "C" else both[::-1]
         self.l1_ratio_ = float(self.l1_ratios_[k].mean())
-        model = self._model(C=self.C_, l1_ratio=self.l1_ratio_)
+        model: LogisticRegression = self._model(C=self.C_, l1_ratio=self.l1_ratio_)
         expect_rows_like(model, data.points, data.X)
         classes = classes_of(pose(model, data.points, data.y, None).targets, is_softmax=True)
         table = self._widened(self._paths[folds, k, c].mean(axis=0))

@@ -24,7 +24,7 @@ from .._data.targets import Targets
 from .._data.values import RealTargets
 from .._model.pairs import pair_count, pairs_of_classes, sum_by_pair
 from .._model.report import NoMarginError, Report, worst_reason
-from .._model.svm_dual import KnownSums, SvmDual
+from .._model.svm_dual import KnownSums, SvmDual, labels_of
 from .._runtime.memory import batch_rows, batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
@@ -77,11 +77,6 @@ class SvmProblem:
             *(self.machine, labels, classes, real, bounds, self.nu, rule),
             *(self.scales, self.start, rows, cache, self.shrinking),
         )
-
-
-def labels_of(targets: Targets | RealTargets) -> Array:
-    """A machine that is not a classifier has two classes, the second of them empty."""
-    return targets.labels if isinstance(targets, Targets) else np.zeros(len(targets.weights), int)
 
 
 def stored(gram: TrainingGram, run: Run) -> TrainingGram:
@@ -212,9 +207,8 @@ def _uncentre(model: SvmDual, gram: TrainingGram) -> None:
         return
     # A dense w for each pair would be larger than X, and even a sparse one repeats each row for
     # each of its pairs. Keep it only if the sum over uncentred support vectors would cancel.
-    support = np.flatnonzero(model.coef.any(axis=1))
-    rows, coef = gram.centred.exact(support), model.coef[support]
-    labels = labels_of(model.targets)[support]
+    support, _, coef = model.support()
+    rows, labels = gram.centred.exact(support), labels_of(model.targets)[support]
     model.intercepts -= sum_by_pair(rows @ centre, labels, coef)
     largest_sum = sum_by_pair(np.ones(len(coef)), labels, np.abs(coef)).max()
     if np.finfo(float).eps * largest_sum * (centre @ centre) > _TOLERABLE_CANCELLATION:
@@ -253,10 +247,7 @@ def _calibrate(model: SvmDual, problem: SvmProblem, scale: float, run: Run, shar
 def _own_decisions(model: SvmDual, gram: TrainingGram, rows: Array, work: _core.Execution) -> Array:
     """These training rows' decisions in the pairs of their own class."""
     labels, classes = labels_of(model.targets), model.coef.shape[1] + 1
-    support = np.flatnonzero(model.coef.any(axis=1))
-    support = support[np.argsort(labels[support], kind="stable")]
-    sizes, own_pairs = np.bincount(labels[support], minlength=classes), pairs_of_classes(classes)
-    coef, parts = model.coef[support], []
+    (support, sizes, coef), own_pairs, parts = model.support(), pairs_of_classes(classes), []
     for batch in map(rows.__getitem__, batches(len(rows), pair_count(classes))):
         if model.linear_coef is None:
             of_all_pairs = _core.BoundMachine(

@@ -19,10 +19,10 @@ from .._export.sklearn.svm import svm_to_sklearn
 from .._model.pairs import coef_by_pair, pair_count
 from .._model.report import summarise, warn_unless_converged
 from .._model.svm import SvmModel
-from .._model.svm_dual import KnownSums, SvmDual
+from .._model.svm_dual import KnownSums, SvmDual, labels_of
 from .._runtime.memory import batches
 from .._runtime.run import Run, execution
-from .._solvers.svm import SvmProblem, fit_many, labels_of
+from .._solvers.svm import SvmProblem, fit_many
 from ..kernels._training import TrainingGram
 
 
@@ -173,21 +173,18 @@ class SupportVectorMachine(KernelEstimator):
         return start
 
     def _adopt(self, model: SvmDual) -> None:
-        coef, targets, sign = model.coef, model.targets, self._sign()
-        (support,) = (coef.any(axis=1) if coef.shape[1] > 1 else coef[:, 0]).nonzero()
-        if isinstance(targets, Targets):
-            labels = targets.labels[support]
-            support = support[labels.argsort(kind="stable")]
-            self.n_support_ = np.bincount(labels, None, len(targets.classes)).astype(np.int32)
-            self.n_iter_ = np.array([report.iterations for report in model.reports])
-        else:
-            self.n_support_ = np.array([len(support)], np.int32)
-            self.n_iter_ = model.reports[0].iterations
+        (support, sizes, coef), sign = model.support(), self._sign()
+        iterations, has_pairs = (
+            [each.iterations for each in model.reports],
+            type(model.targets) is Targets,
+        )
+        self.n_iter_ = np.array(iterations) if has_pairs else iterations[0]
+        self.n_support_ = (sizes if has_pairs else sizes[:1]).astype(np.int32)
         self.kernel_, self._fitted_C = model.kernel, self._cost()
         self.shape_fit_ = model.points.data.shape
-        self.support_ = support.astype(np.int32 if len(coef) < 2**31 else np.int64)
+        self.support_ = support.astype(np.int32 if len(model.coef) < 2**31 else np.int64)
         self.support_vectors_ = self._kept_rows(model.points, support)
-        self.dual_coef_ = (sign * coef.take(support, axis=0)).T
+        self.dual_coef_ = (coef if sign > 0 else -coef).T
         self._linear_coef = None if model.linear_coef is None else sign * model.linear_coef
         self.report_ = summarise(model.reports, has_dual=model.has_dual)
         self.fit_status_, intercepts = int(not self.report_.converged), sign * model.intercepts

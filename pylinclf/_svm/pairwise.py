@@ -159,7 +159,8 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
         super()._adopt(model)
         norms = model.squared_norms.tolist()
         self.margin_ = np.array([math.inf if x <= 0 else 2 / math.sqrt(x) for x in norms])
-        self.probA_, self.probB_ = model.sigmoids or (np.empty(0), np.empty(0))
+        sigmoids: tuple[Array, Array] = model.sigmoids or (np.empty(0), np.empty(0))
+        self.probA_, self.probB_ = sigmoids
         if self.report_.converged and model.sigmoids_reason == "max_time":
             self.report_ = replace(self.report_, converged=False, stop_reason="max_time")
             self.fit_status_ = 1
