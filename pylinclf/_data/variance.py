@@ -28,6 +28,8 @@ def is_rounding_noise(relative_spread: float, values: Array) -> bool:
 def entry_variance(points: Points, weights: Array, work: _core.Execution) -> float:
     """The weighted variance of all entries of X, or 0 if they differ only by rounding."""
     variance = points.matrix.variance(weights, work)
+    if math.sqrt(variance) >= _SINGLE_NOISE * points.magnitude:
+        return variance
     # If the entries are all but equal, any row that has weight tells their size.
     size = float(abs(points.data[[weights.argmax()]]).max())
     if not math.sqrt(variance) < _SINGLE_NOISE * size:

@@ -61,9 +61,9 @@ class FitReport(Saved):
     history : dict of arrays
         ``subproblem``, ``iteration``, ``objective`` and ``criterion`` (what ``tol`` bounds, or a
         perceptron's share of mistakes), at up to 128 points in each of the first 64 subproblems.
-    route : str
+    route : str, default="unknown"
         The solvers that ran, in order, joined by "+". It is "none" if there was nothing to solve.
-        The names are for diagnosis, and may change.
+        The names are for diagnosis, and may change. Models saved before 0.2.0 have the default.
 
     Examples
     --------
