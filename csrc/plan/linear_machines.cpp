@@ -12,8 +12,8 @@ namespace pylinclf {
 namespace {
 
 // A relative duality gap of this share of SMO's `tol` leaves SMO few steps to take. At the usual
-// `tol`, it is the linear estimators' usual gap.
-constexpr double kGapPerTol = 1e-5, kSmallestGap = 1e-10;
+// `tol`, it is the linear estimators' usual gap. The many fits of a search for nu get a wider one.
+constexpr double kGapPerTol = 1e-5, kSearchGapPerTol = 1e-4, kSmallestGap = 1e-10;
 // The machine's own SMO needs no search for nu, trains many pairs side by side, and goes on from
 // earlier duals. Where it can use any of that, it goes first up to this size.
 constexpr Index kRowsForSmo = 2000, kRowsPerFeature = 16;
@@ -51,7 +51,9 @@ class LinearPair {
       bounds_.push_back(scale * machine.bounds[row]);
     }
     if (is_tube()) {
-      spread_ = TargetUnits::of(gather(machine.real.values, of_first), true).spread;
+      const Vector targets = gather(machine.real.values, of_first);
+      spread_ = TargetUnits::of(targets, true).spread;
+      ends_ = std::ranges::minmax(targets);
     } else if (machine.nu) {
       find_length();
     }
@@ -82,6 +84,7 @@ class LinearPair {
     LinearProblem problem = posed();
     if (has_smo_failed) problem.barred = kLinearSmo.name;
     if (!machine_.nu) return solve(problem, team);
+    problem.rule.tol = std::max(kSearchGapPerTol * machine_.rule.tol, kSmallestGap);
     const auto fit_at = [&](double factor, Values start) {
       problem.start = start;
       if (!is_tube()) return solve_scaled(problem, factor * cost_unit_, team);
@@ -106,9 +109,14 @@ class LinearPair {
   }
 
   LinearFit solve(const LinearProblem& problem, Team& team) const {
+    Vector table(X_.cols + 1);
+    // A tube that holds every target has an objective of zero, where no relative gap can close.
+    if (is_tube() && ends_.max - ends_.min <= 2 * problem.rows.real.epsilon) {
+      table.back() = std::midpoint(ends_.min, ends_.max);
+      return {Vector(X_.rows), std::move(table), {.duality_gap = 0}};
+    }
     LinearModel model = fit(X_, problem, team);
     for (double& slope : model.slopes) slope = -slope;
-    Vector table(X_.cols + 1);
     for (Index k = 0; k + 1 < std::ssize(model.tables); ++k)
       table[model.columns.empty() ? k : model.columns[k]] = model.tables[k];
     table.back() = model.tables.back();
@@ -162,7 +170,8 @@ class LinearPair {
   Index live_;
   Vector bounds_, values_;
   std::vector<Column> columns_, starts_{0};
-  double spread_ = 1;                  // of a tube's targets
+  double spread_ = 1;                          // of a tube's targets
+  std::ranges::minmax_result<double> ends_{};  // likewise
   double length_ = 1, cost_unit_ = 1;  // for nu: a typical row's, and the scale to search from
 };
 

@@ -62,6 +62,12 @@ def test_each_linear_solver_reaches_libsvms_model(kind, solver):
     assert_allclose(ours.coef_, theirs.coef_, rtol=1e-3, atol=1e-3)
 
 
+def test_a_search_for_nu_goes_on_from_a_tube_that_holds_every_row():
+    model = NuSVR(kernel="linear").fit(*blobs(6000, 2, 10))
+    assert model.report_.converged
+    assert model.n_iter_ < 5000  # SMO alone takes 50,000
+
+
 def test_a_python_kernel_on_few_rows_gets_few_calls_whatever_the_cache():
     X, y = blobs(1400, 4, 5)
     shapes = []
