@@ -16,7 +16,12 @@ _LARGEST_VALUE = 1e100
 
 def as_values(y: Any, rows: int) -> Array:
     require_target(y)
-    y = check_array(decoded(y), ensure_2d=False, dtype=np.float64, order="C", input_name="y")
+    # scikit-learn's checks take longer than a tiny fit.
+    is_plain = type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuf"
+    if is_plain and np.isfinite(y).all():
+        y = np.require(y, np.float64, "CA")
+    else:
+        y = check_array(decoded(y), ensure_2d=False, dtype=np.float64, order="C", input_name="y")
     if y.shape[1:] > (1,):
         raise ValueError(
             f"y should be a 1d array, got shape {y.shape}. For several targets, use KernelRidge, "
@@ -28,7 +33,7 @@ def as_values(y: Any, rows: int) -> Array:
             f"y has magnitude {magnitude:.3g}, and must be between {1 / _LARGEST_VALUE:g} and "
             f"{_LARGEST_VALUE:g}. Scale y."
         )
-    return np.asarray(column_or_1d(y, warn=True))
+    return np.asarray(y if y.ndim == 1 else column_or_1d(y, warn=True))
 
 
 @dataclass(frozen=True)
