@@ -201,12 +201,14 @@ std::optional<Report> solve_by_dual_descent(LinearTask& task, std::span<double> 
 double dual_descent_cost(const LinearProblem& problem, SharedRows& rows, double scale) {
   // It bears little where few features keep most rows active.
   constexpr double kStiffestIfNarrow = 10;
-  constexpr Index kFewestRows = 1000, kTallness = 4;
+  constexpr Index kShortestRow = 128, kTallness = 4;
   const Design& design = rows.design;
   const Index outputs = problem.outputs(), size = outputs * (design.features() + 1);
   const bool is_smooth = problem.traits().is_smooth;
   const bool is_narrow = prefers_direct_solves(pass_costs(design, outputs), size);
-  if (is_narrow && (is_smooth || design.rows() < kFewestRows)) return kInfinity;
+  // A step on a short row is mostly overhead, so cheap Newton steps then win on the hinge too.
+  const bool are_rows_short = design.entries() < kShortestRow * design.rows();
+  if (is_narrow && (is_smooth || are_rows_short)) return kInfinity;
   // Its passes over tall dense rows are neither vectorised nor threaded.
   if (is_smooth && !design.is_sparse() && design.rows() > kTallness * design.features())
     return kInfinity;
