@@ -71,8 +71,7 @@ JOBS = {
     },
     "kept_hessian": {
         "covtype": lambda: path(head(d.covtype_standardised(), 100_000), 20),
-        "ijcnn1": lambda: path(d.ijcnn1(), 20),
-        "a9a": lambda: path(d.a9a(), 20),
+        "w8a": lambda: path(d.w8a(), 20),
         "plane, L1": lambda: path(synthetic.noisy_plane(50_000, 100), 20, **L1),
     },
     "rounded_rows": {
@@ -166,7 +165,8 @@ JOBS = {
     },
     "rounded_products": {
         "ijcnn1": lambda: fit(pl.KernelRidgeClassifier, head(d.ijcnn1(), 15_000), gamma=2, **RBF),
-        "covtype": lambda: fit(pl.KernelRidgeClassifier, d.covtype_sample(15_000), **RBF),
+        "a9a": lambda: fit(pl.KernelRidgeClassifier, head(d.a9a(), 15_000), **RBF),
+        "usps": lambda: fit(pl.KernelLogisticRegression, d.usps(), C=10, cache_size=50),
     },
     "kept_tiles": {
         "usps": lambda: fit(pl.KernelPCA, d.usps(4000), n_components=10, **RBF),
