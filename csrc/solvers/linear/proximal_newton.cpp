@@ -205,7 +205,9 @@ class ModelSolver {
       const Columns& columns = space_.local->shared.columns();
       const double cost = restricted_model_cost(data, columns, set);
       if (cost > kCostGrowth * insufficient_work_) {
-        if (descend(make_column_model(data, columns, set), kColumnReduction, cost)) return;
+        const bool is_solved =
+            descend(make_column_model(data, columns, set), kColumnReduction, cost);
+        if (is_solved || cost == kInfinity) return;
         insufficient_work_ = cost;
       }
       descend(make_restricted_model(data, columns, set, team), kRestrictedReduction);
