@@ -10,6 +10,7 @@ LAPACK, runs while the caller waits. If the caller gives up, it ends unseen in t
 
 import atexit
 import functools
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
@@ -39,13 +40,23 @@ def bands(stop: int, size: int, start: int = 0) -> list[slice]:
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
-@atexit.register
 def _wait_for_abandoned_steps() -> None:
+    helpers = [each for each in threading.enumerate() if each.name == __name__ and each.is_alive()]
+    if threading.current_thread() not in helpers:
+        for thread in helpers:
+            thread.join()
+
+
+# A fork stops OpenBLAS's threads, and a step that was using them would never end.
+if sys.platform != "win32":
+    os.register_at_fork(before=_wait_for_abandoned_steps)
+
+
+@atexit.register
+def _wait_at_exit() -> None:
     """An exit frees BLAS's buffers under them, unless Python is about to die of Ctrl-C."""
     if hasattr(sys, "ps1") or not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
-        for thread in threading.enumerate():
-            if thread.name == __name__:
-                thread.join()
+        _wait_for_abandoned_steps()
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,29 @@ def test_a_forked_child_can_fit():
     """)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+def test_a_fork_waits_for_an_abandoned_step():
+    """A fork stops OpenBLAS's threads, and a call that was using them never returns."""
+    run_python("""
+        import contextlib, os, threading, time, types
+        from pylinclf._runtime.run import OutOfTimeError
+        from pylinclf._solvers.steps import Steps
+        started, ended = threading.Event(), threading.Event()
+        def check():
+            if started.is_set():
+                raise OutOfTimeError
+        def step():
+            started.set()
+            time.sleep(0.5)
+            ended.set()
+        with contextlib.suppress(OutOfTimeError):
+            Steps(1, types.SimpleNamespace(check=check)).whole(step, 1e12)
+        if (child := os.fork()) == 0:
+            os._exit(not ended.is_set())
+        assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
 CAP = """
         import resource, numpy as np, pytest, pylinclf as pl
         from tests.common import blobs
