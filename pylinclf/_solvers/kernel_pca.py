@@ -179,7 +179,9 @@ def _solve_quickly(
     else in the span of a few landmarks. On many rows, their approximation stands in for K.
     """
     rows, steps = len(gram.points), Steps.of(run).untimed
-    is_exact = gram.expression.cost * rows**2 <= _QUICK_WORK
+    # A user's function may take any time over a value.
+    is_known = isinstance(gram.kernel, str) or not gram.kernel._is_user_defined()
+    is_exact = is_known and gram.expression.cost * rows**2 <= _QUICK_WORK
     if span is None or not is_exact:
         features = quick_landmarks(gram, np.ones(rows), steps).features
     if span is None:

@@ -112,7 +112,7 @@ JOBS = {
     "SMO": (pl.SVC(C=100, max_iter=40_000), (30_000, 2, 60)),
     "SMO on pairs": (pl.SVC(C=100, max_iter=6000), (30_000, 6, 60)),
     "Newton": (pl.LogisticRegression(solver="newton", C=100), (60_000, 100, 100)),
-    "dual descent": (pl.LinearSVC(loss="hinge", C=0.1, max_iter=10), (40_000, 8, 100)),
+    "dual descent": (pl.LinearSVC(loss="hinge", C=0.05, max_iter=10), (40_000, 8, 130)),
     "proximal Newton": (
         pl.LogisticRegression(l1_ratio=1, solver="cd", max_iter=6),
         (50_000, 40, 100),

@@ -124,6 +124,13 @@ def test_a_long_newton_step_is_abandoned():
     assert work(max_time=one_step / 3) < 0.75 * one_step
 
 
+def test_kernel_pca_does_not_evaluate_all_of_a_python_kernel_after_the_deadline():
+    X, _ = blobs(480)
+    kernel = CountingKernel()
+    pl.KernelPCA(2, kernel=pl.kernels.Function(kernel), max_time=0).fit(X)
+    assert kernel.values < 0.5 * len(X) ** 2
+
+
 def test_kernel_pca_on_many_rows_makes_no_product_after_the_deadline():
     X, _ = blobs(6000)
     kernel = CountingKernel()
