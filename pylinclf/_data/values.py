@@ -19,7 +19,7 @@ def as_values(y: Any, rows: int) -> Array:
     # scikit-learn's checks take longer than a tiny fit.
     is_plain = type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuf"
     if is_plain and np.isfinite(y).all():
-        y = np.require(y, np.float64, "CA")
+        y = np.require(y, np.float64, ["C", "A"])
     else:
         y = check_array(decoded(y), ensure_2d=False, dtype=np.float64, order="C", input_name="y")
     if y.shape[1:] > (1,):
