@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
@@ -15,6 +14,7 @@ from .. import _core
 from .._api.parameters import COMMON_RULES, Rule, check_parameters
 from .._api.saving import Saved
 from .._data.points import Array, Points, as_objects, as_points, as_table, is_dask, is_plain_table
+from .._model.access import require_fitted
 from .._model.report import Report, summarise, warn_unless_converged
 from .._runtime.memory import refuse_after_failure
 
@@ -96,9 +96,7 @@ class Estimator(Saved, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted_attribute in vars(self)
 
-    def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+    _require_fitted = require_fitted
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """For ``__init__``, which passes its ``locals()``: each becomes an attribute, unchecked."""

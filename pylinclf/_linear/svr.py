@@ -132,8 +132,9 @@ class LinearSVR(LinearEstimator, Regressor):
         return RealTargets(y, weights, float(self.epsilon))
 
     def _start(self, targets: RealTargets) -> Array | None:
-        if not hasattr(self, "coef_") or self._model().coef.shape != (1, self.n_features_in_):
+        model = self._model() if hasattr(self, "coef_") else None
+        if model is None or model.coef.shape != (1, self.n_features_in_):
             return None
-        table = start_table(self._model())
+        table = start_table(model)
         table[:, -1] *= self.fit_intercept
         return table

@@ -78,9 +78,8 @@ def score_left_out_rows(
         try:
             for c, errors in enumerate(all_errors()):
                 solved = time.perf_counter()
-                if isinstance(
-                    targets, LabelSets
-                ):  # a label that all rows have, or none, is constant
+                # A label that all rows have, or none, is constant.
+                if isinstance(targets, LabelSets):
                     errors[:, np.isin(targets.classes, targets.live, invert=True)] = 0
                 if search.scoring.is_default:
                     kept = np.square(errors, out=errors) * weights

@@ -160,7 +160,8 @@ def _constant_model(problem: LinearProblem) -> float | None:
     if isinstance(targets, RealTargets):
         lowest, highest = targets.span(problem.has_intercept)
         return (lowest + highest) / 2 if highest - lowest <= 2 * targets.epsilon else None
-    return 0 if len(targets.live) <= isinstance(targets, Targets) else None
+    fewest_live = 2 if isinstance(targets, Targets) else 1
+    return 0 if len(targets.live) < fewest_live else None
 
 
 def _one_by_one(problem: LinearProblem, run: Run, share: float) -> Solution:

@@ -174,10 +174,8 @@ class SupportVectorMachine(KernelEstimator):
 
     def _adopt(self, model: SvmDual) -> None:
         (support, sizes, coef), sign = model.support(), self._sign()
-        iterations, has_pairs = (
-            [each.iterations for each in model.reports],
-            type(model.targets) is Targets,
-        )
+        iterations = [each.iterations for each in model.reports]
+        has_pairs = type(model.targets) is Targets
         self.n_iter_ = np.array(iterations) if has_pairs else iterations[0]
         self.n_support_ = (sizes if has_pairs else sizes[:1]).astype(np.int32)
         self.kernel_, self._fitted_C = model.kernel, self._cost()

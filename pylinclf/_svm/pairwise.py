@@ -168,8 +168,13 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
             warn_unless_converged(model.sigmoids_reason, "A fold for predict_proba")
 
     def _model(self) -> SvmModel:
-        model = replace(super()._model(), classes=self._classes(), live=self._live)
-        return replace(model, slopes=np.asarray(self.probA_), offsets=np.asarray(self.probB_))
+        return replace(
+            super()._model(),
+            classes=self._classes(),
+            live=self._live,
+            slopes=np.asarray(self.probA_),
+            offsets=np.asarray(self.probB_),
+        )
 
     def _restore(self, model: SvmModel) -> None:
         self._adopt_classes(model.classes)
