@@ -90,7 +90,12 @@ def roc_auc_score(
     if labels is not None:
         classes = as_label_choice(labels, truth)
     membership = _class_membership(truth, classes, scores)
-    _check_multiclass_roc(scores, multi_class, max_fpr)
+    if multi_class == "raise":
+        raise ValueError("A multiclass problem needs multi_class='ovr' or multi_class='ovo'.")
+    if max_fpr not in (None, 1):
+        raise ValueError("max_fpr is not available for a multiclass problem.")
+    if not np.allclose(scores.sum(axis=1), 1):
+        raise ValueError("Multiclass y_score must hold probabilities, with rows that sum to 1.")
     if multi_class == "ovo":
         check_option("average", average, ("macro", "weighted"))
         return _average_pairs(membership, scores, weights, by_size=average == "weighted")
@@ -142,29 +147,24 @@ def average_precision_score(
 
 def roc_area(sweep: Sweep, max_fpr: float = 1.0) -> float:
     """Integrate the ROC curve up to ``max_fpr``."""
-    if not (sweep.require_positives("ROC AUC") and sweep.require_negatives("ROC AUC")):
-        return np.nan
-    fpr = np.append(0.0, sweep.false_positives) / sweep.negatives
-    tpr = np.append(0.0, sweep.true_positives) / sweep.positives
-    if max_fpr == 1:
-        return _trapezoids(fpr, tpr)
+    fpr, tpr = sweep.roc("ROC AUC")
+    if max_fpr == 1 or np.isnan(fpr[0]):
+        return area_under(fpr, tpr)
     end = int(np.searchsorted(fpr, max_fpr, side="right"))
     last_tpr = np.interp(max_fpr, fpr[end - 1 : end + 1], tpr[end - 1 : end + 1])
-    area = _trapezoids(np.append(fpr[:end], max_fpr), np.append(tpr[:end], last_tpr))
+    area = area_under(np.append(fpr[:end], max_fpr), np.append(tpr[:end], last_tpr))
     # McClish's standardisation.
     chance = max_fpr**2 / 2
     return 0.5 + 0.5 * (area - chance) / (max_fpr - chance)
 
 
-def _trapezoids(x: Floats, y: Floats) -> float:
-    return min(1.0, float(np.sum(np.diff(x) * (y[1:] + y[:-1]))) / 2)
+def area_under(x: Floats, y: Floats) -> float:
+    return float(np.minimum(1.0, np.sum(np.diff(x) * (y[1:] + y[:-1])) / 2))
 
 
 def _precision_area(sweep: Sweep) -> float:
-    if not sweep.require_positives("average precision"):
-        return np.nan
-    gains = np.diff(sweep.true_positives, prepend=0.0)
-    return min(1.0, float(np.sum(gains * sweep.precision)) / sweep.positives)
+    area = np.sum(np.diff(sweep.true_positives, prepend=0.0) * sweep.precision)
+    return float(np.minimum(1.0, area / sweep.divisor("positive", "average precision")))
 
 
 def _average_columns(
@@ -228,15 +228,6 @@ def _class_membership(truth: Array, classes: Array, scores: Array) -> Array:
         raise ValueError(f"y_true holds {unknown.tolist()}, which labels does not list.")
     membership: Array = columns[:, np.newaxis] == np.arange(len(classes))
     return membership
-
-
-def _check_multiclass_roc(scores: Array, multi_class: str, max_fpr: float | None) -> None:
-    if multi_class == "raise":
-        raise ValueError("A multiclass problem needs multi_class='ovr' or multi_class='ovo'.")
-    if max_fpr not in (None, 1):
-        raise ValueError("max_fpr is not available for a multiclass problem.")
-    if not np.allclose(scores.sum(axis=1), 1):
-        raise ValueError("Multiclass y_score must hold probabilities, with rows that sum to 1.")
 
 
 def _reject_pos_label(pos_label: Label | None) -> None:

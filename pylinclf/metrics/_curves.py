@@ -44,13 +44,7 @@ def roc_curve(
         sweep = sweep.corners(
             (np.diff(sweep.false_positives, 2) != 0) | (np.diff(sweep.true_positives, 2) != 0)
         )
-    negatives = sweep.negatives if sweep.require_negatives("the false positive rate") else np.nan
-    positives = sweep.positives if sweep.require_positives("the true positive rate") else np.nan
-    return (
-        np.append(0.0, sweep.false_positives) / negatives,
-        np.append(0.0, sweep.true_positives) / positives,
-        np.append(np.inf, sweep.thresholds.astype(np.float64)),
-    )
+    return *sweep.roc("their rate"), np.append(np.inf, sweep.thresholds.astype(np.float64))
 
 
 def precision_recall_curve(
@@ -87,9 +81,8 @@ def precision_recall_curve(
     sweep = sweep_binary(y_true, y_score, pos_label, sample_weight)
     if drop_intermediate:
         sweep = sweep.corners(sweep.true_positives[:-2] != sweep.true_positives[2:])
-    positives = sweep.positives if sweep.require_positives("recall") else np.nan
     return (
         np.append(sweep.precision[::-1], 1.0),
-        np.append(sweep.true_positives[::-1], 0.0) / positives,
+        np.append(sweep.true_positives[::-1], 0.0) / sweep.divisor("positive", "recall"),
         sweep.thresholds[::-1],
     )

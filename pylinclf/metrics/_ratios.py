@@ -1,6 +1,6 @@
 """Precision, recall and F1: three ratios of the same tallies."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,6 @@ from .._runtime.warning import warn
 from ._inputs import (
     Floats,
     Label,
-    Target,
     as_label_choice,
     as_target_pair,
     as_weights,
@@ -51,8 +50,7 @@ def precision_score(
     0.5
     """
     tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
-    cause = "Precision is undefined where nothing is predicted positive"
-    return _average_ratio(tally.hits, tally.predicted, tally.shares, average, zero_division, cause)
+    return _ratio("precision", *tally, average, zero_division)
 
 
 def recall_score(
@@ -82,8 +80,7 @@ def recall_score(
     [0.5, 1.0, 0.0]
     """
     tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
-    cause = "Recall is undefined where there are no positive samples"
-    return _average_ratio(tally.hits, tally.actual, tally.shares, average, zero_division, cause)
+    return _ratio("recall", *tally, average, zero_division)
 
 
 def f1_score(
@@ -113,18 +110,7 @@ def f1_score(
     0.67
     """
     tally = _tally(y_true, y_pred, labels, pos_label, average, sample_weight)
-    cause = "F1 is undefined where there are no true or predicted positives"
-    mean_size = (tally.actual + tally.predicted) / 2
-    return _average_ratio(tally.hits, mean_size, tally.shares, average, zero_division, cause)
-
-
-class _Tally(NamedTuple):
-    """Counts for each class or row that is scored, and its share of the average."""
-
-    hits: Array
-    predicted: Array
-    actual: Array
-    shares: Array
+    return _ratio("F1", *tally, average, zero_division)
 
 
 def _tally(
@@ -134,7 +120,8 @@ def _tally(
     pos_label: Label | None,
     average: Average,
     sample_weight: ArrayLike | None,
-) -> _Tally:
+) -> tuple[Array, Array]:
+    """The hits, predicted and actual positives of each class or row, and its share of the mean."""
     truth, predicted = as_target_pair(y_true, y_pred)
     weights = as_weights(sample_weight, truth.shape[0])
     if weights is None:
@@ -144,74 +131,56 @@ def _tally(
 
     if truth.ndim == 2:
         check_option("average", average, ("micro", "macro", "weighted", "samples", None))
-        matrices = _indicators(truth, predicted, labels)
+        if labels is not None:
+            columns, width = as_label_choice(labels, truth), truth.shape[1]
+            if columns.min() < 0 or columns.max() >= width:
+                raise ValueError(f"For multilabel input, labels are columns from 0 to {width - 1}.")
+            truth, predicted = truth[:, columns.astype(int)], predicted[:, columns.astype(int)]
+        matrices = truth.multiply(predicted), predicted, truth
         if average == "samples":
-            hits, flagged, actual = (matrix.sum(axis=1) for matrix in matrices)
-            return _Tally(hits, flagged, actual, shares=weights)
-        counts = [weights @ matrix for matrix in matrices]
-    elif average == "binary":
-        counts = _count_positives(truth, predicted, pos_label, weights)
+            return np.array([matrix.sum(axis=1) for matrix in matrices]), weights
+        counts = np.array([weights @ matrix for matrix in matrices])
     else:
         check_option("average", average, ("binary", "micro", "macro", "weighted", None))
-        counts = _count_classes(truth, predicted, labels, weights)
+        labels = None if average == "binary" else labels
+        classes = np.union1d(truth, predicted) if labels is None else as_label_choice(labels, truth)
+        counts = _count(classes, truth, predicted, weights)
+        if average == "binary":
+            if len(classes) > 2:
+                raise ValueError(
+                    f"There are {len(classes)} classes, but average='binary'. "
+                    "Choose 'micro', 'macro', 'weighted' or None."
+                )
+            counts = counts[:, is_label(classes, positive_label(classes, pos_label))]
 
-    if average == "micro":
-        counts = [count.sum(keepdims=True) for count in counts]
-    hits, flagged, actual = counts
-    return _Tally(hits, flagged, actual, actual if average == "weighted" else np.ones(len(hits)))
-
-
-def _indicators(truth: Target, predicted: Target, labels: ArrayLike | None) -> list[Target]:
-    if labels is not None:
-        columns, width = as_label_choice(labels, truth), truth.shape[1]
-        if columns.min() < 0 or columns.max() >= width:
-            raise ValueError(f"For multilabel input, labels are columns from 0 to {width - 1}.")
-        truth, predicted = truth[:, columns.astype(int)], predicted[:, columns.astype(int)]
-    return [truth.multiply(predicted), predicted, truth]
-
-
-def _count_positives(
-    truth: Array, predicted: Array, pos_label: Label | None, weights: Array
-) -> list[Array]:
-    classes = np.union1d(truth, predicted)
-    if len(classes) > 2:
-        raise ValueError(
-            f"There are {len(classes)} classes, but average='binary'. "
-            "Choose 'micro', 'macro', 'weighted' or None."
-        )
-    positive = positive_label(classes, pos_label)
-    flagged, actual = is_label(predicted, positive), is_label(truth, positive)
-    return [weights[rows].sum(keepdims=True) for rows in (flagged & actual, flagged, actual)]
+    if average in ("micro", "binary"):
+        counts = counts.sum(axis=1, keepdims=True)
+    return counts, counts[2] if average == "weighted" else np.ones(counts.shape[1])
 
 
-def _count_classes(
-    truth: Array, predicted: Array, labels: ArrayLike | None, weights: Array
-) -> list[Array]:
-    classes = np.union1d(truth, predicted) if labels is None else as_label_choice(labels, truth)
+def _count(classes: Array, truth: Array, predicted: Array, weights: Array) -> Array:
     flagged, actual = positions_in(classes, predicted), positions_in(classes, truth)
+    tallies = (actual, weights * (actual == flagged)), (flagged, weights), (actual, weights)
     # One more bin collects the classes that labels leaves out.
-    bins = len(classes) + 1
-    return [
-        np.bincount(actual, weights * (actual == flagged), bins)[:-1],
-        np.bincount(flagged, weights, bins)[:-1],
-        np.bincount(actual, weights, bins)[:-1],
-    ]
+    return np.array([np.bincount(codes, own, len(classes) + 1)[:-1] for codes, own in tallies])
 
 
-def _average_ratio(
-    hits: Array,
-    totals: Array,
-    shares: Array,
-    average: Average,
-    zero_division: ZeroDivision,
-    cause: str,
+def _ratio(
+    name: str, counts: Array, shares: Array, average: Average, zero_division: ZeroDivision
 ) -> float | Floats:
+    hits, predicted, actual = counts
+    totals, absent = {
+        "precision": (predicted, "predicted"),
+        "recall": (actual, "true"),
+        "F1": ((actual + predicted) / 2, "true or predicted"),
+    }[name]
     is_nan = zero_division != zero_division
     if not (is_nan or zero_division in ("warn", 0, 1)):
         raise ValueError(f"zero_division must be 'warn', 0, 1 or nan, not {zero_division!r}.")
     if zero_division == "warn" and not totals.all():
         warn(
-            f"{cause}, and is set to 0. Choose the value with zero_division.",
+            f"Where there are no {absent} positives, {name} is undefined, and is set to 0. "
+            "Choose the value with zero_division.",
             UndefinedMetricWarning,
         )
     ratios = np.full(len(hits), 0.0 if zero_division == "warn" else float(zero_division))

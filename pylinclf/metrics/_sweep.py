@@ -1,6 +1,7 @@
 """The sweep behind every curve, area and threshold: cumulative counts down the sorted scores."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,23 +47,20 @@ class Sweep:
         keep[1:-1] = is_inner_corner
         return Sweep(self.thresholds[keep], self.true_positives[keep], self.false_positives[keep])
 
-    def require_positives(self, quantity: str) -> bool:
-        """Tell whether there are positives, and warn that ``quantity`` is NaN if not."""
-        if self.positives == 0:
-            warn(
-                f"y_true has no positive samples, so {quantity} is undefined (NaN).",
-                UndefinedMetricWarning,
-            )
-        return self.positives > 0
+    def divisor(self, kind: Literal["positive", "negative"], quantity: str) -> float:
+        """A class's weight. If it has none, NaN and a warning that ``quantity`` is undefined."""
+        if weight := self.positives if kind == "positive" else self.negatives:
+            return weight
+        cause = f"y_true has no {kind} samples"
+        warn(f"{cause}, so {quantity} is undefined (NaN).", UndefinedMetricWarning)
+        return np.nan
 
-    def require_negatives(self, quantity: str) -> bool:
-        """Tell whether there are negatives, and warn that ``quantity`` is NaN if not."""
-        if self.negatives == 0:
-            warn(
-                f"y_true has no negative samples, so {quantity} is undefined (NaN).",
-                UndefinedMetricWarning,
-            )
-        return self.negatives > 0
+    def roc(self, quantity: str) -> tuple[Floats, Floats]:
+        """The false and the true positive rates, from zero."""
+        return (
+            np.append(0.0, self.false_positives) / self.divisor("negative", quantity),
+            np.append(0.0, self.true_positives) / self.divisor("positive", quantity),
+        )
 
 
 def sweep_scores(is_positive: Array, scores: Array, weights: Array | None) -> Sweep:

@@ -68,7 +68,7 @@ def best_threshold(
 
 
 def _most_accurate(sweep: Sweep, min_precision: float | None, min_recall: float | None) -> float:
-    if not sweep.require_positives("the best threshold"):
+    if np.isnan(sweep.divisor("positive", "the best threshold")):
         return np.nan
     hits, precision = sweep.true_positives, sweep.precision
     recall = hits / sweep.positives

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import metrics
+from ..metrics._areas import area_under
 from ..metrics._inputs import Label
 from ._style import GUIDE, axes_or_new, count_series, next_series
 from ._text import draw_legend, name_literally
@@ -48,12 +49,11 @@ def roc(
     fpr, tpr, _ = metrics.roc_curve(
         y_true, y_score, pos_label=pos_label, sample_weight=sample_weight
     )
-    area = np.sum(np.diff(fpr) * (tpr[1:] + tpr[:-1])) / 2
     ax = axes_or_new(ax)
     if count_series(ax) == 0:
         ax.plot([0, 1], [0, 1], label="Chance", **GUIDE)
     (curve,) = ax.plot(fpr, tpr, **next_series(ax))
-    name_literally(curve, _legend_entry(label, f"AUC {area:.3f}"))
+    name_literally(curve, _legend_entry(label, f"AUC {area_under(fpr, tpr):.3f}"))
     _frame_unit_square(ax, "False positive rate", "True positive rate")
     draw_legend(ax, loc="lower right")
     return ax
