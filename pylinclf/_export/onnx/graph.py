@@ -1,6 +1,5 @@
 """Expressions of ONNX operators, the model that computes them, and running it."""
 
-import itertools
 from collections.abc import Callable, Iterable, Mapping
 from graphlib import TopologicalSorter
 from typing import Any
@@ -20,6 +19,14 @@ _IR_VERSION = 8
 _MOST_BYTES = 2**31 - 2**24  # protobuf's limit, less some room for the nodes
 
 
+def _binary(operator: str) -> Callable[["Tensor", Any], "Tensor"]:
+    return lambda a, b: Tensor(operator, a, b if isinstance(b, Tensor) else constant(b))
+
+
+def _code(dtype: Any) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
 class Tensor:
     """The result of an operator. An operand that is not a tensor is a constant."""
 
@@ -32,29 +39,13 @@ class Tensor:
             for each in operands
         ]
 
-    def _with(self, operator: str, other: Any) -> "Tensor":
-        return Tensor(operator, self, other if isinstance(other, Tensor) else constant(other))
-
-    def __add__(self, other: Any) -> "Tensor":
-        return self._with("Add", other)
-
-    def __sub__(self, other: Any) -> "Tensor":
-        return self._with("Sub", other)
-
-    def __mul__(self, other: Any) -> "Tensor":
-        return self._with("Mul", other)
-
-    def __truediv__(self, other: Any) -> "Tensor":
-        return self._with("Div", other)
-
-    def __matmul__(self, other: Any) -> "Tensor":
-        return self._with("MatMul", other)
-
-    def __gt__(self, other: Any) -> "Tensor":
-        return self._with("Greater", other)
-
-    def __ge__(self, other: Any) -> "Tensor":
-        return self._with("GreaterOrEqual", other)
+    __add__ = _binary("Add")
+    __sub__ = _binary("Sub")
+    __mul__ = _binary("Mul")
+    __truediv__ = _binary("Div")
+    __matmul__ = _binary("MatMul")
+    __gt__ = _binary("Greater")
+    __ge__ = _binary("GreaterOrEqual")
 
     def __neg__(self) -> "Tensor":
         return Tensor("Neg", self)
@@ -72,11 +63,11 @@ class Tensor:
         return Tensor("Reshape", self, np.array([-1], np.int64))
 
     def cast(self, dtype: Any = np.float64) -> "Tensor":
-        return Tensor("Cast", self, to=np.dtype(dtype))
+        return Tensor("Cast", self, to=_code(dtype))
 
     def rounded(self, error: float = FLOAT64_ERROR) -> "Tensor":
         """The same values. A shaken model moves each at random, by up to this share of it."""
-        return Tensor("Rounded", self, error=error)
+        return Tensor("Rounded", self, low=-error, high=error)
 
     def by_row(self, function: Callable[["Tensor"], "Tensor"]) -> "Tensor":
         """Apply a function of a float64 vector to one row at a time."""
@@ -138,7 +129,7 @@ def to_model(inputs: list[Tensor], outputs: Outputs, is_shaken: bool = False) ->
     return helper.make_model(
         graph,
         ir_version=_IR_VERSION,
-        opset_imports=list(itertools.starmap(helper.make_opsetid, opsets.items())),
+        opset_imports=[helper.make_opsetid(*each) for each in opsets.items()],
         producer_name="pylinclf",
         producer_version=__version__,
     )
@@ -151,9 +142,6 @@ def _name_of(given: Tensor) -> str:
 def _graph(
     inputs: list[Tensor], outputs: Outputs, prefix: str, opsets: dict[str, int], is_shaken: bool
 ) -> Any:
-    def code(dtype: Any) -> int:
-        return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
     def add(operator: str, operands: list[str], result: str, **attributes: Any) -> None:
         nodes.append(helper.make_node(operator, operands, [result], result, **attributes))
 
@@ -169,13 +157,9 @@ def _graph(
                 pass
             case "Constant":
                 arrays[name] = attributes["value"]
-            case "Cast":
-                add("Cast", operands, name, to=code(attributes["to"]))
             case "Rounded" if is_shaken:
-                add("RandomUniformLike", operands, f"{name}r", low=-1.0, seed=float(number))
-                arrays[f"{name}e"] = np.full((1, 1), attributes["error"])
-                add("Mul", [f"{name}r", f"{name}e"], f"{name}s")
-                add("Mul", [f"{name}s", *operands], f"{name}d")
+                add("RandomUniformLike", operands, f"{name}r", seed=float(number), **attributes)
+                add("Mul", [f"{name}r", *operands], f"{name}d")
                 add("Add", [f"{name}d", *operands], name)
             case "Rounded":
                 names[tensor] = operands[0]
@@ -197,7 +181,7 @@ def _graph(
                 add(operator, operands, name, **attributes)
 
     def declared(name: str, dtype: Any, shape: Any) -> Any:
-        return helper.make_tensor_value_info(name, code(dtype), shape)
+        return helper.make_tensor_value_info(name, _code(dtype), shape)
 
     results = []
     for name, (tensor, dtype, shape) in outputs.items():
@@ -206,7 +190,7 @@ def _graph(
         if np.dtype(dtype) == object:
             add("Identity", [names[tensor]], name)
         else:
-            add("Cast", [names[tensor]], name, to=code(dtype))
+            add("Cast", [names[tensor]], name, to=_code(dtype))
         results.append(declared(name, dtype, shape))
     require_room(sum(values.nbytes for values in arrays.values()))
     constants += [numpy_helper.from_array(values, name) for name, values in arrays.items()]

@@ -63,17 +63,9 @@ def _named_kernel(
             return _rbf(X, vectors, gamma)
         case "laplacian":
             return _decay(X, vectors, gamma, lambda gaps: Tensor("Abs", gaps))
-    return _cosine(X, vectors)
-
-
-def _cosine(X: Tensor, vectors: Array) -> Tensor:
-    tiny = np.finfo(float).tiny
-    norms = np.linalg.norm(vectors, axis=1).clip(tiny)
-    return (
-        X
-        @ constant(vectors.T / norms)
-        / Tensor("Max", Tensor("Sqrt", (X * X).sum()), constant(tiny))
-    )
+    tiny = np.finfo(float).tiny  # the cosine remains
+    directions = constant(vectors.T / np.linalg.norm(vectors, axis=1).clip(tiny))
+    return X @ directions / Tensor("Max", Tensor("Sqrt", (X * X).sum()), constant(tiny))
 
 
 def _rbf(X: Tensor, vectors: Array, gamma: float) -> Tensor:

@@ -96,13 +96,9 @@ def _function(step: Any, rows: Rows) -> Rows:
     return rows
 
 
-def _columns(step: Any, rows: Rows, positions: Any) -> Rows:
-    return rows.take(positions, getattr(step, "feature_names_in_", None))
-
-
 @_convert.register(SelectorMixin)
 def _selector(step: Any, rows: Rows) -> Rows:
-    return _columns(step, rows, step.get_support(indices=True))
+    return rows.take(step.get_support(indices=True), getattr(step, "feature_names_in_", None))
 
 
 def _joined(step: Any, rows: Rows, parts: dict[str, Rows]) -> Rows:
@@ -120,8 +116,9 @@ def _union(step: Any, rows: Rows) -> Rows:
 @_convert.register(ColumnTransformer)
 def _column_transformer(step: Any, rows: Rows) -> Rows:
     positions = step._transformer_to_input_indices  # nothing public resolves each way to select
+    names = getattr(step, "feature_names_in_", None)
     parts = {
-        name: transformed(part, _columns(step, rows, positions[name]))
+        name: transformed(part, rows.take(positions[name], names))
         for name, part, _ in step.transformers_
         if part != "drop" and len(positions[name])
     }
