@@ -15,16 +15,11 @@ from .._runtime.memory import available_bytes
 from .graphs import Graph, keys_of, needed_tasks, new_name
 from .lazy import frame_values, height, is_frame, readable
 from .pairing import paired
-from .partition import add_up
 
 # Sums are added in a fixed tree, so the result does not depend on which worker is first.
 _FAN_IN = 16
 # Dask starts to spill at 60% of a worker's limit.
 _SHARE_TO_PERSIST = 0.4
-
-
-def _merged_graph(arrays: list[Any]) -> Graph:
-    return {key: task for array in arrays for key, task in array.__dask_graph__().items()}
 
 
 def _chunked_like(X: Any, vector: Any, name: str) -> Any:
@@ -66,7 +61,8 @@ class Blocks:
         self._name = new_name()
         parts = zip(*map(keys_of, arrays), strict=True)
         tasks = {(self._name, k): (pack, *keys) for k, keys in enumerate(parts)}
-        self._graph = needed_tasks(_merged_graph(arrays) | tasks, tasks)
+        graph = {key: task for array in arrays for key, task in array.__dask_graph__().items()}
+        self._graph = needed_tasks(graph | tasks, tasks)
         self._get = get_scheduler(collections=arrays)
         self._count = len(tasks)
         self.kept = list(range(self._count))
@@ -99,7 +95,7 @@ class Blocks:
         while len(keys) > 1:
             groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
             keys = [(f"{group[0][0]}-sum", k) for k, group in enumerate(groups)]
-            graph |= {key: (add_up, *group) for key, group in zip(keys, groups, strict=True)}
+            graph |= {key: (sum, group) for key, group in zip(keys, groups, strict=True)}
         return np.asarray(self._get(graph, keys)[0])
 
 

@@ -68,8 +68,8 @@ class BlockProblem:
     loss: _core.Loss
     centre: Array
     has_intercept: bool
-    is_sparse: bool = False
-    has_checksum: bool = False
+    is_sparse: bool
+    has_checksum: bool
 
 
 def block_sum(
@@ -87,10 +87,11 @@ def block_sum(
     # The model's layout depends on the storage, so all blocks must have the same.
     points = unchecked_table(sp.csr_array(X) if problem.is_sparse and not sp.issparse(X) else X)
     weights = np.asarray(np.ones(len(y)) if sample_weight is None else sample_weight, np.float64)
-    targets = problem.targets.core_arguments(problem.loss, np.asarray(y).ravel(), weights)
+    targets = problem.targets.core_arguments(np.asarray(y).ravel(), weights)
     design = _core.Design(points.matrix, problem.centre)
     sums = _core.partition_sums(
         design=design,
+        loss=problem.loss,
         **targets,
         positive=positive,
         has_intercept=problem.has_intercept,
@@ -107,7 +108,3 @@ def block_sum(
     terms = design.scores(direction, np.ones(1), ONE_THREAD).ravel() * marks * targets["costs"]
     with np.errstate(over="ignore"):
         return np.append(sums, [terms.sum(), np.square(terms).sum()])
-
-
-def add_up(*terms: Array) -> Array:
-    return np.asarray(np.sum(terms, axis=0))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._data.labels import positions_in
 from .._data.points import Array
 from .._data.targets import distinct_labels
@@ -32,7 +31,7 @@ class BlockLabels:
     def least_cost(self) -> float:
         return float(self.class_costs[self.live].min())
 
-    def core_arguments(self, loss: _core.Loss, y: Array, weights: Array) -> dict[str, Any]:
+    def core_arguments(self, y: Array, weights: Array) -> dict[str, Any]:
         if len(self.classes) == 2:
             codes = (y == self.classes[1:]).astype(np.int64)
         else:
@@ -40,7 +39,7 @@ class BlockLabels:
         costs = self.class_costs[codes] * weights
         if len(self.live) < len(self.classes):
             codes = np.searchsorted(self.live, codes).clip(max=len(self.live) - 1)
-        return {"loss": loss, "labels": codes, "classes": len(self.live), "costs": costs}
+        return {"labels": codes, "classes": len(self.live), "costs": costs}
 
 
 @dataclass(frozen=True)
@@ -52,13 +51,7 @@ class BlockValues:
     epsilon: float
     least_cost: float  # C
 
-    def core_arguments(self, loss: _core.Loss, y: Array, weights: Array) -> dict[str, Any]:
+    def core_arguments(self, y: Array, weights: Array) -> dict[str, Any]:
         real = (y.astype(np.float64) - self.centre) / self.spread, self.epsilon / self.spread
         costs = self.least_cost * weights
-        return {
-            "loss": loss,
-            "labels": np.empty(0, int),
-            "classes": 2,
-            "costs": costs,
-            "real": real,
-        }
+        return {"labels": np.empty(0, int), "classes": 2, "costs": costs, "real": real}

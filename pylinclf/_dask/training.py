@@ -1,6 +1,5 @@
 """A smooth linear fit whose sums over rows are Dask tasks. Newton's method runs on the client."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,22 +31,6 @@ _CHECKSUM_TOLERANCE = 1e-5
 _NOT_STARTED = Report("", "max_time", 0, np.nan, np.array([[0, np.nan, np.nan]]), np.inf, np.inf)
 
 
-class _Checksums:
-    """Data that is recomputed in each pass must hold the same rows each time, in any order."""
-
-    def __init__(self) -> None:
-        self._first: float | None = None
-
-    def strip(self, sums: Array) -> Array:
-        """Check the checksum and its squared norm at the end of ``sums``, and return the rest."""
-        checksum, squared_norm = sums[-2:]
-        if self._first is None:
-            self._first = checksum
-        if abs(checksum - self._first) > _CHECKSUM_TOLERANCE * np.sqrt(squared_norm):
-            raise ValueError(CHANGING_ROWS)
-        return sums[:-2]
-
-
 def _pass_costs(summaries: list[BlockSummary], features: int, outputs: int) -> tuple[float, float]:
     """The cost of one pass for a Hessian-vector product, and of one for the whole Hessian."""
     size = (features + 1) * outputs
@@ -72,7 +55,7 @@ class PartitionedRows:
         read_y, describe_y = (as_labels, class_totals) if has_classes else (as_values, quantiles)
         summarise = partial(summarise_block, read_y, describe_y)
         self.no_rows = no_rows_of(X)
-        self._blocks = blocks = Blocks(X, y, sample_weight, read_y)
+        blocks = Blocks(X, y, sample_weight, read_y)
         found = blocks.map(summarise)
         self._is_persisted = blocks.persist_if_small(sum(each.size for each in found if each))
         if self._is_persisted:
@@ -107,13 +90,10 @@ class PartitionedRows:
     def solve(self, problem: LinearProblem, run: Run) -> tuple[Array, list[Report]]:
         """The coefficient table, and the reports in the units of the core."""
         targets: Any = problem.targets
-        C, centre, (shift, unit) = (
-            problem.objective.C,
-            self.centre(problem.has_intercept),
-            (0.0, 1.0),
-        )
+        C, has_intercept = problem.objective.C, problem.has_intercept
+        centre, shift, unit = self.centre(has_intercept), 0.0, 1.0
         if isinstance(targets, RealTargets):
-            shift, unit = _core.target_units(targets.values, problem.has_intercept)
+            shift, unit = _core.target_units(targets.values, has_intercept)
             of_blocks: Any = BlockValues(shift, unit, targets.epsilon, C)
         else:
             of_blocks = BlockLabels(targets.classes, C * targets.class_weights, targets.live)
@@ -121,24 +101,31 @@ class PartitionedRows:
         if problem.start is not None:
             table = problem.start / unit
             table[:, -1] += shift_of(table[:, :-1], centre) - shift / unit
-        blocks = BlockProblem(of_blocks, problem.loss, centre, problem.has_intercept)
-        rule = stop_rule(problem.tol, problem.max_iter)
-        reports = self._train(blocks, problem.objective.l2, table, rule, run)
+        blocks = BlockProblem(
+            of_blocks, problem.loss, centre, has_intercept, self.is_sparse, not self._is_persisted
+        )
+        reports = self._train(problem, blocks, table, run)
         table *= unit
         table[:, -1] += shift - shift_of(table[:, :-1], centre)
         return table, [each.rescaled(unit**2) for each in reports]
 
     def _train(
-        self, problem: BlockProblem, l2: float, table: Array, rule: _core.StopRule, run: Run
+        self, problem: LinearProblem, blocks: BlockProblem, table: Array, run: Run
     ) -> list[Report]:
         """Minimise the objective, starting from the coefficient table and overwriting it."""
-        summaries, checksums = self._summaries, _Checksums()
-        problem = replace(problem, is_sparse=self.is_sparse, has_checksum=not self._is_persisted)
-        least_weight = min(each.least_weight for each in summaries)
+        least_weight, first = min(each.least_weight for each in self._summaries), None
 
         def total(positive: int, point: Array, name: str, *arguments: Array) -> Array:
-            sums = self._blocks.total(block_sum, problem, (positive, point, name, arguments))
-            return checksums.strip(sums) if problem.has_checksum else sums
+            nonlocal first
+            sums = self.total(block_sum, blocks, (positive, point, name, arguments))
+            if not blocks.has_checksum:
+                return sums
+            # Data that is recomputed in each pass must hold the same rows each time, in any order.
+            checksum, squared_norm = sums[-2:]
+            first = checksum if first is None else first
+            if abs(checksum - first) > _CHECKSUM_TOLERANCE * np.sqrt(squared_norm):
+                raise ValueError(CHANGING_ROWS)
+            return sums[:-2]
 
         starts = [table] if problem.loss == _core.Loss.SOFTMAX else np.split(table, len(table))
         outcomes: list[Report] = []
@@ -149,13 +136,13 @@ class PartitionedRows:
             start[:], outcome = _core.train_remote(
                 total=partial(total, positive),
                 loss=problem.loss,
-                l2=l2,
+                l2=problem.objective.l2,
                 has_intercept=problem.has_intercept,
                 is_sparse=self.is_sparse,
-                costs=_pass_costs(summaries, self.no_rows.shape[1], len(start)),
-                least_cost=least_weight * problem.targets.least_cost,
+                costs=_pass_costs(self._summaries, self.features, len(start)),
+                least_cost=least_weight * blocks.targets.least_cost,
                 start=start,
-                rule=rule,
+                rule=stop_rule(problem.tol, problem.max_iter),
                 execution=run.stage(1 / len(starts)),
             )
             outcomes.append(outcome)
