@@ -156,17 +156,10 @@ void compute_scores(const Design& design, ModelShape shape, Values model, std::s
 }
 
 double sum_transformed(const Design& design, ModelShape shape, Values model,
-                       const ScoreTransform& transform, std::span<double> sums, Team& team) {
-  if (suits_blocks(design, shape)) return run_blocks(design, shape, model, transform, sums, team);
-  const auto fill = [&](RowBlock rows, Index first, double* coef) {
-    if (!model.empty()) block_scores(rows, shape, model, coef);
-    return transform(first, rows.size(), coef);
-  };
-  return sum_rows(design, shape, fill, sums, team);
-}
-
-double sum_rows(const Design& design, ModelShape shape, const CoefficientSource& fill,
-                std::span<double> sums, Team& team, Entries entries) {
+                       const ScoreTransform& transform, std::span<double> sums, Team& team,
+                       Entries entries) {
+  if (entries == Entries::kAsTheyAre && suits_blocks(design, shape))
+    return run_blocks(design, shape, model, transform, sums, team);
   const double work = 2 * design.product_cost(shape.outputs);
   const Index tasks = design.task_count(shape.size(), work);
   std::ranges::fill(sums, 0);
@@ -177,7 +170,8 @@ double sum_rows(const Design& design, ModelShape shape, const CoefficientSource&
   Vector scratch(tasks * stride);
   design.for_each_block(tasks, work, team, [&](RowBlock rows, Index first, Index task) {
     double* coef = &scratch[task * stride];
-    coef[block_size] += fill(rows, first, coef);
+    if (!model.empty()) block_scores(rows, shape, model, coef);
+    coef[block_size] += transform(first, rows.size(), coef);
     const auto add = entries == Entries::kSquared ? add_squared_block : add_block;
     add(rows, shape, coef, partial.of(task));
   });
@@ -298,6 +292,20 @@ void row_products(const Design& design, std::span<double> upper, Team& team) {
     }
   });
   partial.add_up();
+}
+
+void copy_columns(const Design& design, Indices features, double* out, Team& team) {
+  constexpr Index kRowsAtOnce = 16;  // in a column-major X, they share cache lines
+  const double work = kGatherCost * design.rows() * features.size();
+  team.run_ranges(design.rows(), kRowsAtOnce, work, [&](Index begin, Index end) {
+    double* next = out + begin * features.size();
+    for (Index row = begin; row < end; ++row) {
+      with_entries(design.matrix(), row, [&](const auto entries) {
+        for (const Index f : features)
+          *next++ = entries.value(f) - (design.centre() ? design.centre()[f] : 0);
+      });
+    }
+  });
 }
 
 void thin_out(Vector& weights, double count, Random random) {

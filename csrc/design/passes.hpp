@@ -22,15 +22,10 @@ void compute_scores(const Design& design, ModelShape shape, Values model, std::s
 // by any coefficients, and sets sums = X' coef. Returns the total of what it returned. With an
 // empty model the scores are not computed.
 using ScoreTransform = std::function<double(Index, Index, double*)>;
+enum class Entries { kAsTheyAre, kSquared };  // of X, in the sums
 double sum_transformed(const Design& design, ModelShape shape, Values model,
-                       const ScoreTransform& transform, std::span<double> sums, Team& team);
-
-// Lets `fill(rows, first row, coef)` choose each block's coefficients while the block is in cache,
-// and sets sums = X' coef. Returns the total of what `fill` returned.
-using CoefficientSource = std::function<double(RowBlock, Index, double*)>;
-enum class Entries { kAsTheyAre, kSquared };
-double sum_rows(const Design& design, ModelShape shape, const CoefficientSource& fill,
-                std::span<double> sums, Team& team, Entries entries = Entries::kAsTheyAre);
+                       const ScoreTransform& transform, std::span<double> sums, Team& team,
+                       Entries entries = Entries::kAsTheyAre);
 
 // sums = X' coef
 void sum_rows(const Design& design, ModelShape shape, Values coef, std::span<double> sums,
@@ -45,6 +40,9 @@ void add_weighted_gram(const Design& design, Indices chosen, Values weights,
 
 // The upper triangle of X X', for dense rows. The square must be zero at the start.
 void row_products(const Design& design, std::span<double> upper, Team& team);
+
+// Writes some columns of dense rows, centred, one row after another.
+void copy_columns(const Design& design, Indices features, double* out, Team& team);
 
 // Draws about `count` rows, each with a chance in proportion to its weight. Their weights rise to
 // make up for the others, which become zero.

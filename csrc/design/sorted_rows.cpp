@@ -42,36 +42,21 @@ void sort_by_radix(std::span<const Column> columns, Index column_count, std::vec
   }
 }
 
-// Scratch space for one row after another.
-class RowSorter {
- public:
-  // The entries of a row by ascending column, until the next call.
-  const Entry* sort(std::span<const Column> columns, Index column_count) {
-    if (sorted_.size() < columns.size()) {
-      sorted_.resize(columns.size());
-      spare_.resize(columns.size());
-    }
-    if (std::ssize(columns) <= kLongestRankedRow)
-      sort_by_rank(columns, sorted_.data());
-    else
-      sort_by_radix(columns, column_count, sorted_, spare_);
-    return sorted_.data();
-  }
-
- private:
-  std::vector<Entry> sorted_, spare_;
-};
-
 template <class T>
 void copy_sorted_range(const Matrix& matrix, Index begin, Index end, T* values, Column* columns) {
-  RowSorter sorter;
+  std::vector<Entry> sorted, spare;
   for (Index row = begin; row < end; ++row) {
     const Index first = entries_before(matrix, row), size = entries_in_row(matrix, row);
     require(size <= std::numeric_limits<uint32_t>::max(), "a sparse row has too many entries");
     const std::span own(columns + first, size);
+    if (std::ssize(sorted) < size) {
+      sorted.resize(size);
+      spare.resize(size);
+    }
     with_entries(matrix, row, [&](const auto entries) {
       for (Index k = 0; k < size; ++k) own[k] = entries.column(k);
-      const Entry* sorted = sorter.sort(own, matrix.cols);
+      size <= kLongestRankedRow ? sort_by_rank(own, sorted.data())
+                                : sort_by_radix(own, matrix.cols, sorted, spare);
       for (Index k = 0; k < size; ++k) {
         own[k] = sorted[k].column;
         values[first + k] = entries.value(sorted[k].place);

@@ -7,39 +7,41 @@
 
 namespace pylinclf {
 
+// A policy is a function of one argument: a row's residual if it has a tube, and else its margin.
 template <class Policy>
-struct MarginStepper final : DualStepper {
-  explicit MarginStepper(Targets given) : targets(given) {}
+struct ScalarRows {
+  static constexpr bool kIsTube = requires(Policy p) { p.epsilon; };
 
-  const Targets targets;
+  static Policy policy_for(const Targets& targets) {
+    if constexpr (kIsTube) return {targets.real.epsilon};
+    return {};
+  }
+  // A row's slope is its dual variable times minus this.
+  double sign(Index row) const { return kIsTube ? 1 : targets.sign(row); }
+  double argument(Index row, double score) const {
+    return kIsTube ? targets.real.values[row] - score : sign(row) * score;
+  }
 
-  bool is_pinned(Index row, const double* score, const double* slope, double slack) const override {
-    const double y = targets.sign(row);
-    return Policy::is_pinned(-y * *slope, y * *score, targets.costs[row], slack);
-  }
-  bool step(Index row, const double* score, double q, double slack, const double* old,
-            double* next) override {
-    if (is_pinned(row, score, old, slack)) return false;
-    const double y = targets.sign(row);
-    *next = -y * Policy::step(-y * *old, y * *score, q, targets.costs[row]);
-    return true;
-  }
+  Targets targets;
+  Policy policy;
 };
 
 template <class Policy>
-struct TubeStepper final : DualStepper {
-  explicit TubeStepper(Targets given) : targets(given) {}
+struct ScalarStepper final : DualStepper {
+  explicit ScalarStepper(Targets given) : rows{given, ScalarRows<Policy>::policy_for(given)} {}
 
-  const Targets targets;
-  const Policy policy{targets.real.epsilon};
+  const ScalarRows<Policy> rows;
 
   bool is_pinned(Index row, const double* score, const double* slope, double slack) const override {
-    return policy.is_pinned(-*slope, targets.real.values[row] - *score, targets.costs[row], slack);
+    return rows.policy.is_pinned(-rows.sign(row) * *slope, rows.argument(row, *score),
+                                 rows.targets.costs[row], slack);
   }
   bool step(Index row, const double* score, double q, double slack, const double* old,
             double* next) override {
     if (is_pinned(row, score, old, slack)) return false;
-    *next = -policy.step(-*old, targets.real.values[row] - *score, q, targets.costs[row]);
+    const double y = rows.sign(row);
+    *next =
+        -y * rows.policy.step(-y * *old, rows.argument(row, *score), q, rows.targets.costs[row]);
     return true;
   }
 };

@@ -27,17 +27,19 @@ Vector class_costs(const Loss& loss) {
 }
 
 template <class Policy>
-class MarginLoss : public Loss {
+class ScalarLoss : public Loss {
  public:
-  explicit MarginLoss(Targets given, Policy policy = {}) : Loss(given, 1), policy_(policy) {}
+  explicit ScalarLoss(Targets given) : ScalarLoss(given, ScalarRows<Policy>::policy_for(given)) {}
+  ScalarLoss(Targets given, Policy policy) : Loss(given, 1), rows_{given, policy} {}
 
   double evaluate(Index first, Index count, const double* scores, double* slopes,
                   double* curvatures) const override {
-    const Targets local = targets;
+    const ScalarRows<Policy> local = rows_;
     double total = 0;
     for (Index i = 0; i < count; ++i) {
-      const double sign = local.sign(first + i), cost = local.costs[first + i];
-      const LossTerms terms = terms_of(policy_, sign * scores[i], cost, first + i);
+      const Index row = first + i;
+      const double sign = local.sign(row), cost = local.targets.costs[row];
+      const LossTerms terms = terms_of(local.policy, local.argument(row, scores[i]), cost, row);
       total += terms.value;
       slopes[i] = -sign * terms.pull;
       curvatures[i] = terms.curvature;
@@ -46,7 +48,8 @@ class MarginLoss : public Loss {
   }
 
   double dual(Index row, const double* slopes) const override {
-    return policy_.dual(-targets.sign(row) * slopes[0], targets.costs[row]);
+    const double own = rows_.policy.dual(-rows_.sign(row) * slopes[0], targets.costs[row]);
+    return ScalarRows<Policy>::kIsTube ? own - targets.real.values[row] * slopes[0] : own;
   }
 
   simd::MarginKind vector_form() const override {
@@ -63,7 +66,7 @@ class MarginLoss : public Loss {
   }
 
  private:
-  const Policy policy_;
+  const ScalarRows<Policy> rows_;
 };
 
 struct SmoothedHinge {
@@ -78,34 +81,6 @@ struct SmoothedHinge {
             pull, stiffness * ((wanted > 0) & (wanted < c))};
   }
   static double dual(double a, double c) { return Hinge::dual(a, c); }
-};
-
-template <class Policy>
-class TubeLoss : public Loss {
- public:
-  explicit TubeLoss(Targets given) : TubeLoss(given, {given.real.epsilon}) {}
-  TubeLoss(Targets given, Policy policy) : Loss(given, 1), policy_(policy) {}
-
-  double evaluate(Index first, Index count, const double* scores, double* slopes,
-                  double* curvatures) const override {
-    const Targets local = targets;
-    double total = 0;
-    for (Index i = 0; i < count; ++i) {
-      const LossTerms terms = terms_of(policy_, local.real.values[first + i] - scores[i],
-                                       local.costs[first + i], first + i);
-      total += terms.value;
-      slopes[i] = -terms.pull;
-      curvatures[i] = terms.curvature;
-    }
-    return total;
-  }
-
-  double dual(Index row, const double* slopes) const override {
-    return policy_.dual(-slopes[0], targets.costs[row]) - targets.real.values[row] * slopes[0];
-  }
-
- private:
-  const Policy policy_;
 };
 
 struct SmoothedTube : Tube {
@@ -222,7 +197,7 @@ constexpr LossTraits kLosses[] = {
      .is_smooth = true,
      .may_be_unbounded = true,
      .least_error = std::numbers::ln2,
-     .dual_step = {.make = kMake<MarginStepper<Logistic>>,
+     .dual_step = {.make = kMake<ScalarStepper<Logistic>>,
                    .stiffest = kStiffestLogistic,
                    .is_eased_by_width = false}},
     {.kind = LossKind::kSoftmax,
@@ -235,34 +210,34 @@ constexpr LossTraits kLosses[] = {
      .dual_step = {kMake<SoftmaxStepper>}},
     {.kind = LossKind::kHinge,
      .name = "HINGE",
-     .make = kMake<MarginLoss<Hinge>>,
+     .make = kMake<ScalarLoss<Hinge>>,
      .is_svm = true,
-     .dual_step = {kMake<MarginStepper<Hinge>>}},
+     .dual_step = {kMake<ScalarStepper<Hinge>>}},
     {.kind = LossKind::kSquaredHinge,
      .name = "SQUARED_HINGE",
-     .make = kMake<MarginLoss<SquaredHinge>>,
+     .make = kMake<ScalarLoss<SquaredHinge>>,
      .is_smooth = true,
-     .dual_step = {kMake<MarginStepper<SquaredHinge>>}},
+     .dual_step = {kMake<ScalarStepper<SquaredHinge>>}},
     {.kind = LossKind::kSquared,
      .name = "SQUARED",
-     .make = kMake<MarginLoss<Squared>>,
+     .make = kMake<ScalarLoss<Squared>>,
      .is_smooth = true,
      .is_least_squares = true,
-     .dual_step = {kMake<MarginStepper<Squared>>, kStiffestSquares}},
+     .dual_step = {kMake<ScalarStepper<Squared>>, kStiffestSquares}},
     {.kind = LossKind::kTube,
      .name = "TUBE",
-     .make = kMake<TubeLoss<Tube>>,
+     .make = kMake<ScalarLoss<Tube>>,
      .is_regression = true,
      .is_svm = true,
      .degree = 1,
-     .dual_step = {kMake<TubeStepper<Tube>>}},
+     .dual_step = {kMake<ScalarStepper<Tube>>}},
     {.kind = LossKind::kSquaredTube,
      .name = "SQUARED_TUBE",
-     .make = kMake<TubeLoss<SquaredTube>>,
+     .make = kMake<ScalarLoss<SquaredTube>>,
      .is_regression = true,
      .is_smooth = true,
      .degree = 2,
-     .dual_step = {kMake<TubeStepper<SquaredTube>>, kStiffestSquares}},
+     .dual_step = {kMake<ScalarStepper<SquaredTube>>, kStiffestSquares}},
 };
 
 }  // namespace
@@ -284,10 +259,10 @@ std::unique_ptr<Loss> make_loss(LossKind kind, Targets targets) {
 std::unique_ptr<Loss> make_smoothed_loss(Targets targets, Values multipliers,
                                          const double& sharpness) {
   if (targets.is_regression()) {
-    return std::make_unique<TubeLoss<SmoothedTube>>(
+    return std::make_unique<ScalarLoss<SmoothedTube>>(
         targets, SmoothedTube{{targets.real.epsilon}, multipliers, sharpness});
   }
-  return std::make_unique<MarginLoss<SmoothedHinge>>(targets,
+  return std::make_unique<ScalarLoss<SmoothedHinge>>(targets,
                                                      SmoothedHinge{multipliers, sharpness});
 }
 

@@ -45,15 +45,15 @@ void RowLossSum::hessian_product(Values vector, std::span<double> out) {
 }
 
 void RowLossSum::hessian_diagonal(std::span<double> out) {
-  const auto fill = [&](RowBlock rows, Index first, double* coef) {
-    for (Index row = first; row < first + std::ssize(rows); ++row) {
+  const auto fill = [&](Index first, Index count, double* coef) {
+    for (Index row = first; row < first + count; ++row) {
       for (Index o = 0; o < shape.outputs; ++o) {
         *coef++ = loss.hessian_entry(row, &curvatures[row * shape.outputs], o, o);
       }
     }
     return 0.0;
   };
-  sum_rows(design, shape, fill, out, team_, Entries::kSquared);
+  sum_transformed(design, shape, {}, fill, out, team_, Entries::kSquared);
 }
 
 void RowLossSum::add_hessian(std::span<double> upper) {

@@ -14,11 +14,17 @@
 namespace pylinclf {
 namespace {
 
-std::vector<Report> train_on(const Matrix& X, const LinearProblem& problem,
+// Trains on a rewrite's rows. The tables are those of X, and the first is the start.
+template <class Rewrite>
+std::vector<Report> train_on(const Rewrite& rewrite, const LinearProblem& problem,
                              std::span<double> tables, std::span<double> slopes, Team& team) {
-  const Design design(X, {});
+  Vector reduced = rewrite.reduce(tables.first(tables.size() / problem.steps()));
+  reduced.resize(reduced.size() * problem.steps());
+  const Design design(rewrite.rows(), {});
   SharedRows rows(design, team);
-  return train_path(rows, problem, tables, slopes, team);
+  std::vector<Report> reports = train_path(rows, problem, reduced, slopes, team);
+  rewrite.expand(reduced, tables);
+  return reports;
 }
 
 bool prefers_row_space(SharedRows& rows, const LinearProblem& problem) {
@@ -40,16 +46,12 @@ std::optional<std::vector<Report>> train_in_row_space(const Design& design,
   std::optional<RowSpace> made;
   team.control().in_time([&] { made.emplace(design, team); }, RowSpace::cost(design));
   if (!made || !made->is_usable()) return std::nullopt;
-  const RowSpace& space = *made;
   LinearProblem closer = problem;
   closer.rule.tol /= 2;  // leaves room for the rounding of the way back
-  Vector reduced = space.reduce(tables.first(tables.size() / problem.steps()));
-  reduced.resize(reduced.size() * problem.steps());
   // The hinge has no slope at its kink, so its dual point must come from the solver.
   const Index solves = problem.steps() * problem.subproblems();
   Vector slopes(problem.traits().is_smooth ? 0 : solves * design.rows());
-  std::vector<Report> reports = train_on(space.rows(), closer, reduced, slopes, team);
-  space.expand(reduced, tables);
+  std::vector<Report> reports = train_on(*made, closer, tables, slopes, team);
 
   bool holds = true;
   auto report = reports.begin();
@@ -78,17 +80,6 @@ bool prefers_packed_columns(const Design& design, const LinearProblem& problem) 
          is_chosen("packed_columns", problem.steps() > 1 && design.features() > kLargestHessian);
 }
 
-// The copy differs from X only by the rounding of a few lengths, so its certificates stand.
-std::vector<Report> train_on_packed_columns(const Design& design, const LinearProblem& problem,
-                                            std::span<double> tables, Team& team) {
-  const PackedColumns packed(design, problem.rows.costs, team);
-  Vector reduced = packed.reduce(tables.first(tables.size() / problem.steps()));
-  reduced.resize(reduced.size() * problem.steps());
-  std::vector<Report> reports = train_on(packed.rows(), problem, reduced, {}, team);
-  packed.expand(reduced, tables);
-  return reports;
-}
-
 // The model's first table is the start.
 void train_centred(const Design& design, const LinearProblem& problem, LinearModel& model,
                    Team& team) {
@@ -96,8 +87,11 @@ void train_centred(const Design& design, const LinearProblem& problem, LinearMod
   std::optional<std::vector<Report>> reports;
   if (!problem.wants_slopes && prefers_row_space(rows, problem))
     reports = train_in_row_space(design, problem, model.tables, team);
+  // The packed copy differs from X only by the rounding of a few lengths, so its certificates
+  // stand.
   if (!problem.wants_slopes && prefers_packed_columns(design, problem))
-    reports = train_on_packed_columns(design, problem, model.tables, team);
+    reports =
+        train_on(PackedColumns(design, problem.rows.costs, team), problem, model.tables, {}, team);
   model.reports =
       reports ? std::move(*reports) : train_path(rows, problem, model.tables, model.slopes, team);
 }

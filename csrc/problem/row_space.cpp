@@ -23,9 +23,8 @@ RowSpace::RowSpace(const Design& design, Team& team)
     : design_(design), team_(team), side_(design.rows()) {
   const std::span<double> upper = cholesky_.reset(side_);
   row_products(design, upper, team);
-  for (Index i = 0; i < side_; ++i) upper[i * (side_ + 1)] *= 1 + kDiagonalLift;
   Vector diagonal(side_);
-  for (Index i = 0; i < side_; ++i) diagonal[i] = upper[i * (side_ + 1)];
+  for (Index i = 0; i < side_; ++i) diagonal[i] = upper[i * (side_ + 1)] *= 1 + kDiagonalLift;
   if (!cholesky_.factor(kDiagonalLift, team)) return;
   rows_.resize(side_ * side_);
   for (Index i = 0; i < side_; ++i) {

@@ -53,23 +53,21 @@ bool all_hold(const std::vector<Certificate>& certificates, std::span<Monitor> m
   });
 }
 
-// The report of a problem that is solved or has reached a limit, and otherwise nothing.
-std::optional<Report> verdict(Certificate certificate, Monitor& monitor) {
-  const auto [primal, dual, violation] = certificate;
-  const double gap = gap_between(primal, dual);
-  if (!std::isfinite(gap)) return std::nullopt;
-  const auto reason =
-      gap <= monitor.tol() * primal ? StopReason::kConverged : monitor.limit_reached();
-  if (!reason) return std::nullopt;
-  monitor.record(primal, gap / primal);
-  return monitor.finish(*reason, primal, gap, violation);
-}
-
+// A report for each problem that is solved or has reached a limit.
 std::vector<std::optional<Report>> verdicts(const std::vector<Certificate>& certificates,
                                             std::span<Monitor> monitors) {
-  std::vector<std::optional<Report>> reports;
-  for (size_t p = 0; p < certificates.size(); ++p)
-    reports.push_back(verdict(certificates[p], monitors[p]));
+  std::vector<std::optional<Report>> reports(certificates.size());
+  for (size_t p = 0; p < certificates.size(); ++p) {
+    const auto [primal, dual, violation] = certificates[p];
+    const double gap = gap_between(primal, dual);
+    if (!std::isfinite(gap)) continue;
+    Monitor& monitor = monitors[p];
+    const auto reason =
+        gap <= monitor.tol() * primal ? StopReason::kConverged : monitor.limit_reached();
+    if (!reason) continue;
+    monitor.record(primal, gap / primal);
+    reports[p] = monitor.finish(*reason, primal, gap, violation);
+  }
   return reports;
 }
 

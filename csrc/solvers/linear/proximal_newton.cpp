@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "../../core/route.hpp"
-#include "../../design/copied_columns.hpp"
+#include "../../design/passes.hpp"
 #include "../../simd/dispatch.hpp"
 #include "../newton.hpp"
 #include "linear_newton.hpp"
@@ -34,18 +34,14 @@ constexpr double kLargestWorkingHessian = 1500, kFactorsPerModel = 2;
 // Screening pays if it keeps at most one feature in this many.
 constexpr Index kScreeningRatio = 4;
 
-// Rows that are in memory.
-struct LocalRows {
-  RowLossSum& data;
-  SharedRows& shared;
-  std::string_view method;  // the solver that the problem asks for
-};
-
 // What every stage of a solve works on.
 struct Workspace {
   LossSum& data;
-  const LocalRows* local;  // the same sum, or null
   Team& team;
+  // If the rows are in memory: the same sum, its rows, and the solver that the problem asks for.
+  const RowLossSum* local = nullptr;
+  SharedRows* shared = nullptr;
+  std::string_view method = {};
 };
 
 // Whether to form the whole Hessian.
@@ -54,8 +50,7 @@ bool prefers_dense_model(const Workspace& space) {
   const Index size = space.data.shape.size();
   const double products = products_per_factorisation(costs, size);
   if (!space.local) return products < kInfinity;
-  if (!space.local->method.empty())
-    return space.local->method == kNewton.name && products < kInfinity;
+  if (!space.method.empty()) return space.method == kNewton.name && products < kInfinity;
   return is_chosen("dense_model",
                    products <= kSweepsPerModel || prefers_direct_solves(costs, size));
 }
@@ -201,8 +196,8 @@ class ModelSolver {
                 "too many weights are nonzero for rows that are not in memory");
         return void(descend(make_probed_model(space_.data, set, team), kDenseReduction));
       }
-      const RowLossSum& data = space_.local->data;
-      const Columns& columns = space_.local->shared.columns();
+      const RowLossSum& data = *space_.local;
+      const Columns& columns = space_.shared->columns();
       const double cost = restricted_model_cost(data, columns, set);
       if (cost > kCostGrowth * insufficient_work_) {
         const bool is_solved =
@@ -228,10 +223,11 @@ Report take_steps(const Workspace& space, Penalty penalty, bool screens, std::sp
 
 // Solves for the features that are likely to be nonzero, to the relative gap `tol`. Returns how
 // that ended, or nothing if they are too many to be worth a copy.
-std::optional<StopReason> solve_screened(const LocalRows& local, Penalty penalty, double tol,
-                                         std::span<double> model, Values gradient, Monitor& monitor,
-                                         Team& team) {
-  const RowLossSum& data = local.data;
+std::optional<StopReason> solve_screened(const Workspace& space, Penalty penalty, double tol,
+                                         std::span<double> model, Values gradient,
+                                         Monitor& monitor) {
+  const RowLossSum& data = *space.local;
+  Team& team = space.team;
   const ModelShape shape = data.shape;
   std::vector<Index> features;
   for (const Index j : working_set(shape, penalty, 1 / kNearlyViolating, model, gradient)) {
@@ -241,8 +237,11 @@ std::optional<StopReason> solve_screened(const LocalRows& local, Penalty penalty
   features.erase(std::unique(features.begin(), features.end()), features.end());
   if (!prefers_screening(data.design, std::ssize(features))) return std::nullopt;
 
-  const CopiedColumns copy(data.design, features, team);
-  RowLossSum part(copy.design(), data.loss, shape.has_intercept, team);
+  const Index count = std::ssize(features), rows = data.design.rows();
+  const Buffer<double> values(rows * count);
+  copy_columns(data.design, features, values.data(), team);
+  const Design copy(dense_matrix<double>(values.data(), rows, count, count, 1), {});
+  RowLossSum part(copy, data.loss, shape.has_intercept, team);
   const auto entries = gather(penalty.features, penalty.is_uniform() ? Indices{} : features);
   penalty.features = entries;
   Vector own(part.shape.size());
@@ -255,9 +254,9 @@ std::optional<StopReason> solve_screened(const LocalRows& local, Penalty penalty
   };
   for_each_weight([](double& inner, double outer) { inner = outer; });
   SharedRows shared(part.design, team);
-  const LocalRows inner_rows{part, shared, local.method};
   Monitor inner_monitor = monitor.for_part(tol);
-  const Report report = take_steps({part, &inner_rows, team}, penalty, false, own, inner_monitor);
+  const Report report =
+      take_steps({part, team, &part, &shared, space.method}, penalty, false, own, inner_monitor);
   for_each_weight([](double inner, double& outer) { outer = inner; });
   monitor.count(report.iterations);
   return report.iterations > 0 ? std::optional(report.reason) : std::nullopt;
@@ -294,8 +293,7 @@ Report take_steps(const Workspace& space, Penalty penalty, bool screens, std::sp
     if (screens) {
       const double tol =
           std::max(kScreenedGapShare * std::min(gap / value, 1.0), monitor.tol() / 2);
-      const auto ending =
-          solve_screened(*space.local, penalty, tol, model, gradient, monitor, space.team);
+      const auto ending = solve_screened(space, penalty, tol, model, gradient, monitor);
       screens = ending == StopReason::kConverged;
       if (ending) {
         loss = data.evaluate(model, gradient);
@@ -345,15 +343,15 @@ std::optional<Report> solve_by_proximal_newton(LinearTask& task, std::span<doubl
   // Up to some C, this is the optimum, with weights that are exactly zero.
   if (data.shape.has_intercept && simd::max_magnitude(model) == 0)
     std::ranges::copy(data.loss.null_intercepts(), model.begin() + data.shape.weight_count());
-  const LocalRows local{data, task.rows, task.problem.method};
-  return minimise_penalised({data, &local, task.team}, task.problem.penalty, model, monitor);
+  return minimise_penalised({data, task.team, &data, &task.rows, task.problem.method},
+                            task.problem.penalty, model, monitor);
 }
 
 }  // namespace
 
 Report train_by_proximal_newton(LossSum& data, Penalty penalty, std::span<double> model,
                                 Monitor& monitor, Team& team) {
-  return minimise_penalised({data, nullptr, team}, penalty, model, monitor);
+  return minimise_penalised({data, team}, penalty, model, monitor);
 }
 
 const LinearSolver kProximalNewton{
