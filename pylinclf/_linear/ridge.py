@@ -131,4 +131,4 @@ class RidgeClassifier(LinearClassifier):
         return self
 
     def _count_iterations(self, iterations: list[int]) -> Array:
-        return np.maximum(iterations, 1)
+        return np.array([count or 1 for count in iterations])

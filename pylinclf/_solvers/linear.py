@@ -84,7 +84,9 @@ class LinearProblem:
     def for_core(self) -> _core.LinearProblem:
         _, C, l1, l2, method = self.objective
         costs, is_hard = self.targets.weights, math.inf == C and self.objective.loss is Loss.TUBE
-        if not (C == 1 or is_hard):
+        if 0 < C < 1:
+            costs = C * costs  # which cannot overflow
+        elif not (C == 1 or is_hard):
             with np.errstate(over="ignore", invalid="ignore"):
                 costs = C * costs
         labels, classes, label_sets, real = self.targets.for_core()
@@ -104,13 +106,17 @@ class LinearProblem:
 
 def fit_many(problems: Sequence[LinearProblem], run: Run) -> list[list[LinearModel]]:
     """For each of some problems that share their rows, the model at each step of its path."""
-    share, found, left = 1 / len(problems), [], []
+    share, found, left, posed = 1 / len(problems), [], [], []
     for problem in problems:
-        found.append(own := _outside_the_core(problem, run, share))
-        if own is None:
+        found.append(own := _solved_or_posed(problem, run, share))
+        if not isinstance(own, Solution):
             left.append(problem)
-    solved = solve_in_core(left, run.stage(share * len(left))) if left else []
-    return [_models(problems[k], own or solved.pop(0)) for k, own in enumerate(found)]
+            posed.append(own)
+    solved = solve_in_core(left, run.stage(share * len(left)), posed) if left else []
+    return [
+        _models(problems[k], own if isinstance(own, Solution) else solved.pop(0))
+        for k, own in enumerate(found)
+    ]
 
 
 def require_model_memory(points: Points, outputs: int, size: float) -> None:
@@ -124,11 +130,16 @@ def require_model_memory(points: Points, outputs: int, size: float) -> None:
     )
 
 
-def solve_in_core(problems: Sequence[LinearProblem], work: _core.Execution) -> list[Solution]:
+def solve_in_core(
+    problems: Sequence[LinearProblem],
+    work: _core.Execution,
+    posed: Sequence[_core.LinearProblem] = (),
+) -> list[Solution]:
+    """``posed`` is the same problems as the core takes them, if the caller has those."""
     points, outputs = problems[0].rows, problems[0].targets.outputs
     found = _core.fit_linear(
         points.matrix,
-        [problem.for_core() for problem in problems],
+        posed or [problem.for_core() for problem in problems],
         work,
         lambda size: require_model_memory(points, outputs, size),
     )
@@ -138,7 +149,10 @@ def solve_in_core(problems: Sequence[LinearProblem], work: _core.Execution) -> l
     ]
 
 
-def _outside_the_core(problem: LinearProblem, run: Run, share: float) -> Solution | None:
+def _solved_or_posed(
+    problem: LinearProblem, run: Run, share: float
+) -> Solution | _core.LinearProblem:
+    """The solution if that is found outside the core, and otherwise the problem for the core."""
     rows, targets, is_local = problem.rows, problem.targets, type(problem.rows) is Points
     require_moderate(rows.magnitude)
     if (intercept := _constant_model(problem)) is not None:
@@ -151,7 +165,10 @@ def _outside_the_core(problem: LinearProblem, run: Run, share: float) -> Solutio
         return Solution(None, table[None], None, problem.in_own_units(reports))
     if problem.by_output:
         return _one_by_one(problem, run, share)
-    return _by_lapack(problem, run, share) if problem.objective.loss is Loss.SQUARED else None
+    posed, is_squared = problem.for_core(), problem.objective.loss is Loss.SQUARED
+    if is_squared and _core.prefers_lapack(rows.without_empty_columns()[1].matrix, posed):
+        return _by_lapack(problem, run, share)
+    return posed
 
 
 def _constant_model(problem: LinearProblem) -> float | None:
@@ -171,16 +188,16 @@ def _one_by_one(problem: LinearProblem, run: Run, share: float) -> Solution:
     for k, label in enumerate(targets.live):
         own = replace(problem, targets=targets.only(label), objective=problem.by_output[label])
         own.by_output, own.start = (), problem.start[k : k + 1] if has_start else None  # type: ignore[index]
-        found = _outside_the_core(own, run, share / len(targets.live))
-        parts.append(found or solve_in_core([own], run.stage(share / len(targets.live)))[0])
+        found = _solved_or_posed(own, run, share / len(targets.live))
+        if not isinstance(found, Solution):
+            (found,) = solve_in_core([own], run.stage(share / len(targets.live)), [found])
+        parts.append(found)
     tables, reports = np.hstack([each.tables for each in parts]), [p.reports[0] for p in parts]
     return Solution(parts[0].columns, tables, None, reports)
 
 
-def _by_lapack(problem: LinearProblem, run: Run, share: float) -> Solution | None:
+def _by_lapack(problem: LinearProblem, run: Run, share: float) -> Solution:
     points, targets = problem.rows, problem.targets
-    if not _core.prefers_lapack(points.without_empty_columns()[1].matrix, problem.for_core()):
-        return None
     rows = CentredRows.of(points, targets.weights, problem.has_intercept)
     size = 8 * targets.outputs * (len(problem.scales) * rows.points.features + points.features)
     require_model_memory(points, targets.outputs, size)
