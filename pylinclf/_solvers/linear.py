@@ -106,17 +106,18 @@ class LinearProblem:
 
 def fit_many(problems: Sequence[LinearProblem], run: Run) -> list[list[LinearModel]]:
     """For each of some problems that share their rows, the model at each step of its path."""
-    share, found, left, posed = 1 / len(problems), [], [], []
+    return list(map(_models, problems, _solve(problems, run, 1 / len(problems))))
+
+
+def _solve(problems: Sequence[LinearProblem], run: Run, share: float) -> list[Solution]:
+    found, left, posed = [], [], []
     for problem in problems:
         found.append(own := _solved_or_posed(problem, run, share))
         if not isinstance(own, Solution):
             left.append(problem)
             posed.append(own)
     solved = solve_in_core(left, run.stage(share * len(left)), posed) if left else []
-    return [
-        _models(problems[k], own if isinstance(own, Solution) else solved.pop(0))
-        for k, own in enumerate(found)
-    ]
+    return [own if isinstance(own, Solution) else solved.pop(0) for own in found]
 
 
 def require_model_memory(points: Points, outputs: int, size: float) -> None:
@@ -188,10 +189,7 @@ def _one_by_one(problem: LinearProblem, run: Run, share: float) -> Solution:
     for k, label in enumerate(targets.live):
         own = replace(problem, targets=targets.only(label), objective=problem.by_output[label])
         own.by_output, own.start = (), problem.start[k : k + 1] if has_start else None  # type: ignore[index]
-        found = _solved_or_posed(own, run, share / len(targets.live))
-        if not isinstance(found, Solution):
-            (found,) = solve_in_core([own], run.stage(share / len(targets.live)), [found])
-        parts.append(found)
+        parts += _solve([own], run, share / len(targets.live))
     tables, reports = np.hstack([each.tables for each in parts]), [p.reports[0] for p in parts]
     return Solution(parts[0].columns, tables, None, reports)
 
