@@ -60,8 +60,8 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # Only these objects get instruction-set flags, so the rest runs on any CPU.
-function(add_instruction_set name)
-  add_library(simd_${name} OBJECT csrc/simd/table.cpp)
+function(add_instruction_set name table)
+  add_library(simd_${name} OBJECT csrc/simd/${table}.cpp)
   spell_flags(-ffp-contract=fast ${ARGN})
   target_compile_options(simd_${name} PRIVATE ${flags})
   target_compile_definitions(simd_${name} PRIVATE PYLINCLF_ISA_TABLE=${name}_ops
@@ -70,16 +70,23 @@ function(add_instruction_set name)
 endfunction()
 
 if(PYLINCLF_WIDE_BASELINE)
-  add_instruction_set(baseline -DPYLINCLF_WIDE_BASELINE -Wno-psabi)
+  add_instruction_set(baseline table -DPYLINCLF_WIDE_BASELINE -Wno-psabi)
 else()
-  add_instruction_set(baseline)
+  add_instruction_set(baseline table)
 endif()
 # On macOS and Windows, CMAKE_SYSTEM_PROCESSOR may name the host and not the target.
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" PYLINCLF_IS_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" PYLINCLF_IS_ARM64)
 if(PYLINCLF_IS_X86_64)
-  add_instruction_set(avx2 -mavx2 -mfma)
-  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+  set(avx2 -mavx2 -mfma)
+  set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mprefer-vector-width=512)
+  add_instruction_set(avx2 table ${avx2})
+  add_instruction_set(avx512 table ${avx512})
+  add_instruction_set(avx2_vnni grid_table ${avx2} -mavxvnni)
+  add_instruction_set(avx512_vnni grid_table ${avx512} -mavx512vnni)
+elseif(PYLINCLF_IS_ARM64 AND CMAKE_SYSTEM_NAME STREQUAL "Linux")  # on macOS the baseline has it
+  add_instruction_set(dotprod grid_table -march=armv8.2-a+dotprod)
 endif()
 
 if(PYLINCLF_PYTHON)

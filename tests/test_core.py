@@ -12,7 +12,7 @@ LABELS, ONES = np.array([0, 1, 0, 1]), np.ones(4)
 
 def expression():
     built = _core.Expression(4, 4)
-    comparison = built.compare(ROWS, ROWS, _core.Overlap.PRODUCT, False)
+    comparison = built.compare(ROWS, ROWS, _core.Overlap.PRODUCT, False, _core.Execution(1))
     built.leaf(comparison, _core.Formula("power"))
     return built
 

@@ -39,11 +39,17 @@ void bind_nodes(py::class_<OwnedExpression>& expression) {
   expression
       .def("compare",
            [](Self& self, const OwnedMatrix& left, const OwnedMatrix& right, simd::Overlap overlap,
-              bool is_distance) {
+              bool is_distance, const Execution& execution) {
              self.owners.insert(self.owners.end(), {left.owner, right.owner});
-             return self.compare(left.view, right.view, overlap, is_distance);
+             return run(execution, [&](Team& team) {
+               return self.compare(left.view, right.view, overlap, is_distance, team);
+             });
            })
       .def("leaf", &Self::leaf)
+      .def("ratio",
+           [](Self& self, Index comparison, const Execution& execution) {
+             return run(execution, [&](Team& team) { return self.ratio(comparison, team); });
+           })
       .def("constant", &Self::constant)
       .def("mapped", &Self::mapped)
       .def("combined", [](Self& self, const std::vector<Index>& children,

@@ -65,6 +65,15 @@ py::tuple call_sorted_rows(const py::array& data, const py::array& indices, cons
   });
 }
 
+Doubles call_take_rows(const OwnedMatrix& matrix, const Integers& row_array,
+                       const Execution& execution) {
+  const Indices rows = view(row_array, "rows");
+  Doubles taken({std::ssize(rows), matrix.view.cols});
+  const std::span out(taken.mutable_data(), taken.size());
+  run(execution, [&](Team& team) { take_rows(matrix.view, rows, out, team); });
+  return taken;
+}
+
 }  // namespace
 
 Matrix dense_view(const py::array& array) {
@@ -72,6 +81,8 @@ Matrix dense_view(const py::array& array) {
     return dense_matrix(values, array.shape(0), array.shape(1), array.strides(0) / array.itemsize(),
                         array.strides(1) / array.itemsize());
   };
+  if (array.ndim() == 2 && array.dtype().equal(py::dtype::of<uint8_t>()))
+    return make(static_cast<const uint8_t*>(array.data()));
   return is_narrow<float, double>(array, "a dense matrix", 2)
              ? make(static_cast<const float*>(array.data()))
              : make(static_cast<const double*>(array.data()));
@@ -96,6 +107,7 @@ void bind_matrix(py::module_& module) {
             return run(execution, [&](Team& team) { return max_magnitude(matrix.view, team); });
           },
           "execution"_a)
+      .def("take", call_take_rows, "rows"_a, "execution"_a)
       .def(
           "variance",
           [](const OwnedMatrix& matrix, const Doubles& weights, const Execution& execution) {

@@ -1,3 +1,4 @@
+#include "../core/occupancy.hpp"
 #include "../core/route.hpp"
 #include "../simd/dispatch.hpp"
 #include "common.hpp"
@@ -30,6 +31,8 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.def("override_route", override_route, "name"_a, "is_taken"_a);
   module.def("lift_overrides", lift_overrides);
   module.def("is_chosen", is_chosen, "name"_a, "by_cost"_a = true);
+  module.def("start_occupancy", start_occupancy);
+  module.def("stop_occupancy", stop_occupancy);
 
   bind_matrix(module);
   bind_reports(module);

@@ -17,7 +17,8 @@ inline void require_column_count(Index cols) {
 }
 
 // Entry (i, j) is values[i * row_stride + j * col_stride].
-template <Real T>
+template <class T>
+  requires Real<T> || std::is_same_v<T, uint8_t>
 Matrix dense_matrix(const T* values, Index rows, Index cols, Index row_stride, Index col_stride) {
   require_column_count(cols);
   require(rows >= 0, "a matrix cannot have a negative number of rows");
@@ -25,7 +26,7 @@ Matrix dense_matrix(const T* values, Index rows, Index cols, Index row_stride, I
   return {.rows = rows,
           .cols = cols,
           .values = values,
-          .single = sizeof(T) == 4,
+          .value_bytes = sizeof(T),
           .row_stride = row_stride,
           .col_stride = col_stride};
 }
@@ -61,11 +62,18 @@ Matrix csr_matrix(std::span<const T> values, std::span<const I> indices, std::sp
   return {.rows = std::ssize(indptr) - 1,
           .cols = cols,
           .values = values.data(),
-          .single = sizeof(T) == 4,
+          .value_bytes = sizeof(T),
           .sparse = true,
           .wide = sizeof(I) == 8,
           .indptr = indptr.data(),
           .indices = indices.data()};
+}
+
+// Whether two matrices of one width read the same memory in the same way.
+inline bool is_same_view(const Matrix& a, const Matrix& b) {
+  return a.values == b.values && a.value_bytes == b.value_bytes && a.rows == b.rows &&
+         a.row_stride == b.row_stride && a.col_stride == b.col_stride && a.indices == b.indices &&
+         a.indptr == b.indptr;
 }
 
 // The stored entries of one row, in column order.
@@ -104,11 +112,12 @@ inline Index stored_entries(const Matrix& matrix) { return entries_before(matrix
 // Calls visit(entries) with the kind of entries that the matrix has.
 template <class Visitor>
 void with_entries(const Matrix& matrix, Index row, Visitor&& visit) {
+  const auto as_dense = [&]<class T>(const T* values) {
+    visit(DenseEntries<T>{values + row * matrix.row_stride, matrix.cols, matrix.col_stride});
+  };
+  if (matrix.value_bytes == 1) return as_dense(static_cast<const uint8_t*>(matrix.values));
   const auto with_values = [&]<class T>(const T* values) {
-    if (!matrix.sparse) {
-      return visit(
-          DenseEntries<T>{values + row * matrix.row_stride, matrix.cols, matrix.col_stride});
-    }
+    if (!matrix.sparse) return as_dense(values);
     const Index first = entries_before(matrix, row);
     const auto with_columns = [&]<class I>(const I* columns) {
       visit(SparseEntries<T, I>{values + first, columns + first, entries_in_row(matrix, row)});
@@ -116,8 +125,8 @@ void with_entries(const Matrix& matrix, Index row, Visitor&& visit) {
     matrix.wide ? with_columns(static_cast<const int64_t*>(matrix.indices))
                 : with_columns(static_cast<const int32_t*>(matrix.indices));
   };
-  matrix.single ? with_values(static_cast<const float*>(matrix.values))
-                : with_values(static_cast<const double*>(matrix.values));
+  matrix.value_bytes == 4 ? with_values(static_cast<const float*>(matrix.values))
+                          : with_values(static_cast<const double*>(matrix.values));
 }
 
 // Calls visit(column, value) for each stored entry of a row.

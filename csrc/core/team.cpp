@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "buffer.hpp"
+#include "occupancy.hpp"
 
 namespace pylinclf {
 namespace {
@@ -60,7 +61,10 @@ void Team::start_workers() {
     // Under a limit on address space, the threads' stacks must not take all that is left.
     const Buffer<std::byte> headroom(kHeadroomBytes);
     while (std::ssize(workers_) < size_ - 1) {
-      workers_.emplace_back([this] { help_until(0, [this] { return closing_.load(); }); });
+      workers_.emplace_back([this] {
+        const Occupancy one_more(1);
+        help_until(0, [this] { return closing_.load(); });
+      });
     }
   } catch (const std::exception&) {
     // The system has no more threads to give. Those that did start take all the tasks.
@@ -105,6 +109,7 @@ template <class Done>
 void Team::help_until(int depth, Done done) noexcept {
   for (uint64_t seen = changes_; !done(); seen = changes_) {
     if (help_deeper_than(depth)) continue;
+    const Occupancy one_less(-1);
     const auto has_changed = [&] { return changes_ != seen; };
     const auto spin_end = std::chrono::steady_clock::now() + kSpinTime;
     while (!has_changed() && std::chrono::steady_clock::now() < spin_end) std::this_thread::yield();

@@ -20,7 +20,7 @@ struct Matrix {
   Index rows = 0;
   Index cols = 0;
   const void* values = nullptr;
-  bool single = false;  // float32 values, else float64
+  int value_bytes = 8;  // 8 for float64, 4 for float32, or 1 for uint8, which is dense only
 
   Index row_stride = 0;  // dense only, in elements
   Index col_stride = 0;

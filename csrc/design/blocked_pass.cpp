@@ -80,7 +80,7 @@ BlockedPass<T>::BlockedPass(const Design& design, Index outputs, Team& team)
       team_(team),
       outputs_(outputs),
       width_(WideModel<T>::width_for(outputs)),
-      is_in_place_(matrix_.single == (sizeof(T) == 4) && !design.centre() &&
+      is_in_place_(matrix_.value_bytes == sizeof(T) && !design.centre() &&
                    (matrix_.col_stride == 1 || (outputs == 1 && design.is_by_columns()))),
       block_rows_(is_in_place_ && design.is_by_columns()
                       ? kColumnRunBytes / sizeof(T)

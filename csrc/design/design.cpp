@@ -87,7 +87,7 @@ Index Design::task_count(Index sums, double work) const {
 template <class RowAt>
 RowBlock Design::load_rows(Index count, RowAt row_at, Stage& stage) const {
   stage.rows_.resize(count);
-  const bool in_place = !matrix_.single && !centre_;
+  const bool in_place = matrix_.value_bytes == sizeof(double) && !centre_;
   const double* source = static_cast<const double*>(matrix_.values);
 
   if (!is_sparse()) {
@@ -153,7 +153,8 @@ template void Design::copy_rows(Index, Index, float*, Index) const;
 template void Design::copy_rows(Index, Index, double*, Index) const;
 
 const Design& Design::for_random_access(Team& team) const {
-  const Index bytes = entries() * (matrix_.single ? sizeof(float) : sizeof(double));
+  const bool is_narrow = matrix_.value_bytes <= 4;
+  const Index bytes = entries() * (is_narrow ? sizeof(float) : sizeof(double));
   if (!is_by_columns() || bytes > kLargestCopyBytes) return *this;
   const std::lock_guard lock(copy_mutex_);
   if (copy_) return *copy_;
@@ -165,14 +166,14 @@ const Design& Design::for_random_access(Team& team) const {
     return dense_matrix(static_cast<const T*>(out), rows(), features(), features(), 1);
   };
   std::byte* memory = copied_values_.reserve(bytes);
-  const Matrix copied = matrix_.single ? transpose(reinterpret_cast<float*>(memory))
-                                       : transpose(reinterpret_cast<double*>(memory));
+  const Matrix copied = is_narrow ? transpose(reinterpret_cast<float*>(memory))
+                                  : transpose(reinterpret_cast<double*>(memory));
   copy_ = std::make_unique<Design>(copied, Values(centre_, centre_ ? features() : 0));
   return *copy_;
 }
 
 const Design& Design::in_single_precision(Team& team) const {
-  const bool is_ready = matrix_.single && !centre_ && matrix_.col_stride == 1;
+  const bool is_ready = matrix_.value_bytes == sizeof(float) && !centre_ && matrix_.col_stride == 1;
   if (is_sparse() || is_ready || entries() * Index{sizeof(float)} > kSpareCopyBytes) return *this;
   const std::lock_guard lock(copy_mutex_);
   if (rounded_) return *rounded_;
@@ -206,7 +207,7 @@ Index Design::prefetch(Indices order, Index k) const {
       asm volatile("");  // or GCC finds the loop free of effects, and deletes it
     }
   };
-  request(matrix_.values, matrix_.single ? 4 : 8);
+  request(matrix_.values, matrix_.value_bytes);
   if (is_sparse()) request(matrix_.indices, matrix_.wide ? 8 : 4);
   return row;
 }

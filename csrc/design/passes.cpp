@@ -270,7 +270,7 @@ void row_products(const Design& design, std::span<double> upper, Team& team) {
       const Index first = chunk * kColumns;
       columns.cols = std::min(kColumns, design.features() - first);
       columns.values = static_cast<const char*>(columns.values) +
-                       first * columns.col_stride * (columns.single ? 4 : 8);
+                       first * columns.col_stride * columns.value_bytes;
       const Values centre =
           design.centre() ? Values(design.centre() + first, columns.cols) : Values{};
       Design(columns, centre).copy_rows(0, side, stage.data(), columns.cols);

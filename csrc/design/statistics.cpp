@@ -44,6 +44,16 @@ double entry_variance(const Matrix& matrix, Values weights, Team& team) {
   return std::sqrt(variance) <= kFewRoundings * std::abs(mean) ? 0 : variance;
 }
 
+void take_rows(const Matrix& matrix, Indices rows, std::span<double> out, Team& team) {
+  require_indices(rows, matrix.rows, "rows");
+  require_size(out, std::ssize(rows) * matrix.cols, "the output");
+  team.run_ranges(std::ssize(rows), kTaskRows, kGatherCost * out.size(),
+                  [&](Index begin, Index end) {
+                    for (Index k = begin; k < end; ++k)
+                      load_dense(matrix, rows[k], &out[k * matrix.cols]);
+                  });
+}
+
 double max_magnitude(Matrix matrix, Team& team) {
   if (!matrix.sparse && matrix.row_stride == 1 && matrix.col_stride != 1) {
     std::swap(matrix.rows, matrix.cols);
@@ -60,8 +70,8 @@ double max_magnitude(Matrix matrix, Team& team) {
     double found = 0;
     if (is_flat) {
       const Index first = entries_before(matrix, begin);
-      found = of_run(static_cast<const char*>(matrix.values) + first * (matrix.single ? 4 : 8),
-                     matrix.single, entries_before(matrix, end) - first);
+      found = of_run(static_cast<const char*>(matrix.values) + first * matrix.value_bytes,
+                     matrix.value_bytes, entries_before(matrix, end) - first);
     }
     for (Index row = begin; !is_flat && row < end; ++row) {
       for_each_entry(matrix, row, [&](Index, double value) {
@@ -70,7 +80,7 @@ double max_magnitude(Matrix matrix, Team& team) {
     }
     largest[begin / task_rows] = found;
   });
-  return of_run(largest.data(), false, largest.size());
+  return simd::max_magnitude(largest);
 }
 
 }  // namespace pylinclf

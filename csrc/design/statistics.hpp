@@ -12,4 +12,7 @@ double entry_variance(const Matrix& matrix, Values weights, Team& team);
 // The largest magnitude of an entry, or NaN if there is one.
 double max_magnitude(Matrix matrix, Team& team);
 
+// out[k] = row rows[k], with all its zeros.
+void take_rows(const Matrix& matrix, Indices rows, std::span<double> out, Team& team);
+
 }  // namespace pylinclf

@@ -40,7 +40,7 @@ Cloud describe(const Matrix& matrix, Indices rows) {
 }  // namespace
 
 Comparison::Comparison(const Matrix& left_rows, const Matrix& right_rows, Overlap kind,
-                       bool distance)
+                       bool distance, Team& team)
     : left(left_rows), right(right_rows), overlap(kind), is_distance(distance), depth(right.cols) {
   require(left.cols == right.cols, "the two sets of rows have different numbers of features");
   // The layout needs only rough statistics, and a full pass would double the time to predict a row.
@@ -48,9 +48,11 @@ Comparison::Comparison(const Matrix& left_rows, const Matrix& right_rows, Overla
       spread_indices(right.rows, std::clamp(right.rows / 32, kSampleRows / 8, kSampleRows));
   const double dense_count = kSparseDensity * right.cols * sample.size();
   Index nonzeros = 0;
-  for (size_t k = 0; k < sample.size() && nonzeros < dense_count; ++k) {
-    for_each_entry(right, sample[k], [&](Index, double value) { nonzeros += value != 0; });
+  size_t counted = 0;
+  for (; counted < sample.size() && nonzeros < dense_count; ++counted) {
+    for_each_entry(right, sample[counted], [&](Index, double value) { nonzeros += value != 0; });
   }
+  nonzeros_per_row = 1.0 * nonzeros / std::max<size_t>(counted, 1);
   skips_zeros = nonzeros < dense_count;
 
   const bool may_shift = is_distance && overlap != Overlap::kHarmonic;
@@ -60,8 +62,8 @@ Comparison::Comparison(const Matrix& left_rows, const Matrix& right_rows, Overla
     skips_zeros &= !is_far_from_zero_;
     if (!skips_zeros) centre_ = std::move(cloud.centre);
   }
-  entries_per_row = skips_zeros ? static_cast<double>(nonzeros) / sample.size() : right.cols;
   if (skips_zeros && right.cols > kPanelFeatures) assign_slots(sample);
+  grid_ = Grid::find(*this, sample, team);
 }
 
 void Comparison::assign_slots(Indices sample) {
@@ -76,7 +78,8 @@ void Comparison::assign_slots(Indices sample) {
 
 double Comparison::cost() const {
   constexpr double kSparsePenalty = 2, kMinimumPenalty = 2, kDivisionPenalty = 10;
-  return entries_per_row * (skips_zeros ? kSparsePenalty : 1) *
+  if (grid_) return grid_->cost;
+  return (skips_zeros ? kSparsePenalty * nonzeros_per_row : right.cols) *
          (overlap == Overlap::kProduct   ? 1
           : overlap == Overlap::kMinimum ? kMinimumPenalty
                                          : kDivisionPenalty);

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "../core/matrix.hpp"
-#include "../simd/ops.hpp"
+#include "grid.hpp"
 
 namespace pylinclf {
 
@@ -20,12 +20,13 @@ inline double difference_term(simd::Overlap overlap, double u, double v) {
 
 // The layout follows the values and not their storage, so the same data dense or sparse gives the
 // same bits. It is chosen from `right` alone, the training rows, so that a prediction does not
-// depend on its batch, unless that is clustered.
+// depend on its batch, unless that is large enough for clusters or a grid.
 class Comparison {
  public:
   static constexpr Column kRare = -1;
 
-  Comparison(const Matrix& left, const Matrix& right, simd::Overlap overlap, bool is_distance);
+  Comparison(const Matrix& left, const Matrix& right, simd::Overlap overlap, bool is_distance,
+             Team& team);
 
   // The distance by direct differences of the caller's values, which cannot cancel.
   double exact_distance(Index left_row, Index right_row) const;
@@ -41,6 +42,12 @@ class Comparison {
     return !centre_.empty() && (sizeof(T) == 4 || is_far_from_zero_) ? centre_.data() : nullptr;
   }
 
+  // The rows as integers, if values of type T may come from those. Otherwise it is null.
+  template <class T>
+  const Grid* grid() const {
+    return grid_ && (sizeof(T) == 4 || grid_->is_exact) ? grid_.get() : nullptr;
+  }
+
   const Matrix left, right;
   const simd::Overlap overlap;
   const bool is_distance;
@@ -51,11 +58,12 @@ class Comparison {
   bool skips_zeros = false;
   Index depth = 0;            // features in the panels
   std::vector<Column> slots;  // if there are rare features
-  double entries_per_row = 0;
+  double nonzeros_per_row = 0;
 
  private:
   void assign_slots(Indices sample);
 
+  std::unique_ptr<const Grid> grid_;
   Vector centre_;
   bool is_far_from_zero_ = false;
 };

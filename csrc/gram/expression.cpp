@@ -3,6 +3,7 @@
 #include "../simd/finite.hpp"
 #include "algebra.hpp"
 #include "leaf.hpp"
+#include "ratio.hpp"
 
 namespace pylinclf {
 
@@ -27,13 +28,25 @@ Index Expression::add(std::unique_ptr<Node> node) {
 
 Index Expression::compare(const Matrix& left, const Matrix& right, simd::Overlap overlap,
                           bool is_distance) {
+  Control control;
+  Team alone(1, control);
+  return compare(left, right, overlap, is_distance, alone);
+}
+
+Index Expression::compare(const Matrix& left, const Matrix& right, simd::Overlap overlap,
+                          bool is_distance, Team& team) {
   require_shape(left.rows, right.rows);
-  comparisons_.emplace_back(left, right, overlap, is_distance);
+  comparisons_.emplace_back(left, right, overlap, is_distance, team);
   return std::ssize(comparisons_) - 1;
 }
 
 Index Expression::leaf(Index comparison_id, simd::Formula formula) {
   return add(std::make_unique<Leaf>(comparison(comparison_id), comparison_id, checked(formula)));
+}
+
+Index Expression::ratio(Index comparison_id, Team& team) {
+  const Node& overlap = node(leaf(comparison_id, {}));
+  return add(std::make_unique<Ratio>(overlap, comparison(comparison_id), team));
 }
 
 Index Expression::constant(double value) { return add(std::make_unique<Constant>(value)); }

@@ -23,7 +23,12 @@ class Expression {
   // Each of these adds a comparison or a node, and returns its id for later calls to refer to. The
   // node that was added last is the root.
   Index compare(const Matrix& left, const Matrix& right, simd::Overlap overlap, bool is_distance);
+  // The same, with threads for the pass that rows on a grid take.
+  Index compare(const Matrix& left, const Matrix& right, simd::Overlap overlap, bool is_distance,
+                Team& team);
   Index leaf(Index comparison_id, simd::Formula formula);
+  // s(x, z) / (s(x, x) + s(z, z) - s(x, z)) for the comparison's overlap, and 1 for two empty rows.
+  Index ratio(Index comparison_id, Team& team);
   Index constant(double value);
   Index mapped(Index child, simd::Formula formula);
   Index combined(Indices children, bool is_product);

@@ -18,21 +18,35 @@ class Leaf : public NodeOf<Leaf> {
     if (!comparison.skips_zeros && comparison.depth > kShallowPanel)
       traits.tile_cols = kDeepTileCols;
     if (comparison.has_rare_features()) traits.tile_cols = kIndexedTileCols;
+    if (comparison.grid<double>()) traits.tile_cols = 0;
   }
 
   template <class T>
   void fill(const TileRequest<T>& request, simd::Tile<T> out) const {
     const auto& ops = simd::tile_ops<T>();
     const PackedRows<T>& rows = request.packed_rows[id_];
+    const Grid* grid = comparison_.grid<T>();
     if (request.is_diagonal) {
       std::fill_n(out.values, out.width, 0);
       for (Index j = 0; !comparison_.is_distance && j < std::ssize(request.cols); ++j) {
-        out.values[j] = rows.self_overlap(comparison_, j);
+        out.values[j] = grid ? grid->point(false, request.cols[j]).squares * grid->unit
+                             : rows.self_overlap(comparison_, j);
       }
       return ops.apply(formula_, nullptr, nullptr, out);
     }
 
     const Strip<T>& strip = request.strips[id_];
+    if (grid) {
+      strip.on_grid.fill(*grid, comparison_.is_distance, &rows.on_grid[request.first_packed_row],
+                         out);
+      // Two rows may share a grid point and yet differ in their last bits.
+      if (sizeof(T) == 8 && comparison_.is_distance && !grid->is_bits() &&
+          may_cancel(2 * grid->largest_norm))
+        recompute_small_distances(
+            request, [&](Index, Index) { return 2 * grid->largest_norm; }, out);
+      return comparison_.is_distance ? ops.apply_to_distances(formula_, out)
+                                     : ops.apply(formula_, nullptr, nullptr, out);
+    }
     strip.overlaps(comparison_, rows, request.first_packed_row, out);
     if (!comparison_.is_distance) return ops.apply(formula_, nullptr, nullptr, out);
 
@@ -43,8 +57,9 @@ class Leaf : public NodeOf<Leaf> {
       return ops.apply(formula_, row_norms, strip.norms.data(), out);
     }
     ops.apply(simd::Formula{}, row_norms, strip.norms.data(), out);
-    recompute_small_distances(request, row_norms, strip.norms.data(), out);
-    ops.apply(formula_, nullptr, nullptr, out);
+    recompute_small_distances(
+        request, [&](Index i, Index j) { return row_norms[i] + strip.norms[j]; }, out);
+    ops.apply_to_distances(formula_, out);
   }
 
   RoundingBound rounding_bound(Point, std::span<const RowSummary> summaries) const override {
@@ -82,12 +97,12 @@ class Leaf : public NodeOf<Leaf> {
   }
 
   template <class T>
-  void recompute_small_distances(const TileRequest<T>& request, const T* row_norms,
-                                 const T* col_norms, simd::Tile<T> distances) const {
+  void recompute_small_distances(const TileRequest<T>& request, auto norms_at,
+                                 simd::Tile<T> distances) const {
     for (Index i = 0; i < distances.rows; ++i) {
       T* row = distances.values + i * distances.width;
       for (Index j = 0; j < std::ssize(request.cols); ++j) {
-        const double norms = row_norms[i] + col_norms[j];
+        const double norms = norms_at(i, j);
         if (!(row[j] * kTolerableLoss > norms) && may_cancel(norms)) {
           row[j] = comparison_.exact_distance(request.rows[i], request.cols[j]);
         }

@@ -1,30 +1,11 @@
 #include "packing.hpp"
 
 #include <algorithm>
-#include <bit>
 
-#include "../simd/dispatch.hpp"
+#include "row_reading.hpp"
 
 namespace pylinclf {
 namespace {
-
-// Calls visit(k) for the stored entries, less any zeros that are quick to pass over.
-template <class Entries>
-void visit_candidates(const Entries& entries, auto visit) {
-  if constexpr (requires { entries.stride; }) {
-    if (entries.stride == 1) {
-      constexpr Index kWord = 64;
-      const auto nonzero_bits = simd::ops().rows.nonzero_bits;
-      for (Index first = 0; first < entries.size; first += kWord) {
-        uint64_t bits = nonzero_bits(entries.values + first, sizeof(*entries.values) == 4,
-                                     std::min(kWord, entries.size - first));
-        for (; bits; bits &= bits - 1) visit(first + std::countr_zero(bits));
-      }
-      return;
-    }
-  }
-  for (Index k = 0; k < entries.size; ++k) visit(k);
-}
 
 // Copies the nonzero entries to which `rename` gives a column that is not negative. Each is
 // written, and the cursor moves on only past those to keep: a branch would often be mispredicted.
@@ -63,6 +44,14 @@ void PackedRows<T>::borrow(std::span<const PackedRows> shelves, int shelf_bits, 
 
 template <class T>
 void PackedRows<T>::pack(const Comparison& comparison, const Matrix& side, Indices rows) {
+  if (const Grid* grid = comparison.grid<T>()) {
+    on_grid.resize(rows.size());
+    for (size_t k = 0; k < rows.size(); ++k) {
+      on_grid[k] = grid->point(&side == &comparison.left, rows[k]).row;
+      __builtin_prefetch(on_grid[k].items);
+    }
+    return;
+  }
   comparison.skips_zeros ? pack_sparse(comparison, side, rows) : pack_dense(comparison, side, rows);
   if (!comparison.is_distance) return;
   if constexpr (std::is_same_v<T, double>) {
@@ -87,7 +76,7 @@ template <class T>
 void PackedRows<T>::leave_in_place(const Comparison& comparison, const Matrix& side, Indices rows) {
   if (comparison.has_rare_features()) return pack_sparse(comparison, side, rows);
   if (!side.sparse || comparison.origin<T>()) return pack_dense(comparison, side, rows);
-  if (side.single != (sizeof(T) == 4) || side.wide || !side.indices)
+  if (side.value_bytes != sizeof(T) || side.wide || !side.indices)
     return pack_sparse(comparison, side, rows);
   frequent.resize(rows.size());
   std::ranges::transform(rows, frequent.begin(), [&](Index row) {
@@ -124,25 +113,17 @@ T PackedRows<T>::self_overlap(const Comparison& comparison, Index i) const {
 template <class T>
 void PackedRows<T>::pack_dense(const Comparison& comparison, const Matrix& side, Indices rows) {
   const double* origin = comparison.origin<T>();
-  if (!origin && !side.sparse && side.col_stride == 1 && side.single == (sizeof(T) == 4)) {
+  if (!origin && !side.sparse && side.col_stride == 1 && side.value_bytes == sizeof(T)) {
     frequent.resize(rows.size());
     std::ranges::transform(rows, frequent.begin(), [&](Index row) {
       return Row<T>{static_cast<const T*>(side.values) + row * side.row_stride, {}, side.cols};
     });
     return;
   }
-  const auto& ops = simd::tile_ops<T>();
   frequent.clear();
   T* out = values_.reserve(std::ssize(rows) * side.cols);
   for (const Index row : rows) {
-    if (side.sparse) {
-      for (Index col = 0; col < side.cols; ++col) out[col] = origin ? 0 - origin[col] : 0;
-      for_each_entry(side, row, [&](Index col, double value) {
-        out[col] = value - (origin ? origin[col] : 0);
-      });
-    } else {
-      ops.load_row(side, row, origin, out);
-    }
+    load_shifted(side, row, origin, out);
     frequent.push_back({out, {}, side.cols});
     out += side.cols;
   }
@@ -174,6 +155,11 @@ void PackedRows<T>::pack_sparse(const Comparison& comparison, const Matrix& side
           [=](Index col) { return static_cast<Column>(col) | -Column{slots[col] >= 0}; });
 }
 
+RowSummary summarise_row(const Grid& grid, const Grid::Point& point) {
+  // The sum is converted and multiplied by the unit, which was converted too.
+  return {.norm = point.squares * grid.unit, .overlap_roundings = 4, .miss = point.miss};
+}
+
 RowSummary summarise_row(const Comparison& comparison, const PackedRows<float>& rows, Index i) {
   const Index terms = rows.frequent[i].size + (rows.rare.empty() ? 0 : rows.rare[i].size);
   // A term starts with the conversion of its two values and one operation; a harmonic mean has
@@ -199,7 +185,7 @@ template <class T>
 void Strip<T>::pad_norms() {
   if (norms.empty()) return;
   norms.resize(round_up(std::ssize(norms), simd::tile_ops<T>().lanes), T{norms[0]});
-  largest_norm = simd::ops().rows.max_magnitude(norms.data(), sizeof(T) == 4, norms.size());
+  largest_norm = simd::max_magnitude(norms.data(), norms.size());
 }
 
 template <class T>
@@ -225,6 +211,7 @@ void Strip<T>::compare_in_place(const Comparison& comparison, const PackedRows<T
 
 template <class T>
 void Strip<T>::pack(const Comparison& comparison, const PackedRows<T>& rows) {
+  if (const Grid* grid = comparison.grid<T>()) return on_grid.pack(*grid, rows.on_grid);
   const auto& ops = simd::tile_ops<T>();
   const Index width = round_up(std::ssize(rows.frequent), ops.lanes);
   norms = rows.norms;

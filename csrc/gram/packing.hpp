@@ -28,9 +28,10 @@ class PackedRows {
   // of all the slots and of all the features.
   void spread(const Comparison& comparison);
 
-  std::vector<Row<T>> frequent;  // the features that are in the panels, by slot
-  std::vector<Row<T>> rare;      // the others, if the comparison has any
-  std::vector<T> norms;          // s(x, x), if the comparison is a distance
+  std::vector<Row<T>> frequent;        // the features that are in the panels, by slot
+  std::vector<Row<T>> rare;            // the others, if the comparison has any
+  std::vector<T> norms;                // s(x, x), if the comparison is a distance
+  std::vector<simd::GridRow> on_grid;  // in place of all three, if it has a grid
 
  private:
   void pack_dense(const Comparison& comparison, const Matrix& side, Indices rows);
@@ -42,6 +43,7 @@ class PackedRows {
 
 // What the rounding errors of the i-th row depend on.
 RowSummary summarise_row(const Comparison& comparison, const PackedRows<float>& rows, Index i);
+RowSummary summarise_row(const Grid& grid, const Grid::Point& point);
 
 template <class T>
 class Strip {
@@ -60,6 +62,7 @@ class Strip {
 
   std::vector<T> norms;
   T largest_norm = 0;
+  GridStrip on_grid;  // in place of everything else, if the comparison has a grid
 
  private:
   void pad_norms();

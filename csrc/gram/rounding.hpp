@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "../core/common.hpp"
 
@@ -76,14 +77,18 @@ struct RowSummary {
   double norm;               // at least the exact s(x, x)
   double norm_roundings;     // that a term of the computed s(x, x) goes through
   double overlap_roundings;  // the same for s(x, z), whatever z is
+  // On a grid, the above are about the row's grid point, and the row is at most this far from it.
+  std::optional<double> miss;
 };
 
 // The relative error of `count` roundings in a row.
 inline double relative_error(double count) { return std::expm1(count * kSingleRounding); }
 
-// A pair has no more roundings than either of its rows, and so no more than their mean.
+// A pair has no more roundings than either of its rows, and so no more than their mean. Misses
+// m change a dot product by at most m_i s_j + m_j s_i, if each size includes its own.
 inline RoundingBound bound_of_overlap(RowSummary row) {
-  return rounded({std::sqrt(row.norm), 0}, row.overlap_roundings);
+  const double miss = row.miss.value_or(0), size = std::sqrt(row.norm) + miss;
+  return rounded({size, miss > 0 ? miss / size : 0}, row.overlap_roundings);
 }
 
 // exp(-gamma d), for the distance d = s(x, x) + s(z, z) - 2 s(x, z). Its size is 1.
@@ -93,13 +98,29 @@ inline RoundingBound bound_of_overlap(RowSummary row) {
 // the overlap, since 2 sqrt(s(x, x) s(z, z)) <= N; and one for adding the norms. The subtraction,
 // the conversion of gamma and the product with it each round a number of up to 2 N, which makes
 // six more. An error e in d multiplies the value by exp(gamma e).
+//
+// On a grid, d has only relative errors, and each changes exp(-gamma d) by under half as much. A
+// miss changes sqrt(d) by at most its length, and the slope in that is under sqrt(gamma).
 inline RoundingBound bound_of_decay(RowSummary row, double gamma) {
   // The polynomial in simd::exp2_of_negative() is within u / 4 of 2^t, Horner's rule adds under
   // 2 u, and the final sum and an underflow one each.
   constexpr double kExpRoundings = 5;
   if (!(row.norm <= 0x1p100 && gamma >= 0 && gamma <= 0x1p100)) return kNoBound;
+  if (row.miss)
+    return rounded({1, std::sqrt(gamma) * *row.miss}, kExpRoundings + row.overlap_roundings);
   const double roundings = row.norm_roundings + row.overlap_roundings + 7;
   return rounded({1, gamma * row.norm * relative_error(roundings)}, kExpRoundings);
+}
+
+// s / (n_i + n_j - s), for an overlap s with norms n, and 1 for two empty rows. Its size is 1.
+//
+// With N = n_i + n_j, |s| <= N / 2. So an error e in s changes the value by at most about 4 e / N.
+// If each squared size is about its norm, then s_i s_j is at most about N / 2 too.
+inline RoundingBound bound_of_ratio(RoundingBound overlap, double norm) {
+  constexpr double kOwnRoundings = 8;     // four through N, and the subtraction and the division
+  if (norm == 0) return rounded({1, 0});  // its overlaps are exactly zero
+  if (!(overlap.size * overlap.size <= 1.05 * norm)) return kNoBound;
+  return rounded({1, 2.5 * overlap.rounding}, kOwnRoundings);
 }
 
 }  // namespace pylinclf

@@ -76,13 +76,15 @@ Vector dense_rows(const Matrix& matrix, Indices rows) {
 
 std::unique_ptr<Node> make_stored_source(const Matrix& values, bool is_symmetric) {
   require(!values.sparse, "a precomputed kernel matrix must be dense");
-  return std::make_unique<Source>(
-      std::bind_front(values.single ? copy_block<float> : copy_block<double>, values),
-      NodeTraits{.cost = kGatherCost,
-                 .tile_rows = kTaskRows,
-                 .is_stored = true,
-                 .is_symmetric = is_symmetric},
-      1);
+  return std::make_unique<Source>(std::bind_front(values.value_bytes == 1   ? copy_block<uint8_t>
+                                                  : values.value_bytes == 4 ? copy_block<float>
+                                                                            : copy_block<double>,
+                                                  values),
+                                  NodeTraits{.cost = kGatherCost,
+                                             .tile_rows = kTaskRows,
+                                             .is_stored = true,
+                                             .is_symmetric = is_symmetric},
+                                  1);
 }
 
 std::unique_ptr<Node> make_python_source(BlockFunction function) {

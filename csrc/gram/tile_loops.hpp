@@ -28,7 +28,7 @@ void TiledGram::pack(Packed<T>& packed, const Matrix Comparison::* side, Indices
   packed.operands.resize(operands());
   for (Index id = 0; id < operands(); ++id) {
     if constexpr (std::is_same_v<T, float>) {
-      if (!single_rows_.empty()) {
+      if (!single_rows_.empty() && !expression_.comparison(id).grid<T>()) {
         packed.operands[id].borrow(single_rows_[id], kShelfBits, points);
         continue;
       }
@@ -81,10 +81,14 @@ Index TiledGram::strip_bytes() const {
   const Index width = strip_width<T>();
   Index bytes = width * sizeof(T);
   for (const Comparison& comparison : expression_.comparisons()) {
+    if (const Grid* grid = comparison.grid<T>()) {
+      bytes += width * grid->panel_bytes();
+      continue;
+    }
     bytes += width * sizeof(T) * comparison.depth;
     if (!comparison.has_rare_features()) continue;
     bytes += comparison.right.cols * sizeof(Column);
-    bytes += width * comparison.entries_per_row * (sizeof(T) + sizeof(Column));
+    bytes += width * comparison.nonzeros_per_row * (sizeof(T) + sizeof(Column));
   }
   return bytes;
 }
@@ -152,7 +156,7 @@ void TiledGram::share_strips(Indices rows, Indices cols, Starter start) {
   Pools<T>& pools = std::get<Pools<T>>(pools_);
   const auto shared = pools.tasks.borrow();
   pack(shared->rows, &Comparison::left, rows);
-  const bool is_in_place = sizeof(T) == 8 && std::ssize(rows) <= kMostRowsInPlace;
+  const bool is_in_place = sizeof(T) == 8 && std::ssize(rows) <= kMostRowsInPlace && !has_grid_;
   for (Index id = 0; is_in_place && id < operands(); ++id)
     shared->rows.operands[id].spread(expression_.comparison(id));
   const double work = cost() * cols.size() *

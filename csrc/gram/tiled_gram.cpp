@@ -34,7 +34,10 @@ void store_tile(Lines<T> out, Index cols, simd::Tile<T> tile, Index first_row, I
 TiledGram::TiledGram(const Expression& expression, Team& team)
     : expression_(expression), root_(expression.root()), team_(team) {
   for (const Comparison& comparison : expression.comparisons()) {
-    if (!comparison.skips_zeros) dense_features_ += comparison.depth;
+    const Grid* grid = comparison.grid<double>();
+    has_grid_ |= grid != nullptr;
+    if (grid || !comparison.skips_zeros)
+      dense_features_ += grid ? grid->panel_bytes() / sizeof(float) : comparison.depth;
   }
 }
 
@@ -77,7 +80,10 @@ std::vector<RoundingBound> TiledGram::bound_side(bool is_left, Index step, Shelv
     std::vector<RowSummary> summaries(operands());
     for (Index row = begin; row < end; ++row) {
       for (Index id = 0; id < operands(); ++id) {
-        summaries[id] = summarise_row(expression_.comparison(id), packed[id], row - begin);
+        const Comparison& comparison = expression_.comparison(id);
+        const Grid* grid = comparison.grid<float>();
+        summaries[id] = grid ? summarise_row(*grid, grid->point(is_left, row))
+                             : summarise_row(comparison, packed[id], row - begin);
       }
       bounds[row] = root_.rounding_bound({row, is_left}, summaries);
     }

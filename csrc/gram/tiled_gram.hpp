@@ -140,6 +140,7 @@ class TiledGram : public Gram {
   const Node& root_;
   Team& team_;
   Index dense_features_ = 0;  // of a packed row, over all comparisons
+  bool has_grid_ = false;     // in float64
   std::vector<std::vector<PackedRows<float>>> single_rows_;  // [comparison][shelf]
   std::vector<RoundingBound> rounding_bounds_;               // [row], if float32 is on offer
   std::tuple<Pools<float>, Pools<double>> pools_;

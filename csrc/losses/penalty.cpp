@@ -28,8 +28,7 @@ struct Shrinkage {
 // too. A weight that presses on its bound sets no such limit.
 Shrinkage shrink_to_l1(Penalty penalty, ModelShape shape, Values model, Values correlation) {
   if (penalty.is_uniform()) {
-    const double largest =
-        simd::ops().rows.max_magnitude(correlation.data(), false, correlation.size());
+    const double largest = simd::max_magnitude(correlation.data(), correlation.size());
     return {largest > penalty.l1 ? penalty.l1 / largest : 1, 0};
   }
   const auto limit = [&](Index j) {

@@ -46,9 +46,14 @@ double max_magnitude_of(const T* values, Index size) {
   return ((Vec<T>)(max_lane(largest) + Bits<T>{}))[0];
 }
 
-double max_magnitude(const void* values, bool single, Index size) {
-  return single ? max_magnitude_of(static_cast<const float*>(values), size)
-                : max_magnitude_of(static_cast<const double*>(values), size);
+double max_magnitude_of(const uint8_t* values, Index size) {
+  uint8_t largest = 0;
+  for (Index k = 0; k < size; ++k) largest = max(largest, values[k]);
+  return largest;
+}
+
+double max_magnitude(const void* values, int value_bytes, Index size) {
+  return with_type(values, value_bytes, [=](auto* typed) { return max_magnitude_of(typed, size); });
 }
 
 template <class T>
@@ -61,9 +66,21 @@ uint64_t nonzero_bits_of(const T* values, Index size) {
   return fold(bits, [](auto a, auto b) { return a | b; });
 }
 
-uint64_t nonzero_bits(const void* values, bool single, Index size) {
-  return single ? nonzero_bits_of(static_cast<const float*>(values), size)
-                : nonzero_bits_of(static_cast<const double*>(values), size);
+// In each word, the top bits of the bytes that are not zero are gathered by one multiplication.
+uint64_t nonzero_bits_of(const uint8_t* values, Index size) {
+  constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f, kGather = 0x0002040810204081;
+  uint64_t bits = 0, word;
+  Index k = 0;
+  for (; k + 8 <= size; k += 8) {
+    __builtin_memcpy(&word, values + k, 8);
+    bits |= ((((word & kLow) + kLow) | word) & ~kLow) * kGather >> 56 << k;
+  }
+  for (; k < size; ++k) bits |= uint64_t{values[k] != 0} << k;
+  return bits;
+}
+
+uint64_t nonzero_bits(const void* values, int value_bytes, Index size) {
+  return with_type(values, value_bytes, [=](auto* typed) { return nonzero_bits_of(typed, size); });
 }
 
 }  // namespace

@@ -32,8 +32,12 @@ const TileOps<T>& tile_ops() {
 inline double dot(Values a, Values b) { return ops().rows.dot(a.data(), b.data(), std::ssize(a)); }
 
 // NaN if there is one among the values.
+template <class T>
+double max_magnitude(const T* values, Index size) {
+  return ops().rows.max_magnitude(values, sizeof(T), size);
+}
 inline double max_magnitude(Values values) {
-  return ops().rows.max_magnitude(values.data(), false, std::ssize(values));
+  return max_magnitude(values.data(), std::ssize(values));
 }
 
 // sums += factor * values

@@ -36,31 +36,62 @@ struct Format<double> {
 template <class T>
 constexpr T kInfinite = __builtin_inff();
 
+// An exponential is one long chain, so N vectors take each step together.
+#define PYLINCLF_EACH PYLINCLF_UNROLL for (int c = 0; c < N; ++c)
+
+// 2^r - 1, for r in [-1/2, 1/2].
+template <class T, int N>
+PYLINCLF_INLINE void exp2_less_one(const Vec<T> (&r)[N], Vec<T> (&fraction)[N]) {
+  using F = Format<T>;
+  PYLINCLF_EACH fraction[c] = splat(F::kExp2[0]);
+  PYLINCLF_UNROLL for (unsigned k = 1; k < sizeof(F::kExp2) / sizeof(T); ++k) {
+    PYLINCLF_EACH fraction[c] = fraction[c] * r[c] + F::kExp2[k];
+  }
+  PYLINCLF_EACH fraction[c] *= r[c];
+}
+
 // 2^t as scale * (1 + fraction), for t up to the overflow threshold. The scale is exactly 0 once t
-// is below the normal range. It is one long chain, so N vectors take each step together.
+// is below the normal range.
 template <class T, int N>
 PYLINCLF_INLINE void split_exp2(Vec<T> (&t)[N], Vec<T> (&scale)[N], Vec<T> (&fraction)[N]) {
   using F = Format<T>;
   // Adding this rounds to an integer, and leaves the biased exponent in the lowest bits.
   constexpr T kRounder = T(3) * (int64_t{1} << (F::kMantissaBits - 1)) + F::kBias;
-#define EACH PYLINCLF_UNROLL for (int c = 0; c < N; ++c)
-  EACH t[c] = max(splat<T>(-F::kBias), t[c]);
-  EACH scale[c] = t[c] + kRounder;
-  EACH t[c] -= scale[c] - kRounder;
-  EACH fraction[c] = splat(F::kExp2[0]);
-  PYLINCLF_UNROLL for (unsigned k = 1; k < sizeof(F::kExp2) / sizeof(T); ++k) {
-    EACH fraction[c] = fraction[c] * t[c] + F::kExp2[k];
-  }
-  EACH fraction[c] *= t[c];
-  EACH scale[c] = (Vec<T>)((Bits<T>)scale[c] << F::kMantissaBits);
-#undef EACH
+  PYLINCLF_EACH t[c] = max(splat<T>(-F::kBias), t[c]);
+  PYLINCLF_EACH scale[c] = t[c] + kRounder;
+  PYLINCLF_EACH t[c] -= scale[c] - kRounder;
+  exp2_less_one<T>(t, fraction);
+  PYLINCLF_EACH scale[c] = (Vec<T>)((Bits<T>)scale[c] << F::kMantissaBits);
 }
 
 template <class T, int N>
 PYLINCLF_INLINE void replace_by_exp2(Vec<T> (&t)[N]) {
   Vec<T> scale[N], fraction[N];
+#ifdef __AVX512F__
+  // One instruction rounds, and one scales. The mask keeps out the subnormals, which are slow.
+  const Vec<T> least = splat<T>(0.5 - Format<T>::kBias);
+  unsigned is_normal[N];
+  PYLINCLF_EACH {
+    if constexpr (sizeof(T) == 4) {
+      is_normal[c] = _mm512_cmp_ps_mask(t[c], least, _CMP_NLE_UQ);
+      scale[c] = _mm512_maskz_roundscale_ps(0xffff, t[c], _MM_FROUND_NO_EXC);
+    } else {
+      is_normal[c] = _mm512_cmp_pd_mask(t[c], least, _CMP_NLE_UQ);
+      scale[c] = _mm512_maskz_roundscale_pd(0xff, t[c], _MM_FROUND_NO_EXC);
+    }
+  }
+  PYLINCLF_EACH t[c] -= scale[c];
+  exp2_less_one<T>(t, fraction);
+  PYLINCLF_EACH {
+    if constexpr (sizeof(T) == 4)
+      t[c] = _mm512_maskz_scalef_ps(is_normal[c], fraction[c] + 1, scale[c]);
+    if constexpr (sizeof(T) == 8)
+      t[c] = _mm512_maskz_scalef_pd(is_normal[c], fraction[c] + 1, scale[c]);
+  }
+#else
   split_exp2<T>(t, scale, fraction);
-  PYLINCLF_UNROLL for (int c = 0; c < N; ++c) t[c] = scale[c] * (fraction[c] + 1);
+  PYLINCLF_EACH t[c] = scale[c] * (fraction[c] + 1);
+#endif
 }
 
 template <class T>

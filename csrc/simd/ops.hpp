@@ -119,6 +119,9 @@ struct TileOps {
 
   // Applies the formula in place. Given self-overlaps, it applies it to the distance.
   void (*apply)(const Formula&, const T* row_norms, const T* col_norms, Tile<T>);
+  void (*apply_to_distances)(const Formula&, Tile<T>);
+  // Each overlap s becomes s / (its two self-overlaps - s), and 0 / 0 counts as 1.
+  void (*take_ratio)(const T* row_norms, const T* col_norms, Tile<T>);
   void (*add)(const T* terms, Tile<T>);
   void (*multiply)(const T* factors, Tile<T>);
   // lines[j][first + i] = tile[i][j], for the first `cols` columns
@@ -184,9 +187,9 @@ struct RowOps {
   // For each t: log(1 + e^t), and its first and second derivatives.
   void (*softplus)(const double* t, Index size, double* value, double* slope, double* curvature);
   // The largest magnitude in a contiguous array, or NaN if it holds one.
-  double (*max_magnitude)(const void* values, bool single, Index size);
+  double (*max_magnitude)(const void* values, int value_bytes, Index size);
   // Bit k tells whether entry k of a contiguous array of at most 64 is other than zero.
-  uint64_t (*nonzero_bits)(const void* values, bool single, Index size);
+  uint64_t (*nonzero_bits)(const void* values, int value_bytes, Index size);
 };
 
 // The margin losses that have a vector form. See losses/margin_losses.hpp for their formulas.
@@ -208,6 +211,46 @@ struct ColumnOps {
 
 constexpr Index kOuterBand = kTileRowStep;
 
+// A point on a grid, as integer levels: words that each hold a few, or the features that are set.
+struct GridRow {
+  const uint32_t* items;
+  uint32_t size;
+  uint32_t row_term, col_term;  // its share of each result, as a tile's row and as its column
+};
+
+// With d the dot product of their items, the value of a row and a column is `unit` times their two
+// terms plus d, or minus 2 d for a distance. That integer must be under 2^31.
+struct GridPanels {
+  const uint32_t* words;
+  Index depth;  // items of one point
+  const uint32_t* terms;
+  bool is_distance;
+  double unit;
+};
+
+// Of one row's levels, each the nearest whole number of steps.
+struct Levels {
+  double sum, squares;
+  double squared_misses;   // of the values themselves
+  double lowest, highest;  // with zero among them
+};
+
+// One width of integer. It has no loops if the instruction set would gain nothing by it.
+struct GridForm {
+  uint32_t bias;  // which the panels subtract from each item
+  Index panel_width;
+  // Writes each level less `lowest`. The values are padded with zeros to whole vectors.
+  Levels (*quantise)(const double* values, Index size, double step, int32_t lowest,
+                     uint32_t* words);
+  void (*pack)(const GridRow* points, Index count, Index depth, uint32_t* panels);
+  void (*float32)(const GridRow* rows, GridPanels, Tile<float> out);
+  void (*float64)(const GridRow* rows, GridPanels, Tile<double> out);
+};
+
+struct GridOps {
+  GridForm bits, bytes, shorts;
+};
+
 struct Ops {
   const char* name;
   const char* const* profile_names;  // by number
@@ -216,6 +259,7 @@ struct Ops {
   TileOps<double> float64;
   RowOps rows;
   ColumnOps columns;
+  GridOps grids;
 };
 
 }  // namespace pylinclf::simd

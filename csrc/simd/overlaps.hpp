@@ -209,8 +209,7 @@ void load_row(const Matrix& matrix, Index row, const double* origin, T* out) {
   const auto convert = [&](const auto* values) {
     convert_row(values + row * matrix.row_stride, matrix.cols, matrix.col_stride, origin, out);
   };
-  matrix.single ? convert(static_cast<const float*>(matrix.values))
-                : convert(static_cast<const double*>(matrix.values));
+  with_type(matrix.values, matrix.value_bytes, convert);
 }
 
 // Alternates the lanes of a and b, from lane `First` on.

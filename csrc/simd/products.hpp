@@ -183,8 +183,7 @@ void load_columns(const Matrix& matrix, Index first, Index count, const double* 
   const auto convert = [&](const auto* values) {
     transpose_columns(values + first, matrix.cols, matrix.col_stride, count, origin, out, stride);
   };
-  matrix.single ? convert(static_cast<const float*>(matrix.values))
-                : convert(static_cast<const double*>(matrix.values));
+  with_type(matrix.values, matrix.value_bytes, convert);
 }
 
 // Lanes beyond `outputs` become minus infinity. Returns the greatest of the others.

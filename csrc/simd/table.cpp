@@ -1,5 +1,6 @@
 // Compiled once per instruction set. The table is the only symbol that it exports.
 #include "arrays.hpp"
+#include "grid_tiles.hpp"
 #include "in_place.hpp"
 #include "overlaps.hpp"
 #include "pair_search.hpp"
@@ -24,6 +25,8 @@ constexpr TileOps<T> kTileOps = {
     .sparse_overlap = sparse_overlap<T>,
     .add_postings = add_postings<T>,
     .apply = apply<T>,
+    .apply_to_distances = apply_to_distances<T>,
+    .take_ratio = take_ratio<T>,
     .add = add<T>,
     .multiply = multiply<T>,
     .store_columns = store_columns<T>,
@@ -60,6 +63,7 @@ constinit const Ops PYLINCLF_ISA_TABLE = {
              .max_magnitude = max_magnitude,
              .nonzero_bits = nonzero_bits},
     .columns = {column_dots, add_scaled_columns, margin_slopes, clear_winners},
+    .grids = kGridOps,
 };
 
 }  // namespace pylinclf::simd

@@ -35,30 +35,43 @@ PYLINCLF_INLINE Vec<T> distance_from(Vec<T> row_norm, const T* col_norms, const 
 }
 
 // exp(scale d) where that cannot overflow. It is much of the time of an RBF kernel on few features.
-template <class T>
+// Without norms, the tile holds the distances themselves.
+template <class T, bool kHasNorms>
 void apply_decay(T binary_scale, const T* row_norms, const T* col_norms, Tile<T> tile) {
   constexpr int n = kLanes<T>;
-  for (Index i = 0; i < tile.rows; ++i) {
-    T* const row = tile.values + i * tile.width;
-    const Vec<T> row_norm = splat(row_norms[i]);
-    const auto decay = [&]<int N>(Index j) __attribute__((always_inline)) {
-      Vec<T> t[N];
-      PYLINCLF_UNROLL for (int c = 0; c < N; ++c) t[c] =
-          binary_scale * distance_from(row_norm, col_norms + j + c * n, row + j + c * n);
+  const auto decay = [&]<int N>(Index j) __attribute__((always_inline)) {
+    Vec<T> of_cols[N], t[N];
+    if constexpr (kHasNorms) {
+      PYLINCLF_EACH of_cols[c] = load(col_norms + j + c * n);
+    }
+    for (Index i = 0; i < tile.rows; ++i) {
+      T* const at = tile.values + i * tile.width + j;
+      PYLINCLF_EACH t[c] = load(at + c * n);
+      if constexpr (kHasNorms) {
+        PYLINCLF_EACH t[c] = (row_norms[i] + of_cols[c]) - 2 * t[c];
+        // float32's rounding bound covers a distance just under zero.
+        if constexpr (sizeof(T) == 8) {
+          PYLINCLF_EACH t[c] = max(Vec<T>{}, t[c]);
+        }
+      }
+      PYLINCLF_EACH t[c] *= binary_scale;
       replace_by_exp2<T>(t);
-      PYLINCLF_UNROLL for (int c = 0; c < N; ++c) store(row + j + c * n, t[c]);
-    };
-    Index j = 0;
-    for (; j + kChains * n <= tile.width; j += kChains * n) decay.template operator()<kChains>(j);
-    for (; j < tile.width; j += n) decay.template operator()<1>(j);
-  }
+      PYLINCLF_EACH store(at + c * n, t[c]);
+    }
+  };
+  Index j = 0;
+  for (; j + kChains * n <= tile.width; j += kChains * n) decay.template operator()<kChains>(j);
+  for (; j < tile.width; j += n) decay.template operator()<1>(j);
+}
+
+bool is_decay(const Formula& formula) {
+  return formula.profile == kExpProfile && formula.scale <= 0;
 }
 
 template <class T>
 void apply(const Formula& formula, const T* row_norms, const T* col_norms, Tile<T> tile) {
-  if (row_norms && formula.profile == kExpProfile && formula.scale <= 0) {
-    return apply_decay(T(formula.scale * kLog2E), row_norms, col_norms, tile);
-  }
+  if (row_norms && is_decay(formula))
+    return apply_decay<T, true>(formula.scale * kLog2E, row_norms, col_norms, tile);
   with_formula<T>(formula, [=](auto function) {
     if (!row_norms) {
       return transform(tile.values, tile.rows * tile.width,
@@ -71,6 +84,23 @@ void apply(const Formula& formula, const T* row_norms, const T* col_norms, Tile<
                 [=](Index j) { return function(distance_from(row_norm, col_norms + j, row + j)); });
     }
   });
+}
+
+template <class T>
+void apply_to_distances(const Formula& formula, Tile<T> tile) {
+  if (!is_decay(formula)) return apply<T>(formula, nullptr, nullptr, tile);
+  apply_decay<T, false>(formula.scale * kLog2E, nullptr, nullptr, tile);
+}
+
+template <class T>
+void take_ratio(const T* row_norms, const T* col_norms, Tile<T> tile) {
+  for (Index i = 0; i < tile.rows; ++i) {
+    T* const row = tile.values + i * tile.width;
+    transform(row, tile.width, [=, row_norm = row_norms[i]](Index j) {
+      const Vec<T> overlap = load(row + j), cover = (row_norm + load(col_norms + j)) - overlap;
+      return cover > 0 ? overlap / cover : splat<T>(1);
+    });
+  }
 }
 
 template <class T>

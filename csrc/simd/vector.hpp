@@ -193,6 +193,14 @@ PYLINCLF_INLINE V sum_chains(const V (&sums)[kChains]) {
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
+// Calls body(values) with a pointer of the type that has so many bytes: see Matrix.
+template <class Body>
+PYLINCLF_INLINE auto with_type(const void* values, int value_bytes, Body&& body) {
+  if (value_bytes == 1) return body(static_cast<const uint8_t*>(values));
+  if (value_bytes == 4) return body(static_cast<const float*>(values));
+  return body(static_cast<const double*>(values));
+}
+
 // Calls body.operator()<count>() for a count in [1, Most], so that it can size a register tile.
 template <int Most, class Body>
 PYLINCLF_INLINE void with_count(Index count, Body&& body) {

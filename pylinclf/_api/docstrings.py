@@ -42,19 +42,19 @@ copy_X/unused : bool
 Parameters of kernel estimators
 -------------------------------
 kernel : str, Kernel or callable
-    One of "linear", "poly" (or "polynomial"), "rbf", "sigmoid", "laplacian", "chi2" and "cosine";
-    an object from ``pylinclf.kernels``; or a function ``f(X, Z)`` that returns the kernel matrix of
-    two blocks of rows. With "precomputed", X is itself the kernel matrix between its rows and the
-    training rows.
-kernel/pairwise : str, Kernel or callable
-    One of "linear", "poly" (or "polynomial"), "rbf", "sigmoid", "laplacian", "chi2" and "cosine";
-    an object from ``pylinclf.kernels``; or a function ``f(x, z)`` of one pair of rows. Wrap a
-    function of two blocks in ``kernels.Function``. With "precomputed", X is itself the kernel
+    One of "linear", "poly" (or "polynomial"), "rbf", "sigmoid", "laplacian", "chi2", "cosine",
+    "tanimoto" and "minmax"; an object from ``pylinclf.kernels``; or a function ``f(X, Z)`` that
+    returns the kernel matrix of two blocks of rows. With "precomputed", X is itself the kernel
     matrix between its rows and the training rows.
+kernel/pairwise : str, Kernel or callable
+    One of "linear", "poly" (or "polynomial"), "rbf", "sigmoid", "laplacian", "chi2", "cosine",
+    "tanimoto" and "minmax"; an object from ``pylinclf.kernels``; or a function ``f(x, z)`` of one
+    pair of rows. Wrap a function of two blocks in ``kernels.Function``. With "precomputed", X is
+    itself the kernel matrix between its rows and the training rows.
 gamma : float, "scale", "auto" or None
-    The factor on the dot product or distance in a kernel that is given by name, other than "linear"
-    and "cosine". "scale" is 1 / (n_features * the variance of X's entries), and "auto" is 1 /
-    n_features. None is "auto", or 1 for "chi2".
+    The factor on the dot product or distance in the kernels named "poly", "rbf", "sigmoid",
+    "laplacian" and "chi2". "scale" is 1 / (n_features * the variance of X's entries), and "auto" is
+    1 / n_features. None is "auto", or 1 for "chi2".
 degree : int
     The power in the kernel named "poly": (gamma x . z + coef0) ^ degree.
 coef0 : float

@@ -29,9 +29,9 @@ _ROW_TYPES = {list, tuple, np.ndarray, np.memmap}
 class Points:
     """The rows of X, checked and converted.
 
-    Usually they are a table: a float array, or a CSR matrix with sorted indices and no duplicates.
-    Otherwise they are for a user's kernel function, and may be objects, or numbers that a table
-    would refuse or round, such as NaN and very large integers.
+    Usually they are a table: an array of floats or of uint8, or a CSR matrix with sorted indices
+    and no duplicates. Otherwise they are for a user's kernel function, and may be objects, or
+    numbers that a table would refuse or round, such as NaN and very large integers.
     """
 
     _matrix: _core.Matrix | None = None
@@ -163,13 +163,15 @@ def unchecked_table(
             X = check_array(
                 X,
                 accept_sparse=True,
-                dtype=list(_FLOATS),
+                dtype=[*_FLOATS, np.uint8, bool],
                 ensure_all_finite=False,
                 ensure_min_samples=0 if may_be_empty else 1,
                 input_name=name,
             )
         if sp.issparse(X):
             return Points(canonical_csr(X, work, may_be_empty=may_be_empty), names)
+    if X.dtype == bool:  # an array that came from raw bytes may hold any of them for True
+        X = X.view(np.uint8) if X.view(np.uint8).max(initial=0) <= 1 else X.astype(np.uint8)
     points = Points(X if X.flags.aligned else X.copy(), names)
     points.is_integer = is_integer
     return points

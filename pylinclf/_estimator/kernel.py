@@ -20,9 +20,20 @@ from .._data.points import (
     looks_like_table,
     unchecked_table,
 )
+from .._runtime.memory import MEGABYTE
 from .._runtime.run import execution
 from ..kernels._base import Kernel
-from ..kernels._leaves import RBF, Constant, ExpChiSquare, Laplacian, Linear, Polynomial, Sigmoid
+from ..kernels._leaves import (
+    RBF,
+    Constant,
+    ExpChiSquare,
+    Laplacian,
+    Linear,
+    MinMax,
+    Polynomial,
+    Sigmoid,
+    Tanimoto,
+)
 from ..kernels._training import FittedKernel, TrainingGram, bind_training_rows, stored_expression
 from ..kernels._user import Function, Pairwise
 from .base import Estimator
@@ -38,6 +49,8 @@ _NAMED_KERNELS: dict[str, Callable[[Any, Any, Any], Kernel]] = {
     "laplacian": lambda gamma, *_: Laplacian(gamma),
     "chi2": lambda gamma, *_: ExpChiSquare(gamma),
     "cosine": lambda *_: Linear().normalized(),
+    "tanimoto": lambda *_: Tanimoto(),
+    "minmax": lambda *_: MinMax(),
 }
 KERNEL_RULES = COMMON_RULES | {"kernel": one_of(*_NAMED_KERNELS, "precomputed") | CALLABLE}
 
@@ -151,7 +164,12 @@ class KernelEstimator(Estimator):
         """The model's own copy of some training rows. A precomputed kernel needs none."""
         if isinstance(self.kernel_, str):
             return np.empty((0, 0))
-        return points.as_given(rows) if self.kernel_._is_user_defined() else points.exact(rows)
+        if points.data.dtype == np.uint8 and self.kernel_._keeps_bytes():
+            return points.data[rows]
+        if self.kernel_._is_user_defined():
+            return points.as_given(rows)
+        is_large = points.is_table and not points.is_sparse and points.data.size > MEGABYTE
+        return points.matrix.take(rows, self._execution()) if is_large else points.exact(rows)
 
     def _keep_linear_coef(
         self,

@@ -24,8 +24,10 @@ from ._leaves import (
     Intersection,
     Laplacian,
     Linear,
+    MinMax,
     Polynomial,
     Sigmoid,
+    Tanimoto,
 )
 from ._mercer import MercerReport, check_mercer
 from ._user import Compiled, Function, Pairwise  # noqa: F401
@@ -44,8 +46,10 @@ __all__ = [
     "Laplacian",
     "Linear",
     "MercerReport",
+    "MinMax",
     "Polynomial",
     "Sigmoid",
+    "Tanimoto",
     "check_mercer",
     "feature_dimension",
     "feature_map",

@@ -212,6 +212,10 @@ class Kernel(Value):
         """Whether a user's function sees the rows, which must then keep the user's values."""
         return any(part._calls_python() for part in self._parts())
 
+    def _keeps_bytes(self) -> bool:
+        """Whether a model's copy of bool or uint8 rows is uint8, and not float64."""
+        return any(part._keeps_bytes() for part in self._parts())
+
     def _depends_on_data(self) -> bool:
         return any(part._depends_on_data() for part in self._parts())
 

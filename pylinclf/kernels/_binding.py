@@ -38,7 +38,7 @@ class Binding:
                     sides = list(map(Points, narrow))
                 left, right = sides[0], sides[-1]
             self._comparisons[key] = self.expression.compare(
-                left.matrix, right.matrix, overlap, distance
+                left.matrix, right.matrix, overlap, distance, self.work
             )
         return self._comparisons[key]
 

@@ -55,10 +55,12 @@ class Leaf(Kernel):
         return False
 
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
+        return binding.expression.leaf(self._compare(binding, left, right), self._formula())
+
+    def _compare(self, binding: Binding, left: Points, right: Points) -> int:
         if self._is_for_histograms:
             for_both(self._require_non_negative, left, right)
-        comparison = binding.compare(left, right, self._overlap, self._is_distance)
-        return binding.expression.leaf(comparison, self._formula())
+        return binding.compare(left, right, self._overlap, self._is_distance)
 
     def _require_non_negative(self, points: Points) -> None:
         X = points.table
@@ -67,7 +69,7 @@ class Leaf(Kernel):
             columns = X.indices[: X.nnz][values < 0] if points.is_sparse else np.where(X < 0)[1]
             column = int(columns.min())
             raise ValueError(
-                f"Negative values in data: {type(self).__name__} is for histograms, and column "
+                f"Negative values in data: {type(self).__name__} is for counts and histograms, and column "
                 f"{points.names[column] if points.names else column!r} has a negative value."
             )
 
@@ -191,6 +193,47 @@ class ChiSquare(Leaf):
     """
 
     _overlap = Overlap.HARMONIC
+    _is_for_histograms = True
+
+
+class Similarity(Leaf):
+    """The base of leaves that are an overlap as a share of what the two rows cover together."""
+
+    def _keeps_bytes(self) -> bool:
+        return True
+
+    def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
+        return binding.expression.ratio(self._compare(binding, left, right), binding.work)
+
+
+class Tanimoto(Similarity):
+    """The similarity of two fingerprints: k(x, z) = x . z / (x . x + z . z - x . z).
+
+    For bits, it is the number that both rows have over the number that either has: Jaccard's index.
+    Two empty rows have similarity 1. Estimators know it by the name "tanimoto".
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import Tanimoto
+    >>> Tanimoto()([[1, 1, 1, 0]], [[0, 1, 1, 1], [0, 0, 0, 0]]).tolist()
+    [[0.5, 0.0]]
+    """
+
+
+class MinMax(Similarity):
+    """The similarity of two rows of counts: k(x, z) = sum_j min(x_j, z_j) / sum_j max(x_j, z_j).
+
+    No entry may be negative, and two empty rows have similarity 1. For bits it equals ``Tanimoto``.
+    Estimators know it by the name "minmax".
+
+    Examples
+    --------
+    >>> from pylinclf.kernels import MinMax
+    >>> MinMax()([[1, 5]], [[3, 1]]).tolist()
+    [[0.25]]
+    """
+
+    _overlap = Overlap.MINIMUM
     _is_for_histograms = True
 
 

@@ -37,7 +37,7 @@ def stored_expression(points: Points, *, is_symmetric: bool = False) -> _core.Ex
 
 
 def _require_symmetric(rows: Array, columns: Array, magnitude: float, remedy: str) -> None:
-    difference = np.abs(rows - columns.T).max()
+    difference = np.abs(1.0 * rows - columns.T).max()
     if difference > _OUTSIDE_NOISE * magnitude:
         raise ValueError(
             f"The kernel matrix is not symmetric: k(x, z) and k(z, x) differ by {difference:.3g}. "

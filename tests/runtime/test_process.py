@@ -152,7 +152,10 @@ def test_every_instruction_set(name):
     assert used == name
     assert_allclose(objectives, json.loads(run_python(script))[1], rtol=1e-9)
     if name != pl.build_info()["instruction_set"]:
-        files = ["tests/kernels/test_kernels.py", "tests/svm", "tests/linear"]
+        files = ["tests/kernels/test_grid.py"]
+        # VNNI changes only the integer tiles.
+        if "vnni" not in name and f"{name}_vnni" != pl.build_info()["instruction_set"]:
+            files += ["tests/kernels/test_kernels.py", "tests/svm", "tests/linear"]
         run_python(f"import pytest; exit(pytest.main({files}))", PYLINCLF_ISA=name)
 
 
@@ -160,16 +163,20 @@ def test_the_instruction_sets_are_those_that_numpy_finds():
     core = np._core if np.lib.NumpyVersion(np.__version__).major > 1 else np.core
     has = core._multiarray_umath.__cpu_features__
     needs = {
-        "avx512": ["AVX512F", "AVX512DQ", "AVX512VL"],
+        "avx512_vnni": ["AVX512F", "AVX512DQ", "AVX512BW", "AVX512VL", "AVX512VNNI"],
+        "avx512": ["AVX512F", "AVX512DQ", "AVX512BW", "AVX512VL"],
         "avx2": ["AVX2", "FMA3"],
+        "dotprod": ["ASIMDDP"],
         "baseline": [],
     }
     if sys.platform == "darwin":
-        del needs["avx512"]
+        del needs["avx512_vnni"], needs["avx512"], needs["dotprod"]
     expected = [name for name, features in needs.items() if all(map(has.get, features))]
     script = "import json, pylinclf; print(json.dumps(pylinclf.build_info()))"
     info = json.loads(run_python(script, PYLINCLF_ISA=""))
-    assert (info["instruction_set"], info["supported_instruction_sets"]) == (expected[0], expected)
+    supported = info["supported_instruction_sets"]
+    assert info["instruction_set"] == supported[0]
+    assert [name for name in supported if name != "avx2_vnni"] == expected  # numpy lacks that one
 
 
 def test_an_unknown_instruction_set_is_an_error():

@@ -85,6 +85,19 @@ def counts(random, X, y):
     X[:] = np.abs(np.round(X))
 
 
+def pixels(random, X, y):
+    """Every value moves to a grid, and may then miss it by a little."""
+    steps = random.choice([1, 15, 255, 2000])
+    ranks = (X - X.min()) / (np.ptp(X) or 1)
+    X[:] = np.round(ranks * steps) / steps * random.choice([1, 4]) - random.choice([0, 0, 0.5])
+    missing = random.random(X.shape) < random.choice([1, 1 / X.size])
+    X += missing * random.choice([0, 0, 1e-16, 1e-10, 1e-7, 1e-5]) * random.normal(size=X.shape)
+
+
+def bits(random, X, y):
+    X[:] = X > np.quantile(X, random.uniform(0.5, 0.9))
+
+
 def repeated_rows(random, X, y):
     X[:] = X[random.integers(len(X) // 2, size=len(X))]
 
@@ -118,6 +131,8 @@ SPOILERS = {  # and how often each applies
     redundant_columns: 0.1,
     mixed_units: 0.08,
     offset: 0.1,
+    pixels: 0.15,
+    bits: 0.05,
 }
 
 

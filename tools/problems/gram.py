@@ -88,7 +88,19 @@ def cosine(random, X):
     return Gram(gram.kernel, gram.values, gram.errors, {"kernel": "cosine"})
 
 
+def similarity(random, X):
+    kernel, term = [(kernels.Tanimoto(), np.multiply), (kernels.MinMax(), np.minimum)][
+        random.integers(2)
+    ]
+    shared = sum(term(column[:, None], column) for column in X.T)
+    covered = shared.diagonal() + shared.diagonal()[:, None] - shared
+    values = np.divide(shared, covered, out=np.ones_like(shared), where=covered > 0)
+    return Gram(kernel, values, (4 * X.shape[1] + 16) * EPSILON * values)
+
+
 def histogram(random, X):
+    if random.random() < 0.5:
+        return similarity(random, X)
     kernel, term = [
         (kernels.Intersection(), np.minimum),
         (kernels.ChiSquare(), lambda u, v: 2 * u * v / np.maximum(u + v, UNDERFLOW)),

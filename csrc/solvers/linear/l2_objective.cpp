@@ -76,8 +76,7 @@ double L2Objective::evaluate(Values point, std::span<double> gradient) {
   value_ = data_.evaluate(point, gradient) + Penalty{0, l2_}.value(data_.shape, weights);
   simd::add_scaled(l2_, weights, gradient);
   estimated_gap_ = simd::dot(gradient, gradient) / (2 * l2_);
-  intercept_slope_ =
-      simd::ops().rows.max_magnitude(&gradient[weights.size()], false, data_.shape.outputs);
+  intercept_slope_ = simd::max_magnitude(&gradient[weights.size()], data_.shape.outputs);
   return value_;
 }
 

@@ -9,7 +9,7 @@ namespace pylinclf {
 namespace {
 
 double largest_entry(const Row<float>& column) {
-  return simd::ops().rows.max_magnitude(column.values, true, column.size);
+  return simd::max_magnitude(column.values, column.size);
 }
 
 class DenseModel : public QuadraticModel {

@@ -25,7 +25,7 @@ Gram& SharedRows::gram() {
                      [&](Index col, double x) { centred_values_.push_back(x - centre[col]); });
     }
     X.values = centred_values_.data();
-    X.single = false;
+    X.value_bytes = sizeof(double);
     X.row_stride = X.cols;
     X.col_stride = 1;
   }

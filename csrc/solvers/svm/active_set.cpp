@@ -1,11 +1,15 @@
 #include "active_set.hpp"
 
+#include <utility>
+
 namespace pylinclf {
 namespace {
 
 // A departure is one group of variables being set aside. Each stores the variables that stay, so it
 // must remove about this share of them to keep the total memory linear.
 constexpr double kSmallestDeparture = 0.1;
+// Fewer columns would not repay packing the rows.
+constexpr Index kFewestDebts = 128;
 
 }  // namespace
 
@@ -31,31 +35,64 @@ bool ActiveSet::shrink(const Survey& survey) {
   return true;
 }
 
-void ActiveSet::keep_only(Indices rows) {
-  Departure departure{.stayed = {rows.begin(), rows.end()}};
+void ActiveSet::keep_only(Indices rows, bool is_owed) {
+  Departure departure{.stayed = {rows.begin(), rows.end()}, .is_owed = is_owed};
   std::ranges::set_difference(rows_, rows, std::back_inserter(departure.left));
   depart(std::move(departure));
 }
 
 void ActiveSet::depart(Departure departure) {
+  std::vector<Index> support = departure.left;
+  std::erase_if(support, [&](Index row) { return qp_.beta[row] == 0; });
+  for (Departure& earlier : departures_) {
+    auto place = earlier.stayed.begin();
+    for (size_t j = 0; earlier.is_owed && j < support.size(); ++j) {
+      place = std::find(place, earlier.stayed.end(), support[j]);
+      const Index k = place - earlier.stayed.begin();
+      if (qp_.beta[support[j]] != earlier.beta_of_stayed[k]) earlier.debts.push_back(k);
+    }
+  }
   departure.beta_of_stayed = gather(qp_.beta, departure.stayed);
   rows_ = departure.stayed;
   departures_.push_back(std::move(departure));
 }
 
-void ActiveSet::restore(Precision precision) {
-  for (const Departure& departure : departures_) {
-    std::vector<Index> moved;
-    Vector change;
-    for (size_t k = 0; k < departure.stayed.size(); ++k) {
-      const Index row = departure.stayed[k];
-      if (qp_.beta[row] == departure.beta_of_stayed[k]) continue;
-      moved.push_back(row);
-      change.push_back(qp_.beta[row] - departure.beta_of_stayed[k]);
-    }
-    update_gradient(departure.left, moved, change, precision);
+void ActiveSet::catch_up(Departure& departure, Indices positions, Precision precision) {
+  std::vector<Index> moved;
+  Vector change;
+  for (const Index k : positions) {
+    const Index row = departure.stayed[k];
+    if (qp_.beta[row] == departure.beta_of_stayed[k]) continue;
+    moved.push_back(row);
+    change.push_back(qp_.beta[row] - std::exchange(departure.beta_of_stayed[k], qp_.beta[row]));
   }
-  restore_rows();
+  update_gradient(departure.left, moved, change, precision);
+}
+
+bool ActiveSet::has_debts() const {
+  return std::ranges::any_of(
+      departures_, [](const Departure& each) { return std::ssize(each.debts) >= kFewestDebts; });
+}
+
+void ActiveSet::pay_debts(double values, Precision precision) {
+  for (Departure& departure : departures_) {
+    std::vector<Index>& debts = departure.debts;
+    if (values <= 0 || std::ssize(debts) < kFewestDebts) continue;
+    const Index count =
+        std::clamp<double>(values / departure.left.size(), kFewestDebts, debts.size());
+    std::sort(debts.end() - count, debts.end());
+    catch_up(departure, Indices(debts).last(count), precision);
+    debts.resize(debts.size() - count);
+    values -= 1.0 * count * departure.left.size();
+  }
+}
+
+void ActiveSet::restore(Precision precision, Index kept) {
+  for (Departure& departure : std::span(departures_).subspan(kept))
+    catch_up(departure, index_range(0, std::ssize(departure.stayed)), precision);
+  if (kept == 0) return restore_rows();
+  departures_.resize(kept);
+  rows_ = departures_.back().stayed;
 }
 
 void ActiveSet::restore_rows() {

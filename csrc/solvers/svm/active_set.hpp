@@ -2,6 +2,8 @@
 //
 // Variables at a bound that cannot be part of a violating pair are set aside, and their gradient is
 // no longer updated. When they return, it is corrected for the change in beta since they left.
+// The change of a variable that has itself left later is final. It is a debt, which can be paid at
+// any time before then.
 #pragma once
 
 #include "../../gram/gram.hpp"
@@ -22,18 +24,27 @@ class ActiveSet {
   // Sets aside the rows that cannot be part of a violating pair, if they are worth the trouble.
   // Returns whether any left.
   bool shrink(const Survey& survey);
-  void keep_only(Indices rows);  // in ascending order
-  void restore(Precision precision);
+  // The rows must ascend. Nothing is owed to the others if later departures may return before them.
+  void keep_only(Indices rows, bool is_owed);
+  // Brings back all but the first `kept` departures.
+  void restore(Precision precision, Index kept = 0);
   // The same, for a caller that computes the whole gradient itself.
   void restore_rows();
+
+  bool has_debts() const;
+  // Computes about so many kernel values. It reads and writes no active variable.
+  void pay_debts(double values, Precision precision);
 
  private:
   struct Departure {
     std::vector<Index> left, stayed;
-    Vector beta_of_stayed;
+    Vector beta_of_stayed;     // as the gradient of `left` has it
+    std::vector<Index> debts;  // positions in `stayed`
+    bool is_owed = true;       // whether changes are final once they have left
   };
 
   void depart(Departure departure);
+  void catch_up(Departure& departure, Indices positions, Precision precision);
 
   BoxQp& qp_;
   Gram& gram_;

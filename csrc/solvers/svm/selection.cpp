@@ -10,21 +10,25 @@
 namespace pylinclf {
 namespace {
 
-// With a cheap kernel, rounds over this few rows would compute their whole block several times.
+// With a cheap kernel, rounds over this few rows would compute their whole block several times,
+// once this share of them is free.
 constexpr Index kSmallCheapProblem = 1280;
+constexpr double kLargeSupport = 0.1;
+// To survey an active row and pack it for a product, in multiply-adds.
+constexpr double kRoundCostPerRow = 700;
 
 // The working set grows while free variables crowd it, since they need to move together, and
 // shrinks while they are few, since its square block then costs more than it saves.
-constexpr Index kSmallestSet = 256;
+constexpr Index kSmallestSet = 128;
 constexpr double kCrowdedShare = 0.5, kSparseShare = 0.35;
 constexpr double kSetGrowth = 1.5, kSetDecay = 0.8;
 
 // A local set also has a few violators from anywhere, through which it can change its sum.
-constexpr Index kLocalSet = 768, kNeighbours = 690;
+constexpr Index kNeighbours = 690;
 // Fewer free variables than this fit in the usual set.
-constexpr Index kManyFree = 2 * kLocalSet;
+constexpr Index kManyFree = kLocalSet;
 // One round in this many stays global, to move weight between neighbourhoods.
-constexpr Index kGlobalPeriod = 6;
+constexpr Index kGlobalPeriod = 4;
 
 // The values of reduction(). The less a set depends on other variables, the better it is solved.
 constexpr double kGlobalReduction = 0.2, kLocalReduction = 0.05, kWholeReduction = 1e-3;
@@ -32,12 +36,7 @@ constexpr double kGlobalReduction = 0.2, kLocalReduction = 0.05, kWholeReduction
 }  // namespace
 
 Selection::Selection(const BoxQp& qp, Gram& gram, const Survey& survey)
-    : qp_(qp),
-      gram_(gram),
-      survey_(survey),
-      is_member_(qp.size()),
-      joined_in_round_(qp.size()),
-      size_(kSmallestSet) {}
+    : qp_(qp), gram_(gram), survey_(survey), is_member_(qp.size()), joined_in_round_(qp.size()) {}
 
 double Selection::reduction() const {
   if (std::ssize(members_) == qp_.size()) return kWholeReduction;
@@ -45,19 +44,22 @@ double Selection::reduction() const {
 }
 
 void Selection::drop_departed() {
+  std::ranges::sort(members_);
+  auto next = survey_.rows().begin();
   std::erase_if(members_, [&](Index row) {
-    if (std::ranges::binary_search(survey_.rows(), row)) return false;
-    is_member_[row] = false;
-    return true;
+    while (next != survey_.rows().end() && *next < row) ++next;
+    is_member_[row] = next != survey_.rows().end() && *next == row;
+    return !is_member_[row];
   });
 }
 
 void Selection::choose(Precision precision) {
   ++round_;
   adapt_size();
+  second_part_ = 0;
   const Indices active = survey_.rows();
-  const Index small = gram_.cost() < kCostWorthCaching ? kSmallCheapProblem : kSmallProblem;
-  if (std::ssize(active) <= std::max(size_, small)) {
+  const bool is_worth_whole = gram_.cost() < kCostWorthCaching && has_large_support_;
+  if (std::ssize(active) <= std::max(size_, is_worth_whole ? kSmallCheapProblem : kSmallProblem)) {
     is_local_ = false;
     members_.assign(active.begin(), active.end());
     for (const Index row : members_) is_member_[row] = true;
@@ -66,19 +68,29 @@ void Selection::choose(Precision precision) {
   is_local_ = round_ % kGlobalPeriod != 0 && survey_.free_count() >= kManyFree &&
               is_chosen("neighbourhoods");
   keep_newest_free(is_local_ ? 0 : size_ / 2);
-  if (is_local_) add_neighbourhood(precision);
-  const Index room = (is_local_ ? kLocalSet : size_) - std::ssize(members_);
-  add(survey_.worst_violators(room, is_member_));
-  std::ranges::sort(members_);
+  if (!is_local_) {
+    add(survey_.worst_violators(size_ - std::ssize(members_), is_member_));
+    return void(std::ranges::sort(members_));
+  }
+  add_local_set(precision);
+  const Index first_part = std::ssize(members_);
+  add_local_set(precision);
+  if (std::ssize(members_) > first_part) second_part_ = first_part;
 }
 
+// A round's passes over the active rows should cost no more than its block does.
 void Selection::adapt_size() {
+  const double balanced =
+      std::sqrt(kRoundCostPerRow * survey_.rows().size() / (gram_.cost() + kStreamingCost));
+  const Index smallest = std::clamp<double>(balanced, kSmallestSet, kLocalSet);
   const Index free = std::ranges::count_if(members_, [&](Index row) { return qp_.is_free(row); });
   if (free > kCrowdedShare * size_) {
     size_ = std::min<Index>(kLargestSet, size_ * kSetGrowth);
   } else if (!is_local_ && free < kSparseShare * size_) {
-    size_ = std::max<Index>(kSmallestSet, size_ * kSetDecay);
+    size_ *= kSetDecay;
   }
+  size_ = std::max(size_, smallest);
+  has_large_support_ |= survey_.free_count() > kLargeSupport * survey_.rows().size();
 }
 
 // Keeps `count` members: free ones first, and of those the newest, so that none stays for ever.
@@ -91,9 +103,11 @@ void Selection::keep_newest_free(Index count) {
 }
 
 // Takes the row that is furthest from its optimum, and the nearest rows that are free or want to
-// leave their bound.
-void Selection::add_neighbourhood(Precision precision) {
-  const auto [movable, centre] = survey_.movable_rows();
+// leave their bound, out of those that are not members yet.
+void Selection::add_local_set(Precision precision) {
+  const Index first = std::ssize(members_);
+  const auto [movable, centre] = survey_.movable_rows(is_member_);
+  if (movable.empty()) return;
   // Minus half the squared distance, less a constant that would round small kernel values away.
   Vector closeness = gram_.diagonal(movable);
   const double constant = closeness[0];
@@ -105,6 +119,8 @@ void Selection::add_neighbourhood(Precision precision) {
     if (nearest.would_take(closeness[k])) nearest.take(closeness[k], movable[k]);
   }
   add(nearest.rows());
+  add(survey_.worst_violators(first + kLocalSet - std::ssize(members_), is_member_));
+  std::sort(members_.begin() + first, members_.end());
 }
 
 void Selection::add(Indices rows) {

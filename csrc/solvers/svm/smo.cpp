@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "../../core/route.hpp"
-#include "../../gram/clusters.hpp"
 #include "../../simd/dispatch.hpp"
 #include "feasible_start.hpp"
 #include "multipliers.hpp"
 #include "sampled_steps.hpp"
+#include "stall_watch.hpp"
 
 namespace pylinclf {
 namespace {
@@ -38,8 +38,8 @@ constexpr double kObjectiveErrorPerTol = 0.01;
 constexpr Index kFailuresInSingle = 2, kMostFailures = 30;
 // A pair step, in multiply-adds.
 constexpr double kStepCost = 4000, kStepCostPerVariable = 40;
-// Regions are solved to this violation. A common intercept would undo any further progress.
-constexpr double kRegionViolation = 0.25;
+// A fit that ends in fewer steps has had too few for their errors to mislead it.
+constexpr Index kStepsPerVariableBeforeRefresh = 2;
 // A start whose gradient would have this error in float32 gets it in float64.
 constexpr double kHarmfulStartNoise = 1e-4;
 // A sample overstates the time of the first gradient, so that is tried if it seems to take this
@@ -51,34 +51,6 @@ constexpr double kSmallestMargin = 1e-6;
 // many times wider counts as none too, if it is still lost in the violation after so many steps.
 constexpr double kThinMargin = 100;
 constexpr Index kStepsForThinMargin = 500'000, kStepsPerVariableForThinMargin = 10;
-
-// Counts work, in pair steps, since the violation last halved.
-class StallWatch {
- public:
-  explicit StallWatch(Index size) : patience_(kPatience + kPatiencePerVariable * size) {}
-
-  bool has_stalled(double violation, Index work) {
-    idle_work_ += work;
-    if (violation < best_ / 2) {
-      best_ = violation;
-      idle_work_ = 0;
-    }
-    return idle_work_ > patience_;
-  }
-
-  void reset() {
-    best_ = kInfinity;
-    idle_work_ = 0;
-  }
-
- private:
-  // Far more than an ill-conditioned problem needs, and yet only seconds.
-  static constexpr Index kPatience = 1'000'000, kPatiencePerVariable = 500;
-
-  const Index patience_;
-  double best_ = kInfinity;
-  Index idle_work_ = 0;
-};
 
 }  // namespace
 
@@ -100,7 +72,7 @@ double thinnest_margin(Gram& gram) {
 
 Index Smo::block_bytes(Index size) {
   const Index side = std::min(size, kLargestSet);
-  return side * side * (sizeof(float) + sizeof(double));
+  return (side * side + std::min(side, kLocalSet) * kLocalSet) * (sizeof(float) + sizeof(double));
 }
 
 Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& team)
@@ -113,8 +85,8 @@ Smo::Smo(BoxQp& qp, Gram& gram, SmoOptions options, SmoScratch& scratch, Team& t
       survey_(qp, team),
       audit_(qp, gram, team.control()),
       selection_(qp, gram, survey_) {
-  scratch.single_set.forget_block();
-  scratch.double_set.forget_block();
+  for (auto& set : scratch.single_sets) set.forget_block();
+  for (auto& set : scratch.double_sets) set.forget_block();
   choose_precision();
   qp_.gradient = qp_.linear;
   team.control().poll();
@@ -128,26 +100,32 @@ bool Smo::keeps_gradient(Work work) {
   return !has_lost_gradient_;
 }
 
-// Computes the first gradient. If that would leave no time for a step, it steps on samples instead.
-void Smo::start(Monitor& monitor) {
+// For a beta that has come from outside. If this is cut short, the gradient stays as it was.
+void Smo::compute_gradient(bool may_be_rough) {
   const std::vector<Index> support = qp_.support();
   for (const Index i : support) audit_.note_move(i, 0, qp_.beta[i]);
-  const auto compute_gradient = [&] {
-    if (precision_ == Precision::kSingle && audit_.noise_floor(precision_) > kHarmfulStartNoise)
-      return refresh(0);
-    active_.update_gradient(active_.rows(), support, gather(qp_.beta, support), precision_);
-    audit_.note_update();
-    objective_ = objective();
-  };
+  if (!may_be_rough && precision_ == Precision::kSingle &&
+      audit_.noise_floor(precision_) > kHarmfulStartNoise)
+    return refresh(0);
+  Vector sums(qp_.size());
+  if (!support.empty())
+    gram_.product(active_.rows(), support, gather(qp_.beta, support), 1, precision_, sums);
+  std::ranges::transform(qp_.linear, sums, qp_.gradient.begin(), std::minus{});
+  audit_.note_update();
+  objective_ = objective();
+}
+
+// Computes the first gradient. If that would leave no time for a step, it steps on samples instead.
+void Smo::start(Monitor& monitor) {
   const Control& control = team_.control();
   if (!control.has_deadline() || qp_.size() <= SampledSteps::kSize ||
-      gram_.product_cost(qp_.size(), std::ssize(support)) <= kBriefWork) {
+      gram_.product_cost(qp_.size(), std::ssize(qp_.support())) <= kBriefWork) {
     return compute_gradient();
   }
   SampledSteps samples(qp_, gram_, team_);
   const double seconds = samples.draw();
-  if (seconds < kHopefulStart * control.seconds_left() && keeps_gradient(compute_gradient) &&
-      !control.out_of_time()) {
+  if (seconds < kHopefulStart * control.seconds_left() &&
+      keeps_gradient([&] { compute_gradient(); }) && !control.out_of_time()) {
     return;
   }
   has_lost_gradient_ = true;
@@ -226,8 +204,8 @@ StopReason Smo::solve_from_gradient(Monitor& monitor, double largest_unit) {
   // A limit on the steps could leave the last regions with none.
   const bool is_free = monitor.iterations_left() / kInnerStepsPerVariable >= qp_.size();
   if (is_cold && is_free && options_.shrinking && options_.unbounded_ratio == 0 &&
-      is_chosen("regions"))
-    solve_regions_roughly(monitor);
+      !start_from_regions(monitor))
+    start_from_samples(monitor);
   for (largest_unit_ = largest_unit;; largest_unit_ = unit_ / 2) {
     const StopReason reason = solve_in_unit(monitor);
     violation_ = std::max(violation_, 0.0);
@@ -326,30 +304,8 @@ Index Smo::take_round(double gap, double goal, Monitor& monitor) {
   team_.control().poll();
   selection_.choose(precision_);
   const double target = std::max(selection_.reduction() * gap, kSingleHeadroom * goal);
-  return precision_ == Precision::kSingle ? improve(scratch_.single_set, target, monitor)
-                                          : improve(scratch_.double_set, target, monitor);
-}
-
-// Regions hardly interact but through the intercept. So each is first solved by itself, in rounds
-// that look at its own rows only (after Hsieh, Si and Dhillon, 2014).
-void Smo::solve_regions_roughly(Monitor& monitor) {
-  const std::vector<Index> regions = gram_.regions(active_.rows());
-  if (regions.empty()) return;
-  const Grouping grouping(regions, std::ranges::max(regions) + 1);
-  const double goal = std::max(kRegionViolation, monitor.tol()) * options_.unit;
-  for (Index region = 0; region + 1 < std::ssize(grouping.starts); ++region) {
-    active_.keep_only(grouping.members(region));
-    double gap = survey_.take(active_.rows());
-    selection_.drop_departed();
-    for (StallWatch watch(active_.rows().size());
-         gap > goal && !monitor.limit_reached() && gap > audit_.noise_floor(precision_);) {
-      if (watch.has_stalled(gap, take_round(gap, goal, monitor))) break;
-      gap = survey_.take(active_.rows());
-    }
-    audit_.note_update();
-    active_.restore(precision_);
-    if (monitor.limit_reached()) return;
-  }
+  return precision_ == Precision::kSingle ? improve(scratch_.single_sets, target, monitor)
+                                          : improve(scratch_.double_sets, target, monitor);
 }
 
 // With a large C, the steps cost far more than kernel values, and most would go to the wrong
@@ -357,7 +313,8 @@ void Smo::solve_regions_roughly(Monitor& monitor) {
 // So whenever they have cost as much as a fresh float64 gradient, they get one.
 bool Smo::is_refresh_due(double tol) const {
   const double cost_per_value = 2 * gram_.cost();
-  return steps_cost_ > cost_per_value * qp_.size() * survey_.free_count() / 2 &&
+  return steps_ - steps_at_refresh_ > kStepsPerVariableBeforeRefresh * qp_.size() &&
+         steps_cost_ > cost_per_value * qp_.size() * survey_.free_count() / 2 &&
          steps_cost_ > cost_per_value * audit_.values_to_recompute_all(tol);
 }
 
@@ -366,6 +323,7 @@ void Smo::refresh(double tol) {
   audit_.recompute_all(tol);
   objective_ = objective();
   steps_cost_ = 0;
+  steps_at_refresh_ = steps_;
 }
 
 // Brings every row's gradient, and the bound on its error, up to date.
@@ -409,24 +367,47 @@ bool Smo::is_unbounded() const {
   return weight > 0 && std::sqrt(size) < ratio * weight;
 }
 
+// Each part of the working set is solved against the same gradient. Two such steps cannot lower the
+// objective: by Cauchy-Schwarz, their interaction is at most the sum of their gains.
 template <class T>
-Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
+Index Smo::improve(std::array<WorkingSet<T>, 2>& sets, double target, Monitor& monitor) {
   const Indices members = selection_.members();
-  const Index size = std::ssize(members);
+  const Index size = std::ssize(members), parts = selection_.parts();
   const Vector old_beta = gather(qp_.beta, members), old_gradient = gather(qp_.gradient, members);
-  const bool is_lazy = gram_.has_cheap_rows() && size >= kFewestLazyRows &&
+  const bool is_lazy = gram_.has_cheap_rows() && size >= kFewestLazyRows && parts == 1 &&
                        selection_.rounds() <= kLazyRounds && is_chosen("lazy_rows");
-  set.load_block(gram_, members, is_lazy);
-  const auto effort = set.optimise(
-      qp_, target, std::min(kInnerStepsPerVariable * size, monitor.iterations_left()), team_);
-  monitor.count(effort.steps);
-  steps_ += effort.steps;
-  steps_cost_ += (effort.steps + effort.extra_work) * (kStepCost + kStepCostPerVariable * size);
-  if constexpr (std::is_same_v<T, double>) audit_.note_kernel_value(set.largest_value());
+  for (Index k = 0; k < parts; ++k) sets[k].load_block(gram_, selection_.part(k), is_lazy);
+  const Index steps_each = std::min(kInnerStepsPerVariable * size, monitor.iterations_left());
+  const double step_cost = kStepCost + kStepCostPerVariable * size / parts;
+  typename WorkingSet<T>::Effort efforts[2];
+  {
+    // Pair steps have no parallel loop, so the other threads settle what departed rows are owed.
+    const Control::Abandonable brief(false);
+    const double expected = step_cost * std::max(last_steps_, size);
+    const bool pays = !is_lazy && active_.has_debts();
+    team_.run(parts + pays, expected, [&](Index k) {
+      if (k == parts) {
+        active_.pay_debts(expected / gram_.cost(), precision_);
+      } else {
+        efforts[k] = sets[k].optimise(qp_, target, (steps_each + k) / parts, team_);
+      }
+    });
+    if (pays) audit_.note_update();
+  }
+  last_steps_ = efforts[0].steps + efforts[1].steps;
+  const Index work = last_steps_ + efforts[0].extra_work + efforts[1].extra_work;
+  monitor.count(last_steps_);
+  steps_ += last_steps_;
+  steps_cost_ += work * step_cost;
+  for (Index k = 0; k < parts && sizeof(T) == 8; ++k)
+    audit_.note_kernel_value(sets[k].largest_value());
 
   std::vector<Index> moved;
   Vector change, block_product(size), change_by_member(size);
-  for (Index k = 0; k < size; ++k) {
+  std::vector<Index> ascending = index_range(0, size);
+  std::ranges::inplace_merge(ascending, ascending.begin() + selection_.part(0).size(), {},
+                             [&](Index k) { return members[k]; });
+  for (const Index k : ascending) {
     const Index row = members[k];
     if (qp_.beta[row] == old_beta[k]) continue;
     moved.push_back(row);
@@ -434,18 +415,25 @@ Index Smo::improve(WorkingSet<T>& set, double target, Monitor& monitor) {
     audit_.note_move(row, old_beta[k], qp_.beta[row]);
   }
   audit_.note_update();
-  const bool is_whole = size == std::ssize(active_.rows()) && (!is_lazy || gram_.is_symmetric());
+  const bool is_whole =
+      size == std::ssize(active_.rows()) && parts == 1 && (!is_lazy || gram_.is_symmetric());
   const auto update = [&] { active_.update_gradient(active_.rows(), moved, change, precision_); };
   const bool is_cut = !is_whole && !keeps_gradient(update);
-  if (is_whole || is_cut) {
-    set.add_block_product(change_by_member, block_product);
-    for (Index k = 0; k < size; ++k) qp_.gradient[members[k]] -= block_product[k];
+  if (is_whole) sets[0].add_block_product(change_by_member, block_product);
+  if (is_cut) {
+    const Control::Abandonable brief(false);
+    for (Index k = 0, first = 0; k < parts; first += selection_.part(k++).size()) {
+      const Indices part = selection_.part(k);
+      gram_.product(part, moved, change, 1, precision_,
+                    std::span(block_product).subspan(first, part.size()));
+    }
   }
+  for (Index k = 0; k < size; ++k) qp_.gradient[members[k]] -= block_product[k];
   for (Index k = 0; k < size; ++k) {
     objective_ += change_by_member[k] * (old_gradient[k] + qp_.gradient[members[k]]) / 2;
   }
   if (is_cut) throw OutOfTime{};  // now that the objective is that of the new beta
-  return effort.steps + effort.extra_work + size;
+  return work + size;
 }
 
 }  // namespace pylinclf

@@ -20,8 +20,8 @@ namespace pylinclf {
 
 // Memory that outlives one problem, so that the next does not fault it in again.
 struct SmoScratch {
-  WorkingSet<float> single_set;
-  WorkingSet<double> double_set;
+  std::array<WorkingSet<float>, 2> single_sets;
+  std::array<WorkingSet<double>, 2> double_sets;
 };
 
 struct SmoOptions {
@@ -35,6 +35,9 @@ struct SmoOptions {
   bool has_free_margin = false;
   // Whether scale_bounds() will follow, which makes exact gradients worth keeping.
   bool is_path = false;
+  // Whether a sample of the rows tells which others are far from the margin. That needs a margin
+  // of 1.
+  bool may_sample = false;
 };
 
 // The `unbounded_ratio` at which a margin is under 1e-6 of the data's radius in feature space.
@@ -66,10 +69,14 @@ class Smo {
  private:
   template <class Work>
   bool keeps_gradient(Work work);
+  void compute_gradient(bool may_be_rough = false);
   void start(Monitor& monitor);
   StopReason solve_from_gradient(Monitor& monitor, double largest_unit);
   StopReason solve_in_unit(Monitor& monitor);
-  void solve_regions_roughly(Monitor& monitor);
+  // These three are in rough_starts.cpp.
+  bool start_from_regions(Monitor& monitor);
+  void start_from_samples(Monitor& monitor);
+  void solve_roughly(double violation, Monitor& monitor);
   StopReason iterate(Monitor& monitor);
   Index take_round(double gap, double goal, Monitor& monitor);
   double unit_for(double margin) const;
@@ -81,7 +88,7 @@ class Smo {
   bool is_unbounded() const;
   void choose_precision();
   template <class T>
-  Index improve(WorkingSet<T>& set, double target, Monitor& monitor);
+  Index improve(std::array<WorkingSet<T>, 2>& sets, double target, Monitor& monitor);
 
   BoxQp& qp_;
   Gram& gram_;
@@ -95,7 +102,7 @@ class Smo {
   Precision precision_ = Precision::kDouble;
   double objective_ = 0;
   double violation_ = 0;
-  Index steps_ = 0;
+  Index steps_ = 0, last_steps_ = 0, steps_at_refresh_ = 0;
   double steps_cost_ = 0;  // since the last refresh, in multiply-adds
   bool has_started_ = false, has_refreshed_ = false;
   bool has_lost_gradient_ = false;

@@ -85,7 +85,7 @@ std::vector<Index> Survey::worst_violators(Index count, std::span<const char> ta
   return chosen;
 }
 
-std::pair<std::vector<Index>, Index> Survey::movable_rows() const {
+std::pair<std::vector<Index>, Index> Survey::movable_rows(std::span<const char> taken) const {
   PerGroup<double> multipliers;
   for (const int group : {0, 1}) {
     const Tally& total = totals_[group];
@@ -97,7 +97,8 @@ std::pair<std::vector<Index>, Index> Survey::movable_rows() const {
   double strongest = -kInfinity;
   for (Index k = 0; k < std::ssize(rows_); ++k) {
     const double multiplier = multipliers[k >= split_];
-    const double pull = std::max(as_riser_[k] - multiplier, multiplier - as_faller_[k]);
+    const double pull = std::max(as_riser_[k] - multiplier, multiplier - as_faller_[k]) +
+                        kUnlessRiser[!taken[rows_[k]]];
     movable[count] = rows_[k];
     count += pull >= 0;
     if (pull > strongest) [[unlikely]] {

@@ -29,8 +29,9 @@ class Survey {
   // gets an equal share.
   std::vector<Index> worst_violators(Index count, std::span<const char> taken) const;
 
-  // The rows that are free or want to leave their bound, and the one that wants to move most.
-  std::pair<std::vector<Index>, Index> movable_rows() const;
+  // The rows that are free or want to leave their bound, and the one that wants to move most, of
+  // those that are not `taken`.
+  std::pair<std::vector<Index>, Index> movable_rows(std::span<const char> taken) const;
 
  private:
   struct Tally {

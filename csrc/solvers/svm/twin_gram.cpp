@@ -69,11 +69,6 @@ template void TwinGram::fill(Indices, Indices, Lines<double>);
 
 void TwinGram::product(Indices rows, Indices cols, Values coef, Index outputs, Accuracy accuracy,
                        std::span<double> sums) {
-  if (!std::ranges::equal(rows, last_rows_)) {
-    last_rows_.assign(rows.begin(), rows.end());
-    merged_rows_ = merge(rows);
-  }
-  control_.poll();
   // Twins can cancel, as all do at the start of nu-SVR.
   const Merged merged = merge(cols);
   const Vector totals = merged.add_up(coef, outputs);
@@ -86,9 +81,10 @@ void TwinGram::product(Indices rows, Indices cols, Values coef, Index outputs, A
     net.insert(net.end(), own.begin(), own.end());
   }
   if (points.empty()) return;
-  Vector of_points(merged_rows_.points.size() * outputs);
-  inner_.product(merged_rows_.points, points, net, outputs, accuracy, of_points);
-  merged_rows_.add_back(of_points, outputs, sums);
+  const Merged merged_rows = merge(rows);
+  Vector of_points(merged_rows.points.size() * outputs);
+  inner_.product(merged_rows.points, points, net, outputs, accuracy, of_points);
+  merged_rows.add_back(of_points, outputs, sums);
 }
 
 void TwinGram::symmetric_product(Indices variables, Values coef, Index outputs, Accuracy accuracy,

@@ -3,8 +3,7 @@
 //   [K  K]
 //   [K  K]
 //
-// Twins are merged before a call goes on, so a kernel value is computed and cached once. Only one
-// call may run at a time.
+// Twins are merged before a call goes on, so a kernel value is computed and cached once.
 #pragma once
 
 #include "../../gram/gram.hpp"
@@ -52,9 +51,6 @@ class TwinGram : public GramWrapper {
 
   const Index points_;
   Control& control_;
-  // Round after round, a product is over the same rows.
-  std::vector<Index> last_rows_;
-  Merged merged_rows_;
 };
 
 }  // namespace pylinclf

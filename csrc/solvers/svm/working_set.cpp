@@ -47,7 +47,7 @@ void WorkingSet<T>::load_block(Gram& gram, Indices members, bool is_lazy) {
   is_fetched_.assign(size, !is_lazy);
 
   using Limits = std::numeric_limits<T>;
-  const T largest = simd::ops().rows.max_magnitude(diagonal_.data(), sizeof(T) == 4, width_);
+  const T largest = simd::max_magnitude(diagonal_.data(), width_);
   min_curvature_ = std::max(largest, std::sqrt(Limits::min())) * Limits::epsilon();
 }
 
@@ -67,8 +67,7 @@ double WorkingSet<T>::largest_value() const {
   double largest = 0;
   for (Index i = 0; i < std::ssize(members_); ++i) {
     if (!is_fetched_[i]) continue;
-    largest = std::max(
-        largest, simd::ops().rows.max_magnitude(&block_[i * stride_], sizeof(T) == 4, width_));
+    largest = std::max(largest, simd::max_magnitude(&block_[i * stride_], width_));
   }
   return largest;
 }

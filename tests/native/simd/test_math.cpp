@@ -84,9 +84,9 @@ TEST_CASE("exp saturates, and max_magnitude finds a NaN anywhere") {
     for (Index place = 0; place < 19; ++place) {
       Vector values(19, 1);
       values[place] = -3;
-      CHECK(ops->rows.max_magnitude(values.data(), false, 19) == 3);
+      CHECK(ops->rows.max_magnitude(values.data(), 8, 19) == 3);
       values[place] = kNaN;
-      CHECK(std::isnan(ops->rows.max_magnitude(values.data(), false, 19)));
+      CHECK(std::isnan(ops->rows.max_magnitude(values.data(), 8, 19)));
     }
   }
 }

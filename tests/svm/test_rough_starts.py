@@ -1,0 +1,37 @@
+"""The devices that reorder SMO's work reach the optimum, with the same bits on any threads."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pylinclf as pl
+from pylinclf._runtime.routes import overridden
+
+
+def violation(model, X, y):
+    """The KKT violation, from the model's attributes alone."""
+    signs, beta = np.where(y == model.classes_[1], 1, -1), np.zeros(len(y))
+    beta[model.support_] = model.dual_coef_[0]
+    squares = np.square(X).sum(axis=1)
+    K = np.exp(
+        -model.gamma * (squares[:, None] + squares[model.support_] - 2 * X @ X[model.support_].T)
+    )
+    gradient = signs - K @ model.dual_coef_[0]
+    upper, lower = np.maximum(signs * model.C, 0), np.minimum(signs * model.C, 0)
+    return gradient[beta < upper].max() - gradient[beta > lower].min()
+
+
+@pytest.mark.parametrize("rare_share", [0.5, 0.001])
+@pytest.mark.parametrize("route", ["samples", "neighbourhoods"])
+def test_the_optimum_is_that_of_the_plain_solver(route, rare_share):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(5000, 8))
+    scores = X[:, 0] * X[:, 1] + X[:, 2] + 0.3 * random.normal(size=len(X))
+    y = scores > np.quantile(scores, 1 - rare_share)
+    model = pl.SVC(C=5, gamma=0.3 if rare_share > 0.1 or route == "samples" else 0.7)
+    with overridden(**{route: False}):
+        plain = model.fit(X, y).report_.objective
+    alone = model.set_params(n_jobs=1).fit(X, y).dual_coef_
+    assert_array_equal(model.set_params(n_jobs=3).fit(X, y).dual_coef_, alone)
+    assert_allclose(model.report_.objective, plain, rtol=1e-5)
+    assert violation(model, X, y) <= model.report_.kkt_violation + 1e-12 <= model.tol
