@@ -33,7 +33,13 @@ from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batches, cache_bytes, require_memory
 from .._runtime.run import OutOfTimeError, Run
 from ..kernels._training import TrainingGram
-from .landmarks import affordable_landmarks, choose_landmarks, pilot_count, quick_landmarks
+from .landmarks import (
+    Landmarks,
+    affordable_landmarks,
+    choose_landmarks,
+    pilot_count,
+    quick_landmarks,
+)
 from .lapack import cholesky, cholesky_solve, eigenpairs, upper_product
 from .least_squares import LARGEST_CAREFUL_SIDE, LeastSquares
 from .nystroem_inverse import nystroem_inverse
@@ -43,6 +49,9 @@ from .steps import Steps
 Operator = Callable[[Array], Array]
 
 _ROWS_PER_LANDMARK = 8
+# Steps for each unit of the root of the condition number; and the derivative of the set-up's
+# multiply-adds in one row, over the number of landmarks.
+_STEPS_PER_ROOT, _SET_UP_COST = 6, 5
 # The fit has stalled after this many steps, and then this many restarts, that do not halve the gap.
 _IDLE_STEPS = 300
 _IDLE_RESTARTS = 2
@@ -354,6 +363,7 @@ class _System:
         if pilot_count(count) < count:
             pilot = choose_landmarks(self.gram, chances, pilot_count(count), steps)
             chances = pilot.chances(self.gram, self.weights)
+            count = min(count, self._balanced_count(pilot))
             del pilot
         landmarks = choose_landmarks(self.gram, chances, count, steps, tolerable_error)
         self.is_definite = self.is_definite and not landmarks.refutes_mercer(self.gram)
@@ -362,6 +372,18 @@ class _System:
         spare_bytes = max(cache_bytes(self.cache_size, rows) - landmarks.features.nbytes, 0)
         self.product = _core.RepeatedProduct(self.gram.expression, tolerable_error, spare_bytes)
         return nystroem_inverse(landmarks.features, self.roots, self.alpha, steps)
+
+    def _balanced_count(self, pilot: Landmarks) -> int:
+        """The number of landmarks m at which the set-up and the steps take least time together.
+
+        The set-up grows as m^2. The steps fall about as 1 / m, and as the root of alpha over the
+        largest eigenvalue that the landmarks miss.
+        """
+        gram, size = self.gram, len(pilot.rows)
+        missed = 2 * self.weights[gram.live_rows] @ pilot.remainders(gram).clip(0) / size
+        steps = _STEPS_PER_ROOT * math.sqrt(1 + missed / max(self.alpha, 1e-12 * missed, 1e-300))
+        product = len(self.weights) * (gram.expression.cost + 2 * len(self.units)) / 2  # per row
+        return max(int((steps * size * product / _SET_UP_COST) ** (1 / 3)), size)
 
     def _pseudo_inverse(self) -> Operator:
         """The pseudo-inverse by a full eigendecomposition, for a singular or indefinite system."""

@@ -124,7 +124,9 @@ def choose_landmarks(
     is_single = gram.is_mercer and _single_error(block, basis, len(chances)) <= tolerable_error
     features = np.empty((len(chances), len(rows)), np.float32 if is_single else np.float64)
     change = basis.astype(features.dtype, copy=False)
-    for batch in batches(len(chances), len(rows)):
+    # The first touch of a page takes longer than its values, so the threads share those too.
+    steps.each(lambda part: features[part].fill(0), batches(*features.shape))
+    for batch in batches(*features.shape):
         indices = np.arange(batch.start, batch.stop)
         features[batch] = gram.expression.block(indices, rows, steps.execution())
 
