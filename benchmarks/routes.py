@@ -124,6 +124,16 @@ JOBS = {
         "covtype": lambda: workload("covtype-50k"),
         "ijcnn1": lambda: workload("large-gamma"),
     },
+    "samples": {
+        "ijcnn1": lambda: workload("ijcnn1"),
+        "a9a": lambda: workload("a9a"),
+        "covtype": lambda: fit(pl.SVC, head(d.covtype_standardised(), 20_000), C=10),
+    },
+    "grid": {
+        "a9a": lambda: workload("a9a"),
+        "usps": lambda: workload("usps-poly"),
+        "fashion": lambda: workload("fashion-20k"),
+    },
     "neighbourhoods": {
         "covtype": lambda: workload("covtype-50k"),
         "ijcnn1": lambda: workload("large-gamma"),

@@ -24,6 +24,18 @@ def embeddings(rows, features, classes):
     return X.astype(np.float32), y
 
 
+def fingerprints(rows, bits=2048):
+    """Series of molecules that share a scaffold, with about 50 bits each and a noisy activity."""
+    random = np.random.default_rng(0)
+    chances = np.minimum(6 / np.arange(1, bits + 1) ** 0.95, 0.9)
+    scaffolds = random.random((rows // 50 + 1, bits)) < chances / 2
+    X = scaffolds[random.integers(len(scaffolds), size=rows)]
+    for part in np.array_split(X, rows // 1000 + 1):
+        part |= random.random(part.shape) < chances / 2
+    activity = X @ random.normal(size=bits).astype(np.float32)
+    return X, activity + random.normal(size=rows) * activity.std() / 2 > np.median(activity)
+
+
 def noisy_plane(rows, features, order="C"):
     """Independent normal features, and two classes on the sides of a blurred plane."""
     random = np.random.default_rng(0)

@@ -17,8 +17,17 @@ class Leaf : public NodeOf<Leaf> {
       traits.tile_rows = kDeepTileRows;
     if (!comparison.skips_zeros && comparison.depth > kShallowPanel)
       traits.tile_cols = kDeepTileCols;
-    if (comparison.has_rare_features()) traits.tile_cols = kIndexedTileCols;
-    if (comparison.grid<double>()) traits.tile_cols = 0;
+    if (const Grid* grid = comparison.grid<double>()) {
+      traits.tile_cols = 0;
+      // A row of bits reads only a few lines of its panel, so it takes many to repay fetching them.
+      if (grid->is_bits()) {
+        traits.tile_rows = 0;
+        traits.task_rows = round_up(grid->depth / 2, simd::kTileRowStep);
+      }
+    } else if (comparison.has_rare_features()) {
+      traits.tile_cols = kIndexedTileCols;
+      traits.tile_rows = kDeepTileRows / 2;
+    }
   }
 
   template <class T>
@@ -85,8 +94,9 @@ class Leaf : public NodeOf<Leaf> {
   static constexpr Index kShallowPanel = 128, kDeepTileRows = 96;
   // A narrow strip of them is still in the second-level cache when it has been packed.
   static constexpr Index kDeepTileCols = 32;
-  // A look-up in the inverted index misses the cache, and pays only if it finds a long list.
-  static constexpr Index kIndexedTileCols = 4096;
+  // A look-up in the inverted index misses the cache, and pays only if it finds a long list. Such
+  // a tile has fewer rows, to stay in the second-level cache.
+  static constexpr Index kIndexedTileCols = 2048;
   // A distance computed as s(x, x) + s(z, z) - 2 s(x, z) is off by a few roundings of the two
   // norms. Where that could cost a kernel value over three digits, it is recomputed directly.
   static constexpr double kTolerableLoss = 1e3;

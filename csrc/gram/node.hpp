@@ -29,6 +29,7 @@ struct NodeTraits {
   double cost = 1;      // rough multiply-adds per value
   Index tile_rows = 0;  // 0 for no preference
   Index tile_cols = 0;
+  Index task_rows = 0;  // that a strip should meet while it is in cache
   Index height = 0;
   bool calls_python = false;
   bool is_stored = false;
@@ -39,6 +40,7 @@ struct NodeTraits {
     cost += child.cost;
     tile_rows = std::max(tile_rows, child.tile_rows);
     tile_cols = std::max(tile_cols, child.tile_cols);
+    task_rows = std::max(task_rows, child.task_rows);
     height = std::max(height, child.height + 1);
     calls_python |= child.calls_python;
     is_symmetric &= child.is_symmetric;

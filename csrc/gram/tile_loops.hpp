@@ -68,7 +68,8 @@ Index TiledGram::tile_height() const {
 inline Index TiledGram::task_rows() const {
   constexpr Index kStep = simd::kTileRowStep;
   const Index fitting = kPackedBytes / (sizeof(double) * (dense_features_ + 1));
-  return std::clamp(fitting / kStep * kStep, kStep, std::max(root_.traits.tile_rows, kTaskRows));
+  return std::clamp(fitting / kStep * kStep, kStep,
+                    std::max({root_.traits.tile_rows, root_.traits.task_rows, kTaskRows}));
 }
 
 template <class T>
@@ -123,7 +124,9 @@ void TiledGram::share_rows(Indices rows, Indices cols, const Strip<T>* strips, C
                            Index first_diagonal_row) {
   const Index width = strip_width<T>();
   const double work = cost() * rows.size() * round_up(cols.size(), simd::tile_ops<T>().lanes);
-  team_.run_ranges(std::ssize(rows), task_rows(), work, [&](Index begin, Index end) {
+  const Index share = round_up(ceil_div(rows.size(), kEnoughTasks), simd::kTileRowStep);
+  const Index step = std::min(task_rows(), std::max({share, root_.traits.tile_rows, kTaskRows}));
+  team_.run_ranges(std::ssize(rows), step, work, [&](Index begin, Index end) {
     const auto scratch = std::get<Pools<T>>(pools_).tasks.borrow();
     pack(scratch->rows, &Comparison::left, rows.subspan(begin, end - begin));
     const Index first_col = std::max<Index>(begin - first_diagonal_row, 0) / width * width;

@@ -70,6 +70,8 @@ bool is_decay(const Formula& formula) {
 
 template <class T>
 void apply(const Formula& formula, const T* row_norms, const T* col_norms, Tile<T> tile) {
+  const auto [profile, scale, offset, degree] = formula;
+  if (!row_norms && profile == kPowerProfile && scale == 1 && offset == 0 && degree == 1) return;
   if (row_norms && is_decay(formula))
     return apply_decay<T, true>(formula.scale * kLog2E, row_norms, col_norms, tile);
   with_formula<T>(formula, [=](auto function) {

@@ -1,7 +1,9 @@
 #include "distinct_rows.hpp"
 
 #include <bit>
+
 #include "../../core/route.hpp"
+#include "../../gram/row_reading.hpp"
 
 namespace pylinclf {
 namespace {
@@ -43,8 +45,9 @@ DistinctRows::DistinctRows(const Expression* expression, const SvmProblem& probl
       uint64_t hash = entry_hash(0, target(row));
       for (const Comparison& comparison : expression->comparisons()) {
         hash = scramble(hash);
-        for_each_entry(comparison.right, row,
-                       [&](Index col, double value) { hash += entry_hash(col, value); });
+        const auto add = [&](Index col, double value) { hash += entry_hash(col, value); };
+        comparison.skips_zeros ? for_each_nonzero(comparison.right, row, add)
+                               : for_each_entry(comparison.right, row, add);
       }
       hashes[row] = scramble(scramble(hash));
     }

@@ -15,6 +15,8 @@ constexpr double kRegionViolation = 0.25, kSampleViolation = 1;
 constexpr double kSampleGrowth = 2.5;
 // A row that a sample's model puts further beyond its margin than this is set aside.
 constexpr double kSampleReach = 0.5;
+// With more of a sample free, no rows can be spared, and all return at once.
+constexpr double kDenseSupport = 0.5;
 
 }  // namespace
 
@@ -72,13 +74,15 @@ void Smo::start_from_samples(Monitor& monitor) {
   if (!options_.may_sample || qp_.size() < 2 * kLargestSet || !is_chosen("samples")) return;
   std::vector<Index> sample = index_range(0, qp_.size());
   Random random(0);
-  Index levels = 0;
-  for (; sample.size() / kSampleGrowth >= kLargestSet / 2; ++levels) {
+  std::vector<Index> sizes;
+  while (sample.size() / kSampleGrowth >= kLargestSet / 2) {
     std::erase_if(sample, [&](Index) { return random.uniform() * kSampleGrowth >= 1; });
     active_.keep_only(sample, false);
+    sizes.push_back(std::ssize(sample));
   }
-  while (levels-- > 0) {
+  for (Index levels = std::ssize(sizes); levels-- > 0;) {
     solve_roughly(kSampleViolation, monitor);
+    if (survey_.free_count() > kDenseSupport * sizes[levels]) levels = 0;
     const double intercept = survey_.violation(0).middle();
     audit_.note_update();
     active_.restore(precision_, levels);

@@ -26,7 +26,7 @@ constexpr double kSetGrowth = 1.5, kSetDecay = 0.8;
 // A local set also has a few violators from anywhere, through which it can change its sum.
 constexpr Index kNeighbours = 690;
 // Fewer free variables than this fit in the usual set.
-constexpr Index kManyFree = kLocalSet;
+constexpr Index kManyFree = 2 * kLocalSet;
 // One round in this many stays global, to move weight between neighbourhoods.
 constexpr Index kGlobalPeriod = 4;
 
@@ -65,8 +65,9 @@ void Selection::choose(Precision precision) {
     for (const Index row : members_) is_member_[row] = true;
     return;
   }
+  // The rows of a costly kernel have so many features that none are near neighbours.
   is_local_ = round_ % kGlobalPeriod != 0 && survey_.free_count() >= kManyFree &&
-              is_chosen("neighbourhoods");
+              is_chosen("neighbourhoods", gram_.cost() < kCostWorthCaching);
   keep_newest_free(is_local_ ? 0 : size_ / 2);
   if (!is_local_) {
     add(survey_.worst_violators(size_ - std::ssize(members_), is_member_));
