@@ -9,7 +9,8 @@ namespace pylinclf {
 // sums the costs of positive rows with kinks above b, and `down` those of negative rows with kinks
 // below. Both are sums of positive terms, so they can be compared to within rounding.
 std::optional<Interval> flat_interval(std::vector<Kink> kinks) {
-  const double rounding = kEpsilon * (kinks.size() + 2);
+  // A kink of merged rows has a cost that is itself a long sum.
+  const double rounding = std::max(kEpsilon * (kinks.size() + 2), 1e-12);
   double settled_up = 0, settled_down = 0;  // by the kinks outside [first, last)
   for (auto first = kinks.begin(), last = kinks.end(); first < last;) {
     const auto split = first + (last - first) / 2;  // b is just under this kink

@@ -106,3 +106,11 @@ def test_a_few_steps_reach_every_island():
     X, y = islands(6000)
     model = pl.SVC(gamma=8, max_iter=300).fit(X, y)
     assert model.support_vectors_[:, 2:].any(axis=0).all()
+
+
+def test_merged_rows_keep_the_intercept_in_the_middle_of_its_interval():
+    """Balanced classes that cannot be told apart make every intercept in (-1, 1) optimal."""
+    for first in range(41, 90, 3):
+        y = np.arange(first + 40) >= first
+        model = pl.SVC(C=7.2e-5, gamma=1, class_weight="balanced").fit(np.zeros((len(y), 1)), y)
+        assert abs(model.intercept_[0]) < 1e-3
