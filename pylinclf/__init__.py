@@ -5,7 +5,7 @@ import pkgutil
 # From the repository's root, this folder shadows an installed copy. Look there for _core too.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from . import io, kernels, metrics, plot, preprocessing
+from . import io, kernels, metrics, model_selection, plot, preprocessing
 from ._api.saving import publish as _publish
 from ._export.onnx import to_onnx
 from ._export.sklearn.composite import to_sklearn
@@ -63,6 +63,7 @@ __all__ = [
     "l1_min_c",
     "linear_model",
     "metrics",
+    "model_selection",
     "plot",
     "preprocessing",
     "regularization_path",

@@ -155,6 +155,36 @@ class SvmProblem:
 def fit_svm(
     expression: Expression, problems: Sequence[SvmProblem], execution: Execution
 ) -> list[tuple[_Array, _Array, _Array, list[Report], _Array | None]]: ...
+
+class Study:
+    def __init__(
+        self,
+        X: Matrix,
+        set_starts: Array,
+        labels: Array,
+        values: Array,
+        counts: Array,
+        factors: Array,
+        test_starts: Array,
+        tests: Array,
+        subtracts_mean: bool,
+        divides_by_deviation: bool,
+        /,
+    ) -> None: ...
+
+def run_linear_study(study: Study, problem: LinearProblem, execution: Execution, /) -> Array: ...
+def run_svm_study(
+    *,
+    study: Study,
+    problem: SvmProblem,
+    formula: Formula | None,
+    is_distance: bool,
+    is_stored: bool,
+    is_over_columns: bool,
+    is_over_variance: bool,
+    weights: Array,
+    execution: Execution,
+) -> Array: ...
 def support_of(coef: _Array, labels: _Array, /) -> tuple[_Array, _Array, _Array]: ...
 def prefers_stored_matrix(expression: Expression, classes: int, /) -> bool: ...
 def prefers_shared_matrix(expression: Expression, most_bytes: float, /) -> bool: ...

@@ -1,6 +1,6 @@
 #include "../plan/linear_fit.hpp"
 #include "../plan/linear_route.hpp"
-#include "common.hpp"
+#include "study.hpp"
 
 namespace pylinclf::bindings {
 namespace {
@@ -78,6 +78,16 @@ void bind_linear(py::module_& module) {
                     bool>());
   module.def("fit_linear", call_fit_linear, "rows"_a, "problems"_a, "execution"_a,
              "require_memory"_a);
+  py::class_<OwnedStudy>(module, "Study")
+      .def(py::init<OwnedMatrix, Integers, Integers, Doubles, Doubles, Doubles, Integers, Integers,
+                    bool, bool>());
+  module.def("run_linear_study", [](const OwnedStudy& study, const OwnedLinearProblem& given,
+                                    const Execution& execution) {
+    const LinearProblem problem = given.viewed();
+    return study.scores(problem.all_outputs(), execution, [&](const Study& own, Team& team) {
+      return run_study(own, problem, team);
+    });
+  });
   module.def("prefers_lapack", [](const OwnedMatrix& rows, const OwnedLinearProblem& given) {
     const LinearProblem problem = given.viewed();
     require_size(problem.rows.costs, rows.view.rows, "C times the weights");

@@ -1,6 +1,7 @@
 #include "../plan/svm_fit.hpp"
 #include "../solvers/svm/voting.hpp"
 #include "gram.hpp"
+#include "study.hpp"
 
 namespace pylinclf::bindings {
 namespace {
@@ -57,6 +58,18 @@ py::list call_fit_svm(const OwnedExpression& kernel, const std::vector<OwnedSvmP
                                 : py::none()));
   }
   return parts;
+}
+
+Doubles call_run_svm_study(const OwnedStudy& study, const OwnedSvmProblem& given,
+                           simd::Formula formula, bool is_distance, bool is_stored,
+                           bool is_over_columns, bool is_over_variance, const Doubles& weights,
+                           const Execution& execution) {
+  const SvmProblem problem = given.viewed();
+  const StudyKernel kernel{formula,         is_distance,      is_stored,
+                           is_over_columns, is_over_variance, view(weights, "weights")};
+  return study.scores(
+      checked_pair_count(problem.classes), execution,
+      [&](const Study& own, Team& team) { return run_study(own, problem, kernel, team); });
 }
 
 py::tuple call_support_of(const Doubles& coef_array, const Integers& labels) {
@@ -130,6 +143,9 @@ void bind_svm(py::module_& module) {
                     StopRule, Vector, std::optional<Doubles>, std::optional<OwnedMatrix>, Index,
                     bool>());
   module.def("fit_svm", call_fit_svm, "expression"_a, "problems"_a, "execution"_a);
+  module.def("run_svm_study", call_run_svm_study, py::kw_only(), "study"_a, "problem"_a,
+             "formula"_a, "is_distance"_a, "is_stored"_a, "is_over_columns"_a, "is_over_variance"_a,
+             "weights"_a, "execution"_a);
   module.def("support_of", call_support_of);
   module.def("prefers_stored_matrix", ask_plan<prefers_stored_matrix, Index>);
   module.def("prefers_shared_matrix", ask_plan<prefers_shared_matrix, double>);

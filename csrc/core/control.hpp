@@ -84,7 +84,7 @@ class Control {
   const Heartbeat heartbeat_;
   Clock::time_point last_beat_ = start_;
 
-  Index subproblems_ = 1;
+  std::atomic<Index> subproblems_ = 1;
   std::atomic<Index> progress_ticks_ = 0;
 
   std::atomic<bool> failed_ = false;

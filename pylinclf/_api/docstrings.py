@@ -136,6 +136,8 @@ scoring : str, callable, list, dict or None
 refit : bool, str or callable
     Whether to fit the best candidate to all rows. With several metrics, the name of the one that
     decides. A function gets ``cv_results_``, and returns the position of the candidate to fit.
+    "1se" takes the most regularised candidate within one standard error of the best, by the first
+    metric.
 tol/folds : float
     The final fit stops once it has proved that its relative duality gap is at most this. A fold's
     gap may be 100 times as large, but not above 1e-7 unless ``tol`` itself is. That fixes a smooth
@@ -160,6 +162,31 @@ y/search : array-like of shape (n_samples,)
     Each row's class or target. The linear classifiers also take a multilabel matrix of 0 and 1.
 sample_weight/search : array-like of shape (n_samples,), float or None
     Each row's weight, at least 0, both in the fits and in the folds' scores.
+
+Parameters of model_selection
+-----------------------------
+estimator/study : estimator
+    Any estimator or pipeline. It is not changed: each fold fits a fresh copy.
+X/study : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+    The rows, in any form that the estimator takes.
+y/study : array-like of shape (n_samples,)
+    Each row's class or target.
+groups/study : array-like of shape (n_samples,) or None
+    Each row's group, such as its subject. No fold tests a group that it was trained on: a number of
+    folds keeps each group in one, and one of scikit-learn's splitters that does not is refused.
+scoring/study : str, callable or None
+    The name of a scikit-learn scorer, or a function ``f(model, X, y)``. None is the estimator's own
+    ``score``.
+cv/study : int, splitter, iterable of splits or None
+    The number of folds, which are stratified for a classifier, a scikit-learn splitter, or pairs of
+    training and test indices. None is five folds, or one for each group if those are fewer.
+n_jobs/study : int or None
+    The number of threads, which take whole fits. None is the estimator's own ``n_jobs``. In
+    scikit-learn's loop it is the number of joblib's workers.
+params/study : dict or None
+    Arguments for the estimator's ``fit``, such as ``sample_weight``.
+pre_dispatch : int or str
+    How many tasks joblib prepares ahead, in scikit-learn's loop.
 
 Fitted attributes of searches
 -----------------------------

@@ -52,6 +52,10 @@ def expect_rows_like(estimator: Any, points: Points, X: Any = None) -> None:
     estimator._expect_rows_like(points, X)
 
 
+def problem_of(estimator: Any, rows: Points | TrainingGram, y: Any, weights: Any) -> Any:
+    return estimator._problem(rows, y, weights)
+
+
 def pose(
     estimator: Any,
     rows: Points | TrainingGram,
@@ -64,7 +68,7 @@ def pose(
 
     A weight of zero leaves a row out. Any folds within the fit keep ``groups`` together.
     """
-    problem = with_C(estimator, Cs[0])._problem(rows, y, weights)
+    problem = problem_of(with_C(estimator, Cs[0]), rows, y, weights)
     problem.scales = [1, *(C / Cs[0] for C in Cs[1:])]
     if hasattr(problem, "groups"):
         problem.groups = groups

@@ -32,6 +32,7 @@ from .splits import Fold, draw_splits, encode_groups
 from .tasks import Dataset, Tasks, takes_objects
 
 _MOST_EXTENSIONS = 40
+_ONE_ERROR = "1se"
 Measure = Callable[[list[Grid]], list[Measures]]
 SEARCH_RULES = {
     "cv": Rule(
@@ -205,6 +206,8 @@ class SearchEstimator(Estimator):
         return table
 
     def _deciding_metric(self, metrics: Collection[str]) -> str | None:
+        if self.refit == _ONE_ERROR:
+            return next(iter(metrics))
         if list(metrics) == [ONLY_METRIC]:
             if isinstance(self.refit, str) and self.refit != self.scoring:
                 raise ValueError(f"refit={self.refit!r} names a metric, but scoring has only one.")
@@ -229,7 +232,7 @@ class SearchEstimator(Estimator):
         elif metric is None:
             return
         else:
-            best = table.best(metric)
+            best = table.simplest(metric) if self.refit == _ONE_ERROR else table.best(metric)
             if not table.is_cut:
                 table.warn_of_poor_grid(metric, type(self).__name__)
         self.best_index_, self.best_params_ = int(best), results["params"][best]
@@ -332,7 +335,7 @@ class SearchEstimator(Estimator):
             model, X, y, scoring.metadata(sample_weight, params.pop("groups", None), params), False
         )
         if isinstance(score, Mapping):
-            score = score[self.refit if isinstance(self.refit, str) else next(iter(score))]
+            score = score[self.refit if self.refit in score else next(iter(score))]
         return float(score)
 
     def _empty_result(self, method: str, dtype: Any) -> Array:

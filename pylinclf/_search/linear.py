@@ -156,7 +156,8 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
     refit : bool, str or callable, default=True
         True fits the best candidate to all rows, and False averages the best model of each fold.
         With several metrics, the name of the one that decides. A function gets ``cv_results_``, and
-        returns the position of the candidate to fit.
+        returns the position of the candidate to fit. "1se" takes the most regularised candidate
+        within one standard error of the best, by the first metric.
     {fit_intercept, tol/folds, class_weight}
     solver : str, default="auto"
         "newton" asks for Newton's method, and "cd" for coordinate descent. "auto" chooses by the

@@ -192,6 +192,32 @@ class Table:
             return int(winners[0])
         return self.places.index((0, tuple(size // 2 for size in self.grids[0].shape)))
 
+    def simplest(self, metric: str) -> int:
+        """The most regularised candidate whose mean is within a standard error of the best one's.
+
+        Other kernels' values of C are not comparable, so it keeps the best one's kernel.
+        """
+        best, means = self.best(metric), self._means(metric)
+        scores = self._by_candidate(Measures.score, metric)[best, self._counted_folds(metric)]
+        if len(scores) < 2 and not self.is_cut:
+            raise ValueError('refit="1se" needs scores on two folds or more. Pass a cv, such as 5.')
+        error = scores.std(ddof=1) / math.sqrt(len(scores)) if len(scores) > 1 else 0
+        places, least = self.places, means[best] - error - _TIE * abs(means[best])
+        grid = self.grids[places[best][0]]
+
+        def freedom(k: int) -> tuple[float, ...]:
+            values = grid.values_at(places[k][1])
+            gamma = values.get("gamma", 0)
+            return (
+                grid.Cs[places[k][1][0]],
+                gamma if is_number(gamma) else math.inf,
+                -values.get("epsilon", 0),
+                -values.get("l1_ratio", 0),
+            )
+
+        near = [k for k in np.flatnonzero(means >= least) if places[k][0] == places[best][0]]
+        return int(min(near or [best], key=freedom))
+
     def _rising_edges(self, metric: str) -> Iterator[tuple[int, int, int, str]]:
         """Where the best candidate is at an end of an axis, and still improving there.
 

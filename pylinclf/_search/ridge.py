@@ -37,7 +37,7 @@ class RidgeClassifierCV(LinearModelSearch):
         that takes each row's leave-one-out scores as its X.
     cv : int, splitter, iterable of splits or None, default=None
         The number of stratified folds, a scikit-learn splitter, or pairs of training and test
-        indices. None is leave-one-out, or five folds if there are groups or a preprocessor.
+        indices. None is leave-one-out, or five folds with groups, a preprocessor or ``refit="1se"``.
     {class_weight}
     store_cv_results : bool, default=False
         Whether ``cv_results_`` is the array that scikit-learn stores, for leave-one-out. It has
@@ -128,10 +128,11 @@ class RidgeClassifierCV(LinearModelSearch):
     def _measure(
         self, data: Dataset, search: Search, groups: Any, metadata: dict[str, Any]
     ) -> Measure:
-        if self.cv is not None or self.preprocessor is not None or groups is not None:
+        needs_folds = self.preprocessor is not None or groups is not None or self.refit == "1se"
+        if self.cv is not None or needs_folds:
             if self.store_cv_results:
                 raise ValueError(
-                    "store_cv_results needs leave-one-out: no cv, groups or preprocessor."
+                    'store_cv_results needs leave-one-out: no cv, groups, preprocessor or "1se".'
                 )
             return super()._measure(data, search, groups, metadata)
         if not np.all(self.alphas):

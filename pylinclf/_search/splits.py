@@ -10,7 +10,7 @@ from .._data.labels import as_array, is_missing
 from .._data.points import Array, is_number
 from .._data.targets import encode_targets
 
-_DEFAULT_FOLDS = 5
+DEFAULT_FOLDS = 5
 # Stratifying more groups is slow, and chance spreads their classes nearly as evenly.
 _MOST_STRATIFIED_GROUPS = 500
 
@@ -39,6 +39,23 @@ def encode_groups(groups: Any, rows: int) -> Array | None:
     return np.array([codes[value] for value in values])
 
 
+def group_splitter(folds: int, codes: Array, *, has_classes: bool) -> Any:
+    if (count := codes.max() + 1) < folds:
+        raise ValueError(f"{folds} folds that keep groups together need as many; got {count}.")
+    is_stratified = has_classes and count <= _MOST_STRATIFIED_GROUPS
+    return (StratifiedGroupKFold if is_stratified else GroupKFold)(folds)
+
+
+def require_whole_groups(splitter: Any, codes: Array | None, train: Array, test: Array) -> None:
+    """A user's own splitter has been given the groups, and may mean something else by them."""
+    is_checked = type(splitter).__module__.startswith("sklearn.")
+    if is_checked and codes is not None and np.isin(codes[test], codes[train]).any():
+        raise ValueError(
+            "cv ignores the groups: it puts rows of one group in both the training and the "
+            "test rows. Pass a number of folds, or a splitter such as GroupKFold; or no groups."
+        )
+
+
 def draw_splits(
     cv: Any, X: Any, y: Any, groups: Any, *, has_classes: bool
 ) -> list[tuple[Array, Array]]:
@@ -53,22 +70,13 @@ def draw_splits(
     group_codes = encode_groups(groups, len(rows))
     if cv is None:
         most = most if group_codes is None else min(most, group_codes.max() + 1)
-        cv = int(np.clip(most, 2, _DEFAULT_FOLDS))
+        cv = int(np.clip(most, 2, DEFAULT_FOLDS))
     if group_codes is not None and is_number(cv):
-        if (count := group_codes.max() + 1) < cv:
-            raise ValueError(f"{cv} folds that keep groups together need as many; got {count}.")
-        is_stratified = has_classes and count <= _MOST_STRATIFIED_GROUPS
-        cv, groups = (StratifiedGroupKFold if is_stratified else GroupKFold)(cv), group_codes
+        cv, groups = group_splitter(cv, group_codes, has_classes=has_classes), group_codes
     splitter = check_cv(cv, y, classifier=has_classes)
     splits = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
     if not splits:
         raise ValueError("cv gave no splits. A generator can be used only once.")
-    # A user's own splitter has been given the groups, and may mean something else by them.
-    is_checked = group_codes is not None and type(splitter).__module__.startswith("sklearn.")
-    for train, test in splits if is_checked else ():
-        if np.isin(group_codes[test], group_codes[train]).any():  # type: ignore[index]
-            raise ValueError(
-                "cv ignores the groups: it puts rows of one group in both the training and the "
-                "test rows. Pass a number of folds, or a splitter such as GroupKFold; or no groups."
-            )
+    for train, test in splits:
+        require_whole_groups(splitter, group_codes, train, test)
     return splits

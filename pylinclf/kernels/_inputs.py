@@ -8,6 +8,7 @@ import numpy as np
 from .. import _core
 from .._api.parameters import CALLABLE, Rule
 from .._data.points import Array, Points, as_points
+from .._data.selection import positions_of
 from .._data.sparse import canonical_csr
 from ._algebra import Derived
 from ._base import Kernel
@@ -106,18 +107,7 @@ class OnColumns(Reshaped):
         if points.cells.ndim != 2:
             raise ValueError("on() selects columns, but X has none.")
         width = points.cells.shape[1]
-        if isinstance(self.columns, slice):
-            positions = list(range(width)[self.columns])
-        else:
-            items = np.atleast_1d(np.asarray(self.columns, dtype=object)).tolist()
-            if all(isinstance(item, (bool, np.bool_)) for item in items):
-                if len(items) != width:
-                    raise ValueError(f"on() has a mask of {len(items)} for {width} columns.")
-                items = np.flatnonzero(items).tolist()
-            positions = [_position(item, points.names, width) for item in items]
-        if not positions:
-            raise ValueError(f"on({self.columns!r}) selects no column of X.")
-        return positions
+        return positions_of(self.columns, points.names, width, "on()").tolist()  # type: ignore[no-any-return]
 
     def _prepare(self, points: Points, work: _core.Execution) -> Points:
         positions = self._positions(points)
@@ -134,15 +124,3 @@ class OnColumns(Reshaped):
     def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
         resolved = super()._resolve(points, weights, work)
         return resolved._with(columns=self._positions(points))
-
-
-def _position(column: Any, names: Any, width: int) -> int:
-    if not isinstance(column, str):
-        if not -width <= column < width:
-            raise ValueError(f"on() asks for column {column}, but X has {width} columns.")
-        return int(column % width)
-    if not names or not any(isinstance(name, str) for name in names):
-        raise ValueError(f"on() asks for column {column!r} by name, so X must be a DataFrame.")
-    if list(names).count(column) != 1:
-        raise ValueError(f"on() asks for column {column!r}, but X has the columns {list(names)}.")
-    return list(names).index(column)
