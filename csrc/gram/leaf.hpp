@@ -48,11 +48,9 @@ class Leaf : public NodeOf<Leaf> {
     if (grid) {
       strip.on_grid.fill(*grid, comparison_.is_distance, &rows.on_grid[request.first_packed_row],
                          out);
-      // Two rows may share a grid point and yet differ in their last bits.
       if (sizeof(T) == 8 && comparison_.is_distance && !grid->is_bits() &&
           may_cancel(2 * grid->largest_norm))
-        recompute_small_distances(
-            request, [&](Index, Index) { return 2 * grid->largest_norm; }, out);
+        recompute_near_grid_points(*grid, request, out);
       return comparison_.is_distance ? ops.apply_to_distances(formula_, out)
                                      : ops.apply(formula_, nullptr, nullptr, out);
     }
@@ -118,6 +116,22 @@ class Leaf : public NodeOf<Leaf> {
         }
       }
     }
+  }
+
+  // Two rows may share a grid point and yet differ in their last bits.
+  template <class T>
+  void recompute_near_grid_points(const Grid& grid, const TileRequest<T>& request,
+                                  simd::Tile<T> distances) const {
+    const auto norm = [&](bool is_left, Index k) {
+      return grid.point(is_left, (is_left ? request.rows : request.cols)[k]).squares * grid.unit;
+    };
+    double of_rows = 0, of_cols = 0;
+    for (Index i = 0; i < distances.rows; ++i) of_rows = std::max(of_rows, norm(true, i));
+    for (Index j = 0; j < std::ssize(request.cols); ++j)
+      of_cols = std::max(of_cols, norm(false, j));
+    if (!may_cancel(of_rows + of_cols)) return;
+    recompute_small_distances(
+        request, [&](Index i, Index j) { return norm(true, i) + norm(false, j); }, distances);
   }
 
   const Comparison& comparison_;

@@ -190,3 +190,12 @@ def test_bytes_give_the_model_of_their_floats(estimator, order):
     y = X[:, :3].argmax(axis=1)
     expected = estimator.fit(X.astype(float), y).decision_function(X.astype(float))
     assert_allclose(estimator.fit(X, y).decision_function(X), expected, atol=1e-3)
+
+
+def test_a_long_row_leaves_the_others_on_the_grid():
+    """Direct differences are far slower than the grid, and differ from it in their last bits."""
+    X = levels(4, 50) / 255
+    spoilt = X.copy()
+    spoilt[UNSAMPLED] = 1
+    kernel, others = k.RBF(500), slice(UNSAMPLED)
+    assert_array_equal(kernel(spoilt)[others, others], kernel(X)[others, others])
