@@ -53,7 +53,8 @@ bool Smo::start_from_regions(Monitor& monitor) {
       SubsetGram gram(gram_, members);
       const auto scratch = scratches.borrow();
       Smo smo(part, gram, options_, *scratch, team_);
-      Monitor own = monitor.for_part(monitor.tol());
+      Monitor own =
+          monitor.for_part(monitor.tol(), monitor.iterations_left() / qp_.size() * part.size());
       smo.solve_roughly(kRegionViolation, own);
       steps += smo.steps_;
       for (Index i = 0; i < part.size(); ++i) {
