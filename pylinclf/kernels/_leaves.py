@@ -69,8 +69,8 @@ class Leaf(Kernel):
             columns = X.indices[: X.nnz][values < 0] if points.is_sparse else np.where(X < 0)[1]
             column = int(columns.min())
             raise ValueError(
-                f"Negative values in data: {type(self).__name__} is for counts and histograms, and column "
-                f"{points.names[column] if points.names else column!r} has a negative value."
+                f"Negative values in data: {type(self).__name__} is for counts and histograms, and "
+                f"column {points.names[column] if points.names else column!r} has a negative value."
             )
 
     def _depends_on_data(self) -> bool:

@@ -95,7 +95,7 @@ def pixels(random, X, y):
 
 
 def bits(random, X, y):
-    X[:] = X > np.quantile(X, random.uniform(0.5, 0.9))
+    X[:] = np.quantile(X, random.uniform(0.5, 0.9)) < X
 
 
 def repeated_rows(random, X, y):
