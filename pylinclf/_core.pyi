@@ -159,20 +159,20 @@ def fit_svm(
 class Study:
     def __init__(
         self,
+        *,
         X: Matrix,
-        set_starts: Array,
-        labels: Array,
-        values: Array,
-        counts: Array,
-        factors: Array,
-        test_starts: Array,
-        tests: Array,
+        set_starts: _Array,
+        labels: _Array,
+        values: _Array,
+        counts: _Array,
+        factors: _Array,
+        test_starts: _Array,
+        tests: _Array,
         subtracts_mean: bool,
         divides_by_deviation: bool,
-        /,
     ) -> None: ...
 
-def run_linear_study(study: Study, problem: LinearProblem, execution: Execution, /) -> Array: ...
+def run_linear_study(study: Study, problem: LinearProblem, execution: Execution, /) -> _Array: ...
 def run_svm_study(
     *,
     study: Study,
@@ -182,9 +182,9 @@ def run_svm_study(
     is_stored: bool,
     is_over_columns: bool,
     is_over_variance: bool,
-    weights: Array,
+    weights: _Array,
     execution: Execution,
-) -> Array: ...
+) -> _Array: ...
 def support_of(coef: _Array, labels: _Array, /) -> tuple[_Array, _Array, _Array]: ...
 def prefers_stored_matrix(expression: Expression, classes: int, /) -> bool: ...
 def prefers_shared_matrix(expression: Expression, most_bytes: float, /) -> bool: ...

@@ -80,7 +80,9 @@ void bind_linear(py::module_& module) {
              "require_memory"_a);
   py::class_<OwnedStudy>(module, "Study")
       .def(py::init<OwnedMatrix, Integers, Integers, Doubles, Doubles, Doubles, Integers, Integers,
-                    bool, bool>());
+                    bool, bool>(),
+           py::kw_only(), "X"_a, "set_starts"_a, "labels"_a, "values"_a, "counts"_a, "factors"_a,
+           "test_starts"_a, "tests"_a, "subtracts_mean"_a, "divides_by_deviation"_a);
   module.def("run_linear_study", [](const OwnedStudy& study, const OwnedLinearProblem& given,
                                     const Execution& execution) {
     const LinearProblem problem = given.viewed();

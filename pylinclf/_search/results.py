@@ -203,7 +203,7 @@ class Table:
             raise ValueError('refit="1se" needs scores on two folds or more. Pass a cv, such as 5.')
         error = scores.std(ddof=1) / math.sqrt(len(scores)) if len(scores) > 1 else 0
         places, least = self.places, means[best] - error - _TIE * abs(means[best])
-        grid = self.grids[places[best][0]]
+        grid = self.grids[own := places[best][0]]
 
         def freedom(k: int) -> tuple[float, ...]:
             values = grid.values_at(places[k][1])
@@ -215,8 +215,8 @@ class Table:
                 -values.get("l1_ratio", 0),
             )
 
-        near = [k for k in np.flatnonzero(means >= least) if places[k][0] == places[best][0]]
-        return int(min(near or [best], key=freedom))
+        near = [k for k, mean in enumerate(means) if mean >= least and places[k][0] == own]
+        return min(near or [best], key=freedom)
 
     def _rising_edges(self, metric: str) -> Iterator[tuple[int, int, int, str]]:
         """Where the best candidate is at an end of an axis, and still improving there.

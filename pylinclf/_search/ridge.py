@@ -37,7 +37,8 @@ class RidgeClassifierCV(LinearModelSearch):
         that takes each row's leave-one-out scores as its X.
     cv : int, splitter, iterable of splits or None, default=None
         The number of stratified folds, a scikit-learn splitter, or pairs of training and test
-        indices. None is leave-one-out, or five folds with groups, a preprocessor or ``refit="1se"``.
+        indices. None is leave-one-out, or five folds with groups, a preprocessor or
+        ``refit="1se"``.
     {class_weight}
     store_cv_results : bool, default=False
         Whether ``cv_results_`` is the array that scikit-learn stores, for leave-one-out. It has

@@ -129,9 +129,10 @@ default="predict"
             for batch in study.batches(cv.splits(X, y), None, show):
                 tests += [split.test for split in batch.splits]
                 parts.append(batch.scores[0])
-        rows, scores = np.concatenate(tests or [[]]), np.concatenate(parts or [[]])
-        if np.array_equal(np.sort(rows), np.arange(len(y))) and np.isfinite(scores).all():
-            return stand_in.respond(method, scores[np.argsort(rows)])
+        if tests and np.isfinite(scores := np.concatenate(parts)).all():
+            rows = np.concatenate(tests)
+            if np.array_equal(np.sort(rows), np.arange(len(y))):
+                return stand_in.respond(method, scores[np.argsort(rows)])
     return sklearn.model_selection.cross_val_predict(  # type: ignore[no-any-return]
         estimator,
         X,

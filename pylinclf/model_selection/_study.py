@@ -35,6 +35,8 @@ from ._stand_in import StandIn
 _MOST_ENTRIES = 2**23
 _MOST_ROWS, _MOST_ROWS_OF_COSTLY_KERNEL, _COSTLY_FEATURES = 1000, 3600, 100
 
+Show = Callable[[float], Any] | None  # it is told how many trials are done
+
 
 class Split(NamedTuple):
     order: Array | None  # the permutation of y, if any
@@ -161,39 +163,45 @@ class Study:
 
     @property
     def _outputs(self) -> int:
-        return self.targets.outputs if self.kernel is None else pair_count(self.problem.classes)  # type: ignore[no-any-return]
+        return self.targets.outputs if self.kernel is None else pair_count(self.problem.classes)
 
     def batches(
         self,
         splits: Iterable[Split],
         column_sets: Sequence[Array] | None = None,
-        show: Callable[[float], object] | None = None,
+        show: Show = None,
     ) -> Iterator[Batch]:
-        """All sets on a few splits, and then on the next few. ``show`` gets the trials done."""
+        """All sets on a few splits, and then on the next few."""
         splits, rows, done = iter(splits), len(self.points), 0
         while some := list(islice(splits, batch_rows(rows * (4 + self._outputs)))):
             tests = np.concatenate([split.test for split in some])
             starts = np.cumsum([0, *(len(split.test) for split in some)])
             targets, counts, factors, is_usual = self._tables(some)
             owners = np.repeat(np.arange(len(some)), np.diff(starts))
-            kept = is_usual[owners]
+            kept, unused = is_usual[owners], np.empty((0, rows), int)
+            tables: dict[str, Any] = {
+                "labels": targets[is_usual] if self._has_classes else unused,
+                "values": unused if self._has_classes else targets[is_usual],
+                "counts": counts[is_usual],
+                "factors": factors[is_usual],
+                "test_starts": np.append(0, np.diff(starts)[is_usual].cumsum()),
+                "tests": tests[kept],
+                "subtracts_mean": bool(self.scaler and self.scaler.with_mean),
+                "divides_by_deviation": bool(self.scaler and self.scaler.with_std),
+            }
             for sets, points, set_starts in self._groups_of_sets(column_sets, len(tests)):
                 scores = np.full((len(sets), len(tests), self._outputs), np.nan)
-                trials, no_rows = len(sets) * len(some), np.empty((0, rows), int)
+                trials = len(sets) * len(some)
                 if is_usual.any():
-                    both = no_rows, targets[is_usual]
-                    study = _core.Study(
-                        *(points.matrix, set_starts, *both[:: -1 if self._has_classes else 1]),
-                        *(counts[is_usual], factors[is_usual]),
-                        *(np.append(0, np.diff(starts)[is_usual].cumsum()), tests[kept]),
-                        bool(self.scaler and self.scaler.with_mean),
-                        bool(self.scaler and self.scaler.with_std),
-                    )
-                    progress = show and (lambda share, a=done, b=trials: show(a + share * b))
-                    work = _core.Execution(self.work.threads, math.inf, progress)
-                    scores[:, kept] = self._run(study, work)
+                    study = _core.Study(X=points.matrix, set_starts=set_starts, **tables)
+                    scores[:, kept] = self._run(study, self._stage(show, done, trials))
                 done += trials
                 yield Batch(sets, some, starts, targets[owners, tests], scores)
+
+    def _stage(self, show: Show, done: int, trials: int) -> _core.Execution:
+        if show is None:
+            return self.work
+        return _core.Execution(self.work.threads, math.inf, lambda part: show(done + part * trials))
 
     @property
     def _has_classes(self) -> bool:

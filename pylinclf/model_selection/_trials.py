@@ -1,7 +1,7 @@
 """The score of every trial: from the core where it can, and otherwise from a plain fit."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +15,11 @@ from sklearn.utils import _safe_indexing
 from .._data.points import Array
 from .._runtime.run import progress_bar
 from ._metrics import OF_CLASSIFIERS, OF_REGRESSORS, Outcomes
-from ._study import Batch, Split, Study
+from ._study import Batch, Show, Split, Study
 
 
 @contextlib.contextmanager
-def progress(title: str | None, total: int) -> Iterator[Callable[[float], object] | None]:
+def progress(title: str | None, total: int) -> Iterator[Show]:
     if title is None:
         yield None
         return
@@ -59,7 +59,7 @@ class Trials:
     params: Any = None
     column_sets: Sequence[Array] | None = None
 
-    def scores(self, splits: Iterable[Split], show: Callable[[float], object] | None) -> Array:
+    def scores(self, splits: Iterable[Split], show: Show) -> Array:
         """(sets, splits). A trial's error is raised."""
         parts: list[Array] = []
         for batch in self.study.batches(splits, self.column_sets, show):

@@ -194,6 +194,7 @@ def test_a_precomputed_kernel_is_cut_both_ways(data):
 @pytest.mark.parametrize(
     "model", [pl.SVC(gamma=5), sklearn.svm.SVC(gamma=5), make_pipeline(PCA(3), pl.SVC(gamma=5))]
 )
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_groups_are_never_ignored(model):
     """Each subject's rows are near copies with one label, so only a leak can predict them."""
     random, groups = np.random.default_rng(0), np.tile(np.arange(40), 5)
@@ -204,8 +205,7 @@ def test_groups_are_never_ignored(model):
     assert np.mean(ours.cross_val_predict(model, X, y, groups=groups) == y) < 0.75
     assert ours.column_set_scores(model, X, y, [slice(6)], groups=groups).mean() < 0.75
     assert ours.permutation_test_score(model, X, y, groups=groups, n_permutations=1)[0] < 0.75
-    with warnings.catch_warnings(), pytest.raises(ValueError, match="ignores the groups"):
-        warnings.simplefilter("ignore")
+    with pytest.raises(ValueError, match="ignores the groups"):
         ours.cross_val_score(model, X, y, groups=groups, cv=plain.KFold())
 
 
