@@ -1,6 +1,6 @@
 """Time searches and paths beside their peers, and check their answers.
 
-python -m benchmarks.tuning [logistic ridge l1 l2 svc]
+python -m benchmarks.tuning [logistic ridge l1 l1_softmax l2 svc]
 """
 
 import os
@@ -148,6 +148,24 @@ def l1():
             print(f"| {name} | {accuracy:.0e} | {ours:.2f} s | {cells} |", flush=True)
 
 
+def l1_softmax():
+    """Against our own L2 fit, on 10,000 rows of 100 features in 40 classes."""
+    y = np.arange(10_000) % 40
+    X = np.random.default_rng(0).normal(size=(len(y), 100)) + 2 * np.eye(100)[y]
+    print("| columns | L1 | L2 | ratio | objective |")
+    for name, rows, optimum in (
+        ("as they are", X, 17792.535),
+        ("plus 5", X + 5, 17792.535),
+        ("in units from 0.01 to 100", X * np.logspace(-2, 2, 100), 20216.491),
+    ):
+        jobs = (fitting(pl.LogisticRegression(l1_ratio=ratio), rows, y) for ratio in (1, 0))
+        (lasso, ridge), (model, _) = race(*jobs)
+        assert model.report_.converged
+        np.testing.assert_allclose(model.report_.objective, optimum, atol=1e-3)
+        cells = f"{lasso:.3f} s | {ridge:.3f} s | {lasso / ridge:.1f}"
+        print(f"| {name} | {cells} | {model.report_.objective:.3f} |", flush=True)
+
+
 def l2():
     print("| data | 20 values from 1e-4 to 1e4 | one fit at 1e4 | ratio |")
     model, Cs = pl.LogisticRegression(), np.logspace(-4, 4, 20)
@@ -170,7 +188,7 @@ def svc():
         print(f"{name:10} {seconds:6.2f} s   best score {search.best_score_:.4f}", flush=True)
 
 
-JOBS = {job.__name__: job for job in (logistic, ridge, l1, l2, svc)}
+JOBS = {job.__name__: job for job in (logistic, ridge, l1, l1_softmax, l2, svc)}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

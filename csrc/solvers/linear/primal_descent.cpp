@@ -33,20 +33,19 @@ constexpr double kOvershoot = 1 + 4 * kEpsilon;
 
 }  // namespace
 
-PrimalDescent::PrimalDescent(QuadraticModel& model, Indices coordinates, Values point,
-                             Values gradient, Penalty penalty, ModelShape shape, Team& team)
+PrimalDescent::PrimalDescent(QuadraticModel& model, std::span<const WeightPenalty> penalties,
+                             Values point, Values gradient, Team& team)
     : model_(model), team_(team) {
-  for (Index k = 0; k < std::ssize(coordinates); ++k) {
+  for (Index k = 0; k < std::ssize(point); ++k) {
     team.control().poll_at_step(k);
-    const Index j = coordinates[k];
-    const WeightPenalty own = penalty.at(shape, j);
+    const WeightPenalty own = penalties[k];
     const double curvature = model.curvature(k);
-    const double violation = own.violation(point[j], gradient[j]);
+    const double violation = own.violation(point[k], gradient[k]);
     double damping =
         std::max(kRidge * curvature, violation * model.reach(k) / kTrustedScoreChange - curvature);
     // With no curvature the step is only a direction for the line search.
     if (!(curvature + damping > kNoCurvature)) damping = kFallbackDamping;
-    variables_.push_back({own, point[j], point[j], gradient[j], damping, curvature + damping});
+    variables_.push_back({own, point[k], point[k], gradient[k], damping, curvature + damping});
   }
 }
 

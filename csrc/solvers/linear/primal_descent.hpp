@@ -15,8 +15,9 @@ namespace pylinclf {
 
 class PrimalDescent {
  public:
-  PrimalDescent(QuadraticModel& model, Indices coordinates, Values point, Values gradient,
-                Penalty penalty, ModelShape shape, Team& team);
+  // The arrays have an entry for each of the model's coordinates.
+  PrimalDescent(QuadraticModel& model, std::span<const WeightPenalty> penalties, Values point,
+                Values gradient, Team& team);
 
   // Returns whether the violation has fallen by `reduction`, within `max_work` multiply-adds.
   bool solve(double reduction, double max_work, Random& random);

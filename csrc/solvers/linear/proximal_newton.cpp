@@ -8,12 +8,13 @@
 #include "../newton.hpp"
 #include "linear_newton.hpp"
 #include "primal_descent.hpp"
+#include "softmax_descent.hpp"
 
 namespace pylinclf {
 namespace {
 
 // The working set may grow by as many weights as are nonzero, and at least by this many.
-constexpr Index kLeastNewcomers = 200;
+constexpr Index kLeastNewcomers = 200, kNewcomersPerOutput = 25;
 // How well each model is solved. Sweeps on a dense Hessian are nearly free next to forming it.
 constexpr double kColumnReduction = 0.1;
 constexpr double kRestrictedReduction = 1e-2;
@@ -61,6 +62,13 @@ bool prefers_screening(const Design& design, Index features) {
          is_chosen("screening");
 }
 
+// About what it costs to form the whole Hessian, and to minimise with it.
+double whole_model_cost(const LossSum& data) {
+  const Index size = data.shape.size();
+  if (size > kLargestHessian) return kInfinity;
+  return data.costs().hessian + kFactorsPerModel * cholesky_cost(size);
+}
+
 // About what it costs to form the Hessian of a working set, and to minimise with it.
 double restricted_model_cost(const RowLossSum& data, const Columns& columns, Indices set) {
   const double size = set.size(), rows = data.design.rows();
@@ -69,13 +77,22 @@ double restricted_model_cost(const RowLossSum& data, const Columns& columns, Ind
   // are cheap.
   if (data.design.is_sparse() && size > data.scores.size()) return kInfinity;
   double entries = 0;
-  for (const Index j : set) entries += columns[data.shape.feature_and_output(j).first].size;
+  for (const Index j : set) entries += columns[j].size;
   const double factoring = kFactorsPerModel * cholesky_cost(size);
-  if (data.shape.outputs > 1)
-    return factoring + kStreamingCost * size * (entries + data.scores.size());
   const double pairs = entries * (entries / rows) / 2;
   return factoring + data.design.product_cost(1) +
          (data.design.is_sparse() ? kGatherCost : 1) * pairs;
+}
+
+// Softmax does not see a shift that all of a feature's weights share. Where most of them are in the
+// set, that shift may lower the penalty, so this adds them all.
+void complete_rows(ModelShape shape, std::vector<Index>& set) {
+  std::vector<Index> counts(shape.features);
+  for (const Index j : set) ++counts[shape.feature_and_output(j).first];
+  for (Index feature = 0; feature < shape.features; ++feature) {
+    if (2 * counts[feature] <= shape.outputs) continue;
+    for (Index o = 0; o < shape.outputs; ++o) set.push_back(shape.index(feature, o));
+  }
 }
 
 // The nonzero weights and the intercepts, and the zero weights that would violate optimality most
@@ -93,14 +110,17 @@ std::vector<Index> working_set(ModelShape shape, Penalty penalty, double boost, 
       violators.emplace_back(own.violation(0, boost * gradient[j]), j);
     }
   }
-  const Index newcomers = std::max(kLeastNewcomers, std::ssize(chosen));
+  const Index newcomers =
+      std::max({kLeastNewcomers, kNewcomersPerOutput * shape.outputs, std::ssize(chosen)});
   if (std::ssize(violators) > newcomers) {
     std::ranges::nth_element(violators, violators.begin() + newcomers, std::greater{},
                              &Violator::first);
     violators.resize(newcomers);
   }
   for (const Violator& each : violators) chosen.push_back(each.second);
+  if (shape.outputs > 1) complete_rows(shape, chosen);
   std::ranges::sort(chosen);
+  chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
   for (Index j = shape.weight_count(); shape.has_intercept && j < shape.size(); ++j)
     chosen.push_back(j);
   return chosen;
@@ -175,18 +195,28 @@ class ModelSolver {
 
   bool is_dense() const { return is_dense_; }
 
-  // Sweeps over the columns may take as long as the set's Hessian would. If that is not enough,
-  // the Hessian is formed, and next time too unless its cost has grown much. If the deadline cuts
-  // this short, the last descent's values still lead downhill.
+  // Sweeps over the columns, or for softmax passes over X, may take as long as a Hessian would. If
+  // that is not enough, the Hessian is formed, and next time too unless its cost has grown much. If
+  // the deadline cuts this short, the last descent's values still lead downhill.
   Vector solve(Indices set, Values model, Values gradient) {
     constexpr double kCostGrowth = 4;
     Team& team = space_.team;
     Vector values = gather(model, set);
     const auto descend = [&](const auto quadratic, double reduction, double max_work = kInfinity) {
-      PrimalDescent descent(*quadratic, set, model, gradient, penalty_, space_.data.shape, team);
+      std::vector<WeightPenalty> penalties;
+      for (const Index j : set) penalties.push_back(penalty_.at(space_.data.shape, j));
+      PrimalDescent descent(*quadratic, penalties, gather(model, set), gather(gradient, set), team);
       bool is_solved = false;
       team.control().in_time([&] { is_solved = descent.solve(reduction, max_work, random_); });
       values = descent.values();
+      return is_solved;
+    };
+    const auto descend_jointly = [&](double max_work) {
+      if (!joint_) joint_.emplace(*space_.local, penalty_, team);
+      joint_->pose(set, model, gradient);
+      bool is_solved = false;
+      team.control().in_time([&] { is_solved = joint_->solve(max_work); });
+      values = joint_->values();
       return is_solved;
     };
     team.control().in_time([&] {
@@ -197,15 +227,23 @@ class ModelSolver {
         return void(descend(make_probed_model(space_.data, set, team), kDenseReduction));
       }
       const RowLossSum& data = *space_.local;
-      const Columns& columns = space_.shared->columns();
-      const double cost = restricted_model_cost(data, columns, set);
-      if (cost > kCostGrowth * insufficient_work_) {
-        const bool is_solved =
-            descend(make_column_model(data, columns, set), kColumnReduction, cost);
-        if (is_solved || cost == kInfinity) return;
+      const auto suffices = [&](double cost, auto descend_within) {
+        if (cost <= kCostGrowth * insufficient_work_) return false;
+        if (descend_within(cost) || cost == kInfinity) return true;
         insufficient_work_ = cost;
+        return false;
+      };
+      if (data.shape.outputs > 1) {
+        if (!suffices(whole_model_cost(data), descend_jointly))
+          descend(make_dense_model(space_.data, set), kDenseReduction);
+        return;
       }
-      descend(make_restricted_model(data, columns, set, team), kRestrictedReduction);
+      const Columns& columns = space_.shared->columns();
+      const auto by_columns = [&](double max_work) {
+        return descend(make_column_model(data, columns, set), kColumnReduction, max_work);
+      };
+      if (!suffices(restricted_model_cost(data, columns, set), by_columns))
+        descend(make_restricted_model(data, columns, set, team), kRestrictedReduction);
     });
     return values;
   }
@@ -215,6 +253,7 @@ class ModelSolver {
   const Penalty penalty_;
   const bool is_dense_;
   Random random_{0};
+  std::optional<SoftmaxDescent> joint_;
   double insufficient_work_ = 0;
 };
 

@@ -40,86 +40,35 @@ class DenseModel : public QuadraticModel {
   Vector hessian_, bend_, reaches_;
 };
 
-// A row's Hessian in its scores is diag(h), less h h' / cost if the loss couples several outputs.
 class ColumnModel : public QuadraticModel {
  public:
   ColumnModel(const RowLossSum& data, const Columns& columns, Indices set)
-      : shape_(data.shape),
-        rows_(data.design.rows()),
-        is_coupled_(shape_.outputs > 1),
-        curvatures_(data.scores.size()),
-        pulls_(data.scores.size()),
-        shares_(is_coupled_ ? data.scores.size() : 0),
-        diagonals_(shares_.size()),
-        mean_changes_(is_coupled_ ? rows_ : 0) {
-    for (const Index j : set) {
-      const auto [feature, output] = shape_.feature_and_output(j);
-      coordinates_.push_back({columns[feature], output * rows_});
-    }
-    for (Index row = 0; row < rows_; ++row) {
-      const double cost = data.loss.targets.costs[row];
-      for (Index o = 0; o < shape_.outputs; ++o) {
-        const double h = curvatures_[o * rows_ + row] = data.curvatures[row * shape_.outputs + o];
-        if (!is_coupled_ || cost == 0) continue;
-        shares_[o * rows_ + row] = h / cost;
-        diagonals_[o * rows_ + row] = h * (1 - h / cost);
-      }
-    }
+      : curvatures_(data.curvatures), pulls_(curvatures_.size()) {
+    for (const Index j : set) columns_.push_back(columns[j]);
   }
 
   double curvature(Index j) const override {
-    const auto [column, first] = coordinates_[j];
-    return ops_.squared_column_dot(column, &(is_coupled_ ? diagonals_ : curvatures_)[first]);
+    return ops_.squared_column_dot(columns_[j], curvatures_.data());
   }
-
-  double bend(Index j) const override {
-    const auto [column, first] = coordinates_[j];
-    if (!is_coupled_) return ops_.column_dot(column, pulls_.data());
-    double sum = 0;
-    for_each_entry(column, [&, first = first](Index row, double x) {
-      sum += x * (pulls_[first + row] - curvatures_[first + row] * mean_changes_[row]);
-    });
-    return sum;
-  }
-
+  double bend(Index j) const override { return ops_.column_dot(columns_[j], pulls_.data()); }
   void move(Index j, double change) override {
-    const auto [column, first] = coordinates_[j];
-    ops_.add_weighted_column(column, change, &curvatures_[first], &pulls_[first]);
-    if (is_coupled_)
-      ops_.add_weighted_column(column, change, &shares_[first], mean_changes_.data());
+    ops_.add_weighted_column(columns_[j], change, curvatures_.data(), pulls_.data());
   }
-
-  void clear() override {
-    std::ranges::fill(pulls_, 0);
-    std::ranges::fill(mean_changes_, 0);
-  }
-
-  double reach(Index j) const override { return largest_entry(coordinates_[j].column); }
+  void clear() override { std::ranges::fill(pulls_, 0); }
+  double reach(Index j) const override { return largest_entry(columns_[j]); }
 
   double cost(Index j) const override {
-    const Row<float>& column = coordinates_[j].column;
-    return (column.columns ? kEntryCost : kDenseEntryCost) * column.size;
+    return (columns_[j].columns ? kEntryCost : kDenseEntryCost) * columns_[j].size;
   }
 
  private:
   // A multiply-add by index, and one along a dense column, in those of a matrix product.
   static constexpr double kEntryCost = 12, kDenseEntryCost = 5;
 
-  struct Coordinate {
-    Row<float> column;
-    Index first;  // where its output starts in the arrays below
-  };
-
   const simd::RowOps& ops_ = simd::ops().rows;
-  const ModelShape shape_;
-  const Index rows_;
-  const bool is_coupled_;
-  std::vector<Coordinate> coordinates_;
-  Vector curvatures_;    // [output][row]: h
-  Vector pulls_;         // h times the change in the score
-  Vector shares_;        // h / cost
-  Vector diagonals_;     // h - h^2 / cost
-  Vector mean_changes_;  // [row]: the changes in its scores, weighted by those shares
+  const Values curvatures_;  // of the rows
+  std::vector<Row<float>> columns_;
+  Vector pulls_;  // each row's curvature, times the change in its score
 };
 
 }  // namespace
@@ -175,6 +124,10 @@ Row<float> Columns::operator[](Index feature) const {
   return {&values_[start], is_whole ? nullptr : rows_.data() + start, starts_[feature + 1] - start};
 }
 
+std::unique_ptr<QuadraticModel> make_stored_model(Values upper, Index side, Index size) {
+  return std::make_unique<DenseModel>(upper, side, index_range(0, size), Vector{});
+}
+
 std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data, Indices set) {
   const Index side = data.shape.size();
   Vector upper(side * side);
@@ -192,7 +145,7 @@ std::unique_ptr<QuadraticModel> make_probed_model(LossSum& data, Indices set, Te
     unit[set[i]] = 0;
     std::ranges::copy(gather(product, set), &hessian[i * size]);
   }
-  return std::make_unique<DenseModel>(hessian, size, index_range(0, size), Vector{});
+  return make_stored_model(hessian, size, size);
 }
 
 std::unique_ptr<QuadraticModel> make_column_model(const RowLossSum& data, const Columns& columns,
@@ -205,21 +158,8 @@ std::unique_ptr<QuadraticModel> make_restricted_model(const RowLossSum& data,
                                                       Team& team) {
   const Index size = std::ssize(set), side = size + !data.shape.has_intercept;
   Vector upper(side * side), reaches;
-  if (data.shape.outputs == 1) {
-    add_weighted_gram(data.design, set.first(side - 1), data.curvatures, upper, team);
-  } else {
-    // Softmax's is no one Gram matrix. Each of its rows is the product with a unit vector.
-    ColumnModel products(data, columns, set);
-    for (Index i = 0; i < size; ++i) {
-      team.control().poll();
-      products.clear();
-      products.move(i, 1);
-      upper[i * side + i] = products.curvature(i);
-      for (Index j = i + 1; j < size; ++j) upper[i * side + j] = products.bend(j);
-    }
-  }
-  for (const Index j : set)
-    reaches.push_back(largest_entry(columns[data.shape.feature_and_output(j).first]));
+  add_weighted_gram(data.design, set.first(side - 1), data.curvatures, upper, team);
+  for (const Index j : set) reaches.push_back(largest_entry(columns[j]));
   return std::make_unique<DenseModel>(upper, side, index_range(0, size), reaches);
 }
 

@@ -38,17 +38,20 @@ class Columns {
   Buffer<Column> rows_;
 };
 
+// The first `size` rows and columns of a matrix, from its upper triangle.
+std::unique_ptr<QuadraticModel> make_stored_model(Values upper, Index side, Index size);
+
 // For few features: a part of the whole Hessian.
 std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data, Indices set);
 
 // For many, if the rows are not in memory: one Hessian product for each member of the set.
 std::unique_ptr<QuadraticModel> make_probed_model(LossSum& data, Indices set, Team& team);
 
-// For many: the step's effect on each row's scores.
+// For many, and one output: the step's effect on each row's score.
 std::unique_ptr<QuadraticModel> make_column_model(const RowLossSum& data, const Columns& columns,
                                                   Indices set);
 
-// For many that are correlated: the Hessian of the set alone, which must rise.
+// The same if they are correlated: the Hessian of the set alone, which must rise.
 std::unique_ptr<QuadraticModel> make_restricted_model(const RowLossSum& data,
                                                       const Columns& columns, Indices set,
                                                       Team& team);
