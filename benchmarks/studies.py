@@ -33,7 +33,7 @@ THEIRS = SimpleNamespace(
 
 def two_digits():
     X, y = datasets.usps()
-    rows = np.flatnonzero(np.isin(y - y.min(), (3, 5)))[:240]
+    rows = np.flatnonzero(np.isin(y, (3, 5)))[:240]
     return X[rows], y[rows]
 
 

@@ -1,4 +1,4 @@
-"""Fast, exact linear and kernel classifiers with scikit-learn's interface."""
+"""Fast, exact linear and kernel models with scikit-learn's interface."""
 
 import pkgutil
 
@@ -14,17 +14,20 @@ from ._kernel_methods.nystroem import Nystroem
 from ._kernel_methods.pca import KernelPCA
 from ._kernel_methods.perceptron import KernelPerceptron
 from ._kernel_methods.ridge import KernelRidge, KernelRidgeClassifier
+from ._linear.elastic_net import ElasticNet, Lasso
+from ._linear.least_squares import LinearRegression
 from ._linear.logistic import LogisticRegression
 from ._linear.null_model import l1_min_c
 from ._linear.perceptron import Perceptron
-from ._linear.ridge import RidgeClassifier
+from ._linear.ridge import Ridge, RidgeClassifier
 from ._linear.svc import LinearSVC
 from ._linear.svr import LinearSVR
 from ._model.report import FitReport
 from ._runtime.build_info import __version__, build_info
+from ._search.elastic_net import ElasticNetCV, LassoCV
 from ._search.linear import LinearSVCCV, LogisticRegressionCV
 from ._search.paths import regularization_path
-from ._search.ridge import RidgeClassifierCV
+from ._search.ridge import RidgeClassifierCV, RidgeCV
 from ._search.svm import SVCCV, SVRCV
 from ._svm.one_class import OneClassSVM
 from ._svm.svc import SVC, NuSVC
@@ -38,12 +41,17 @@ __all__ = [
     "SVCCV",
     "SVR",
     "SVRCV",
+    "ElasticNet",
+    "ElasticNetCV",
     "FitReport",
     "KernelLogisticRegression",
     "KernelPCA",
     "KernelPerceptron",
     "KernelRidge",
     "KernelRidgeClassifier",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
     "LinearSVC",
     "LinearSVCCV",
     "LinearSVR",
@@ -54,6 +62,8 @@ __all__ = [
     "Nystroem",
     "OneClassSVM",
     "Perceptron",
+    "Ridge",
+    "RidgeCV",
     "RidgeClassifier",
     "RidgeClassifierCV",
     "__version__",

@@ -225,6 +225,7 @@ class Loss(Enum):
     SQUARED = 4
     TUBE = 5
     SQUARED_TUBE = 6
+    SQUARED_ERROR = 7
 
 class Design:
     def __init__(self, rows: Matrix, centre: _Array) -> None: ...
@@ -239,6 +240,7 @@ class Design:
 
 class LinearProblem:
     def __init__(self, *fields: Any) -> None: ...
+    def set_features(self, table: _Array, /) -> None: ...
 
 def fit_linear(
     rows: Matrix,

@@ -42,11 +42,18 @@ REGRESSORS = [
     pl.NuSVR(tol=1e-9),
     pl.LinearSVR(epsilon=0.1, tol=1e-11),
     pl.LinearSVR(epsilon=0.1, loss="squared_epsilon_insensitive", tol=1e-12),
+    pl.LinearRegression(),
+    pl.Ridge(),
+    pl.Lasso(0.05, tol=1e-12),
+    pl.ElasticNet(0.05, tol=1e-12),
 ]
 ESTIMATORS = [
     *CLASSIFIERS,
     *REGRESSORS,
     pl.SVRCV(Cs=2, gammas=2, epsilons=1, cv=2, tol=1e-9),
+    pl.RidgeCV(),
+    pl.LassoCV(alphas=3, cv=2, tol=1e-12),
+    pl.ElasticNetCV(alphas=3, cv=2, tol=1e-12),
     pl.OneClassSVM(tol=1e-9),
     pl.KernelRidge(kernel="rbf"),
     pl.KernelPCA(2, kernel="rbf"),

@@ -23,10 +23,11 @@ struct OwnedLinearProblem {
   std::optional<Doubles> start;
   std::string method;
   bool is_hard, wants_slopes;
+  std::vector<FeaturePenalty> features;
 
   LinearProblem viewed() const {
     LinearProblem problem{
-        loss, labelled_rows(labels, classes, costs, real), {l1, l2}, has_intercept, rule};
+        loss, labelled_rows(labels, classes, costs, real), {l1, l2, features}, has_intercept, rule};
     if (label_sets) {
       const auto& [starts, members, factors] = *label_sets;
       problem.label_sets = {view(starts, "starts"), view(members, "rows"),
@@ -40,6 +41,15 @@ struct OwnedLinearProblem {
     return problem;
   }
 };
+
+// From a row of factors, one of lower bounds and one of upper bounds.
+void set_features(OwnedLinearProblem& problem, const Doubles& table) {
+  const Values values = view(table, "features", {3, kAnySize});
+  const size_t count = values.size() / 3;
+  problem.features.resize(count);
+  for (size_t j = 0; j < count; ++j)
+    problem.features[j] = {values[j], {values[count + j], values[2 * count + j]}};
+}
 
 // For each problem, the parts of its LinearModel.
 py::list call_fit_linear(const OwnedMatrix& rows, const std::vector<OwnedLinearProblem*>& given,
@@ -75,7 +85,8 @@ void bind_linear(py::module_& module) {
   py::class_<OwnedLinearProblem>(module, "LinearProblem")
       .def(py::init<LossKind, Integers, Index, Doubles, LabelSetArrays, RealTargetArrays, double,
                     double, bool, StopRule, Vector, std::optional<Doubles>, std::string, bool,
-                    bool>());
+                    bool>())
+      .def("set_features", set_features);
   module.def("fit_linear", call_fit_linear, "rows"_a, "problems"_a, "execution"_a,
              "require_memory"_a);
   py::class_<OwnedStudy>(module, "Study")

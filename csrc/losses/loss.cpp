@@ -62,6 +62,10 @@ class ScalarLoss : public Loss {
       const Vector totals = class_costs(*this);
       return {Policy::null_intercept(totals[0], totals[1])};
     }
+    if constexpr (std::is_same_v<Policy, SquaredTube>) {
+      if (const double total = total_size(targets.costs); total > 0 && targets.real.epsilon == 0)
+        return {simd::dot(targets.costs, targets.real.values) / total};
+    }
     return Loss::null_intercepts();
   }
 
@@ -236,6 +240,15 @@ constexpr LossTraits kLosses[] = {
      .make = kMake<ScalarLoss<SquaredTube>>,
      .is_regression = true,
      .is_smooth = true,
+     .degree = 2,
+     .dual_step = {kMake<ScalarStepper<SquaredTube>>, kStiffestSquares}},
+    // The squared tube with no width.
+    {.kind = LossKind::kSquaredError,
+     .name = "SQUARED_ERROR",
+     .make = kMake<ScalarLoss<SquaredTube>>,
+     .is_regression = true,
+     .is_smooth = true,
+     .is_least_squares = true,
      .degree = 2,
      .dual_step = {kMake<ScalarStepper<SquaredTube>>, kStiffestSquares}},
 };

@@ -84,7 +84,16 @@ class DualStepper {
                     double* next) = 0;
 };
 
-enum class LossKind { kLogistic, kSoftmax, kHinge, kSquaredHinge, kSquared, kTube, kSquaredTube };
+enum class LossKind {
+  kLogistic,
+  kSoftmax,
+  kHinge,
+  kSquaredHinge,
+  kSquared,
+  kTube,
+  kSquaredTube,
+  kSquaredError
+};
 
 // All that solvers, plans and rewrites know of a kind of loss. The defaults claim nothing.
 struct LossTraits {

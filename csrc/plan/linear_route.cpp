@@ -12,7 +12,7 @@ const LinearSolver* const kSolvers[] = {&kNewton, &kAugmentedLagrangian, &kProxi
 
 // What a call of LAPACK from Python costs before it starts.
 constexpr double kLapackOverhead = 1e7;
-// With no penalty, its QR and SVD hold several matrices.
+// With no penalty, its QR and SVD hold several matrices, which may dwarf sparse rows.
 constexpr Index kLargestUnpenalisedSide = 1400, kMostSparseCells = 1 << 22;
 // Iterating takes about this many multiply-adds for each stored entry and output, times the square
 // root of a typical curvature.
@@ -46,7 +46,7 @@ bool prefers_lapack(const Design& design, const LinearProblem& problem) {
   if (problem.penalty.is_none()) {
     return is_chosen("lapack", rows < features
                                    ? !design.is_sparse() || rows * features < kMostSparseCells
-                                   : side <= kLargestUnpenalisedSide);
+                                   : !design.is_sparse() || side <= kLargestUnpenalisedSide);
   }
   const double solves = problem.all_outputs() * problem.steps(), factoring = side * side * side / 6;
   if (side > kLargestHessian) return false;

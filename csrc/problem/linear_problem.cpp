@@ -10,6 +10,7 @@ void LinearProblem::check(const Matrix& X) const {
   require(is_regression != rows.real.values.empty() &&
               !(has_label_sets && (is_regression || is_softmax)),
           "the targets do not suit the loss");
+  require(!traits().is_least_squares || rows.real.epsilon == 0, "least squares has no epsilon");
   penalty.check(X.cols);
   require(rule.tol >= 0, "tol must not be negative");
   require(steps() > 0 && scales[0] > 0 && std::ranges::is_sorted(scales),

@@ -38,6 +38,31 @@ random_state/unused : int, RandomState or None
     Has no effect. The same input always gives the same model.
 copy_X/unused : bool
     Has no effect. X is never written to.
+solver/unused : str
+    Has no effect. scikit-learn's names are accepted, and the solver is chosen by its cost.
+
+Parameters of linear models
+---------------------------
+penalty_factor : array-like of shape (n_features,), float, dict or None
+    A factor of at least 0 on each feature's penalty. 0 leaves the feature free, and factors are not
+    rescaled. If X is a DataFrame, a dict may give some by column name, and the others are 1.
+bounds : (lower, upper), dict or None
+    Limits on the coefficients, in every score. Each side is a number, an array with one for each
+    feature, or None. If X is a DataFrame, a dict may give (lower, upper) by column name. A column
+    whose bounds are both 1 is an offset.
+positive : bool
+    Whether no coefficient may be negative.
+alpha/lasso : float
+    The strength of the penalty. 0 is plain least squares.
+precompute/unused : bool, "auto" or ndarray
+    Has no effect. X'X is formed where that pays.
+selection/unused : {"cyclic", "random"}
+    Has no effect. The same input always gives the same model.
+eps : float
+    The least of the spaced alphas, as a share of the largest, at which the first penalised feature
+    enters.
+n_alphas : int or "deprecated"
+    The same as a number for ``alphas``, as scikit-learn took it before 1.7.
 
 Parameters of kernel estimators
 -------------------------------
@@ -121,6 +146,30 @@ gammas : list of float, int or None
 kernels : list or None
     The kernels to try: names such as "rbf", "linear", "poly" or "precomputed", objects from
     ``pylinclf.kernels``, or functions of two blocks of rows. None is ``["rbf"]``.
+alphas/lasso : list of float, int or None
+    The values of alpha to try, or how many to space geometrically, as scikit-learn does. With the
+    default ``eps``, weaker ones are added if one of them is clearly better, as happens when columns
+    have small units. With ``l1_ratio=0`` they span the range in which the model changes.
+scoring/lasso : str, callable, list, dict or None
+    What to maximise: the name of a scikit-learn scorer, or a function ``f(model, X, y)``. A list or
+    a dict gives several metrics. None is minus the mean squared error.
+alphas/ridge : list of float
+    The strengths of the penalty to try. For leave-one-out they must be above 0. The default takes
+    other units if all columns are far from 1, and gains smaller values if they are clearly better.
+scoring/ridge : str, callable, list, dict or None
+    What to maximise: the name of a scikit-learn scorer, or a function ``f(model, X, y)``. A list or
+    a dict gives several metrics. None is the model's own ``score`` on folds, and for leave-one-out
+    minus the mean of weight times squared error. There a function is called once, with a model that
+    takes each row's leave-one-out scores as its X.
+cv/ridge : int, splitter, iterable of splits or None
+    The number of folds, which are stratified for a classifier, a scikit-learn splitter, or pairs of
+    training and test indices. None is leave-one-out; or five folds with groups, a preprocessor,
+    ``penalty_factor``, ``bounds`` or ``refit="1se"``.
+store_cv_results : bool
+    Whether ``cv_results_`` is the array that scikit-learn stores, for leave-one-out. It has an
+    entry for each of ``alphas``, which are then taken as they are.
+store_cv_values : {"deprecated"}
+    scikit-learn 1.6's default. Use ``store_cv_results``.
 preprocessor : transformer or None
     Applied to X ahead of the model. It is fitted anew on each fold's training rows, so that nothing
     leaks from the test rows.
@@ -210,6 +259,8 @@ coef_/search : ndarray
     they are absent, since they would not be for the columns of X.
 intercept_/search : ndarray or float
     The best model's intercepts, absent with a preprocessor.
+dual_gap_/search : float
+    The best model's ``dual_gap_``.
 n_iter_/search : ndarray or int
     The best model's ``n_iter_``.
 
@@ -251,6 +302,17 @@ intercept_ : ndarray of shape (1,) or (n_classes,)
     The intercept b of each score.
 intercept_/scalar : ndarray of shape (1,) or (n_classes,), or float
     The intercept b of each score. Without ``fit_intercept`` it is the number 0.0.
+coef_/targets : ndarray of shape (n_features,) or (n_targets, n_features)
+    The coefficients w, with a row for each of several targets.
+intercept_/targets : float or ndarray of shape (n_targets,)
+    The intercept b, with an entry for each target if y has two dimensions. Without
+    ``fit_intercept`` it is the number 0.0.
+sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+    A copy of ``coef_`` in CSR form.
+n_iter_/lasso : int or list of int
+    The number of the solver's steps, for each of several targets.
+dual_gap_ : float or ndarray of shape (n_targets,)
+    The duality gap: how far the objective may be above its minimum.
 support_ : ndarray of shape (n_support,)
     The positions in X of the training rows that the model sums over: those with a nonzero dual
     coefficient.

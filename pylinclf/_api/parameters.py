@@ -32,7 +32,7 @@ class Rule:
 
 
 @functools.cache
-def _defaults(kind: type) -> list[tuple[str, Any]]:
+def defaults_of(kind: type) -> list[tuple[str, Any]]:
     return [(name, each.default) for name, each in inspect.signature(kind).parameters.items()]
 
 
@@ -40,7 +40,7 @@ def check_parameters(instance: object, rules: Mapping[str, Rule]) -> None:
     """The defaults of our own estimators need no check."""
     kind: Any = type(instance)
     state, is_ours = vars(instance), kind.__module__ == "pylinclf"
-    for name, default in _defaults(kind) if is_ours else dict.fromkeys(state, rules).items():
+    for name, default in defaults_of(kind) if is_ours else dict.fromkeys(state, rules).items():
         if state[name] is not default and name in rules:
             rules[name].check(name, state[name], kind.__name__)
 
@@ -98,6 +98,7 @@ COMMON_RULES = {
     "max_time": number("a number of seconds of at least 0", lambda x: x >= 0) | NONE,
     "n_iter_no_change": COUNT,
     "n_jobs": whole("a nonzero integer", lambda x: x != 0) | NONE,
+    "positive": FLAG,
     "random_state": Rule(
         "an integer from 0 to 2**32 - 1",
         lambda x: isinstance(x, (int, np.integer)) and 0 <= int(x) < 2**32,

@@ -40,5 +40,6 @@ def entry_variance(points: Points, weights: Array, work: _core.Execution) -> flo
 
 
 def target_variance(y: Array, weights: Array | None) -> float:
-    deviations = y - np.average(y, weights=weights)
-    return float(np.average(deviations**2, weights=weights))
+    """The mean over the targets, if y has a column for each."""
+    deviations = y - np.average(y, 0, weights)
+    return float(np.average(deviations**2, 0, weights).mean())

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from .. import _core
-from .._api.parameters import COMMON_RULES, Rule, check_parameters
+from .._api.parameters import COMMON_RULES, Rule, check_parameters, defaults_of
 from .._api.saving import Saved
 from .._data.points import Array, Points, as_objects, as_points, as_table, is_dask, is_plain_table
 from .._model.access import require_fitted
@@ -103,6 +103,13 @@ class Estimator(Saved, BaseEstimator):
         for name, value in arguments.items():
             if name != "self":
                 setattr(self, name, value)
+
+    def _upgrade(self, version: int) -> None:
+        """A parameter that is newer than the stored state takes its default."""
+        own = next(kind for kind in type(self).__mro__ if kind.__module__ == "pylinclf")
+        for name, default in defaults_of(own):
+            if name not in vars(self):
+                setattr(self, name, default)
 
     def _single_threaded(self) -> Self:
         """A one-thread copy for Dask tasks, since Dask already runs a task on each core.

@@ -1,7 +1,9 @@
 """How a search uses an estimator: it poses problems, and copies are dressed with their models."""
 
 import copy
+import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 from .. import _core
@@ -9,6 +11,7 @@ from .._api.parameters import check_parameters
 from .._data.points import Array, Points
 from .._model.classes import Classes
 from .._model.linear import LinearModel
+from .._model.report import warn_unless_converged
 from .._model.svm_dual import SvmDual
 from .._runtime.run import Run
 from .._solvers import linear, svm
@@ -78,6 +81,18 @@ def pose(
 def fit_many(problems: Sequence[Problem], run: Run) -> list[list[Any]]:
     """For each of some problems that share their rows, the model at each step of its path."""
     return _FIT_MANY[type(problems[0])](problems, run)  # type: ignore[no-any-return]
+
+
+def fit_path(estimator: T, points: Points, y: Any, weights: Any, Cs: Sequence[float]) -> list[T]:
+    """A fitted copy for each of ``Cs``, which do not fall."""
+    finite = [C for C in Cs if math.isfinite(C)]
+    parts = [finite] * bool(finite) + [[math.inf]] * (len(Cs) - len(finite))
+    with Run(estimator) as run:
+        paths = [fit_many([pose(estimator, points, y, weights, part)], run)[0] for part in parts]
+    models: list[Any] = [dressed(estimator, *each) for each in zip(chain(*paths), Cs, strict=True)]
+    for reason in sorted({each.report_.stop_reason for each in models}):
+        warn_unless_converged(reason, f"A {type(estimator).__name__} on the path")
+    return models
 
 
 def fit(estimator: Any, X: Any, y: Any, weights: Any, groups: Array | None) -> Any:

@@ -136,12 +136,14 @@ def _by_iterating(times: Callable[[Array], Array], vector: Array, run: Run) -> A
 
 def warn_if_aliased(problem: LinearProblem, model: Any, run: Run) -> None:
     rows, has_intercept = problem.rows, problem.has_intercept
+    free = np.flatnonzero(problem.free_columns)
     if type(rows) is Points:
+        rows = rows if len(free) == rows.features else Points(rows.data[:, free])
         aliased = aliased_columns(rows, problem.targets.weights, has_intercept, run)
     else:
         total = partial(rows.total, block_share, rows.centre(has_intercept))
         aliased = aliased_in(total, rows.features, rows.entries, has_intercept, run)
-    columns = np.flatnonzero(aliased[:-1])
+    columns = free[aliased[:-1]]
     if not columns.size:
         return
     names = getattr(model, "feature_names_in_", None)

@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
 from .. import _core
+from .._data.features import FeaturePenalties
 from .._data.points import Array, Points, is_dask, is_plain_table
 from .._data.sparse import is_native_csr, widened
 from .._estimator.base import Estimator
@@ -25,7 +26,11 @@ class LinearEstimator(Estimator):
     coef_: Any  # sparse after ``sparsify``
     intercept_: Any
     _reads_tables = True
-    _has_flat_coef: ClassVar[bool] = False  # whether the dense coef_ of one score is a vector
+    # For the classes that lack these parameters.
+    penalty_factor: Any = None
+    bounds: Any = None
+    positive = False
+    _has_flat_coef = False  # whether the dense coef_ of one score is a vector
     _has_flat_zero: ClassVar[bool] = True  # whether a model with no intercept has the number 0.0
 
     def _objective(self) -> Objective:
@@ -44,12 +49,26 @@ class LinearEstimator(Estimator):
 
     def _problem(self, rows: Any, y: Any, sample_weight: Any) -> LinearProblem:
         objective, targets = self._objective(), self._targets(y, sample_weight, len(rows))
-        has_intercept = bool(self.fit_intercept)
-        return LinearProblem(rows, targets, objective, has_intercept, self.tol, self.max_iter)
+        has_intercept, factors = bool(self.fit_intercept), self.penalty_factor
+        problem = LinearProblem(rows, targets, objective, has_intercept, self.tol, self.max_iter)
+        problem.features = FeaturePenalties.of(factors, self.bounds, self.positive, rows)
+        return problem
+
+    @property
+    def _treats_features_alike(self) -> bool:
+        return self.penalty_factor is None and self.bounds is None and not self.positive
+
+    def _takes_dask(self) -> bool:
+        objective = self._objective()
+        return objective.is_smooth and not objective.is_mean and self._treats_features_alike
+
+    def _inspect_columns(self, problem: LinearProblem, run: Run) -> None:
+        """After a fit in which some columns were free."""
+        warn_if_aliased(problem, self, run)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> LinearProblem:
         with Run(self) as run:
-            if is_dask(X) and self._objective().is_smooth:
+            if is_dask(X) and self._takes_dask():
                 from .._dask.training import PartitionedRows
 
                 rows: Any = PartitionedRows(X, y, sample_weight, is_classifier(self))
@@ -61,8 +80,8 @@ class LinearEstimator(Estimator):
             problem.start = self._start(problem.targets) if self.warm_start else None
             ((model,),) = fit_many([problem], run)
             self._adopt(model)
-            if not problem.objective.is_penalised and run.seconds_left:
-                warn_if_aliased(problem, self, run)
+            if problem.has_free_columns and run.seconds_left:
+                self._inspect_columns(problem, run)
         warn_unless_converged(self.report_.stop_reason, type(self).__name__)
         return problem
 

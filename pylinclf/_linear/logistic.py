@@ -72,7 +72,7 @@ class LogisticRegression(LogisticClassifier, LinearClassifier):
     {max_iter}
     multi_class : {"auto"}, default="auto"
         More than two classes always share a softmax. For one-vs-rest, use ``OneVsRestClassifier``.
-    {max_time, verbose, warm_start, n_jobs}
+    {penalty_factor, bounds, max_time, verbose, warm_start, n_jobs}
 
     Attributes
     ----------
@@ -118,6 +118,8 @@ class LogisticRegression(LogisticClassifier, LinearClassifier):
         solver: str = "auto",
         max_iter: int | None = None,
         multi_class: str = "auto",
+        penalty_factor: Any = None,
+        bounds: Any = None,
         max_time: float | None = None,
         verbose: int = 0,
         warm_start: bool = False,
@@ -127,10 +129,7 @@ class LogisticRegression(LogisticClassifier, LinearClassifier):
 
     def _upgrade(self, version: int) -> None:
         super()._upgrade(version)
-        if version < 2:
-            self.alpha = 1.0
         if version < 3:
-            self.multi_class = "auto"
             self.penalty: str | None = None if self.penalty == "none" else self.penalty
 
     def _inverse_strength(self) -> float:

@@ -129,12 +129,6 @@ class Perceptron(LinearClassifier):
         tags.classifier_tags.multi_label = False
         return tags
 
-    def _upgrade(self, version: int) -> None:
-        super()._upgrade(version)
-        if version < 3:
-            self.penalty, self.alpha, self.l1_ratio = None, 0.0001, 0.15
-            self.early_stopping, self.validation_fraction = False, 0.1
-
     @fits
     def fit(
         self,

@@ -36,7 +36,7 @@ class LinearSVC(LinearClassifier):
     multi_class : {"ovr"}, default="ovr"
         One-vs-rest. scikit-learn's "crammer_singer" is not implemented.
     {fit_intercept, intercept_scaling/unused, class_weight, verbose}
-    {random_state/unused, max_iter, max_time, warm_start, n_jobs}
+    {random_state/unused, max_iter, penalty_factor, bounds, max_time, warm_start, n_jobs}
 
     Attributes
     ----------
@@ -79,16 +79,13 @@ class LinearSVC(LinearClassifier):
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int | None = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
-
-    def _upgrade(self, version: int) -> None:
-        super()._upgrade(version)
-        if version < 3:
-            self.multi_class = "ovr"
 
     def _objective(self) -> Objective:
         if self.penalty == "l1" and self.loss == "hinge":

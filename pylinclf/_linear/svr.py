@@ -5,14 +5,12 @@ from typing import Any, ClassVar, Self
 
 from .. import _core
 from .._api.parameters import COMMON_RULES, POSITIVE_OR_INFINITE, one_of
-from .._data.points import Array
 from .._data.targets import as_training_weights
 from .._data.values import RealTargets, as_values
-from .._estimator.base import by_rows, fits, require_finite
-from .._estimator.regressor import Regressor, warn_if_inside_tube
-from .._export.sklearn.linear import linear_to_sklearn
+from .._estimator.base import fits
+from .._estimator.regressor import warn_if_inside_tube
 from .._solvers.linear import Objective
-from .base import LinearEstimator, start_table
+from .regressor import LinearRegressor
 
 _LOSSES = {
     "epsilon_insensitive": _core.Loss.TUBE,
@@ -20,7 +18,7 @@ _LOSSES = {
 }
 
 
-class LinearSVR(LinearEstimator, Regressor):
+class LinearSVR(LinearRegressor):
     """Linear support vector regression.
 
     It minimises, with an unpenalised intercept,
@@ -43,7 +41,7 @@ class LinearSVR(LinearEstimator, Regressor):
         Whether the error beyond ``epsilon`` counts as it is, or squared. The first poses the same
         problem as ``SVR(kernel="linear")``.
     {fit_intercept, intercept_scaling/unused, dual/unused, verbose, random_state/unused}
-    {max_iter, max_time, warm_start, n_jobs}
+    {max_iter, penalty_factor, bounds, max_time, warm_start, n_jobs}
 
     Attributes
     ----------
@@ -63,7 +61,6 @@ class LinearSVR(LinearEstimator, Regressor):
     ([2.0], [1001.0])
     """
 
-    _has_flat_coef = True
     _rules: ClassVar = COMMON_RULES | {"C": POSITIVE_OR_INFINITE, "loss": one_of(*_LOSSES)}
 
     def __init__(
@@ -79,14 +76,13 @@ class LinearSVR(LinearEstimator, Regressor):
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int | None = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "coef_" in vars(self) and "intercept_" in vars(self)
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -101,27 +97,6 @@ class LinearSVR(LinearEstimator, Regressor):
         warn_if_inside_tube(lowest, highest, self.epsilon, type(self).__name__)
         return self
 
-    @by_rows
-    def predict(self, X: Any) -> Array:
-        """Return the predicted target of each row.
-
-        Parameters
-        ----------
-        {X/new}
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            w . x + b.
-        """
-        if (scores := self._few_scores(X)) is not None:
-            return scores.squeeze(axis=1)
-        return self._blaming_rows(lambda X: require_finite(self._scores(X)).squeeze(axis=1), X)
-
-    def to_sklearn(self) -> Any:
-        """Return scikit-learn's ``LinearSVR``, fitted, with the same predictions."""
-        return linear_to_sklearn(self)
-
     def _objective(self) -> Objective:
         """At an infinite price no row is outside the tube, so both losses are one."""
         loss = _LOSSES[self.loss] if math.isfinite(self.C) else _core.Loss.TUBE
@@ -130,11 +105,3 @@ class LinearSVR(LinearEstimator, Regressor):
     def _targets(self, y: Any, sample_weight: Any, rows: int) -> RealTargets:
         y, weights = as_values(y, rows), as_training_weights(sample_weight, rows)
         return RealTargets(y, weights, float(self.epsilon))
-
-    def _start(self, targets: RealTargets) -> Array | None:
-        model = self._model() if hasattr(self, "coef_") else None
-        if model is None or model.coef.shape != (1, self.n_features_in_):
-            return None
-        table = start_table(model)
-        table[:, -1] *= self.fit_intercept
-        return table

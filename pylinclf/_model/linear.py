@@ -24,6 +24,7 @@ class LinearModel:
     classes: Classes | None = None
     columns: Array | None = None  # None is all the features. The others' coefficients are zero.
     reports: Sequence[Report] = ()  # of its subproblems
+    has_target_axis: bool = False  # whether a regression's y had two dimensions
     order: Literal["C", "F"] = "C"  # sparse rows are scored fastest by "F"
     # In a model from a file, the index that the file gives to the first column.
     first_index: int | None = None

@@ -18,21 +18,25 @@ from .._api.parameters import CALLABLE, FLAG, NONE, Rule
 from .._data.label_sets import as_indicators, is_indicator_shaped
 from .._data.points import Array, as_points, is_dask, is_number, refuse_dask
 from .._data.targets import as_training_weights, encode_targets, require_target
+from .._data.values import as_values
+from .._data.variance import target_variance
 from .._estimator import posing
 from .._estimator.base import Estimator, by_rows, fits, only_if
 from .._estimator.classifier import Classifier
+from .._estimator.regressor import Regressor
 from .._model.report import warn_unless_converged
 from .._runtime.run import execution
 from .._svm.pairwise import has_probability
 from .folds import Search
 from .grid import Grid
 from .results import Measures, Table
-from .scoring import ONLY_METRIC, SCORING, WEIGHTS, Scoring, after, rows_of
+from .scoring import ONLY_METRIC, SCORING, SQUARED_ERROR, WEIGHTS, Scoring, after, rows_of
 from .splits import Fold, draw_splits, encode_groups
 from .tasks import Dataset, Tasks, takes_objects
 
 _MOST_EXTENSIONS = 40
 _ONE_ERROR = "1se"
+BY_FEATURE = ("penalty_factor", "bounds")
 Measure = Callable[[list[Grid]], list[Measures]]
 SEARCH_RULES = {
     "cv": Rule(
@@ -200,6 +204,8 @@ class SearchEstimator(Estimator):
         for _ in range(_MOST_EXTENSIONS):
             if metric is None or table.is_cut or not table.extend(metric, measure):
                 break
+        if metric is not None and not table.is_cut:
+            table.try_reserves(metric, measure)
         table.report_failures(name)
         for reason in sorted(table.stop_reasons):
             warn_unless_converged(reason, f"A candidate of {name}")
@@ -384,7 +390,19 @@ class SearchClassifier(SearchEstimator, Classifier):
         return np.asarray(self._best.decision_function(X))
 
 
-class LinearModelSearch(SearchClassifier):
+class SearchRegressor(SearchEstimator, Regressor):
+    def _read_targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
+        return as_values(y, rows, takes_many=self.__sklearn_tags__().target_tags.multi_output)
+
+    def _measure(
+        self, data: Dataset, search: Search, groups: Any, metadata: dict[str, Any]
+    ) -> Measure:
+        if self._scoring() == SQUARED_ERROR:
+            search.scoring.unit = target_variance(data.y, data.weights)
+        return super()._measure(data, search, groups, metadata)
+
+
+class LinearModelSearch(SearchEstimator):
     def sparsify(self) -> Self:
         """Store the best model's ``coef_`` as a SciPy CSR array, and return the search."""
         self._final_step.sparsify()

@@ -14,6 +14,7 @@ SIZE = Rule("a number of values", lambda x: isinstance(x, (int, np.integer)) and
 FIRST, LAST = 0, -1  # the ends of an axis
 # Of two values, the better is always on an edge.
 FEWEST_WITH_AN_EDGE = 3
+_RESERVE, _RESERVE_REACH = 12, 100  # how many values, and how far under the harmless one
 
 Index = tuple[int, ...]
 
@@ -41,6 +42,14 @@ def spaced(first: float, last: float, count: int, widest_step: float = math.inf)
     return values
 
 
+def reserves(least: Array, harmless: Array) -> list[tuple[float, ...]]:
+    """Weaker penalties for some axes, if any axis ends above what would leave every column free."""
+    if np.all(least <= harmless):
+        return [()] * len(least)
+    values = np.geomspace(least, np.minimum(least, harmless) / _RESERVE_REACH, _RESERVE + 1)
+    return [tuple(each) for each in values[1:].T.tolist()]
+
+
 @dataclass(frozen=True)
 class Axis:
     """One parameter's values. Those that a search chose are geometric, and may grow at its ends."""
@@ -48,6 +57,7 @@ class Axis:
     name: str
     values: tuple[Any, ...]
     open_ends: tuple[int, ...] = ()
+    reserve: tuple[float, ...] = ()  # further values, which join if one of them clearly wins
 
     @classmethod
     def listed(cls, name: str, values: Any) -> Self:

@@ -24,7 +24,7 @@ from .._model.access import objective_of
 from .._model.classes import classes_of
 from .._model.linear import LinearModel
 from .._runtime.memory import require_memory
-from .base import SEARCH_RULES, LinearModelSearch, ProbabilisticSearch
+from .base import BY_FEATURE, SEARCH_RULES, LinearModelSearch, ProbabilisticSearch, SearchClassifier
 from .grid import SIZE, Axis, Grid, is_count, list_of, spaced
 from .paths import range_of_C
 from .results import Table
@@ -60,7 +60,7 @@ class LinearSearch(LinearModelSearch):
         )
 
 
-class LinearSVCCV(LinearSearch):
+class LinearSVCCV(LinearSearch, SearchClassifier):
     """A ``LinearSVC`` whose C is chosen by cross-validation.
 
     It gives ``GridSearchCV``'s scores in less time, since each fold is one path over all values.
@@ -76,7 +76,7 @@ class LinearSVCCV(LinearSearch):
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         The hinge of a margin m is max(0, 1 - m).
     {preprocessor, cv, scoring, refit, fit_intercept, tol/folds, class_weight, max_iter}
-    {max_time/search, verbose, warm_start/search, n_jobs/search}
+    {penalty_factor, bounds, max_time/search, verbose, warm_start/search, n_jobs/search}
 
     Attributes
     ----------
@@ -99,7 +99,15 @@ class LinearSVCCV(LinearSearch):
     """
 
     _kind = LinearSVC
-    _passed_on = ("penalty", "loss", "fit_intercept", "tol", "class_weight", "max_iter")
+    _passed_on = (
+        "penalty",
+        "loss",
+        "fit_intercept",
+        "tol",
+        "class_weight",
+        "max_iter",
+        *BY_FEATURE,
+    )
     _rules: ClassVar = LinearSVC._rules | SEARCH_RULES | {"Cs": list_of(POSITIVE) | SIZE | NONE}
 
     def __init__(
@@ -116,6 +124,8 @@ class LinearSVCCV(LinearSearch):
         tol: float = 1e-8,
         class_weight: Any = None,
         max_iter: int | None = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
         max_time: float | None = None,
         verbose: int = 0,
         warm_start: bool = False,
@@ -167,8 +177,8 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         have the forms of scikit-learn before 1.10, with an entry for each class.
     multi_class : {"auto"}, default="auto"
         More than two classes are always fitted by softmax.
-    {dual/unused, intercept_scaling/unused, random_state/unused, max_iter, max_time/search}
-    {verbose, warm_start/search, n_jobs/search}
+    {dual/unused, intercept_scaling/unused, random_state/unused, max_iter, penalty_factor, bounds}
+    {max_time/search, verbose, warm_start/search, n_jobs/search}
 
     Attributes
     ----------
@@ -198,7 +208,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
     """
 
     _kind = LogisticRegression
-    _passed_on = ("fit_intercept", "tol", "class_weight", "solver", "max_iter")
+    _passed_on = ("fit_intercept", "tol", "class_weight", "solver", "max_iter", *BY_FEATURE)
     _rules: ClassVar = (
         LogisticRegression._rules
         | SEARCH_RULES
@@ -235,17 +245,14 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         multi_class: str = "auto",
         random_state: Any = None,
         max_iter: int | None = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
         max_time: float | None = None,
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
-
-    def _upgrade(self, version: int) -> None:
-        super()._upgrade(version)
-        if version < 3:
-            self.multi_class = "auto"
 
     def _scoring(self) -> Any:
         return None if _WARN.accepts(self.scoring) else self.scoring

@@ -3,27 +3,25 @@
 import math
 import time
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 
 from .._api.parameters import POSITIVE_OR_INFINITE
 from .._data.points import Array, Points, is_dask, refuse_dask
 from .._data.targets import as_training_weights
 from .._data.values import as_values
 from .._estimator.base import Estimator
-from .._estimator.posing import checked, dressed, fit_many, pose, read_rows, with_C
+from .._estimator.posing import checked, fit_path, pose, read_rows, with_C
 from .._kernel_methods.pca import KernelPCA
 from .._linear.base import LinearEstimator
 from .._linear.classifier import LinearClassifier
-from .._linear.null_model import largest_null_slope
+from .._linear.null_model import null_slope
 from .._linear.perceptron import Perceptron
 from .._linear.svr import LinearSVR
 from .._model.access import objective_of
-from .._model.report import warn_unless_converged
-from .._runtime.run import Run, execution
+from .._runtime.run import execution
 from .._svm.base import SupportVectorMachine
 from .._svm.svr import SupportVectorRegressor
 from .grid import SIZE, is_count, list_of
@@ -43,15 +41,17 @@ def range_of_C(
 ) -> tuple[float, float]:
     """From a penalty that leaves next to no model, to one that hardly restrains it."""
     work = execution(model.n_jobs)
-    if isinstance(model, LinearClassifier) and (problem := objective_of(model)).l1:
-        targets = pose(model, points, y, weights).targets
-        slope = largest_null_slope(points, targets, problem.loss, bool(model.fit_intercept), work)
-        if slope > 0:
-            span = wide_span if points.features > np.count_nonzero(weights) else _L1_SPAN
-            noise = finest_unit(points, weights, model.fit_intercept)
-            noise *= math.sqrt(weights.sum() * weight_unit(weights))
-            return problem.l1 / slope, problem.l1 * max(span / slope, _L1_REACH / noise)
-    units = 1 / squared_radii(model, points, weights, work)
+    objective = objective_of(with_C(model, 1)) if isinstance(model, LinearEstimator) else None
+    # The C that has the effect of 1 on a summed loss.
+    per_sum = 2 * weights.sum() if objective and objective.is_mean else 1
+    if objective and objective.l1 and (slope := null_slope(pose(model, points, y, weights), work)):
+        span = wide_span if points.features > np.count_nonzero(weights) else _L1_SPAN
+        noise = finest_unit(points, weights, model.fit_intercept) / per_sum
+        noise *= math.sqrt(weights.sum() * weight_unit(weights))
+        if is_regressor(model):
+            noise *= target_unit(as_values(y, len(points), takes_many=True), weights)
+        return objective.l1 / slope, objective.l1 * max(span / slope, _L1_REACH / noise)
+    units = per_sum / squared_radii(model, points, weights, work)
     is_tube = isinstance(model, LinearSVR) and model.loss == "epsilon_insensitive"
     if is_tube or isinstance(model, SupportVectorRegressor):
         units *= target_unit(as_values(y, len(points)), weights)
@@ -74,7 +74,8 @@ def regularization_path(
     {X/search, y/search}
     Cs : list of float, or int, default=20
         The values of C, or how many to space geometrically over the range in which the model
-        changes on this data. With an L1 penalty, that starts at ``l1_min_c``.
+        changes on this data. With an L1 penalty, that starts where the first penalised feature
+        enters.
     {sample_weight}
 
     Returns
@@ -117,14 +118,7 @@ def regularization_path(
     checked(with_C(model, Cs[-1]))
     if not isinstance(model, (LinearEstimator, SupportVectorMachine)):
         return list(_by_warm_starts(model, X, y, sample_weight, Cs))
-    finite = [C for C in Cs if math.isfinite(C)]
-    parts = [finite] * bool(finite) + [[math.inf]] * (len(Cs) - len(finite))
-    with Run(model) as run:
-        paths = [fit_many([pose(model, points, y, sample_weight, part)], run)[0] for part in parts]
-    models = [dressed(model, *each) for each in zip(chain(*paths), Cs, strict=True)]
-    for reason in sorted({each.report_.stop_reason for each in models}):
-        warn_unless_converged(reason, f"A {type(model).__name__} on the path")
-    return models
+    return fit_path(model, points, y, sample_weight, Cs)
 
 
 def _by_warm_starts(model: Any, X: Any, y: Any, weights: Any, Cs: list[float]) -> Iterator[Any]:

@@ -70,13 +70,13 @@ def _near_best(means: Array) -> Array:
     return np.asarray((means == best) | (best - means <= _TIE * abs(best)))
 
 
-def _is_improving(edge: Array, inner: Array, everywhere: Array) -> bool:
+def _is_improving(edge: Array, inner: Array, everywhere: Array, unit: float | None) -> bool:
     """Whether a candidate beats its neighbour by more than noise, given each fold's scores."""
     with np.errstate(invalid="ignore"):
         gains, size = edge - inner, abs(edge.mean())
         whole_gain = edge.mean() - np.fmin.reduce(everywhere.mean(axis=-1), axis=None)
         noise = gains.std() / math.sqrt(len(gains)) if len(gains) > 1 else _LEVEL * size
-    whole_gain = min(whole_gain, max(size, 1))  # the worst R^2 can be ruinous
+    whole_gain = unit or min(whole_gain, max(size, 1))  # the worst R^2 can be ruinous
     return bool(gains.mean() > max(noise, _LEAST_GAIN * size, _LEVEL * whole_gain))
 
 
@@ -84,7 +84,7 @@ class Table:
     """The candidates of all grids, in GridSearchCV's order, with their scores."""
 
     def __init__(self, grids: list[Grid], measures: list[Measures], scoring: Scoring) -> None:
-        self.grids, self.measures = grids, measures
+        self.grids, self.measures, self.unit = grids, measures, scoring.unit
         self.guards_usual_rows = not scoring.reads_rows  # a user's function may want anything
         # A user's scorer names its metrics only by returning them.
         self.metrics = list(
@@ -236,26 +236,40 @@ class Table:
                 every = -measures.fact("loss")[..., folds]
             for edge, inner, way in (0, 1, "smaller"), (-1, -2, "larger"):
                 pair = every[index], every[line][numbers[values[inner]]]
-                if own == values[edge] and _is_improving(*pair, every):
+                if own == values[edge] and _is_improving(*pair, every, self.unit):
                     yield g, a, index[a], way
 
     def extend(self, metric: str, measure: Callable[[list[Grid]], list[Measures]]) -> bool:
         """Add a value beyond an open end at which the score is rising, if there is one."""
         for g, a, position, _ in self._rising_edges(metric):
             grid, end = self.grids[g], FIRST if position == 0 else LAST
-            axis, old = grid.axes[a], self.measures[g]
-            if end not in axis.open_ends:
-                continue
-            added = (axis.value_beyond(end),)
-            (new,) = measure([grid.with_values(a, added)])
-            values = added + axis.values if end == FIRST else axis.values + added
-            self.grids[g] = grid.with_values(a, values)
-            self.measures[g] = both = Measures((*self.grids[g].shape, old.shape[-1]))
-            before = (slice(None),) * a
-            both.include((*before, slice(1, None) if end == FIRST else slice(-1)), old)
-            both.include((*before, slice(1) if end == FIRST else slice(-1, None)), new)
-            return True
+            if end in grid.axes[a].open_ends:
+                added = grid.with_values(a, (grid.axes[a].value_beyond(end),))
+                self._join(g, a, end, added, *measure([added]))
+                return True
         return False
+
+    def try_reserves(self, metric: str, measure: Callable[[list[Grid]], list[Measures]]) -> None:
+        """Measure the values that all first axes hold in reserve, and keep them if one wins."""
+        if not self.grids[0].axes[0].reserve:
+            return
+        grids = [grid.with_values(0, grid.axes[0].reserve) for grid in self.grids]
+        measures, folds = measure(grids), self._counted_folds(metric)
+        own = self._by_candidate(Measures.score, metric)[:, folds]
+        new = np.vstack([each.score(metric).reshape(-1, len(folds)) for each in measures])[:, folds]
+        best = new[np.nan_to_num(new.mean(axis=1), nan=-np.inf).argmax()]
+        if _is_improving(best, own[self.best(metric)], own, self.unit):
+            for g, added in enumerate(zip(grids, measures, strict=True)):
+                self._join(g, 0, LAST, *added)
+
+    def _join(self, g: int, a: int, end: int, added: Grid, new: Measures) -> None:
+        parts = [(self.grids[g], self.measures[g]), (added, new)][:: -1 if end == FIRST else 1]
+        (first, earlier), (last, later) = parts
+        self.grids[g] = first.with_values(a, first.axes[a].values + last.axes[a].values)
+        self.measures[g] = both = Measures((*self.grids[g].shape, new.shape[-1]))
+        before = (slice(None),) * a
+        both.include((*before, slice(first.shape[a])), earlier)
+        both.include((*before, slice(first.shape[a], None)), later)
 
     def warn_of_poor_grid(self, metric: str, subject: str) -> None:
         if len(self._winners(metric)) == len(self.places) > 1:

@@ -15,6 +15,7 @@ from .overflow import noting_overflow
 
 # A row is wild if it is over ten times as far from a central row as three in four others are.
 _WILD_SQUARED_RATIO, _USUAL_SHARE = 100, 0.75
+_VISIBLE_SHRINKAGE = 0.05  # of a column's part of y, as a share of y
 _LEAST_FILLED = 1 / 16  # a column with fewer entries says too little about its unit
 _NOISE_SQUARED_RATIO = 1e-13  # a column this far under the usual one is rounding error
 
@@ -42,7 +43,8 @@ def _nearest_power_of_two(size: float) -> float:
 
 def target_unit(y: Array, weights: Array) -> float:
     """About the standard deviation of a regression's targets."""
-    return _nearest_power_of_two(math.sqrt(target_variance(y, usual_shares(y[:, None], weights))))
+    shares = usual_shares(y.reshape(len(y), -1), weights)
+    return _nearest_power_of_two(math.sqrt(target_variance(y, shares)))
 
 
 def weight_unit(weights: Array) -> float:
@@ -101,6 +103,11 @@ def finest_unit(points: Points, weights: Array, is_centred: bool) -> float:
     """The unit of the smallest column."""
     whole, units = _column_scales(points, weights, is_centred)
     return _nearest_power_of_two(math.sqrt(units.min() if units.size else whole))
+
+
+def harmless_alpha(finest: float, l1_ratio: float = 0, target: float = 1) -> float:
+    """The penalty on half the mean squared error that barely shrinks a column of this unit."""
+    return _VISIBLE_SHRINKAGE / (l1_ratio / (finest * target) + (1 - l1_ratio) / finest**2)
 
 
 def penalty_unit(points: Points, weights: Array, is_centred: bool) -> float:

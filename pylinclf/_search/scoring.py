@@ -26,6 +26,7 @@ from .scales import usual_shares
 
 ONLY_METRIC = "score"
 WEIGHTS = "sample_weight"
+SQUARED_ERROR = "neg_mean_squared_error"
 _ONE_SCORER = Rule("a name", lambda x: isinstance(x, str)) | CALLABLE | NONE
 SCORING = (
     _ONE_SCORER
@@ -183,9 +184,11 @@ class Metric:
             own = np.take_along_axis(model.predict_proba(X), held.codes[:, None], axis=1)[:, 0]
             least = np.finfo(float).eps  # where scikit-learn clips
             return np.average(np.log(own.clip(least, 1 - least)), weights=weights)
-        is_r2 = isinstance(model, RegressorMixin) and (self.scorer is None or self.name == "r2")
-        if is_r2 and (spread := target_variance(held.y, weights)) > 0:
-            return 1 - np.average((model.predict(X) - held.y) ** 2, weights=weights) / spread
+        is_r2, is_plain = self.scorer is None or self.name == "r2", held.y.ndim == 1
+        if isinstance(model, RegressorMixin) and is_plain and (is_r2 or self.name == SQUARED_ERROR):
+            error = np.average((model.predict(X) - held.y) ** 2, weights=weights)
+            if not is_r2 or (spread := target_variance(held.y, weights)) > 0:
+                return 1 - error / spread if is_r2 else -error
         return self(model, X, held.y, held.metadata)
 
 
@@ -204,6 +207,8 @@ def tie_breakers(model: Any, X: Any, held: HeldOut) -> dict[str, Any]:
     For a regressor, the share of the variance that it leaves on the rows that are not wild.
     """
     if isinstance(model, RegressorMixin):
+        if held.y.ndim > 1:
+            return {}
         shares = held.usual_shares
         spread = target_variance(held.y, shares)
         error = shares @ np.square((model.predict(X) - held.y) * (shares > 0)) / (spread or np.inf)
@@ -237,6 +242,7 @@ class Scoring:
 
     def __init__(self, scoring: Any) -> None:
         self.is_default = scoring is None
+        self.unit: float | None = None  # what a perfect model gains, if the search knows that
         if isinstance(scoring, (list, tuple, set)):
             scoring = {
                 name: name for name in (sorted(scoring) if type(scoring) is set else scoring)

@@ -11,14 +11,12 @@ from sklearn.utils import check_random_state
 from .. import kernels
 from .._api.parameters import GAMMA, NON_NEGATIVE, NONE, POSITIVE, POSITIVE_OR_INFINITE
 from .._data.points import Array
-from .._data.values import as_values
 from .._estimator.kernel import KERNEL_RULES, is_precomputed, named_kernel
 from .._estimator.posing import kernel_of
-from .._estimator.regressor import Regressor
 from .._runtime.run import execution
 from .._svm.svc import SVC
 from .._svm.svr import SVR
-from .base import SEARCH_RULES, ProbabilisticSearch, SearchEstimator
+from .base import SEARCH_RULES, ProbabilisticSearch, SearchEstimator, SearchRegressor
 from .grid import SIZE, Axis, Grid, is_count, list_of, spaced
 from .scales import natural_gamma, squared_radii, target_unit, weight_unit
 from .tasks import Dataset, takes_objects
@@ -169,11 +167,6 @@ class SVCCV(KernelSearch, ProbabilisticSearch):
     ) -> None:
         self._store(locals())
 
-    def _upgrade(self, version: int) -> None:
-        super()._upgrade(version)
-        if version < 2:
-            self.refit = True
-
     def _grids(self, data: Dataset) -> list[Grid]:
         return [self._grid(kernel, data, _SVC_CS, 1) for kernel in self._listed_kernels()]
 
@@ -185,7 +178,7 @@ class SVCCV(KernelSearch, ProbabilisticSearch):
         return settings
 
 
-class SVRCV(KernelSearch, Regressor):
+class SVRCV(KernelSearch, SearchRegressor):
     """An ``SVR`` whose C, epsilon, gamma and kernel are chosen by a cross-validated grid search.
 
     It gives ``GridSearchCV``'s scores, to within ``tol``, in less time. The default grids follow
@@ -253,9 +246,6 @@ class SVRCV(KernelSearch, Regressor):
         n_jobs: int | None = None,
     ) -> None:
         self._store(locals())
-
-    def _read_targets(self, y: Any, sample_weight: Any, rows: int) -> Any:
-        return as_values(y, rows)
 
     def _grids(self, data: Dataset) -> list[Grid]:
         unit = target_unit(data.y, data.all_weights)

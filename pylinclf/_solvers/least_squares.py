@@ -34,7 +34,7 @@ def _report(tol: float, objective: float, criterion: float, *gap_and_violation: 
     return Report("lapack", reason, 1, objective, [[1, objective, criterion]], *gap_and_violation)
 
 
-def _triangle_of(rows: Array) -> Array:
+def triangle_of(rows: Array) -> Array:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
@@ -113,16 +113,18 @@ class LeastSquares:
         return list(map(partial(_report, tol), objectives, criteria, gaps, violations))
 
     def _judge_unpenalised(self, errors: Array, tol: float) -> list[Report]:
-        """Test convergence for alpha = 0, where there is no duality gap.
+        """Test convergence for alpha = 0.
 
-        ``tol`` bounds the Newton decrement (how far the objective can still fall) over the
-        objective of the zero model.
+        The duality gap is then the Newton decrement: how far the objective can still fall. ``tol``
+        bounds that over the objective of the zero model.
         """
         objectives, scale = self.weights @ np.square(errors), self.weights @ np.square(self.targets)
         gains = objectives  # no objective is negative
         if np.any(gains > tol * scale):
             gains = np.minimum(gains, self._remaining_gains(errors))
-        return list(map(partial(_report, tol), objectives, gains / np.maximum(scale, 1e-300)))
+        return list(
+            map(partial(_report, tol), objectives, gains / np.maximum(scale, 1e-300), gains)
+        )
 
     def _remaining_gains(self, errors: Array) -> Array:
         """The Newton decrement, which is the part of the errors that X can still explain."""
@@ -302,7 +304,7 @@ class LeastSquares:
             y = np.sqrt(self.weights[rows, None]) * (self.targets[rows] - target_mean)
             block = np.hstack([self._weighted_rows(rows, mean), y])
             block = np.vstack([triangle, block])
-            triangle = self.steps.whole(partial(_triangle_of, block), block.size * features)
+            triangle = self.steps.whole(partial(triangle_of, block), block.size * features)
         X, y = triangle[:, :features], triangle[:, features:]
         sizes = self._column_sizes(X, mean)
         svd = partial(np.linalg.svd, X / sizes, full_matrices=False)

@@ -1,8 +1,10 @@
 """Linear problems, and their way to the plan in the core:
 
-    minimise  C sum_i weight_i loss(y_i, x_i W + b) + l1 ||W||_1 + l2 ||W||^2 / 2
+    minimise  C sum_i weight_i loss(y_i, x_i W + b) + sum_j factor_j (l1 |W_j| + l2 W_j^2 / 2)
+    subject to  lower_j <= W_j <= upper_j
 
-Least squares is reported divided by C, as  sum_i weight_i error_i^2 + alpha ||W||^2.
+Least squares is reported as scikit-learn states it: a ridge divided by C, as  sum_i weight_i
+error_i^2 + alpha ||W||^2, and an elastic net divided by twice the weights' sum as well.
 """
 
 import math
@@ -16,6 +18,7 @@ from .. import _core
 from .._api.parameters import stop_rule
 from .._core import Loss
 from .._data.centring import CentredRows
+from .._data.features import FeaturePenalties
 from .._data.label_sets import LabelSets, to_all_labels
 from .._data.magnitudes import column_magnitudes, require_moderate, require_resolvable
 from .._data.points import Array, Points
@@ -26,7 +29,7 @@ from .._model.linear import LinearModel
 from .._model.report import CONSTANT_MODEL, NoMarginError, Report
 from .._runtime.memory import require_memory
 from .._runtime.run import Run
-from .signs import solve_for_signs
+from .many_targets import solve_for_targets
 
 _BYTES_PER_REPORT = 800
 
@@ -39,10 +42,15 @@ class Objective(NamedTuple):
     l1: float = 0
     l2: float = 1
     method: str = ""  # a solver that the user has asked for
+    is_mean: bool = False  # whether the weights count as shares of their sum
 
     @classmethod
-    def ridge(cls, alpha: float) -> Self:
-        return cls(Loss.SQUARED, 0.5 / alpha) if alpha else cls(Loss.SQUARED, l2=0)
+    def ridge(cls, alpha: float, loss: Loss = Loss.SQUARED) -> Self:
+        return cls(loss, 0.5 / alpha) if alpha else cls(loss, l2=0)
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.loss in (Loss.SQUARED, Loss.SQUARED_ERROR)
 
     @property
     def is_penalised(self) -> bool:
@@ -74,6 +82,27 @@ class LinearProblem:
     start: Array | None = None  # a coefficient table
     by_output: Sequence[Objective] = ()  # if each score has an objective of its own
     wants_slopes: bool = False
+    features: FeaturePenalties | None = None
+
+    @property
+    def C(self) -> float:
+        """What multiplies the weights."""
+        objective = self.objective
+        return objective.C / self.targets.weights.sum() if objective.is_mean else objective.C
+
+    @property
+    def free_columns(self) -> Array:
+        """Marks the features that neither a penalty nor a bound restrains."""
+        is_free = np.full(self.rows.features, not self.objective.is_penalised)
+        if self.features is None:
+            return is_free
+        return np.asarray((is_free | (self.features.factors == 0)) & ~self.features.is_bounded)
+
+    @property
+    def has_free_columns(self) -> bool:
+        if self.features is None:
+            return not self.objective.is_penalised
+        return bool(self.free_columns.any())
 
     @property
     def loss(self) -> Loss:
@@ -82,7 +111,7 @@ class LinearProblem:
         return Loss.SOFTMAX if has_rivals and loss is Loss.LOGISTIC else loss
 
     def for_core(self) -> _core.LinearProblem:
-        _, C, l1, l2, method = self.objective
+        C, (l1, l2, method) = self.C, self.objective[2:5]
         costs, is_hard = self.targets.weights, math.inf == C and self.objective.loss is Loss.TUBE
         if 0 < C < 1:
             costs = C * costs  # which cannot overflow
@@ -91,16 +120,19 @@ class LinearProblem:
                 costs = C * costs
         labels, classes, label_sets, real = self.targets.for_core()
         rule = stop_rule(self.tol, self.max_iter)
-        return _core.LinearProblem(
+        posed = _core.LinearProblem(
             *(self.loss, labels, classes, costs, label_sets, real, l1, l2, self.has_intercept),
             *(rule, self.scales, self.start, method, is_hard, self.wants_slopes),
         )
+        if self.features is not None:
+            posed.set_features(np.array(self.features))
+        return posed
 
     def in_own_units(self, reports: list[Report]) -> list[Report]:
         """Restate the reports of the core."""
-        if self.objective.loss is not Loss.SQUARED:
+        if not self.objective.is_least_squares:
             return reports
-        count, C = len(reports) // len(self.scales), self.objective.C
+        count, C = len(reports) // len(self.scales), self.C
         return [each.rescaled(1 / (C * self.scales[k // count])) for k, each in enumerate(reports)]
 
 
@@ -157,41 +189,68 @@ def _solved_or_posed(
     rows, targets, is_local = problem.rows, problem.targets, type(problem.rows) is Points
     require_moderate(rows.magnitude)
     if (intercept := _constant_model(problem)) is not None:
-        tables = np.zeros((len(problem.scales), min(targets.outputs, 1), 1)) + intercept
-        return Solution(np.empty(0, int), tables, None, [CONSTANT_MODEL] * len(tables))
+        outputs = targets.outputs if isinstance(targets, RealTargets) else min(targets.outputs, 1)
+        tables = np.zeros((len(problem.scales), outputs, 1)) + intercept
+        reports = [CONSTANT_MODEL] * len(tables) * max(outputs, 1)
+        return Solution(np.empty(0, int), tables, None, reports)
     if not problem.objective.is_penalised:
         require_resolvable(column_magnitudes(rows, targets.weights) if is_local else rows.largest)
     if not is_local:
         table, reports = rows.solve(problem, run)
         return Solution(None, table[None], None, problem.in_own_units(reports))
     if problem.by_output:
-        return _one_by_one(problem, run, share)
-    posed, is_squared = problem.for_core(), problem.objective.loss is Loss.SQUARED
+        return _joined(_solve(_by_output(problem), run, share / len(targets.live)))
+    posed, is_squared = problem.for_core(), problem.objective.is_least_squares
     if is_squared and _core.prefers_lapack(rows.without_empty_columns()[1].matrix, posed):
         return _by_lapack(problem, run, share)
-    return posed
+    return _iteratively(problem, run, share) if _has_many_values(problem) else posed
+
+
+def _has_many_values(problem: LinearProblem) -> bool:
+    return isinstance(problem.targets, RealTargets) and problem.targets.outputs > 1
 
 
 def _constant_model(problem: LinearProblem) -> float | None:
     """Its intercept, if only one class has weight, no label varies, or one tube holds all of y."""
-    targets = problem.targets
+    targets, features = problem.targets, problem.features
+    allows_zero = features is None or not features.nearest_zero.any()
     if isinstance(targets, RealTargets):
         lowest, highest = targets.span(problem.has_intercept)
-        return (lowest + highest) / 2 if highest - lowest <= 2 * targets.epsilon else None
-    fewest_live = 2 if isinstance(targets, Targets) else 1
-    return 0 if len(targets.live) < fewest_live else None
+        is_constant = allows_zero and highest - lowest <= 2 * targets.epsilon
+        return (lowest + highest) / 2 if is_constant else None
+    if len(targets.live) >= (2 if isinstance(targets, Targets) else 1):
+        return None
+    if not allows_zero:
+        raise ValueError("Only one class has weight, and bounds rule out a constant model.")
+    return 0
 
 
-def _one_by_one(problem: LinearProblem, run: Run, share: float) -> Solution:
+def _by_output(problem: LinearProblem) -> list[LinearProblem]:
     targets: Any = problem.targets
-    has_start = problem.start is not None and len(problem.start) == len(targets.live)
-    parts = []
+    start, parts = problem.start, []
     for k, label in enumerate(targets.live):
-        own = replace(problem, targets=targets.only(label), objective=problem.by_output[label])
-        own.by_output, own.start = (), problem.start[k : k + 1] if has_start else None  # type: ignore[index]
-        parts += _solve([own], run, share / len(targets.live))
-    tables, reports = np.hstack([each.tables for each in parts]), [p.reports[0] for p in parts]
-    return Solution(parts[0].columns, tables, None, reports)
+        objective = problem.by_output[label] if problem.by_output else problem.objective
+        own = replace(problem, targets=targets.only(label), objective=objective, by_output=())
+        own.start = None if start is None or len(start) != len(targets.live) else start[k : k + 1]
+        parts.append(own)
+    return parts
+
+
+def _joined(parts: list[Solution]) -> Solution:
+    """Of one output each. They have the same columns, but for a constant model, which has none."""
+    widest = max(parts, key=lambda part: part.tables.shape[2])
+    steps, _, width = widest.tables.shape
+    tables = np.zeros((steps, len(parts), width))
+    for k, part in enumerate(parts):
+        tables[:, k, width - part.tables.shape[2] :] = part.tables[:, 0]
+    reports = [part.reports[step] for step in range(steps) for part in parts]
+    return Solution(widest.columns, tables, None, reports)
+
+
+def _iteratively(problem: LinearProblem, run: Run, share: float) -> Solution:
+    if not _has_many_values(problem):
+        return solve_in_core([problem], run.stage(share))[0]
+    return _joined(solve_in_core(_by_output(problem), run.stage(share)))
 
 
 def _by_lapack(problem: LinearProblem, run: Run, share: float) -> Solution:
@@ -199,9 +258,9 @@ def _by_lapack(problem: LinearProblem, run: Run, share: float) -> Solution:
     rows = CentredRows.of(points, targets.weights, problem.has_intercept)
     size = 8 * targets.outputs * (len(problem.scales) * rows.points.features + points.features)
     require_model_memory(points, targets.outputs, size)
-    alpha = problem.objective.l2 / (2 * problem.objective.C)
+    alpha = problem.objective.l2 / (2 * problem.C)
     alphas = [alpha / scale for scale in problem.scales]
-    path = solve_for_signs(rows, targets, alphas, problem.has_intercept, problem.tol, run)
+    path = solve_for_targets(rows, targets, alphas, problem.has_intercept, problem.tol, run)
     tables, every = [], []
     for scale, (table, reports) in zip(problem.scales, path, strict=True):
         # Where rounding has hurt the direct solution, Newton's method repairs it. With no penalty,
@@ -210,7 +269,7 @@ def _by_lapack(problem: LinearProblem, run: Run, share: float) -> Solution:
             near = LinearModel(table[:, :-1], table[:, -1], points.features, None, rows.columns)
             start = near.table() if reports and np.isfinite(table).all() else problem.start
             own = replace(problem, scales=[scale], start=start)
-            ((_, (table,), _, reports),) = solve_in_core([own], run.stage(share / len(alphas)))
+            _, (table,), _, reports = _iteratively(own, run, share / len(alphas))
         tables.append(table)
         every += reports
     return Solution(rows.columns, np.stack(tables) if len(tables) > 1 else table[None], None, every)
@@ -231,8 +290,9 @@ def _models(problem: LinearProblem, solution: Solution) -> list[LinearModel]:
             if is_softmax and len(coef) > 1:
                 # Softmax does not see a shift that all classes share. Take the one that sums to 0.
                 intercepts -= intercepts.mean()
-                if not problem.objective.is_penalised:
-                    coef -= coef.mean(axis=0)
+                if problem.has_free_columns:
+                    free = problem.free_columns[slice(None) if columns is None else columns]
+                    coef -= coef.mean(axis=0) * free
             coef, intercepts = to_all_classes(
                 coef, intercepts, targets.live, len(targets.classes), is_softmax=is_softmax
             )
@@ -243,7 +303,10 @@ def _models(problem: LinearProblem, solution: Solution) -> list[LinearModel]:
                 "There is no hard tube (C=inf): no linear function is within "
                 f"epsilon={targets.epsilon:g} of every target. Raise epsilon, or use a finite C."
             )
+        elif problem.objective.is_mean:
+            own = [each.rescaled(0.5 / targets.weights.sum()) for each in own]
         models.append(LinearModel(coef, intercepts, rows.features, classes, columns, own))
+        models[-1].has_target_axis = isinstance(targets, RealTargets) and targets.values.ndim > 1
         # A fit that has run out of time spends none on transposing its coefficients.
         if rows.is_sparse and all(each.stop_reason != "max_time" for each in own):
             models[-1].order = "F"

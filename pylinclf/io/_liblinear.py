@@ -110,6 +110,8 @@ def liblinear_lines(estimator: Any) -> list[str]:
         if coef[:, 0].any():
             raise ValueError("The model was read as zero-based, and LIBLINEAR has no index 0.")
         coef = coef[:, 1:]
+    if not model.classes and len(coef) > 1:
+        raise ValueError("A LIBLINEAR file holds one target, and this model has several.")
     has_bias = intercepts.any()
     table = np.vstack([coef.T, intercepts]) if has_bias else coef.T
     body = [f"{spelled(row)} " for row in table]
@@ -141,7 +143,8 @@ def _in_file_order(classes: Classes, coef: Array, intercepts: Array) -> tuple[Ar
 def _solver_type(estimator: Any, classes: Classes | None) -> str:
     """The nearest of LIBLINEAR's. It decides only whether the file gives probabilities."""
     if classes is None:
-        return "L2R_L2LOSS_SVR" if estimator.loss.startswith("squared") else "L2R_L1LOSS_SVR_DUAL"
+        is_squared = getattr(estimator, "loss", "squared").startswith("squared")
+        return "L2R_L2LOSS_SVR" if is_squared else "L2R_L1LOSS_SVR_DUAL"
     if not classes.is_softmax:
         if getattr(estimator, "loss", None) == "hinge":
             return "L2R_L1LOSS_SVC_DUAL"

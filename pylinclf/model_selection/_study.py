@@ -17,7 +17,6 @@ from .. import _core, kernels
 from .._data.magnitudes import require_moderate
 from .._data.points import Array, Points, as_table, is_dask
 from .._data.targets import Targets, as_training_weights, class_factors
-from .._data.values import RealTargets
 from .._estimator import posing
 from .._linear.base import LinearEstimator
 from .._linear.perceptron import Perceptron
@@ -74,6 +73,7 @@ def _is_native(model: Any) -> bool:
         and not isinstance(model, (Perceptron, OneClassSVM))
         and type(model).__module__ == "pylinclf"  # a subclass may fit in any way
         and model.max_time is None
+        and getattr(model, "_treats_features_alike", True)
     )
 
 
@@ -119,7 +119,7 @@ class Study:
             return None
 
     def _suits_problem(self) -> bool:
-        if not isinstance(self.targets, (Targets, RealTargets)):
+        if not (self._has_classes or np.ndim(getattr(self.targets, "values", 0)) == 1):
             return False
         if isinstance(self.problem, LinearProblem):
             objective = objective_of(self.model)
@@ -233,7 +233,11 @@ class Study:
         if not self._has_classes:
             highest = targets.max(axis=1, where=weights > 0, initial=-np.inf)
             lowest = targets.min(axis=1, where=weights > 0, initial=np.inf)
-            return targets, counts, counts, highest - lowest > 2 * self.targets.epsilon
+            factors = counts
+            if self.kernel is None and self.problem.objective.is_mean:
+                shares = weights.sum(axis=1, keepdims=True) / self.weights.sum()
+                factors = counts / np.where(shares > 0, shares, 1)
+            return targets, counts, factors, highest - lowest > 2 * self.targets.epsilon
         classes, by_class = self.targets.classes, self.model.class_weight
         cells = targets + len(classes) * np.arange(len(splits))[:, None]
         totals = np.bincount(cells.ravel(), weights.ravel(), len(classes) * len(splits))

@@ -108,7 +108,8 @@ def _coefficients(model: Any) -> NDArray[Any]:
 
 
 def _output_name(model: Any, output: int) -> str:
-    classes = model.classes_
+    if (classes := getattr(model, "classes_", None)) is None:
+        return f"target {output}"
     if not hasattr(model, "support_"):
         return str(classes[output])
     first, second = np.transpose(np.triu_indices(len(classes), 1))[output]

@@ -34,12 +34,14 @@ EVERY_KERNEL = (
     + k.Bilinear(np.eye(3)) * k.Polynomial(2)
     + 0.01 * k.Sigmoid()
     + k.Function(np.inner)
+    + k.Tanimoto() * k.MinMax()
 )
 MODELS = [
     *ESTIMATORS,
     pl.SVC(kernel=EVERY_KERNEL, probability=True, random_state=0),
     pl.KernelPCA(2, kernel=np.dot, fit_inverse_transform=True),
     pl.Perceptron(average=True),
+    pl.Ridge(penalty_factor=[1, 2, 3], bounds=(0, None)),
 ]
 
 

@@ -69,7 +69,6 @@ def test_shared_classes_take_the_same_parameters(theirs):
         (pl.LinearSVC, "multi_class", "crammer_singer"),
         (pl.LogisticRegression, "multi_class", "ovr"),
         (pl.LogisticRegression, "penalty", "none"),
-        (pl.RidgeClassifier, "positive", True),
         (pl.Perceptron, "penalty", "l2"),
         (pl.Perceptron, "early_stopping", True),
     ],

@@ -71,6 +71,8 @@ def parameter_faults(value):
         default = heading.partition(", default=")[2]
         if not description:
             faults.append(f"{name} is not described")
+        elif default == repr(parameter.default):
+            continue
         elif (ast.literal_eval(default) if default else parameter.empty) != parameter.default:
             faults.append(f"{name} has another default")
     return faults

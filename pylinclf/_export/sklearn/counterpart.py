@@ -14,12 +14,16 @@ from ..._data.points import is_number
 from ..._model.access import public_name
 
 _LINEAR = "fit_intercept random_state"
+_LASSO = f"{_LINEAR} alpha copy_X positive selection warm_start"
 _SVM = "shrinking tol verbose"
 _PAIRWISE = f"{_SVM} break_ties class_weight decision_function_shape random_state"
 # Each class's package, and the parameters that mean the same in both libraries, in every release.
 COUNTERPARTS: dict[str | None, tuple[str, str]] = {
+    "ElasticNet": ("linear_model", f"{_LASSO} l1_ratio"),
     "KernelPCA": ("decomposition", "alpha fit_inverse_transform n_components remove_zero_eig"),
     "KernelRidge": ("kernel_ridge", "alpha"),
+    "Lasso": ("linear_model", _LASSO),
+    "LinearRegression": ("linear_model", "copy_X fit_intercept positive"),
     "LinearSVC": ("svm", f"{_LINEAR} C class_weight intercept_scaling loss penalty verbose"),
     "LinearSVR": ("svm", f"{_LINEAR} C epsilon intercept_scaling loss verbose"),
     "LogisticRegression": ("linear_model", f"{_LINEAR} class_weight verbose warm_start"),
@@ -31,14 +35,15 @@ COUNTERPARTS: dict[str | None, tuple[str, str]] = {
         "linear_model",
         f"{_LINEAR} class_weight eta0 n_iter_no_change shuffle tol verbose warm_start",
     ),
-    "RidgeClassifier": ("linear_model", f"{_LINEAR} alpha class_weight copy_X"),
+    "Ridge": ("linear_model", f"{_LINEAR} alpha copy_X positive"),
+    "RidgeClassifier": ("linear_model", f"{_LINEAR} alpha class_weight copy_X positive"),
     "SVC": ("svm", f"{_PAIRWISE} C"),
     "SVR": ("svm", f"{_SVM} C epsilon"),
 }
 _ATTRIBUTES = (
     "X_fit_ X_transformed_fit_ class_weight_ classes_ component_indices_ components_ dual_coef_ "
-    "eigenvalues_ eigenvectors_ feature_names_in_ fit_status_ n_features_in_ n_iter_ "
-    "normalization_ offset_ shape_fit_ t_"
+    "dual_gap_ eigenvalues_ eigenvectors_ feature_names_in_ fit_status_ n_features_in_ n_iter_ "
+    "normalization_ offset_ rank_ shape_fit_ singular_ t_"
 )
 
 

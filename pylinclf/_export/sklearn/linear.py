@@ -19,7 +19,7 @@ _AMPLE_ITERATIONS = 100_000
 def linear_with_parameters(estimator: Any) -> Any:
     """The estimator need not be fitted."""
     name = type(other := counterpart(estimator)).__name__
-    if name.startswith("Linear"):
+    if name in ("ElasticNet", "Lasso", "LinearSVC", "LinearSVR"):
         other.max_iter = _AMPLE_ITERATIONS
     elif name == "LogisticRegression":
         penalty = _logistic_penalty(estimator, other.get_params())
@@ -34,7 +34,12 @@ def linear_to_sklearn(estimator: Any) -> Any:
     name = type(other).__name__
     other.intercept_, other.n_features_in_ = model.intercepts.copy(), model.features
     if (classes := model.classes) is None:
-        other.coef_ = model.dense_coef()[0]
+        dense = copy.copy(estimator).densify()
+        other.coef_ = np.array(dense.coef_, dtype=np.float64)
+        if name == "LinearSVR":
+            other.coef_ = other.coef_.ravel()
+        elif np.ndim(estimator.intercept_) == 0:
+            other.intercept_ = float(model.intercepts[0])
         return other
     if classes.has_one_label:
         raise ValueError(

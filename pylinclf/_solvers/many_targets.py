@@ -1,7 +1,7 @@
-"""Ridge regression on many targets of +1 and -1, by one factorisation.
+"""Ridge regression on many targets, by one factorisation.
 
-The targets are given by where they are +1. For tall X they are never written out: the normal
-equations need only each target's sum of rows, and they certify their own solution.
+Targets of +1 and -1 are given by where they are +1. For tall X they are never written out: the
+normal equations need only each target's sum of rows, and they certify their own solution.
 """
 
 import contextlib
@@ -9,10 +9,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .. import _core
 from .._data.centring import CentredRows
 from .._data.points import Array
+from .._data.values import RealTargets
 from .._model.report import Report
 from .._runtime.blas import one_blas_thread
 from .._runtime.memory import batch_rows
@@ -30,7 +32,7 @@ _TOLERABLE_CANCELLATION = 500
 _SIDE_FOR_ONE_THREAD = 1200
 
 
-def solve_for_signs(
+def solve_for_targets(
     rows: CentredRows,
     targets: Any,
     alphas: Sequence[float],
@@ -42,31 +44,40 @@ def solve_for_signs(
     first = LeastSquares(
         rows.points, rows.centre, np.empty(0), targets.weights, 0, has_intercept, Steps.of(run)
     )
-    is_small, positives = min(rows.points.data.shape) <= _SIDE_FOR_ONE_THREAD, targets.positives()
+    is_small, means = min(rows.points.data.shape) <= _SIDE_FOR_ONE_THREAD, 0
+    if isinstance(targets, RealTargets):
+        means = has_intercept * np.average(targets.columns, 0, targets.weights)
+        values = targets.columns - means
+    else:
+        values = targets.positives()
     for problem in first.path(alphas):
         table, reports = np.zeros((1, rows.points.features + 1)), list[Report]()
         threads = one_blas_thread() if is_small else contextlib.nullcontext()
         with threads, contextlib.suppress(OutOfTimeError):
-            table, reports = _solve(problem, positives, tol)
+            table, reports = _solve(problem, values, tol)
+        table[:, -1] += means if reports else 0
         yield rows.uncentred(table) if reports else table, reports
 
 
-def _solve(problem: LeastSquares, positives: Any, tol: float) -> tuple[Array, list[Report]]:
-    rows, features = problem.points.data.shape
+def _solve(problem: LeastSquares, values: Any, tol: float) -> tuple[Array, list[Report]]:
+    """``values`` has a column for each target. If it is sparse, it marks the +1s."""
+    (rows, features), has_signs = problem.points.data.shape, sp.issparse(values)
     if (
-        problem.alpha > 0
+        has_signs
+        and problem.alpha > 0
         and rows >= features
         and _core.is_chosen("class_sums")
-        and (found := _by_sums(problem, positives, tol))
+        and (found := _by_sums(problem, values, tol))
     ):
         return found
-    table = np.empty((positives.shape[1], features + 1))
+    table = np.empty((values.shape[1], features + 1))
     outcomes: list[Report] = []
     # With alpha = 0 each group repeats the SVD, which takes more memory than a large group anyway.
     length = rows if problem.alpha == 0 else max(rows, features)
     size = max(batch_rows(_TARGET_ARRAYS * length), _LEAST_GROUP)
     for group in bands(len(table), size):
-        problem.targets = np.where(positives[:, group].toarray(order="C"), 1.0, -1.0)
+        own = values[:, group]
+        problem.targets = np.where(own.toarray(order="C"), 1.0, -1.0) if has_signs else own
         if (solution := problem.solve_directly()) is None:
             return table, []
         table[group] = solution

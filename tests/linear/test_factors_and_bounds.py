@@ -1,0 +1,125 @@
+"""How penalty_factor and bounds are given, and what they mean."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import clone
+from sklearn.model_selection import GridSearchCV
+
+import pylinclf as pl
+
+from ..common import blobs, each
+
+X, y = blobs(200, sep=1)
+FRAME = pd.DataFrame(X, columns=["age", "dose", "size"])
+MODELS = [pl.LogisticRegression(), pl.LinearSVC(), pl.RidgeClassifier(), pl.Ridge(), pl.Lasso(0.01)]
+
+
+@each(MODELS)
+def test_names_and_positions_agree(estimator):
+    by_position = {"penalty_factor": [1, 30, 1], "bounds": ([0, -np.inf, None], [np.inf, 9, 0.01])}
+    expected = clone(estimator).set_params(**by_position).fit(X, y).coef_
+    assert expected.ravel()[0] == 0
+    for factors, bounds in [
+        ({"dose": 30}, {"size": (None, 0.01), "age": (0, None), "dose": (-np.inf, 9)}),
+        (pd.Series({"dose": 30, "size": 1, "age": 1}), ({"age": 0}, {"size": 0.01, "dose": 9})),
+    ]:
+        model = clone(estimator).set_params(penalty_factor=factors, bounds=bounds)
+        assert_array_equal(model.fit(FRAME, y).coef_.round(9), expected.round(9))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"penalty_factor": [1, 2]}, "one for each of the 3 features"),
+        ({"penalty_factor": [1, -1, 1]}, "at least 0"),
+        ({"penalty_factor": [1, np.inf, 1]}, "bounds of 0 and 0"),
+        ({"penalty_factor": [1, np.nan, 1]}, "no NaN"),
+        ({"penalty_factor": "age"}, "must hold numbers"),
+        ({"penalty_factor": {"weight": 0}}, "asks for column 'weight'"),
+        ({"bounds": 0}, r"must be \(lower, upper\)"),
+        ({"bounds": {"age": 0}}, r"must be \(lower, upper\)"),
+        ({"bounds": [(0, 1), (2, 3)]}, "not a pair for each feature"),
+        ({"bounds": ([0, 2, 0], 1)}, "column 'dose' is within its bounds"),
+        ({"bounds": (np.inf, None)}, "within its bounds"),
+        ({"bounds": (None, -1), "positive": True}, "positive=True"),
+    ],
+)
+def test_bad_values_are_named(parameters, message):
+    with pytest.raises(ValueError, match=message):
+        pl.Lasso(**parameters).fit(FRAME, y)
+
+
+def test_names_need_a_frame():
+    with pytest.raises(ValueError, match="must be a DataFrame"):
+        pl.Lasso(penalty_factor={"age": 0}).fit(X, y)
+
+
+def test_factors_are_not_rescaled():
+    model = pl.LogisticRegression(C=1 / (200 * 0.05), l1_ratio=1)
+    for factor, expected in (1, [-0.911, 0.158, 0]), (2, [-0.696, 0, 0]):
+        found = model.set_params(penalty_factor=np.full(3, factor)).fit(X, y).coef_[0]
+        assert_allclose(found, expected, atol=1e-3)
+
+
+def test_a_path_starts_where_the_first_penalised_feature_enters():
+    model = pl.LogisticRegression(l1_ratio=1, penalty_factor=[0, 1, 1])
+    first = pl.regularization_path(model, X, y)[0]
+    assert pytest.approx(0.0716, abs=1e-4) == 1 / (200 * first.C)
+    assert_allclose(first.coef_[0], [-1.253, 0, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "model", [pl.LogisticRegression(l1_ratio=1), pl.LinearSVC("l1"), pl.Lasso(), pl.ElasticNet()]
+)
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "parameters",
+    [{"penalty_factor": [9, 0.5, 2]}, {"bounds": (0, None)}, {"penalty_factor": [0, 3, 1]}],
+)
+def test_paths_start_at_the_null_model(model, classes, parameters):
+    X, y = blobs(200, classes, sep=1)
+    model = clone(model).set_params(**parameters, tol=1e-12)
+    first = pl.regularization_path(model, X, y, 2)[0]
+    C = first.C if hasattr(first, "C") else 1 / first.alpha
+    penalised = np.array(parameters.get("penalty_factor", [1, 1, 1])) > 0
+    assert np.abs(first.coef_[..., penalised]).max() < 1e-7
+    assert (
+        np.abs(pl.regularization_path(model, X, y, [1.01 * C])[0].coef_[..., penalised]).max()
+        > 1e-5
+    )
+
+
+def test_an_offset_is_a_column_whose_bounds_are_one():
+    rows = FRAME.assign(offset=np.linspace(-2, 2, 200) + 2 * y)
+    model = pl.LogisticRegression(C=np.inf, bounds={"offset": (1, 1)}).fit(rows, y)
+    assert_allclose(model.coef_[0], [-1.1186, 0.3385, 0.0716, 1], atol=1e-4)
+    assert model.intercept_[0] == pytest.approx(-0.7146, abs=1e-4)
+
+
+def test_signs_with_no_penalty():
+    model = pl.LogisticRegression(C=np.inf, bounds=(0, None)).fit(X, y)
+    assert_allclose(model.coef_[0], [0, 0.524, 0.120], atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:The best")
+@pytest.mark.parametrize(
+    ("search", "model", "name"),
+    [
+        (pl.LogisticRegressionCV, pl.LogisticRegression, "C"),
+        (pl.LinearSVCCV, pl.LinearSVC, "C"),
+        (pl.RidgeClassifierCV, pl.RidgeClassifier, "alpha"),
+        (pl.RidgeCV, pl.Ridge, "alpha"),
+        (pl.LassoCV, pl.Lasso, "alpha"),
+        (pl.ElasticNetCV, pl.ElasticNet, "alpha"),
+    ],
+)
+def test_searches_pass_them_on(search, model, name):
+    shared = {"penalty_factor": {"size": 5}, "bounds": {"age": (-0.1, 1)}, "tol": 1e-12}
+    values, scoring = [10, 0.1, 0.001], "roc_auc" if hasattr(model, "decision_function") else "r2"
+    found = search(**{f"{name}s": values}, scoring=scoring, **shared).fit(FRAME, y)
+    expected = GridSearchCV(model(**shared), {name: values}, scoring=scoring).fit(FRAME, y)
+    means = (each.cv_results_["mean_test_score"] for each in (found, expected))
+    assert_allclose(*means, atol=1e-5)
+    assert found.coef_.ravel()[0] >= -0.1
