@@ -15,7 +15,9 @@ nav:
   - CHANGELOG.md
   - Guide:
       - choosing.md
+      - regression.md
       - tuning.md
+      - many-fits.md
       - kernels.md
       - tables.md
       - metrics.md
@@ -28,6 +30,7 @@ nav:
       - api.md
       - reference/pylinclf.md
       - reference/pylinclf.kernels.md
+      - reference/pylinclf.model_selection.md
       - reference/pylinclf.preprocessing.md
       - reference/pylinclf.metrics.md
       - reference/pylinclf.plot.md

@@ -14,7 +14,7 @@ from mkdocs.structure.files import File
 import pylinclf
 
 ROOT = Path(__file__).parents[1]
-MODULES = ["kernels", "preprocessing", "metrics", "plot", "io"]
+MODULES = ["kernels", "model_selection", "preprocessing", "metrics", "plot", "io"]
 
 
 def on_files(files, config):
