@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 CXX_FILES := $(shell find benchmarks csrc docs tests tools -name '*.[ch]pp')
 
-.PHONY: demo quick test lint docs bench format clean
+.PHONY: demo quick test test-sklearn lint docs bench format clean
 demo: $(VENV)/built
 	$(BIN)/python docs/examples/demo.py
 
@@ -22,6 +22,10 @@ quick: $(VENV)/built $(VENV)/extra-test
 
 test: $(VENV)/built $(VENV)/peers
 	$(BIN)/python -m pytest -q -n 2 $(TESTS)
+
+# scikit-learn's own tests of the classes that are patched. tools/sklearn_suite.py judges the run.
+test-sklearn: $(VENV)/built $(VENV)/extra-test
+	$(BIN)/python -m pylinclf -m pytest -q --tb=line -c tools/sklearn_suite.ini $(TESTS)
 
 lint: $(VENV)/extra-lint $(VENV)/extra-test
 	$(BIN)/ruff check .

@@ -23,6 +23,9 @@ from ._linear.ridge import Ridge, RidgeClassifier
 from ._linear.svc import LinearSVC
 from ._linear.svr import LinearSVR
 from ._model.report import FitReport
+from ._patch.switch import load_ipython_extension as load_ipython_extension
+from ._patch.switch import patch_sklearn, unpatch_sklearn
+from ._patch.switch import unload_ipython_extension as unload_ipython_extension
 from ._runtime.build_info import __version__, build_info
 from ._search.elastic_net import ElasticNetCV, LassoCV
 from ._search.linear import LinearSVCCV, LogisticRegressionCV
@@ -34,7 +37,8 @@ from ._svm.svc import SVC, NuSVC
 from ._svm.svr import SVR, NuSVR
 
 # isort: split
-from . import linear_model, svm  # they import the names above
+# These import the names above.
+from . import decomposition, kernel_approximation, kernel_ridge, linear_model, svm
 
 __all__ = [
     "SVC",
@@ -68,18 +72,23 @@ __all__ = [
     "RidgeClassifierCV",
     "__version__",
     "build_info",
+    "decomposition",
     "io",
+    "kernel_approximation",
+    "kernel_ridge",
     "kernels",
     "l1_min_c",
     "linear_model",
     "metrics",
     "model_selection",
+    "patch_sklearn",
     "plot",
     "preprocessing",
     "regularization_path",
     "svm",
     "to_onnx",
     "to_sklearn",
+    "unpatch_sklearn",
 ]
 
 _publish(globals())

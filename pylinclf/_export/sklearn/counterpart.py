@@ -44,7 +44,7 @@ _ATTRIBUTES = (
     "X_fit_ X_transformed_fit_ class_weight_ classes_ component_indices_ components_ dual_coef_ "
     "dual_gap_ eigenvalues_ eigenvectors_ feature_names_in_ fit_status_ n_features_in_ n_iter_ "
     "normalization_ offset_ rank_ shape_fit_ singular_ t_"
-)
+).split()
 
 
 @functools.cache
@@ -81,11 +81,18 @@ def counterpart(estimator: Any) -> Any:
     other = stock(package, name)()
     for key in parameters.split():
         setattr(other, key, _like(getattr(other, key), getattr(estimator, key)))
-    for key in _ATTRIBUTES.split():
+    fill_shared(other, estimator)
+    return with_output_of(estimator, other)
+
+
+def fill_shared(other: Any, estimator: Any, dtype: Any = np.float64) -> None:
+    """Copy the fitted attributes that mean the same in both libraries, the floats as ``dtype``."""
+    for key in _ATTRIBUTES:
         # In scikit-learn 1.6, RidgeClassifier derives classes_ from its binarizer.
         if hasattr(estimator, key) and not isinstance(getattr(type(other), key, None), property):
-            setattr(other, key, copy.deepcopy(getattr(estimator, key)))
-    return with_output_of(estimator, other)
+            value = getattr(estimator, key)
+            is_float = getattr(value, "dtype", None) == np.float64
+            setattr(other, key, value.astype(dtype) if is_float else copy.deepcopy(value))
 
 
 def with_output_of(estimator: Any, other: Any) -> Any:

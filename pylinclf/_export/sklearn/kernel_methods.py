@@ -23,7 +23,7 @@ def kernel_method_to_sklearn(estimator: Any) -> Any:
     if name == "Nystroem":
         other._n_features_out = len(model.coef)
     elif name == "KernelPCA":
-        other.gamma_, other._centerer = other.gamma, _centerer(model.means)
+        other.gamma_, other._centerer = other.gamma, centerer_of(model.means)
     elif model.intercepts.any():
         raise ValueError(
             "scikit-learn's KernelRidge has no intercept. To export, fit with fit_intercept=False."
@@ -34,7 +34,7 @@ def kernel_method_to_sklearn(estimator: Any) -> Any:
     return other
 
 
-def _centerer(means: Any) -> Any:
+def centerer_of(means: Any) -> Any:
     centerer = stock("preprocessing", "KernelCenterer")().set_output(transform="default")
     centerer.K_fit_rows_, centerer.K_fit_all_ = means.copy(), means.mean()
     centerer.n_features_in_ = len(means)

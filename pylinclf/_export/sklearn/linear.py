@@ -34,12 +34,9 @@ def linear_to_sklearn(estimator: Any) -> Any:
     name = type(other).__name__
     other.intercept_, other.n_features_in_ = model.intercepts.copy(), model.features
     if (classes := model.classes) is None:
-        dense = copy.copy(estimator).densify()
-        other.coef_ = np.array(dense.coef_, dtype=np.float64)
+        fill_regression(other, copy.copy(estimator).densify())
         if name == "LinearSVR":
-            other.coef_ = other.coef_.ravel()
-        elif np.ndim(estimator.intercept_) == 0:
-            other.intercept_ = float(model.intercepts[0])
+            other.coef_, other.intercept_ = other.coef_.ravel(), model.intercepts.copy()
         return other
     if classes.has_one_label:
         raise ValueError(
@@ -56,6 +53,13 @@ def linear_to_sklearn(estimator: Any) -> Any:
         other._label_binarizer = _binarizer(classes, neg_label=-1)
     is_split = classes.is_one_vs_rest or (classes.label_format and name != "RidgeClassifier")
     return _one_for_each_label(other, model, classes) if is_split else other
+
+
+def fill_regression(other: Any, estimator: Any, dtype: Any = np.float64) -> None:
+    """Copy a regressor's dense coefficients, and its intercepts."""
+    intercept = estimator.intercept_
+    other.coef_ = np.array(estimator.coef_, dtype=dtype)
+    other.intercept_ = intercept if type(intercept) is float else np.array(intercept, dtype)[()]
 
 
 def _in_sklearns_layout(coef: Any) -> Any:

@@ -1,0 +1,53 @@
+"""What is replaced.
+
+Each entry is the narrowest part of scikit-learn that holds the work. All that is around it stays
+scikit-learn's own code, in whichever release: checks, warnings, grids, folds, scores and ties.
+Where that part is ``fit`` itself, ours makes the same checks, and leaves any error to theirs.
+
+    SVC, NuSVC, SVR, NuSVR, OneClassSVM           the calls into LIBSVM
+    LinearSVC, LinearSVR, solver="liblinear"      the call into LIBLINEAR
+    LogisticRegression, LogisticRegressionCV      a path over values of C, which may be one
+    Ridge, RidgeClassifier, their CV classes      the fit to checked data, and leave-one-out
+    Lasso, ElasticNet, their CV classes           fit, and a fold's path over values of alpha
+    LinearRegression, KernelRidge, KernelPCA      fit, and the kernel methods' predictions
+"""
+
+from . import elastic_net, kernel_methods, least_squares, liblinear, libsvm, logistic
+from .substitute import Substitute
+
+_LIBSVM, _LINEAR = "sklearn.svm._base:BaseLibSVM", "sklearn.linear_model"
+_KERNEL_RIDGE = "sklearn.kernel_ridge:KernelRidge"
+_KERNEL_PCA = "sklearn.decomposition._kernel_pca:KernelPCA"
+
+SUBSTITUTES = [
+    *(
+        Substitute(f"{owner}._{layout}_{job}", ours, job)
+        for layout in ("dense", "sparse")
+        for owner, job, ours in [
+            (_LIBSVM, "fit", libsvm.fit),
+            (_LIBSVM, "predict", libsvm.predict),
+            (_LIBSVM, "decision_function", libsvm.decision_function),
+            ("sklearn.svm._base:BaseSVC", "predict_proba", libsvm.predict_proba),
+        ]
+    ),
+    Substitute("sklearn.svm._liblinear:train_wrap", liblinear.train, subject=liblinear.class_name),
+    Substitute(
+        f"{_LINEAR}._logistic:_logistic_regression_path",
+        logistic.path,
+        subject=lambda *_, **__: "LogisticRegression",
+    ),
+    Substitute(f"{_LINEAR}._base:LinearRegression.fit", least_squares.fit_ordinary),
+    Substitute(f"{_LINEAR}._ridge:_BaseRidge.fit", least_squares.fit_ridge),
+    Substitute(f"{_LINEAR}._ridge:_RidgeGCV.fit", least_squares.fit_by_leave_one_out,
+subject=lambda self, *_, **__: "RidgeClassifierCV" if self.is_clf else "RidgeCV"),
+    Substitute(f"{_LINEAR}._coordinate_descent:ElasticNet.fit", elastic_net.fit),
+    Substitute(
+        f"{_LINEAR}._coordinate_descent:_path_residuals",
+        elastic_net.fold_errors,
+        subject=elastic_net.class_name,
+    ),
+    Substitute(f"{_KERNEL_RIDGE}.fit", kernel_methods.fit_ridge),
+    Substitute(f"{_KERNEL_RIDGE}.predict", kernel_methods.predict, "predict"),
+    Substitute(f"{_KERNEL_PCA}.fit", kernel_methods.fit_pca),
+    Substitute(f"{_KERNEL_PCA}.transform", kernel_methods.transform, "transform"),
+]
