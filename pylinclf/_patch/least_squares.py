@@ -140,15 +140,17 @@ def fit_by_leave_one_out(
             scores.append(score)
             kept += [values] * self.store_cv_results
         decline_if(np.isnan(scores).any(), "a score is NaN")
-        best = np.argmax(scores, axis=0)  # for each target, with alpha_per_target
-        alpha, self.best_score_ = alphas[best], np.max(scores, axis=0)
-        if best.ndim or not solver.is_resolved:
+        is_by_target = np.size(scores[0]) > 1
+        best = np.argmax(scores, axis=0 if is_by_target else None)
+        alpha = alphas[best]
+        if is_by_target or not solver.is_resolved:
             twin.alpha = np.ravel(alpha).tolist()
             model = model_for(twin, X, y, sample_weight)
         else:
             model = _model_at(alpha, solver, rows, twin.tol, X.shape[1])
     fill_regression(self, dressed(twin, replace(model, has_target_axis=y.ndim > 1)), dtype)
-    self.alpha_ = alpha if best.ndim else float(alpha)
+    self.alpha_ = alpha if is_by_target else float(alpha)
+    self.best_score_ = np.max(scores, axis=0) if is_by_target else scores[best]
     if self.store_cv_results:
         self.cv_results_ = np.stack(kept, axis=-1).astype(dtype, copy=False)
     return self
@@ -156,16 +158,15 @@ def fit_by_leave_one_out(
 
 def _scored(self: Any, errors: Array, y: Array, weights: Array, params: Any) -> tuple[Any, Array]:
     """One alpha's score, and its part of ``cv_results_``."""
-    targets = errors.shape[1]
     if self.scoring is None:
         values = (np.square(errors) * weights[:, None]).reshape(y.shape)
         score = self._score_without_scorer(squared_errors=values)
     else:
         values = y - errors.reshape(y.shape)
         score = self._score(
-            predictions=values, y=y, n_y=targets, scorer=self.scoring, score_params=params
+            predictions=values, y=y, n_y=errors.shape[1], scorer=self.scoring, score_params=params
         )
-    return score if targets > 1 else np.ravel(score)[0], values
+    return score, values
 
 
 def _model_at(

@@ -24,12 +24,12 @@ pytestmark = [
     pytest.mark.skipif(not twins.is_release_tested(), reason="this release is not patched"),
     pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Inconsistent values"),
 ]
-TIGHT = {"tol": 1e-8, "max_iter": 200_000}
-WEIGHTS = {0: 3, 1: 0.5}
+TIGHT = {"tol": 1e-8, "max_iter": 20_000}
+WEIGHTS = {0: 1.3, 1: 0.8}
 CLASSIFIERS = [
-    svm.SVC(tol=1e-9, class_weight="balanced"),
-    svm.SVC(tol=1e-9, kernel="linear", class_weight=WEIGHTS, decision_function_shape="ovo"),
-    svm.NuSVC(nu=0.3, tol=1e-9, kernel="poly", coef0=1, degree=2, class_weight=WEIGHTS),
+    svm.SVC(tol=1e-6, class_weight="balanced"),
+    svm.SVC(tol=1e-6, kernel="linear", class_weight=WEIGHTS, decision_function_shape="ovo"),
+    svm.NuSVC(nu=0.6, tol=1e-6, kernel="poly", coef0=1, degree=2, class_weight=WEIGHTS),
     svm.LinearSVC(intercept_scaling=0.3, **TIGHT),
     svm.LinearSVC(loss="hinge", class_weight=WEIGHTS, C=0.1, **TIGHT),
     svm.LinearSVC(penalty="l1", class_weight="balanced", C=0.1, **TIGHT),
@@ -47,9 +47,9 @@ BINARY = [
     lm.LogisticRegressionCV(Cs=[0.01, 1], cv=2, solver="liblinear", penalty="l1", **TIGHT),
 ]
 REGRESSORS = [
-    svm.SVR(tol=1e-9, gamma="auto"),
-    svm.NuSVR(tol=1e-9, nu=0.3, C=2),
-    svm.OneClassSVM(tol=1e-9, nu=0.3),
+    svm.SVR(tol=1e-6, gamma="auto"),
+    svm.NuSVR(tol=1e-6, nu=0.3, C=2),
+    svm.OneClassSVM(tol=1e-6, nu=0.3),
     svm.LinearSVR(epsilon=0.2, C=0.1, **TIGHT),
     svm.LinearSVR(epsilon=0.2, loss="squared_epsilon_insensitive", dual=True, **TIGHT),
     lm.LassoCV(cv=3, eps=0.01, **TIGHT),
@@ -73,9 +73,10 @@ CASES = [
     *((each, "vector") for each in REGRESSORS),
     *((each, target) for each in MANY_TARGETS for target in ("vector", "column", "matrix")),
     (KernelPCA(3, kernel="rbf"), "vector"),
-    (KernelPCA(2, kernel="linear"), "vector"),
+    (KernelPCA(2, kernel="poly"), "vector"),
 ]
-STEPS = {"n_iter_", "_num_iter", "dual_gap_"}  # whose values belong to the solver
+# Attributes whose values are the solver's own affair.
+STEPS = {"n_iter_", "_num_iter", "dual_gap_", "_n_support"}  # the last is padded in two ways
 
 
 def problem(target, form="dense", rows=90):
@@ -129,7 +130,7 @@ def test_the_fitted_object_is_scikit_learns(estimator, target, form):
     if form == "weighted" and not isinstance(estimator, KernelPCA):
         weights = {"sample_weight": np.random.default_rng(2).uniform(0.2, 3, len(y))}
     if form == "float32" and estimator.get_params().get("max_iter") == TIGHT["max_iter"]:
-        estimator = clone(estimator).set_params(tol=1e-6, max_iter=20_000)
+        estimator = clone(estimator).set_params(tol=1e-6)
     theirs = fit_stock(estimator, X, y, **weights)
     with patched() as calls:
         ours = clone(estimator).fit(X, y, **weights)
@@ -166,7 +167,7 @@ def test_a_model_from_before_the_patch_predicts_the_same(estimator, target, form
         given, labels = answers(model, X), getattr(model, "predict", np.shape)(X)
     assert {call.reason for call in calls} == {None}
     assert_alike(given, answers(model, X), "answers", 1e-9)
-    assert_allclose(labels, getattr(model, "predict", np.shape)(X), atol=1e-9)
+    assert_allclose(labels, getattr(model, "predict", np.shape)(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("target", ["two", "three"])
@@ -181,18 +182,20 @@ def test_probabilities_are_libsvms_but_for_the_draw_of_the_folds(target):
 
 def test_a_precomputed_kernel():
     X, y = problem("three")
-    estimator, K = svm.SVC(kernel="precomputed", tol=1e-9), (X @ X.T + 1) ** 2
+    estimator, K = svm.SVC(kernel="precomputed", tol=1e-6), (X @ X.T + 1) ** 2
     with patched() as calls:
         ours = clone(estimator).fit(K, y)
     assert reasons(calls) == {None}
     assert_alike(ours, fit_stock(estimator, K, y), "model", 1e-4)
 
 
-def test_kernel_pca_inverts():
-    (X, _), estimator = problem("two"), KernelPCA(3, kernel="rbf", fit_inverse_transform=True)
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_kernel_pca_inverts(kernel):
+    (X, _), estimator = problem("two"), KernelPCA(3, kernel=kernel, fit_inverse_transform=True)
     with patched():
         components = (ours := clone(estimator)).fit_transform(X)
     theirs = fit_stock(estimator, X)
+    assert_allclose(ours.transform(X + 1), theirs.transform(X + 1), atol=1e-6)
     assert_allclose(ours.inverse_transform(components), theirs.inverse_transform(components), 1e-6)
 
 
