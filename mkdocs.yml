@@ -24,6 +24,7 @@ nav:
       - plots.md
       - dask.md
       - scikit-learn.md
+      - patching.md
       - deploying.md
       - model-files.md
   - Reference:

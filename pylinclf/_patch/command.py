@@ -5,7 +5,7 @@ import os
 import pkgutil
 import runpy
 import sys
-from importlib.machinery import SourceFileLoader, SourcelessFileLoader
+from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -64,8 +64,6 @@ def _run_path(path: str, namespace: dict[str, Any]) -> None:
         return
     if not sys.flags.safe_path:
         sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    loader = (SourcelessFileLoader if path.endswith(".pyc") else SourceFileLoader)("__main__", path)
+    loader = SourceFileLoader("__main__", path)
     namespace.update(__file__=path, __loader__=loader, __cached__=None)
-    is_source = isinstance(loader, SourceFileLoader)  # whose get_code would write to __pycache__
-    code: Any = loader.source_to_code(loader.get_data(path), path) if is_source else None
-    exec(code or loader.get_code("__main__"), namespace)
+    exec(loader.source_to_code(loader.get_data(path), path), namespace)

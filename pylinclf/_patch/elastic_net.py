@@ -82,11 +82,11 @@ def fold_errors(
     decline_if(not is_stock, "path is overridden")
     decline_if(not np.all(alphas), "one of the values has no penalty")
     twin = _twin(path_params, fit_intercept, float(l1_ratio))
-    weights, test_weights = (sample_weight[i] if np.ndim(sample_weight) else None for i in (train, test))  # type: ignore[index]
-    models = path_for(twin, X[train], y[train], weights, 1 / np.asarray(alphas, np.float64))
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    models = path_for(twin, X[train], y[train], weights[train], 1 / np.asarray(alphas, np.float64))
     X, y, errors = X[test], y[test, None], []
     for part in map(models.__getitem__, batches(len(models), max(X.shape))):
         coef = np.vstack([model.dense_coef() for model in part]).astype(X.dtype, copy=False)
         residuals = X @ coef.T + np.hstack([model.intercepts for model in part]) - y
-        errors.append(np.average(np.square(residuals), axis=0, weights=test_weights))
+        errors.append(np.average(np.square(residuals), axis=0, weights=weights[test]))
     return np.hstack(errors).astype(np.result_type(X.dtype, y.dtype))

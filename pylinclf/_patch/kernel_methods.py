@@ -61,7 +61,9 @@ def _kernel_type(*tables: Any) -> Any:
 def fit_ridge(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     twin = twin_of(_QuietRidge, alpha=self.alpha, **_kernel_parameters(self, X, self.gamma))
     decline_if(not np.all(self.alpha), "with alpha=0, its solver chooses among equally good models")
-    X, y = validate_data(self, X, y, accept_sparse=("csr", "csc"), multi_output=True, y_numeric=True)
+    X, y = validate_data(
+        self, X, y, accept_sparse=("csr", "csc"), multi_output=True, y_numeric=True
+    )
     has_one_alpha = np.ptp(self.alpha) == 0
     dtype = np.result_type(_kernel_type(X), *[y.dtype] * has_one_alpha.item())
     del twin.fit(X, y, sample_weight).n_iter_, twin.X_fit_

@@ -42,7 +42,9 @@ def fit(
     decline_if(self.verbose, "verbose asks for its solver's own output")
     decline_if(len(y) < _FEWEST_ROWS, "it is faster on so few rows")
     kind, own = _TWINS[self._impl]
-    twin = twin_of(kind, gamma=self._gamma or "scale", **{k: getattr(self, k) for k in _SHARED + own})
+    twin = twin_of(
+        kind, gamma=self._gamma or "scale", **{k: getattr(self, k) for k in _SHARED + own}
+    )
     twin.tol, weights = self.tol, sample_weight if sample_weight.size else None
     decline_if(kernel in ("poly", "rbf", "sigmoid") and not self._gamma, "gamma is 0")
     # The problem is then not convex, and two solvers may stop at different points.

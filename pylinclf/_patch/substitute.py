@@ -63,7 +63,9 @@ class Substitute:
             if reason:
                 result = theirs(*args, **kwargs)
             if fault:
-                message = f"pylinclf failed in {subject}.{self.job}, so scikit-learn did it: {fault}"
+                message = (
+                    f"pylinclf failed in {subject}.{self.job}, so scikit-learn did it: {fault}"
+                )
                 warn(message, RuntimeWarning)
             log.count({call: 1})
             return result

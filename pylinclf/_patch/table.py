@@ -15,21 +15,20 @@ Where that part is ``fit`` itself, ours makes the same checks, and leaves any er
 from . import elastic_net, kernel_methods, least_squares, liblinear, libsvm, logistic
 from .substitute import Substitute
 
-_LIBSVM, _LINEAR = "sklearn.svm._base:BaseLibSVM", "sklearn.linear_model"
+_SVM, _SVC = "sklearn.svm._base:BaseLibSVM", "sklearn.svm._base:BaseSVC"
+_LINEAR = "sklearn.linear_model"
 _KERNEL_RIDGE = "sklearn.kernel_ridge:KernelRidge"
 _KERNEL_PCA = "sklearn.decomposition._kernel_pca:KernelPCA"
 
 SUBSTITUTES = [
-    *(
-        Substitute(f"{owner}._{layout}_{job}", ours, job)
-        for layout in ("dense", "sparse")
-        for owner, job, ours in [
-            (_LIBSVM, "fit", libsvm.fit),
-            (_LIBSVM, "predict", libsvm.predict),
-            (_LIBSVM, "decision_function", libsvm.decision_function),
-            ("sklearn.svm._base:BaseSVC", "predict_proba", libsvm.predict_proba),
-        ]
-    ),
+    Substitute(f"{_SVM}._dense_fit", libsvm.fit),
+    Substitute(f"{_SVM}._sparse_fit", libsvm.fit),
+    Substitute(f"{_SVM}._dense_predict", libsvm.predict, "predict"),
+    Substitute(f"{_SVM}._sparse_predict", libsvm.predict, "predict"),
+    Substitute(f"{_SVM}._dense_decision_function", libsvm.decision_function, "decision_function"),
+    Substitute(f"{_SVM}._sparse_decision_function", libsvm.decision_function, "decision_function"),
+    Substitute(f"{_SVC}._dense_predict_proba", libsvm.predict_proba, "predict_proba"),
+    Substitute(f"{_SVC}._sparse_predict_proba", libsvm.predict_proba, "predict_proba"),
     Substitute("sklearn.svm._liblinear:train_wrap", liblinear.train, subject=liblinear.class_name),
     Substitute(
         f"{_LINEAR}._logistic:_logistic_regression_path",
@@ -38,8 +37,11 @@ SUBSTITUTES = [
     ),
     Substitute(f"{_LINEAR}._base:LinearRegression.fit", least_squares.fit_ordinary),
     Substitute(f"{_LINEAR}._ridge:_BaseRidge.fit", least_squares.fit_ridge),
-    Substitute(f"{_LINEAR}._ridge:_RidgeGCV.fit", least_squares.fit_by_leave_one_out,
-subject=lambda self, *_, **__: "RidgeClassifierCV" if self.is_clf else "RidgeCV"),
+    Substitute(
+        f"{_LINEAR}._ridge:_RidgeGCV.fit",
+        least_squares.fit_by_leave_one_out,
+        subject=lambda self, *_, **__: "RidgeClassifierCV" if self.is_clf else "RidgeCV",
+    ),
     Substitute(f"{_LINEAR}._coordinate_descent:ElasticNet.fit", elastic_net.fit),
     Substitute(
         f"{_LINEAR}._coordinate_descent:_path_residuals",

@@ -140,7 +140,8 @@ def test_the_fitted_object_is_scikit_learns(estimator, target, form):
     tolerance = 3e-3 if form == "float32" else 2e-4
     assert_alike(ours, theirs, "model", tolerance)
     assert_alike(given, answers(theirs, X), "answers", tolerance)
-    assert b"pylinclf" not in (saved := pickle.dumps(ours))
+    saved = pickle.dumps(ours)
+    assert b"pylinclf" not in saved
     assert_alike(given, answers(pickle.loads(saved), X), "answers", tolerance / 100)
 
 

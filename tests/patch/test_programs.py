@@ -30,7 +30,8 @@ PROGRAM = """
         return type(model).__name__
 
     if __name__ == "__main__":
-        print(sys.argv, sys.path[0], __file__, __spec__ and __spec__.name, sorted(globals()))
+        print(sys.argv, sys.path[0], __file__, __spec__ and __spec__.name)
+        print([name for name in globals() if name[0] != "_"])
         model = Own().fit([[0], [1]], [0, 1])
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             print(pool.apply(name_of, [model]))

@@ -44,7 +44,7 @@ _ATTRIBUTES = (
     "X_fit_ X_transformed_fit_ class_weight_ classes_ component_indices_ components_ dual_coef_ "
     "dual_gap_ eigenvalues_ eigenvectors_ feature_names_in_ fit_status_ n_features_in_ n_iter_ "
     "normalization_ offset_ rank_ shape_fit_ singular_ t_"
-).split()
+)
 
 
 @functools.cache
@@ -87,7 +87,7 @@ def counterpart(estimator: Any) -> Any:
 
 def fill_shared(other: Any, estimator: Any, dtype: Any = np.float64) -> None:
     """Copy the fitted attributes that mean the same in both libraries, the floats as ``dtype``."""
-    for key in _ATTRIBUTES:
+    for key in _ATTRIBUTES.split():
         # In scikit-learn 1.6, RidgeClassifier derives classes_ from its binarizer.
         if hasattr(estimator, key) and not isinstance(getattr(type(other), key, None), property):
             value = getattr(estimator, key)
