@@ -14,6 +14,7 @@ from typing import Any
 import joblib
 from joblib.parallel import LokyBackend, MultiprocessingBackend, ThreadingBackend
 
+from .._runtime.threads import thread_count
 from . import log
 from .table import SUBSTITUTES
 from .twins import thread_share, threads
@@ -64,7 +65,7 @@ def _around_parallel(theirs: Function) -> Function:
         backend = parallel._backend
         if parallel.n_jobs == 1 or not isinstance(backend, _LOCAL_BACKENDS):
             return theirs(parallel, iterable)
-        workers = joblib.effective_n_jobs(parallel.n_jobs)
+        workers = thread_count(parallel.n_jobs)
         orders = _Orders(os.getpid(), max(threads() // workers, 1), log.is_verbose)
         tasks = ((_Task(orders, function), args, kwargs) for function, args, kwargs in iterable)
         return theirs(parallel, list(tasks) if isinstance(iterable, Sized) else tasks)
