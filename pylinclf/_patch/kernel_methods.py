@@ -19,7 +19,7 @@ from .._kernel_methods.ridge import KernelRidge
 from .._model.access import model_of
 from .._model.report import Report
 from .substitute import decline_if
-from .twins import require_converged, require_numpy, require_stock, twin_of, work
+from .twins import require_converged, require_numpy, require_size, require_stock, twin_of, work
 
 # The kernels that we have, and that are positive semi-definite.
 _KERNELS = ("linear", "poly", "polynomial", "rbf", "laplacian", "chi2", "cosine")
@@ -59,6 +59,7 @@ def _kernel_type(*tables: Any) -> Any:
 
 @_fit_context(prefer_skip_nested_validation=True)  # type: ignore[untyped-decorator]
 def fit_ridge(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    require_size(X, values=10_000, rows=200)
     twin = twin_of(_QuietRidge, alpha=self.alpha, **_kernel_parameters(self, X, self.gamma))
     decline_if(not np.all(self.alpha), "with alpha=0, its solver chooses among equally good models")
     X, y = validate_data(

@@ -31,6 +31,7 @@ from .twins import (
     require_converged,
     require_numpy,
     require_plain_run,
+    require_size,
     rows_for,
     solve,
     twin_of,
@@ -38,6 +39,7 @@ from .twins import (
 
 _DIRECT_SOLVERS, _COUNTING_SOLVERS = ("cholesky", "svd"), ("lsqr", "sag", "saga")
 _USUAL_STEPS = 1000
+_OWN_RULE = "it has its own rule for this solver and input"
 
 
 def _float_type(X: Any) -> Any:
@@ -48,7 +50,9 @@ def _float_type(X: Any) -> Any:
 def fit_ordinary(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     decline_if(sp.issparse(X) or self.positive, "its solver chooses among equally good models")
     require_numpy(X)
+    require_size(X, values=20_000)
     X, y = validate_data(self, X, y, y_numeric=True, multi_output=True, ensure_all_finite=False)
+    decline_if(X.shape[0] <= X.shape[1], "it is faster with more features than rows")
     twin, dtype = twin_of(LinearRegression, fit_intercept=self.fit_intercept), _float_type(X)
     problem = problem_of(twin, rows := rows_for(twin, X), y, sample_weight)
     with Run(twin) as run:
@@ -75,7 +79,7 @@ def fit_ridge(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     decline_if(not np.all(self.alpha), "with alpha=0, its solver chooses among equally good models")
     parameters = {name: getattr(self, name) for name in ("fit_intercept", "positive")}
     alpha = np.ravel(self.alpha).tolist()
-    twin = twin_of(Ridge, None if is_direct else self.tol, alpha=alpha, **parameters)
+    twin = twin_of(Ridge, 0 if is_direct else self.tol, alpha=alpha, **parameters)
     if (labels := _labels_in(y, sample_weight) if is_classifier(self) else None) is None:
         model = model_for(twin, X, y, sample_weight)
     else:  # the classes then share their passes over X
@@ -108,7 +112,7 @@ def _their_solver(self: Any, is_sparse: bool) -> str:
     else:
         names = ["sparse_cg", "cholesky", *_COUNTING_SOLVERS]
     solver = names[0] if self.solver == "auto" else str(self.solver)
-    decline_if(solver not in names, "it has its own rule for this solver and input")
+    decline_if(solver not in names, _OWN_RULE)
     return solver
 
 
@@ -117,6 +121,8 @@ def fit_by_leave_one_out(
 ) -> Any:
     """``self`` is the helper of RidgeCV and RidgeClassifierCV, which scores our errors."""
     require_numpy(X)
+    require_size(X, values=50_000)
+    decline_if(self.gcv_mode == "svd" and sp.issparse(X), _OWN_RULE)
     dtype = _float_type(X) if release() >= (1, 8) else np.float64
     X, y = validate_data(
         self, X, y, accept_sparse="csr", multi_output=True, y_numeric=True, ensure_all_finite=False
@@ -144,12 +150,14 @@ def fit_by_leave_one_out(
         best = np.argmax(scores, axis=0 if is_by_target else None)
         alpha = alphas[best]
         if is_by_target or not solver.is_resolved:
-            twin.alpha = np.ravel(alpha).tolist()
+            twin = twin_of(Ridge, 0, alpha=np.ravel(alpha).tolist(), fit_intercept=has_intercept)
             model = model_for(twin, X, y, sample_weight)
         else:
             model = _model_at(alpha, solver, rows, twin.tol, X.shape[1])
     fill_regression(self, dressed(twin, replace(model, has_target_axis=y.ndim > 1)), dtype)
-    self.alpha_ = alpha if is_by_target else float(alpha)
+    self.alpha_ = np.ravel(self.alphas)[best]
+    if release() >= (1, 8):
+        self.alpha_ = alpha if is_by_target else float(alpha)
     self.best_score_ = np.max(scores, axis=0) if is_by_target else scores[best]
     if self.store_cv_results:
         self.cv_results_ = np.stack(kept, axis=-1).astype(dtype, copy=False)

@@ -21,7 +21,7 @@ from .twins import (
     require_weight_in_each,
     rows_for,
     solve,
-    stored_values,
+    require_size,
     twin_of,
 )
 
@@ -36,7 +36,6 @@ _TWINS: dict[int, tuple[type, dict[str, Any]]] = {
     **dict.fromkeys([11, 12], (LinearSVR, {"loss": "squared_epsilon_insensitive"})),
     13: (LinearSVR, {}),
 }
-_FEWEST_VALUES = 0
 
 
 def class_name(X: Any, y: Array, is_sparse: bool, solver: int, *_: Any) -> str:
@@ -62,7 +61,7 @@ def train(
     decline_if(solver == _CRAMMER_SINGER, "pylinclf has no Crammer-Singer loss")
     decline_if(np.isinf(C), "C is infinite")
     require_plain_run(max_iter, 100 if kind is LogisticRegression else 1000)
-    decline_if(stored_values(X) < _FEWEST_VALUES, "it is faster on so few rows")
+    require_size(X, values=2000)
     twin = twin_of(kind, tol, C=C, fit_intercept=False, **parameters)
     if kind is LinearSVR:
         twin.epsilon, targets = epsilon, [(y, weights)]

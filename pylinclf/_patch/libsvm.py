@@ -17,7 +17,7 @@ from .._svm.one_class import OneClassSVM
 from .._svm.svc import SVC, NuSVC
 from .._svm.svr import SVR, NuSVR
 from .substitute import decline_if
-from .twins import model_for, require_weight_in_each, stored_values, twin_of
+from .twins import model_for, require_size, require_weight_in_each, stored_values, twin_of
 
 # By LIBSVM's name for each machine: its twin, and the parameters that only some machines have.
 _TWINS: dict[str, tuple[type, tuple[str, ...]]] = {
@@ -28,11 +28,10 @@ _TWINS: dict[str, tuple[type, tuple[str, ...]]] = {
     "nu_svr": (NuSVR, ("C", "nu")),
 }
 _SHARED = ("kernel", "degree", "coef0", "shrinking", "cache_size", "max_iter")
-_FEWEST_ROWS = 0
 _FEWEST_ROWS_FOR_A_SIGMOID = 10  # with fewer, our pairs would share one
 # A kernel value costs LIBSVM about as much as this many features, beside its own.
 _KERNEL_COST = 20
-_LEAST_PREDICTION_COST = 300_000
+_LEAST_PREDICTION_COST = 50_000
 
 
 def fit(
@@ -40,7 +39,7 @@ def fit(
 ) -> None:
     decline_if(callable(self.kernel), "the kernel is a function")
     decline_if(self.verbose, "verbose asks for its solver's own output")
-    decline_if(len(y) < _FEWEST_ROWS, "it is faster on so few rows")
+    require_size(X, values=10_000, rows=100)
     kind, own = _TWINS[self._impl]
     twin = twin_of(
         kind, gamma=self._gamma or "scale", **{k: getattr(self, k) for k in _SHARED + own}

@@ -1,5 +1,6 @@
 """What the substitutes share. A twin is our estimator for the problem that theirs poses."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -18,8 +19,10 @@ from .._runtime.threads import thread_count
 from .substitute import DeclinedError, decline_if
 
 OLDEST_RELEASE, NEWEST_RELEASE = (1, 6), (1, 9)
-# Under this, a relative duality gap is mostly rounding.
-_LEAST_GAP = 1e-14
+# A relative duality gap under this is mostly rounding. A fit that is asked for less may stall.
+_ROUNDED_GAP = 1e-13
+_LEAST_GAP = 1e-18
+LEAST_SIZE = 1  # scales every limit in ``require_size``. Tests set it to 0.
 
 # In one of joblib's tasks, its part of the cores.
 thread_share: ContextVar[int | None] = ContextVar("thread_share", default=None)
@@ -77,12 +80,20 @@ def require_weight_in_each(labels: Array, weights: Array | None, classes: int) -
 
 def require_converged(reports: Sequence[Report]) -> None:
     for report in reports:
-        if report.stop_reason != "converged":
+        gap = np.inf if report.duality_gap is None else report.duality_gap
+        is_exact = report.stop_reason == "stalled" and gap <= _ROUNDED_GAP * abs(report.objective)
+        if report.stop_reason != "converged" and not is_exact:
             raise DeclinedError(f"pylinclf's fit ended as {report.stop_reason!r}")
 
 
 def stored_values(X: Any) -> int:
-    return int(X.nnz if sp.issparse(X) else X.size)
+    return int(X.nnz if sp.issparse(X) else math.prod(np.shape(X)))
+
+
+def require_size(X: Any, values: int, rows: float = math.inf) -> None:
+    """Under both, our solver saves less than the fraction of a millisecond that it takes to call."""
+    is_tiny = stored_values(X) < LEAST_SIZE * values and np.shape(X)[:1] < (rows,)
+    decline_if(is_tiny, "it is faster on so small a problem")
 
 
 def rows_for(twin: Any, X: Any) -> Points:

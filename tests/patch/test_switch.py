@@ -64,6 +64,13 @@ def test_earlier_objects_and_subclasses_are_patched():
     assert b"pylinclf" not in saved
 
 
+def test_a_tiny_problem_is_left_alone(monkeypatch):
+    monkeypatch.setattr(twins, "LEAST_SIZE", 1)
+    with patched() as calls:
+        SVC().fit(X.tolist(), y).predict(X[:1]), SVC().fit(*blobs(200))
+    assert [bool(call.reason) for call in calls] == [True, True, False]
+
+
 def test_metadata_is_routed():
     weights = 1.0 + y
     with patched() as calls, sklearn.config_context(enable_metadata_routing=True):
