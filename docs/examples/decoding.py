@@ -35,7 +35,7 @@ figure, (left, right) = pyplot.subplots(1, 2, figsize=(8, 3.2), layout="constrai
 left.hist(shuffled, bins=20, color="#BBBBBB", label="shuffled labels")
 left.axvline(score, color="#0072B2", label="true labels")
 left.set(title=f"All voxels: p = {p_value:.3f}", xlabel="Accuracy", ylabel="Permutations")
-left.legend(loc="upper center")
+left.legend(loc=(0.52, 0.78), frameon=False, fontsize="small")
 figure.colorbar(right.imshow(accuracies.reshape(20, 20), vmin=0.5), label="Accuracy")
 right.set(title="Searchlight of radius 2", xticks=[], yticks=[])
 figure.savefig(sys.argv[1]) if sys.argv[1:] else pyplot.show()
