@@ -29,6 +29,11 @@ bool is_run(Index count, RowAt row_at) {
   return true;
 }
 
+const double* widen(const float* values, Index size, double* out) {
+  simd::ops().float64.load_row(dense_matrix(values, 1, size, size, 1), 0, nullptr, out);
+  return out;
+}
+
 Index choose_block_rows(const Matrix& matrix) {
   const Index fitting = kBlockEntries * matrix.rows / (stored_entries(matrix) + 1);
   return std::clamp(fitting / kRowStep * kRowStep, kFewestRows, kMostRows);
@@ -104,11 +109,19 @@ RowBlock Design::load_rows(Index count, RowAt row_at, Stage& stage) const {
     return stage.rows_;
   }
 
-  if (in_place && !matrix_.wide && matrix_.indices) {
+  if (!centre_ && !matrix_.wide && matrix_.indices && count > 0 &&
+      (in_place || is_run(count, row_at))) {
     const Column* starts = static_cast<const Column*>(matrix_.indptr);
+    const Index skipped = in_place ? 0 : starts[row_at(0)];
+    if (!in_place) {
+      const Index size = starts[row_at(0) + count] - skipped;
+      source = widen(static_cast<const float*>(matrix_.values) + skipped, size,
+                     stage.values_.reserve(size + 1));
+    }
     for (Index i = 0; i < count; ++i) {
       const Index first = starts[row_at(i)];
-      stage.rows_[i] = {source + first, static_cast<const Column*>(matrix_.indices) + first,
+      stage.rows_[i] = {source + (first - skipped),
+                        static_cast<const Column*>(matrix_.indices) + first,
                         starts[row_at(i) + 1] - first};
     }
     return stage.rows_;
@@ -190,6 +203,8 @@ const Design& Design::in_single_precision(Team& team) const {
 Index Design::prefetch(Indices order, Index k) const {
   // The hardware takes over after the first few lines of a row.
   constexpr Index kDistance = 10, kMostBytes = 16 * kCacheLine;
+  constexpr Index kCachedEntries = 1 << 15;
+  if (entries() <= kCachedEntries) return order[k];
   const auto ahead = [&](Index distance) {
     return order[std::min(k + distance, std::ssize(order) - 1)];
   };

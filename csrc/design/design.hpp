@@ -97,19 +97,27 @@ class Design {
   // that would be converted in each pass are copied once, unless they are large.
   const Design& in_single_precision(Team& team) const;
 
-  // Calls visit(rows, first row, task) for each block of rows. A task's blocks come in order, on
-  // one thread.
+  // Calls visit(first row, count, task, stage) for each range of `height` rows. A task's ranges
+  // come in order, on one thread.
   template <class Visitor>
-  void for_each_block(Index tasks, double work, Team& team, Visitor visit) const {
-    const Index blocks = ceil_div(rows(), block_rows_);
+  void for_each_range(Index height, Index tasks, double work, Team& team, Visitor visit) const {
+    const Index ranges = ceil_div(rows(), height);
     team.run(tasks, work, [&](Index task) {
       const auto stage = stages_.borrow();
-      for (Index block = blocks * task / tasks; block < blocks * (task + 1) / tasks; ++block) {
+      for (Index k = ranges * task / tasks; k < ranges * (task + 1) / tasks; ++k) {
         team.control().poll();
-        const Index begin = block * block_rows_;
-        visit(load(begin, std::min(rows(), begin + block_rows_), *stage), begin, task);
+        visit(k * height, std::min(height, rows() - k * height), task, *stage);
       }
     });
+  }
+
+  // Calls visit(rows, first row, task) for each block of rows, likewise.
+  template <class Visitor>
+  void for_each_block(Index tasks, double work, Team& team, Visitor visit) const {
+    for_each_range(block_rows_, tasks, work, team,
+                   [&](Index first, Index count, Index task, Stage& stage) {
+                     visit(load(first, first + count, stage), first, task);
+                   });
   }
 
   // How many tasks a pass should have, if each needs its own copy of `sums` running sums.

@@ -8,6 +8,7 @@
 #include "../core/checks.hpp"
 #include "../simd/dispatch.hpp"
 #include "blocked_pass.hpp"
+#include "row_range.hpp"
 
 namespace pylinclf {
 namespace {
@@ -149,10 +150,11 @@ void compute_scores(const Design& design, ModelShape shape, Values model, std::s
     return void(run_blocks(design, shape, model, keep, {}, team));
   }
   const double work = design.product_cost(shape.outputs);
-  design.for_each_block(design.task_count(0, work), work, team,
-                        [&](RowBlock rows, Index first, Index) {
-                          block_scores(rows, shape, model, &scores[first * shape.outputs]);
-                        });
+  const auto score = [&](Index first, Index count, Index, Design::Stage& stage) {
+    RowRange(design, shape, first, count, stage).scores(model, &scores[first * shape.outputs]);
+  };
+  design.for_each_range(RowRange::best_count(design, shape), design.task_count(0, work), work, team,
+                        score);
 }
 
 double sum_transformed(const Design& design, ModelShape shape, Values model,
@@ -165,16 +167,19 @@ double sum_transformed(const Design& design, ModelShape shape, Values model,
   std::ranges::fill(sums, 0);
   PartialSums partial(sums, tasks);
   // Each task's coefficients, then its total, then a gap that keeps tasks off each other's lines.
-  const Index block_size = design.block_rows() * shape.outputs,
-              stride = block_size + 2 * kLineValues<double>;
+  const bool is_squared = entries == Entries::kSquared;
+  const Index height = is_squared ? design.block_rows() : RowRange::best_count(design, shape);
+  const Index block_size = height * shape.outputs, stride = block_size + 2 * kLineValues<double>;
   Vector scratch(tasks * stride);
-  design.for_each_block(tasks, work, team, [&](RowBlock rows, Index first, Index task) {
+  const auto visit = [&](Index first, Index count, Index task, Design::Stage& stage) {
+    const RowRange rows(design, shape, first, count, stage);
     double* coef = &scratch[task * stride];
-    if (!model.empty()) block_scores(rows, shape, model, coef);
-    coef[block_size] += transform(first, rows.size(), coef);
-    const auto add = entries == Entries::kSquared ? add_squared_block : add_block;
-    add(rows, shape, coef, partial.of(task));
-  });
+    if (!model.empty()) rows.scores(model, coef);
+    coef[block_size] += transform(first, count, coef);
+    if (!is_squared) return rows.add_to(coef, partial.of(task));
+    add_squared_block(design.load(first, first + count, stage), shape, coef, partial.of(task));
+  };
+  design.for_each_range(height, tasks, work, team, visit);
   partial.add_up();
   double total = 0;
   for (Index task = 0; task < tasks; ++task) total += scratch[task * stride + block_size];
@@ -253,7 +258,7 @@ void add_weighted_gram(const Design& design, Indices chosen, Values weights,
 
 // Tasks take ranges of columns, each into its own copy of the square, and share out its rows.
 void row_products(const Design& design, std::span<double> upper, Team& team) {
-  constexpr Index kColumns = 256, kBandRows = 24;
+  constexpr Index kColumns = 512, kBandRows = 24;
   const Index side = design.rows(), chunks = ceil_div(design.features(), kColumns);
   require(!design.is_sparse(), "row products need dense rows");
   require_size(upper, side * side, "the output");

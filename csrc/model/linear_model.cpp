@@ -4,6 +4,7 @@
 
 #include "../core/checks.hpp"
 #include "../design/blocked_pass.hpp"
+#include "../design/passes.hpp"
 #include "../simd/dispatch.hpp"
 
 namespace pylinclf {
@@ -84,6 +85,11 @@ void predict_scores(const Design& design, FittedModel model, std::span<double> s
   const auto by_rows = [&](const double* weights, Index group) {
     score_by_rows(design, weights, group, model.intercepts, scores, team);
   };
+  if (shape.outputs == 1) {
+    compute_scores(design, design.shape(1, false), model.weights, scores, team);
+    for (double& score : scores) score += model.intercepts[0];
+    return;
+  }
   if (!design.is_sparse()) {
     if (shape.feature_major || (shape.outputs > kFewOutputs && design.rows() >= kRowsWorthCopy)) {
       return score_by_blocks(design, widened<double>(shape, model, team), scores, team);
@@ -91,9 +97,8 @@ void predict_scores(const Design& design, FittedModel model, std::span<double> s
     return by_rows(model.weights.data(), shape.outputs);
   }
   if (shape.feature_major) return by_rows(model.weights.data(), shape.outputs);
-  if (shape.outputs == 1 || design.entries() < kEntriesWorthCopy * shape.features) {
+  if (design.entries() < kEntriesWorthCopy * shape.features)
     return by_rows(model.weights.data(), 1);
-  }
   const Buffer<double> transposed(shape.weight_count());
   copy_by_feature(shape, model.weights, transposed.data(), shape.outputs, team);
   by_rows(transposed.data(), shape.outputs);

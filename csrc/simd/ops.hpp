@@ -163,6 +163,11 @@ struct RowOps {
   // weights[o] += sum over i of coef[i][o] * rows[i]
   void (*add_rows)(const Row<double>* rows, Index count, const double* coef, Index outputs,
                    double* weights);
+  // out += X in, and out += X' in, for some rows less `centre`, which may be null. X holds floats.
+  // It is row-major or column-major, or else sparse with narrow indices and no centre.
+  using Product = void(const Matrix& X, const double* centre, Index first, Index count,
+                       const double* in, double* out);
+  Product *add_product, *add_transposed_product;
   // upper += sum over i of coef[i] * rows[i] rows[i]', in rows `first` to `last` of the upper
   // triangle. Entries below the diagonal are left with any value. `scratch` holds
   // count * kOuterBand values.

@@ -134,13 +134,9 @@ PYLINCLF_INLINE void for_output_groups(Index first, Index outputs, Body&& body) 
 
 template <class T, auto f = kItself>
 PYLINCLF_INLINE double sparse_dot(const Row<T>& row, const double* weights) {
-  // The rows that follow are fetched as non-temporal, so that they do not evict the weights.
-  constexpr Index kAhead = 256;
   double sums[kChains] = {};
   Index k = 0;
   for (; k + kChains <= row.size; k += kChains) {
-    __builtin_prefetch(row.values + k + kAhead, 0, 0);
-    __builtin_prefetch(row.columns + k + kAhead, 0, 0);
     PYLINCLF_UNROLL for (int c = 0; c < kChains; ++c) {
       sums[c] += f(double{row.values[k + c]}) * weights[row.columns[k + c]];
     }
@@ -150,23 +146,29 @@ PYLINCLF_INLINE double sparse_dot(const Row<T>& row, const double* weights) {
 }
 
 void sparse_scores(const Row<double>& row, const double* weights, Index outputs, double* scores) {
-  // A wide model is not in cache, and the sums below would wait for one line after another.
-  for (Index k = 0; k < row.size; ++k) {
+  constexpr int kMostVectors = 4;
+  // A wide model is not in cache, and the later groups would wait for one line after another.
+  for (Index k = 0; outputs > kMostVectors * kDoubles && k < row.size; ++k) {
     const double* weights_of_feature = weights + row.columns[k] * outputs;
     for (Index o = 0; o < outputs + 7; o += 8)
       __builtin_prefetch(weights_of_feature + min(o, outputs - 1));
   }
-  for_output_groups(0, outputs, [&]<int Lanes, int Vectors>(Index first) {
-    using Group = VectorOf<double, Lanes * sizeof(double)>;
-    typename Group::Type sums[Vectors] = {};
-    for (Index k = 0; k < row.size; ++k) {
-      const double* from = weights + row.columns[k] * outputs + first;
-      PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v) {
-        sums[v] += row.values[k] * reinterpret_cast<const typename Group::Unaligned*>(from)[v];
+  for (Index first = 0; first < outputs; first += kMostVectors * kDoubles) {
+    const Index width = min<Index>(outputs - first, kMostVectors * kDoubles);
+    with_count<kMostVectors>((width + kDoubles - 1) / kDoubles, [&]<int Vectors>() {
+      constexpr int kLast = Vectors - 1;
+      const int tail = width - kLast * kDoubles;
+      Doubles sums[Vectors] = {};
+      for (Index k = 0; k < row.size; ++k) {
+        const double* from = weights + row.columns[k] * outputs + first;
+        PYLINCLF_UNROLL for (int v = 0; v < Vectors; ++v, from += kDoubles) {
+          sums[v] += row.values[k] * (v < kLast ? load(from) : load_first(from, tail));
+        }
       }
-    }
-    __builtin_memcpy(scores + first, sums, sizeof(sums));
-  });
+      PYLINCLF_UNROLL for (int v = 0; v < kLast; ++v) store(scores + first + v * kDoubles, sums[v]);
+      store_first(scores + first + kLast * kDoubles, sums[kLast], tail);
+    });
+  }
 }
 
 void add_sparse_row(const Row<double> row, const double* coef, Index outputs, double* weights) {
@@ -184,8 +186,9 @@ void add_sparse_row(const Row<double> row, const double* coef, Index outputs, do
   });
 }
 
-PYLINCLF_INLINE void add_sparse_tail(const Row<double> row, Index first, double factor,
-                                     double* sums) {
+template <class T>
+PYLINCLF_INLINE void add_sparse_tail(const Row<T> row, Index first, double factor, double* sums) {
+#pragma GCC unroll 4
   for (Index k = first; k < row.size; ++k) sums[row.columns[k]] += factor * row.values[k];
 }
 

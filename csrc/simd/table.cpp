@@ -2,6 +2,7 @@
 #include "arrays.hpp"
 #include "grid_tiles.hpp"
 #include "in_place.hpp"
+#include "one_output.hpp"
 #include "overlaps.hpp"
 #include "pair_search.hpp"
 #include "products.hpp"
@@ -52,6 +53,8 @@ constinit const Ops PYLINCLF_ISA_TABLE = {
     .float64 = kTileOps<double>,
     .rows = {.scores = scores,
              .add_rows = add_rows,
+             .add_product = add_product<false>,
+             .add_transposed_product = add_product<true>,
              .add_outer = add_outer,
              .add_in_place = add_in_place,
              .column_dot = column_dot<kItself>,

@@ -39,7 +39,7 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
   double sharpness = kFirstSharpness;
   const auto loss = make_smoothed_loss(hinge.loss.targets, multipliers, sharpness);
   RowLossSum smoothed(hinge.design, *loss, hinge.shape.has_intercept, team);
-  L2Objective objective(smoothed, penalty.l2, team);
+  L2Objective objective(smoothed, penalty.l2, team, row_factor_for(task, smoothed));
   Newton newton(objective, model, team.control());
 
   compute_scores(hinge.design, hinge.shape, model, smoothed.scores, team);
@@ -81,8 +81,8 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
 const LinearSolver kAugmentedLagrangian{
     .name = "augmented_lagrangian",
     .takes = [](const LinearProblem& p) { return p.traits().is_svm && p.penalty.is_plain_l2(); },
-    .cost = [](const LinearProblem&, SharedRows& rows,
-               double) { return kUsualRounds * newton_cost(rows.design, 1); },
+    .cost = [](const LinearProblem& p, SharedRows& rows,
+               double) { return kUsualRounds * newton_cost(p, rows.design); },
     .solve = solve_by_augmented_lagrangian};
 
 }  // namespace pylinclf

@@ -8,7 +8,7 @@
 // It is the Lagrange multiplier of the constraint, and is updated after every sweep as in an
 // augmented Lagrangian method.
 #include "../../core/random.hpp"
-#include "../../design/passes.hpp"
+#include "../../design/row_range.hpp"
 #include "../../simd/dispatch.hpp"
 #include "linear_solver.hpp"
 
@@ -110,7 +110,6 @@ class DualDescent {
 
   // One step on each active row, in random order. Returns the sum of their squared lengths.
   double sweep() {
-    const simd::RowOps& ops = simd::ops().rows;
     const Targets targets = data_.loss.targets;
     const Index outputs = shape_.outputs, count = std::ssize(active_);
     double* intercepts = &model_[shape_.weight_count()];
@@ -125,9 +124,9 @@ class DualDescent {
       __builtin_prefetch(&data_.slopes[soon * outputs]);
       __builtin_prefetch(&norms_[soon]);
       const Index row = active_[k];
-      const RowBlock x = rows_.load(row, stage_);
+      const RowRange x(rows_, shape_, row, 1, stage_);
       double* slopes = &data_.slopes[row * outputs];
-      block_scores(x, shape_, model_, scores.data());
+      x.scores(model_, scores.data());
       const double q = norms_[row] + intercept_norm_;
       if (!stepper_.step(row, scores.data(), q, slack_, slopes, next.data())) continue;
       active_[kept++] = row;
@@ -141,7 +140,7 @@ class DualDescent {
         slope_sums_[o] -= change[o];
       }
       if (squares == 0) continue;
-      ops.add_rows(x.data(), 1, change.data(), outputs, model_.data());
+      x.add_to_weights(change.data(), model_);
       movement += q * squares;
       largest_shift = std::max(largest_shift, q * (q * squares));
     }
@@ -197,7 +196,16 @@ std::optional<Report> solve_by_dual_descent(LinearTask& task, std::span<double> 
       .solve(task.is_asked_for || is_best_hope ? kMostPasses : kUsualPasses, monitor);
 }
 
-// A problem's stiffness is the mean of c ||x||^2, and descent needs passes in proportion to it.
+// A hinge's dual has no curvature of its own, so passes grow fast with the stiffness, and each
+// digit of the gap costs as many. Its rivals gain their last digits almost free.
+double hinge_cost(const Design& design, double stiffness, double tol) {
+  constexpr double kLeast = 20, kPerStiffness = 80, kMost = 1000, kUsualDigits = 8;
+  constexpr double kStepOverhead = 600;
+  const double digits = std::clamp(-std::log10(tol), 1.0, -std::log10(kEpsilon));
+  return std::min((kLeast + kPerStiffness * stiffness) * digits / kUsualDigits, kMost) *
+         (design.product_cost(1) + kStepOverhead * design.rows());
+}
+
 double dual_descent_cost(const LinearProblem& problem, SharedRows& rows, double scale) {
   // It bears little where few features keep most rows active.
   constexpr double kStiffestIfNarrow = 10;
@@ -212,14 +220,14 @@ double dual_descent_cost(const LinearProblem& problem, SharedRows& rows, double 
   // Its passes over tall dense rows are neither vectorised nor threaded.
   if (is_smooth && !design.is_sparse() && design.rows() > kTallness * design.features())
     return kInfinity;
-  const double stiffness =
-      scale * simd::dot(problem.rows.costs, rows.squared_norms()) / design.rows();
+  const double stiff = stiffness(problem, rows, scale);
   const LossTraits::DualStep& step = problem.traits().dual_step;
   const bool is_eased = step.is_eased_by_width && design.rows() <= design.features();
   const double stiffest = is_narrow ? kStiffestIfNarrow : is_eased ? kInfinity : step.stiffest;
-  if (!(stiffness <= stiffest)) return kInfinity;
+  if (!(stiff <= stiffest)) return kInfinity;
+  if (!is_smooth) return hinge_cost(design, stiff, problem.rule.tol);
   const double hardness =
-      std::min(stiffness / std::min(stiffest, LossTraits::DualStep::kUsualLimit), 1.0);
+      std::min(stiff / std::min(stiffest, LossTraits::DualStep::kUsualLimit), 1.0);
   return std::lerp(kFewestPasses, kUsualPasses, hardness) * design.product_cost(outputs);
 }
 

@@ -62,12 +62,13 @@ bool prefers_direct_solves(PassCosts costs, Index size) {
          costs.hessian + cholesky_cost(size) <= kNegligibleWork;
 }
 
-L2Objective::L2Objective(LossSum& data, double l2, Team& team)
+L2Objective::L2Objective(LossSum& data, double l2, Team& team, std::optional<RowFactor> by_rows)
     : data_(data),
       l2_(l2),
       team_(team),
       products_per_factorisation_(products_per_factorisation(data.costs(), data.shape.size())),
       is_direct_(prefers_direct_solves(data.costs(), data.shape.size())),
+      by_rows_(std::move(by_rows)),
       products_per_blocks_(products_per_blocks(data)) {}
 
 double L2Objective::evaluate(Values point, std::span<double> gradient) {
@@ -92,6 +93,8 @@ void L2Objective::hessian_product(Values vector, std::span<double> out) {
 // So it takes at most about twice as long as the better of the two. For softmax, the block
 // preconditioner is a stage in between.
 Index L2Objective::prepare_preconditioner(Index last_products) {
+  if (by_rows_ && by_rows_->factor(kInterceptDamping * intercept_slope_)) return 0;
+  by_rows_.reset();
   product_damping_ = 0;
   products_since_factoring_ += last_products;
   if (is_direct_ || products_since_factoring_ >= products_per_factorisation_) {
@@ -146,6 +149,7 @@ bool L2Objective::factor_blocks() {
 
 void L2Objective::precondition(Values residual, std::span<double> out) {
   std::ranges::copy(residual, out.begin());
+  if (by_rows_) return by_rows_->solve(out);
   if (is_factored_) {
     cholesky_.solve(out);
     return centre_intercepts(data_.shape, out);

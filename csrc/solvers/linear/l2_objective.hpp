@@ -5,6 +5,7 @@
 #include "../../losses/penalty.hpp"
 #include "../objective.hpp"
 #include "block_preconditioner.hpp"
+#include "row_factor.hpp"
 
 namespace pylinclf {
 
@@ -20,7 +21,8 @@ bool prefers_direct_solves(PassCosts costs, Index size);
 
 class L2Objective : public Objective {
  public:
-  L2Objective(LossSum& data, double l2, Team& team);
+  // With `by_rows`, each step is a direct solve by that, for as long as it is accurate.
+  L2Objective(LossSum& data, double l2, Team& team, std::optional<RowFactor> by_rows = {});
 
   double evaluate(Values point, std::span<double> gradient) override;
   void hessian_product(Values vector, std::span<double> out) override;
@@ -49,6 +51,7 @@ class L2Objective : public Objective {
   double value_ = 0, estimated_gap_ = 0, intercept_slope_ = 0;
   LinePoint penalty_line_;  // at length zero
 
+  std::optional<RowFactor> by_rows_;
   Cholesky cholesky_;
   bool is_factored_ = false;
   const double products_per_blocks_;

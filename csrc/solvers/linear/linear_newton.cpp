@@ -1,19 +1,61 @@
 #include "linear_newton.hpp"
 
+#include "../../core/route.hpp"
 #include "../newton.hpp"
 
 namespace pylinclf {
+namespace {
+
+constexpr double kUsualSteps = 7, kUsualProducts = 300;
+
+// With the Hessian's own factor at each step.
+double cost_by_columns(const Design& design, Index outputs) {
+  const double size = outputs * (design.features() + 1.0);
+  if (size > kLargestHessian) return kInfinity;
+  return kUsualSteps * (pass_costs(design, outputs).hessian + cholesky_cost(size) +
+                        2 * design.product_cost(outputs));
+}
+
+// With a RowFactor at each step. All the problem's solves share X X'.
+double cost_by_rows(const LinearProblem& problem, const Design& design) {
+  constexpr double kCurvedShare = 0.75;  // of the rows
+  if (problem.outputs() > 1 || !problem.penalty.is_plain_l2() || design.is_sparse() ||
+      design.rows() > kLargestHessian)
+    return kInfinity;
+  return design.entries() * (design.rows() / 2.0) / (problem.subproblems() * problem.steps()) +
+         kUsualSteps * (cholesky_cost(kCurvedShare * design.rows()) + 4 * design.product_cost(1));
+}
+
+}  // namespace
 
 double newton_cost(const Design& design, Index outputs) {
-  constexpr double kUsualSteps = 7, kUsualProducts = 300;
-  const double size = outputs * (design.features() + 1.0);
   const double by_products = kUsualProducts * design.product_cost(outputs);
+  const double by_factors = cost_by_columns(design, outputs);
   // On softmax, conjugate gradients have only a weak preconditioner.
-  if (size > kLargestHessian) return outputs > 1 ? kInfinity : by_products;
-  const PassCosts passes = pass_costs(design, outputs);
-  const double by_factors =
-      kUsualSteps * (passes.hessian + cholesky_cost(size) + 2 * design.product_cost(outputs));
   return outputs > 1 ? by_factors : std::min(by_factors, by_products);
+}
+
+double newton_cost(const LinearProblem& problem, const Design& design) {
+  return std::min(newton_cost(design, problem.outputs()), cost_by_rows(problem, design));
+}
+
+double passes_without_factor(double stiffness) {
+  constexpr double kFewestPasses = 45, kMostPasses = 540, kDoublingStiffness = 12;
+  return std::min(kMostPasses, kFewestPasses * std::sqrt(1 + 3 * stiffness / kDoublingStiffness));
+}
+
+std::optional<RowFactor> row_factor_for(const LinearTask& task, const RowLossSum& data) {
+  const LinearProblem& problem = task.problem;
+  const double cost = cost_by_rows(problem, data.design);
+  if (cost == kInfinity) return std::nullopt;
+  // A hinge is smoothed less and less, so it always ends up stiff.
+  const double passes = passes_without_factor(
+      problem.traits().is_smooth ? stiffness(problem, task.rows, problem.scales.back())
+                                 : kInfinity);
+  const double otherwise =
+      std::min(cost_by_columns(data.design, 1), passes * data.design.product_cost(1));
+  if (!is_chosen("row_factor", cost < otherwise)) return std::nullopt;
+  return RowFactor(data, task.rows, problem.penalty.l2, task.team);
 }
 
 Report train_by_newton(L2Objective& objective, const LossTraits& loss, double least_cost,
@@ -29,10 +71,12 @@ const LinearSolver kNewton{
     .name = "newton",
     .takes = [](const LinearProblem& p) { return p.traits().is_smooth && p.penalty.is_ridge(); },
     .cost = [](const LinearProblem& p, SharedRows& rows,
-               double) { return newton_cost(rows.design, p.outputs()); },
+               double) { return newton_cost(p, rows.design); },
     .solve = [](LinearTask& task, std::span<double> model,
                 Monitor& monitor) -> std::optional<Report> {
-      if (!task.objective) task.objective.emplace(task.data, task.problem.penalty.l2, task.team);
+      if (!task.objective)
+        task.objective.emplace(task.data, task.problem.penalty.l2, task.team,
+                               row_factor_for(task, task.data));
       double least_cost = kInfinity;
       for (const double cost :
            task.problem.penalty.is_none() ? task.data.loss.targets.costs : Values{})

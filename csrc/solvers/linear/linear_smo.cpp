@@ -98,7 +98,7 @@ const LinearSolver kLinearSmo{
     // Each pair of rows has a dot product, and its share of the steps.
     .cost =
         [](const LinearProblem& p, SharedRows& shared, double) {
-          constexpr double kStepsPerPair = 1300;
+          constexpr double kStepsPerPair = 600;
           const Design& design = shared.design;
           const double rows = std::ranges::count_if(p.rows.costs, [](double c) { return c > 0; });
           const double length = 1.0 * design.entries() / design.rows();

@@ -15,18 +15,23 @@ class SharedRows {
 
   Values squared_norms();
   const Columns& columns();
-  Gram& gram();  // X X'
+  Gram& gram();       // X X'
+  Values products();  // its upper triangle in float64, for dense rows
 
   const Design& design;
 
  private:
   Team& team_;
   std::mutex mutex_;
-  Vector squared_norms_, centred_values_;
+  Vector squared_norms_, centred_values_, row_products_;
   std::optional<Columns> columns_;
   std::optional<Expression> products_;
   std::optional<TiledGram> gram_;
 };
+
+// The mean of c ||x||^2 over the rows, with the costs times `scale`. The greater it is, the more
+// passes a solver needs that has no factor of the Hessian.
+double stiffness(const LinearProblem& problem, SharedRows& rows, double scale);
 
 // One subproblem. It lives for all the steps of a path.
 struct LinearTask {

@@ -1,6 +1,6 @@
 #include "perceptron.hpp"
 
-#include "../../design/passes.hpp"
+#include "../../design/row_range.hpp"
 
 namespace pylinclf {
 
@@ -24,13 +24,13 @@ Report train_one(const Design& design, Targets targets, const PerceptronOptions&
       control.poll_at_step(k);
       targets.prefetch(design.prefetch(order, k));
       const Index row = order[k];
-      const RowBlock x = design.load(row, stage);
+      const RowRange x(design, shape, row, 1, stage);
       double score;
-      block_scores(x, shape, model, &score);
+      x.scores(model, &score);
       if (!result.judge(targets.sign(row) * score)) continue;
       const double step = targets.sign(row) * targets.costs[row], missed = step * visits;
-      add_block(x, shape, &step, model);
-      if (options.averages) add_block(x, shape, &missed, lag);
+      x.add_to(&step, model);
+      if (options.averages) x.add_to(&missed, lag);
     }
     return result;
   });

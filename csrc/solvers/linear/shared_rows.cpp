@@ -1,4 +1,5 @@
 #include "../../design/passes.hpp"
+#include "../../simd/dispatch.hpp"
 #include "linear_solver.hpp"
 
 namespace pylinclf {
@@ -12,6 +13,14 @@ Values SharedRows::squared_norms() {
 const Columns& SharedRows::columns() {
   const std::lock_guard lock(mutex_);
   return columns_ ? *columns_ : columns_.emplace(design, team_);
+}
+
+Values SharedRows::products() {
+  const std::lock_guard lock(mutex_);
+  if (!row_products_.empty()) return row_products_;
+  Vector upper(design.rows() * design.rows());  // the deadline may abandon it
+  row_products(design, upper, team_);
+  return row_products_ = std::move(upper);
 }
 
 Gram& SharedRows::gram() {
@@ -34,6 +43,10 @@ Gram& SharedRows::gram() {
                   simd::make_formula("power"));
   gram_.emplace(*products_, team_).try_single_precision();
   return *gram_;
+}
+
+double stiffness(const LinearProblem& problem, SharedRows& rows, double scale) {
+  return scale * simd::dot(problem.rows.costs, rows.squared_norms()) / rows.design.rows();
 }
 
 }  // namespace pylinclf
