@@ -48,6 +48,10 @@ class Times:
     converged: bool = True
 
 
+class CrashError(Exception):
+    """A job's process has ended with no result."""
+
+
 def measure(job, library, limit=math.inf):
     """`limit` is in seconds, for the first fit."""
     ours, theirs = _CONTEXT.Pipe()
@@ -60,6 +64,9 @@ def measure(job, library, limit=math.inf):
             return Times(limit, is_cut_off=True)
         ours.recv()
         return ours.recv()
+    except EOFError:
+        child.join()
+        raise CrashError(f"{library} CRASHED with exit code {child.exitcode}; {job.name}") from None
     finally:
         child.kill()
         child.join()

@@ -3,21 +3,25 @@
 python -m benchmarks.sweep FIRST_SEED LAST_SEED [ESTIMATOR ...]
 
 A draw depends on its seed alone. scikit-learn is cut off once it has clearly lost, which ">" marks.
-The exit status is 1 if a fit of ours does not converge.
+A job that crashes is listed, and left out of the ratios. The exit status is 1 if a job of ours
+crashes or does not converge.
 """
 
+import math
 import sys
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from . import synthetic
-from .same_call import SKLEARN_HOMES, Job, measure
+from .same_call import SKLEARN_HOMES, CrashError, Job, measure
 
 MOST_ROWS = {"KernelPCA": 3000, "KernelRidge": 5000, "SVC": 8000}
 # Sizes stay within these, so that a draw takes seconds: entries of X, and those times the classes.
 MOST_ENTRIES, MOST_WORK = 1e7, 2e8
 WORST_SHOWN = 15
+CLEAR_LOSS = 0.7
 
 
 def draw(seed):
@@ -85,31 +89,49 @@ def _parameters(model, pick, C, rows):
     return {}
 
 
+class Result(NamedTuple):
+    line: str
+    fit: float = math.nan  # scikit-learn's time over ours
+    predict: float = math.nan
+    converged: bool = False
+    has_crashed: bool = False
+
+
+def race(job):
+    converged = False
+    try:
+        ours = measure(job, "pylinclf", limit=300)
+        converged = ours.converged and not ours.is_cut_off
+        theirs = measure(job, "sklearn", limit=max(2 * ours.fit, 0.5))
+    except CrashError as crash:
+        return Result(str(crash), converged=converged, has_crashed=True)
+    fit, predict = theirs.fit / ours.fit, theirs.predict / ours.predict
+    line = (
+        f"fit {'>' * theirs.is_cut_off}{fit:.2f}x in {ours.fit:.3g} s, predict {predict:.2f}x"
+        f"{'' if converged else ', NOT CONVERGED'}; {job.name}"
+    )
+    return Result(line, fit, predict, converged)
+
+
 def main(first, last, models):
     results = []
     for job in map(draw, range(first, last + 1)):
-        if models and job.model not in models:
-            continue
-        ours = measure(job, "pylinclf", limit=300)
-        theirs = measure(job, "sklearn", limit=max(2 * ours.fit, 0.5))
-        converged = ours.converged and not ours.is_cut_off
-        ratio = theirs.fit / ours.fit
-        verdict = "" if converged else ", NOT CONVERGED"
-        line = (
-            f"fit {'>' * theirs.is_cut_off}{ratio:.2f}x in {ours.fit:.3g} s, predict "
-            f"{theirs.predict / ours.predict:.2f}x{verdict}; {job.name}"
-        )
-        print(line, file=sys.stderr, flush=True)
-        results.append((ratio, theirs.predict / ours.predict, converged, line))
-    fits, predictions, converged, lines = map(np.array, zip(*sorted(results), strict=True))
-    print("The worst:", *lines[:WORST_SHOWN], sep="\n")
-    for name, ratios in ("fit", fits), ("predict", predictions[~np.isnan(predictions)]):
+        if not models or job.model in models:
+            results.append(race(job))
+            print(results[-1].line, file=sys.stderr, flush=True)
+    timed = [each for each in results if not each.has_crashed]
+    timed.sort(key=lambda each: np.fmin(each.fit, each.predict))
+    crashes = [each for each in results if each.has_crashed]
+    print("The worst:", *(each.line for each in crashes + timed[:WORST_SHOWN]), sep="\n")
+    for name in "fit", "predict":
+        ratios = np.array([getattr(each, name) for each in timed])
         print(
-            f"{name}: {np.sum(ratios >= 1)} of {len(ratios)} at least as fast, "
-            f"{np.sum(ratios < 0.5)} under half as fast"
+            f"{name}: {np.sum(ratios >= 1)} of {np.sum(~np.isnan(ratios))} at least as fast, "
+            f"{np.sum(ratios < CLEAR_LOSS)} under {CLEAR_LOSS} times as fast"
         )
-    print(f"{converged.sum()} of {len(converged)} fits converged")
-    return int(not converged.all())
+    converged = sum(each.converged for each in results)
+    print(f"{converged} of {len(results)} fits converged, and {len(crashes)} jobs crashed")
+    return int(converged < len(results))
 
 
 if __name__ == "__main__":
