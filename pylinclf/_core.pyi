@@ -244,6 +244,14 @@ class PerceptronOptions:
         seed: int,
     ) -> None: ...
 
+def advance_mean(
+    coef: _Array,
+    models: _Array,
+    lags: _Array,
+    visits: _Array,
+    later_visits: _Array,
+    execution: Execution,
+) -> _Array | None: ...
 def train_perceptron(
     *,
     design: Design,

@@ -46,6 +46,20 @@ def _is_shared(model: Any, name: str) -> bool:
     return sys.getrefcount(state[name]) > sys.getrefcount(restorable[name])
 
 
+def _with_columns(model: Any, name: str, columns: Array, values: Array) -> Array:
+    """One of the model's arrays with these columns changed, in place if that cannot show."""
+    is_shared = _is_shared(model, name)
+    array: Array = np.array(vars(model)[name], dtype=np.float64) if is_shared else vars(model)[name]
+    array[:, columns] = values
+    return array
+
+
+def _mean(models: Array, lags: Array, visits: Array) -> Array:
+    table: Array = lags / -np.maximum(visits, 1.0)[:, None]
+    table += models
+    return table
+
+
 class Perceptron(LinearClassifier):
     """Rosenblatt's perceptron, one-vs-rest for more than two classes.
 
@@ -209,11 +223,12 @@ class Perceptron(LinearClassifier):
             live_classes(classes, np.ones(len(classes)))  # refuses a single class
             is_first = not hasattr(self, "n_features_in_")
             points = (self._read_training_rows if is_first else self._read_new_rows)(X, run.untimed)
-            is_wide = points.is_sparse and not self.average and self._holds_model(classes, points)
-            used, narrow = points.without_empty_columns() if is_wide else (None, points)
-            if used is not None:
-                self._fit_used_columns(narrow, used, y, sample_weight, run)
-            else:
+            used, narrow = points.without_empty_columns()
+            if not (
+                used is not None
+                and self._holds_model(classes, points)
+                and self._fit_used_columns(narrow, used, y, sample_weight, run)
+            ):
                 self._fit_batch(points, classes, y, sample_weight, run)
         return self
 
@@ -233,22 +248,49 @@ class Perceptron(LinearClassifier):
         self._models = self._lags = np.zeros((len(self._visits), 0))
 
     def _holds_model(self, classes: Array, points: Points) -> bool:
-        """Whether the fitted attributes are a whole model of these classes and features."""
-        shape = np.shape(getattr(self, "coef_", ()))
-        return self.__sklearn_is_fitted__() and shape == (score_count(classes), points.features)
+        """Whether the fitted attributes are a whole model of these classes and features.
+
+        With ``average``, it must have running sums, and the intercepts that they give.
+        """
+        outputs, features = shape = score_count(classes), points.features
+        if not self.__sklearn_is_fitted__() or np.shape(self.coef_) != shape:
+            return False
+        lags = getattr(self, "_lags", np.empty(0))
+        if not self.average:
+            return not lags.size
+        if lags.shape != (outputs, features + 1):
+            return False
+        intercepts = _mean(self._models[:, -1:], lags[:, -1:], self._visits)[:, 0]
+        return bool(np.all(self.intercept_ == intercepts))
 
     def _fit_used_columns(
         self, points: Points, used: Array, y: Any, sample_weight: Any, run: Run
-    ) -> None:
-        """A sparse batch changes few of a wide model's coefficients, so only those are trained."""
-        narrow = copy.copy(self)
-        narrow.coef_ = np.asarray(self.coef_)[:, used]
+    ) -> bool:
+        """A sparse batch changes few of a wide model's coefficients, so only those are trained.
+
+        Returns False, having changed nothing, if ``coef_`` is not the mean that training left.
+        """
+        narrow, columns = copy.copy(self), np.append(used, -1)
+        narrow.coef_ = np.take(self.coef_, used, 1)
+        if self.average:
+            narrow._models, narrow._lags = (
+                self._models.take(columns, 1),
+                self._lags.take(columns, 1),
+            )
         narrow._fit_batch(points, np.asarray(self.classes_), y, sample_weight, run)
-        narrow._drop_training_state()  # the whole table would be stale
-        is_shared = _is_shared(self, "coef_")
-        coef = np.array(self.coef_, dtype=np.float64) if is_shared else self.coef_
-        coef[:, used], narrow.coef_ = narrow.coef_, coef
+        if self.average:  # the mean moves in every column
+            old = np.asarray(self.coef_, dtype=np.float64), self._models, self._lags, self._visits
+            coef = _core.advance_mean(*old, narrow._visits, run.untimed)
+            if coef is None:
+                return False
+            coef[:, used], narrow.coef_ = narrow.coef_, coef
+            narrow._models = _with_columns(self, "_models", columns, narrow._models)
+            narrow._lags = _with_columns(self, "_lags", columns, narrow._lags)
+        else:
+            narrow._drop_training_state()  # the whole table would be stale
+            narrow.coef_ = _with_columns(self, "coef_", used, narrow.coef_)
         self.__dict__ = dict(vars(narrow))
+        return True
 
     def _fit_batch(
         self, points: Points, classes: Array, y: Any, sample_weight: Any, run: Run
@@ -296,11 +338,7 @@ class Perceptron(LinearClassifier):
 
     def _current_table(self) -> Array:
         """The model that training has reached: the last one, or the mean."""
-        if not self._lags.size:
-            return self._models
-        table = self._lags / -np.maximum(self._visits, 1)[:, None]
-        table += self._models
-        return table
+        return _mean(self._models, self._lags, self._visits) if self._lags.size else self._models
 
     def _train(
         self, points: Points, labels: Array, weights: Array, max_iter: int | None, run: Run

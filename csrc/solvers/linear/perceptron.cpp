@@ -1,5 +1,7 @@
 #include "perceptron.hpp"
 
+#include <bit>
+
 #include "../../design/row_range.hpp"
 
 namespace pylinclf {
@@ -60,6 +62,17 @@ std::vector<Report> train_perceptron(const Design& design, LabelledRows rows,
                   state.visits[k], team.control());
   });
   return reports;
+}
+
+bool advance_mean(Values mean, Values model, Values lag, Index visits, Index later,
+                  std::span<double> advanced) {
+  const double before = std::max<Index>(visits, 1), after = std::max<Index>(later, 1);
+  uint64_t edits = 0;  // this form of comparison vectorises
+  for (size_t j = 0; j < mean.size(); ++j) {
+    edits |= std::bit_cast<uint64_t>(mean[j] - (model[j] - lag[j] / before));
+    advanced[j] = model[j] - lag[j] / after;
+  }
+  return edits << 1 == 0;  // a zero's sign is no edit
 }
 
 }  // namespace pylinclf

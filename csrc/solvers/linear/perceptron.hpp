@@ -19,4 +19,9 @@ std::vector<Report> train_perceptron(const Design& design, LabelledRows rows,
                                      const PerceptronOptions& options, PerceptronState state,
                                      Team& team);
 
+// One problem's mean weights after `later` visits that changed none of them. Returns whether `mean`
+// is as it should be after `visits`, which shows that nobody has edited it.
+bool advance_mean(Values mean, Values model, Values lag, Index visits, Index later,
+                  std::span<double> advanced);
+
 }  // namespace pylinclf
