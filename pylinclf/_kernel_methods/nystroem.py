@@ -1,22 +1,31 @@
 """Approximate features of any kernel, from a sample of the rows."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
+from .. import _core
 from .._api.parameters import COUNT, DEGREE, FINITE, NONE
 from .._data.points import Array, Points, is_dask
 from .._data.sparse import is_sound_csr
 from .._estimator.base import by_rows, fits, require_finite
-from .._estimator.kernel import KERNEL_RULES, KernelEstimator, is_precomputed, named_kernel
+from .._estimator.kernel import (
+    KERNEL_RULES,
+    KernelEstimator,
+    is_precomputed,
+    linear_scores,
+    named_kernel,
+)
 from .._model.kernel import KernelModel
 from .._runtime.memory import batches, require_memory
 from .._runtime.run import execution
 from .._runtime.warning import warn
 from .._solvers.spectrum import CLEARLY_NEGATIVE, inverse_root
 from .._solvers.steps import Steps
+from ..kernels._leaves import Linear
 from ..kernels._training import FittedKernel
 
 
@@ -170,14 +179,22 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
             f"{self._n_features_out:,} features of {len(points):,} rows",
             "Pass X as float32 or as a Dask array, or lower n_components.",
         )
+        features = np.empty((len(points), self._n_features_out), dtype)
+        for rows, part in self._features_by_batch(points, work):
+            features[rows] = require_finite(part)
+        return features
+
+    def _features_by_batch(
+        self, points: Points, work: _core.Execution
+    ) -> Iterator[tuple[slice, Array]]:
+        mixes, parts = np.transpose(self.normalization_), batches(len(points), self._n_features_out)
+        if type(self.kernel_) is Linear and points.features < len(points):
+            coef = self._kept_points(self.components_).data.T @ mixes  # X (Z' N) is less work
+            return ((rows, linear_scores(points.view(rows), coef.T, work)) for rows in parts)
         expression, columns = self._bind_new_rows(
             points, self.components_, self.component_indices_, work
         )
-        features = np.empty((len(points), self._n_features_out), dtype)
-        for rows in batches(len(points), len(columns)):
-            block = expression.block(np.arange(rows.start, rows.stop), columns, work)
-            features[rows] = require_finite(block @ np.transpose(self.normalization_))
-        return features
+        return ((rows, expression.block(np.r_[rows], columns, work) @ mixes) for rows in parts)
 
     def _model(self) -> KernelModel:
         return KernelModel(

@@ -10,18 +10,22 @@ from .. import _core
 from .._api.parameters import COUNT, DEGREE, FLAG, NONE, one_of
 from .._data.points import Array, Points, as_table
 from .._estimator.base import by_rows, fits, require_finite
-from .._estimator.kernel import KERNEL_RULES, KernelEstimator, with_intercepts
+from .._estimator.kernel import KERNEL_RULES, KernelEstimator, linear_scores, with_intercepts
 from .._estimator.watched import Watched
 from .._model.expansion import Components
 from .._model.kernel import KernelModel
 from .._model.report import Report
 from .._runtime.blas import one_blas_thread
+from .._runtime.memory import batches
 from .._runtime.run import Run, execution
 from .._runtime.warning import warn
 from .._solvers.kernel_pca import KernelPcaProblem
 from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
+from ..kernels._leaves import Linear
 from ..kernels._training import TrainingGram
 from .ridge import KernelRidge
+
+_FEW_COMPONENTS = 32
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
@@ -196,8 +200,21 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         projection = self._projection()
         if not projection.size:
             return np.zeros((len(points), 0))
-        sums = self._expansion(points, self.X_fit_, np.arange(len(projection)), projection, work)
+        is_fused = projection.shape[1] <= _FEW_COMPONENTS or type(self.kernel_) is Linear
+        expand = self._expansion if is_fused else self._by_blocks
+        sums = expand(points, self.X_fit_, np.arange(len(projection)), projection, work)
         return require_finite(with_intercepts(sums, -np.einsum("i,ij", self._means, projection)))
+
+    def _by_blocks(
+        self, points: Points, kept_rows: Any, indices: Array, coef: Array, work: _core.Execution
+    ) -> Array:
+        """``_expansion`` for many outputs, whose product outweighs storing the kernel values."""
+        expression, columns = self._bind_new_rows(points, kept_rows, indices, work)
+        sums = np.empty((len(points), coef.shape[1]))
+        for rows in batches(len(points), len(columns)):
+            block = Points(expression.block(np.r_[rows], columns, work))
+            sums[rows] = linear_scores(block, coef.T, work)
+        return sums
 
     @by_rows
     def inverse_transform(self, X: Any) -> Array:

@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 from scipy import LowLevelCallable
 from scipy.linalg import cython_blas, cython_lapack
 
@@ -132,7 +133,10 @@ class Tridiagonal:
         return Q
 
     def eigenpairs(self, count: int) -> tuple[Array, Array]:
-        """All eigenvalues, falling, and the first ``count`` vectors."""
+        """The eigenvalues, falling, and the first ``count`` vectors.
+
+        Values between the ``count`` first and the last may be left out.
+        """
         size = len(self._A)
         few = self._steps.whole(partial(self._few_pairs, count), _WORKSPACE * 8 * size**2)
         values, vectors = few or self._steps.whole(self._all_pairs, size**3)
@@ -156,16 +160,19 @@ class Tridiagonal:
 
     def _few_pairs(self, count: int) -> tuple[Array, Array] | None:
         """T's, by the MRRR method. None if they are many, or if it fails, as on a cluster."""
-        size, values = len(self._A), self.diagonal.copy()
+        size = len(self._A)
         if not _is_few(count, size):
             return None
-        vectors = np.empty((size, count), order="F")
-        failure = _call("dsterf", size, values, self.beside.copy()) or _call(
+        values, vectors = np.empty(size), np.empty((size, count), order="F")
+        failure = _call(
             *("dstemr", b"V", b"I", size, self.diagonal.copy(), self.beside.copy(), 0.0, 0.0),
-            *(size - count + 1, size, 0, np.empty(size), vectors, count),
+            *(size - count + 1, size, 0, values, vectors, count),
             *(np.empty(2 * count, np.intc), 1, *_space(18 * size), *_space(10 * size, np.intc)),
         )
-        return None if failure else (values, vectors)
+        _, least, _, _, has_failed = scipy.linalg.lapack.dstebz(
+            self.diagonal, self.beside[:-1], 2, 0, 0, 1, 1, 0, "E"
+        )
+        return None if failure or has_failed else (np.append(least[0], values[:count]), vectors)
 
 
 def _space(size: int, dtype: Any = np.float64) -> tuple[Array, int]:
@@ -177,7 +184,7 @@ def _is_few(count: int, size: int) -> bool:
 
 
 def eigenpairs(matrix: Array, steps: Steps, count: int | None = None) -> tuple[Array, Array]:
-    """All eigenvalues, falling, and the first ``count`` vectors. The matrix is overwritten.
+    """As ``Tridiagonal.eigenpairs``. The matrix is overwritten.
 
     Unlike the others, it takes a matrix in C order.
     """

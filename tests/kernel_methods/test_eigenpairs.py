@@ -53,13 +53,29 @@ def test_kernel_pca_misses_no_repeated_eigenvalue(leading, tail):
 
 
 @pytest.mark.parametrize(("side", "count"), [(40, 3), (300, 5), (300, 200), (1100, 20)])
-def test_householder_gives_all_values_and_the_vectors_asked_for(side, count):
+def test_householder_gives_the_pairs_asked_for_and_the_least_value(side, count):
     expected = np.linspace(2, -1, side)
     matrix = with_spectrum(expected)
     values, vectors = eigenpairs(matrix.copy(), Steps(2), count)
-    assert_allclose(values, expected, atol=1e-12)
+    assert_allclose(values[np.r_[:count, -1]], expected[np.r_[:count, -1]], atol=1e-12)
     assert_allclose(matrix @ vectors, vectors * expected[:count], atol=1e-12)
     assert_allclose(vectors.T @ vectors, np.eye(count), atol=1e-11)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_many_components_of_the_training_rows_are_their_eigenvectors(form):
+    X, model = form(blobs(90, d=6)[0]), KernelPCA(50, kernel="rbf")
+    assert_allclose(model.fit_transform(X), model.transform(X), atol=1e-10)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("rows", [4, 90])
+def test_linear_nystroem_keeps_dot_products(rows, form):
+    X = blobs(90, d=6)[0]
+    features = (
+        Nystroem("linear", n_components=20, random_state=0).fit(form(X)).transform(form(X[:rows]))
+    )
+    assert_allclose(features @ features.T, X[:rows] @ X[:rows].T, atol=1e-9)
 
 
 def test_nystroem_on_sparse_rows_draws_scikit_learns_landmarks_and_checks_every_row():
