@@ -61,6 +61,10 @@ JOBS = {
         "arcene": lambda: path(d.arcene_standardised()),
         "embeddings": lambda: fit(Logistic, synthetic.embeddings(600, 4000, 100), C=100),
     },
+    "row_factor": {
+        "plane": lambda: fit(pl.LinearSVC, synthetic.noisy_plane(1000, 1500)),
+        "fashion": lambda: fit(pl.LinearSVC, d.fashion(600)),
+    },
     "packed_columns": {
         "news": lambda: path(d.news_binary()),
         "news, 5 groups": lambda: path(head(d.news(), 3000), 4),

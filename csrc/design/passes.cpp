@@ -258,7 +258,9 @@ void add_weighted_gram(const Design& design, Indices chosen, Values weights,
 
 // Tasks take ranges of columns, each into its own copy of the square, and share out its rows.
 void row_products(const Design& design, std::span<double> upper, Team& team) {
-  constexpr Index kColumns = 512, kBandRows = 24;
+  constexpr Index kColumns = 256;
+  const auto& ops = simd::ops().float64;
+  const Index width = ops.dense_panel_width, stride = padded_length<double>(kColumns);
   const Index side = design.rows(), chunks = ceil_div(design.features(), kColumns);
   require(!design.is_sparse(), "row products need dense rows");
   require_size(upper, side * side, "the output");
@@ -267,8 +269,7 @@ void row_products(const Design& design, std::span<double> upper, Team& team) {
   const double work = design.entries() * (kStreamingCost + side / 2.0);
   PartialSums partial(upper, parts);
   team.run(parts, work, [&](Index part) {
-    const Buffer<double> stage(side * kColumns);
-    std::vector<Row<double>> rows(side);
+    const Buffer<double> stage(side * stride);
     for (Index chunk = chunks * part / parts; chunk < chunks * (part + 1) / parts; ++chunk) {
       team.control().poll();
       Matrix columns = design.matrix();
@@ -278,22 +279,24 @@ void row_products(const Design& design, std::span<double> upper, Team& team) {
                        first * columns.col_stride * columns.value_bytes;
       const Values centre =
           design.centre() ? Values(design.centre() + first, columns.cols) : Values{};
-      Design(columns, centre).copy_rows(0, side, stage.data(), columns.cols);
-      for (Index i = 0; i < side; ++i) rows[i] = {&stage[i * columns.cols], nullptr, columns.cols};
-      team.run_ranges(side, kBandRows, parts < kEnoughTasks ? work / chunks : 0,
-                      [&](Index top, Index bottom) {
-                        // The band is the one that stays in cache, while the rows below it stream
-                        // past.
-                        const Index height = bottom - top;
-                        const Buffer<double> products((side - top) * height);
-                        simd::ops().rows.scores(&rows[top], side - top, rows[top].values, height,
-                                                products.data());
-                        for (Index i = top; i < bottom; ++i) {
-                          double* sums = &partial.of(part)[i * side];
-                          for (Index j = i; j < side; ++j)
-                            sums[j] += products[(j - top) * height + i - top];
-                        }
-                      });
+      const Index depth = columns.cols;
+      Design(columns, centre).copy_rows(0, side, stage.data(), stride);
+      // A few rows, transposed into a panel, stay in cache while the rows above them stream past.
+      const auto add_band = [&](Index left, Index right) {
+        const Buffer<double> panel(depth * width), products(right * width);
+        if (right - left < width) std::fill_n(panel.data(), depth * width, 0);
+        ops.load_columns(
+            dense_matrix<double>(&stage[left * stride], depth, right - left, 1, stride), 0, depth,
+            nullptr, panel.data(), width);
+        ops.matrix_product({stage.data(), stride, 1}, panel.data(), depth,
+                           {products.data(), right, width, width}, false);
+        for (Index i = 0; i < right; ++i) {
+          double* __restrict sums = &partial.of(part)[i * side];
+          for (Index j = std::max(i, left); j < right; ++j)
+            sums[j] += products[i * width + j - left];
+        }
+      };
+      team.run_ranges(side, width, parts < kEnoughTasks ? work / chunks : 0, add_band);
     }
   });
   partial.add_up();

@@ -112,6 +112,12 @@ PYLINCLF_INLINE void store_first(T* to, Vec<T> values, int count) {
 // One vector of float64 from as many values of type T, or from the first `count` of them.
 template <class T>
 PYLINCLF_INLINE Vec<double> load_widened(const T* from) {
+  // GCC 12 would convert each half alone, and join them.
+#if defined(__AVX512F__)
+  if constexpr (__is_same(T, float)) return _mm512_maskz_cvtps_pd(-1, _mm256_loadu_ps(from));
+#elif defined(__AVX2__)
+  if constexpr (__is_same(T, float)) return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#endif
   using Narrow = typename VectorOf<T, kLanes<double> * sizeof(T)>::Unaligned;
   return __builtin_convertvector(*reinterpret_cast<const Narrow*>(from), Vec<double>);
 }

@@ -80,10 +80,13 @@ class Classifier(ClassifierMixin, Estimator):
         width = _SCORE_ARRAYS * len(self.classes_)
         if len(points) <= batch_rows(width):
             return reduce(self._checked_scores(points))
+        job = f"The result for {len(points):,} rows and {len(self.classes_):,} classes"
+        if reduce is _decisions:  # the scores are the result, so batches would save nothing
+            require_memory(8 * len(points) * self._score_count(self.classes_), job, FEWER_ROWS)
+            return reduce(self._checked_scores(points))
         for rows in batches(len(points), width):
             part = reduce(self._checked_scores(points.view(rows)))
             if rows.start == 0:
-                job = f"The result for {len(points):,} rows and {len(self.classes_):,} classes"
                 require_memory(len(points) * part[:1].nbytes, job, FEWER_ROWS)
                 result = np.empty((len(points), *part.shape[1:]), part.dtype)
             result[rows] = part

@@ -104,6 +104,37 @@ def test_a_rewrite_keeps_the_optimum(problem, rewrite, shape, is_taken):
     assert_at_the_optimum(forced, clone(model).fit(*data), data)
 
 
+@pytest.mark.parametrize("has_intercept", [False, True])
+@pytest.mark.parametrize("shape", ["tall", "off centre", "wide"])
+@pytest.mark.parametrize("problem", ["squared hinge", "hinge", "tube", "squared tube"])
+def test_newton_over_the_rows_takes_the_steps_of_newton_over_the_columns(
+    problem, shape, has_intercept
+):
+    (model, (solver, *_)), data = PROBLEMS[problem], sample(shape)
+    by_columns, by_rows = (clone(model).set_params(fit_intercept=has_intercept) for _ in range(2))
+    for each in by_columns, by_rows:
+        with overridden(**{solver: True}, row_factor=each is by_rows):
+            each.fit(*data)
+    assert_at_the_optimum(by_rows, by_columns, data)
+    assert by_rows.n_iter_ <= by_columns.n_iter_ + 1
+
+
+@pytest.mark.parametrize("unit", [1, 1e3, 1e5, 1e9])
+@pytest.mark.parametrize("problem", ["logistic", "squared hinge"])
+def test_newton_over_the_rows_copes_with_a_huge_column(problem, unit):
+    (X, y), model = blobs(60, 2, 80, sep=0.3), PROBLEMS[problem][0]
+    X[:, 0] *= unit
+    with overridden(newton=True, row_factor=True):
+        forced = clone(model).fit(X, y)
+    assert_at_the_optimum(forced, clone(model).fit(X, y), (X, y, np.ones(60)))
+
+
+@pytest.mark.parametrize(("C", "route"), [(0.001, "dual_descent"), (0.02, "smo")])
+def test_a_stiff_hinge_goes_to_smo(C, route):
+    X, y = blobs(1000, 2, 300, sep=0.1)
+    assert pl.SVC(C=C, kernel="linear").fit(X, y).report_.route == route
+
+
 @pytest.mark.parametrize("device", ["equal_rows", "clusters", "lazy_rows"])
 def test_an_svm_is_the_same_without_a_device(device):
     X, y = blobs(2400, sep=0.5)

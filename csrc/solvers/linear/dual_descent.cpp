@@ -199,10 +199,11 @@ std::optional<Report> solve_by_dual_descent(LinearTask& task, std::span<double> 
 // A hinge's dual has no curvature of its own, so passes grow fast with the stiffness, and each
 // digit of the gap costs as many. Its rivals gain their last digits almost free.
 double hinge_cost(const Design& design, double stiffness, double tol) {
-  constexpr double kLeast = 20, kPerStiffness = 80, kMost = 1000, kUsualDigits = 8;
+  constexpr double kLeast = 20, kPerStiffness = 50, kMost = 1000, kUsualDigits = 8;
   constexpr double kStepOverhead = 600;
   const double digits = std::clamp(-std::log10(tol), 1.0, -std::log10(kEpsilon));
-  return std::min((kLeast + kPerStiffness * stiffness) * digits / kUsualDigits, kMost) *
+  const double passes = kLeast + kPerStiffness * stiffness * std::sqrt(stiffness);
+  return std::min(passes * digits / kUsualDigits, kMost) *
          (design.product_cost(1) + kStepOverhead * design.rows());
 }
 

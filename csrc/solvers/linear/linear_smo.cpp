@@ -95,15 +95,15 @@ const LinearSolver kLinearSmo{
         [](const LinearProblem& p) {
           return p.traits().is_svm && p.penalty.is_plain_l2() && p.has_intercept;
         },
-    // Each pair of rows has a dot product, and its share of the steps.
+    // Each pair of rows has a few dot products, and its share of the steps.
     .cost =
         [](const LinearProblem& p, SharedRows& shared, double) {
-          constexpr double kStepsPerPair = 600;
+          constexpr double kStepsPerPair = 300;
           const Design& design = shared.design;
           const double rows = std::ranges::count_if(p.rows.costs, [](double c) { return c > 0; });
           const double length = 1.0 * design.entries() / design.rows();
           return rows * rows *
-                 ((design.is_sparse() ? kStreamingCost : 0.5) * length + kStepsPerPair);
+                 ((design.is_sparse() ? kStreamingCost : 1.5) * length + kStepsPerPair);
         },
     .solve = solve_by_smo};
 
