@@ -279,8 +279,10 @@ class Perceptron(LinearClassifier):
             )
         narrow._fit_batch(points, np.asarray(self.classes_), y, sample_weight, run)
         if self.average:  # the mean moves in every column
-            old = np.asarray(self.coef_, dtype=np.float64), self._models, self._lags, self._visits
-            coef = _core.advance_mean(*old, narrow._visits, run.untimed)
+            coef = np.asarray(self.coef_, dtype=np.float64)
+            coef = _core.advance_mean(
+                coef, self._models, self._lags, self._visits, narrow._visits, run.untimed
+            )
             if coef is None:
                 return False
             coef[:, used], narrow.coef_ = narrow.coef_, coef

@@ -78,3 +78,11 @@ def test_a_running_mean_on_hashed_columns_is_that_of_dense_rows(edit):
     assert_allclose(model.coef_, expected.coef_, atol=1e-12)
     assert_allclose(model.intercept_, expected.intercept_, atol=1e-12)
     assert_array_equal(shallow.partial_fit(X, y).coef_, deep.partial_fit(X, y).coef_)
+
+
+def test_a_small_batch_does_not_copy_the_running_sums():
+    X, model = sparse.eye(6, 5000, format="csr"), pl.Perceptron(average=True)
+    model.partial_fit(X, np.arange(6) % 2, [0, 1])
+    places = model._models.ctypes.data, model._lags.ctypes.data
+    model.partial_fit(X, np.arange(6) % 2)
+    assert (model._models.ctypes.data, model._lags.ctypes.data) == places
