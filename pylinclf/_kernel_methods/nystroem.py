@@ -27,6 +27,7 @@ from .._solvers.spectrum import CLEARLY_NEGATIVE, inverse_root
 from .._solvers.steps import Steps
 from ..kernels._leaves import Linear
 from ..kernels._training import FittedKernel
+from .rows import in_row_order
 
 
 def _rank_in_even_units(points: Points, rows: Array) -> int:
@@ -192,7 +193,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimato
             coef = self._kept_points(self.components_).data.T @ mixes  # X (Z' N) is less work
             return ((rows, linear_scores(points.view(rows), coef.T, work)) for rows in parts)
         expression, columns = self._bind_new_rows(
-            points, self.components_, self.component_indices_, work
+            in_row_order(points, self.kernel_), self.components_, self.component_indices_, work
         )
         return ((rows, expression.block(np.r_[rows], columns, work) @ mixes) for rows in parts)
 

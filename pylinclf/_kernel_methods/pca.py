@@ -24,6 +24,7 @@ from .._solvers.spectrum import CLEARLY_NEGATIVE, NEGLIGIBLE
 from ..kernels._leaves import Linear
 from ..kernels._training import TrainingGram
 from .ridge import KernelRidge
+from .rows import in_row_order
 
 _FEW_COMPONENTS = 32
 
@@ -143,7 +144,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
         {X/kernel, y/unused}
         """
         with Run(self) as run, one_blas_thread():
-            points = self._read_kernel_rows(X, run.untimed)
+            points = in_row_order(self._read_kernel_rows(X, run.untimed), self.kernel)
             gram = self._bind(points, np.ones(len(points)), run.untimed, has_intercept=True)
             is_warm = self.warm_start and len(getattr(self, "eigenvectors_", ())) == len(points)
             start = self.eigenvectors_ if is_warm else None
@@ -202,6 +203,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
             return np.zeros((len(points), 0))
         is_fused = projection.shape[1] <= _FEW_COMPONENTS or type(self.kernel_) is Linear
         expand = self._expansion if is_fused else self._by_blocks
+        points = in_row_order(points, self.kernel_)
         sums = expand(points, self.X_fit_, np.arange(len(projection)), projection, work)
         return require_finite(with_intercepts(sums, -np.einsum("i,ij", self._means, projection)))
 

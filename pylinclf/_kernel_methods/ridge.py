@@ -21,6 +21,7 @@ from .._runtime.run import Run, execution
 from .._solvers.kernel_ridge import KernelRidgeProblem
 from ..kernels._training import TrainingGram
 from .base import KernelClassifier, require_output_memory
+from .rows import in_row_order
 
 
 def _as_targets(y: Any, rows: int) -> Array:
@@ -111,7 +112,7 @@ class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):
         {X/kernel, y/regression, sample_weight}
         """
         with Run(self) as run:
-            points = self._read_kernel_rows(X, run.untimed)
+            points = in_row_order(self._read_kernel_rows(X, run.untimed), self.kernel)
             y = _as_targets(y, len(points))
             problem = self._problem(points, y, sample_weight, run.untimed)
             model = problem.solve(run)
@@ -164,6 +165,7 @@ class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):
             work = execution(self.n_jobs)
             points = self._read_new_rows(X, work)
             if (sums := self._linear_sums(points, work)) is None:
+                points = in_row_order(points, self.kernel_)
                 sums = self._expansion(points, self.X_fit_, np.arange(len(coef)), table, work)
             values = require_finite(with_intercepts(sums, self.intercept_))
         return values if coef.ndim == 2 else values[:, 0]

@@ -97,3 +97,10 @@ def test_nystroem_has_the_same_bits_from_sparse_and_dense_rows(seed):
     model = Nystroem(gamma=0.05, n_components=50, random_state=0)
     dense = model.fit(X).normalization_
     assert_array_equal(model.fit(sparse.csr_array(X)).normalization_, dense)
+
+
+@pytest.mark.parametrize("kind", [KernelPCA, Nystroem])
+def test_long_rows_give_the_same_features_in_either_order(kind):
+    X, model = blobs(40, d=300)[0], kind(kernel="rbf", n_components=5, random_state=0)
+    expected = model.fit(X).transform(X)
+    assert_array_equal(model.fit(X := np.asfortranarray(X)).transform(X), expected)
