@@ -82,7 +82,7 @@ const LinearSolver kAugmentedLagrangian{
     .name = "augmented_lagrangian",
     .takes = [](const LinearProblem& p) { return p.traits().is_svm && p.penalty.is_plain_l2(); },
     .cost = [](const LinearProblem& p, SharedRows& rows,
-               double) { return kUsualRounds * newton_cost(p, rows.design); },
+               double scale) { return kUsualRounds * newton_cost(p, rows, scale); },
     .solve = solve_by_augmented_lagrangian};
 
 }  // namespace pylinclf

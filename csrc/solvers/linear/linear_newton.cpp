@@ -18,12 +18,25 @@ double cost_by_columns(const Design& design, Index outputs) {
 
 // With a RowFactor at each step. All the problem's solves share X X'.
 double cost_by_rows(const LinearProblem& problem, const Design& design) {
-  constexpr double kCurvedShare = 0.75;  // of the rows
+  // A loss that falls for ever has curvature in all rows. The others lose some of theirs.
+  const double curved = design.rows() * (problem.traits().may_be_unbounded ? 1 : 0.75);
   if (problem.outputs() > 1 || !problem.penalty.is_plain_l2() || design.is_sparse() ||
       design.rows() > kLargestHessian)
     return kInfinity;
   return design.entries() * (design.rows() / 2.0) / (problem.subproblems() * problem.steps()) +
-         kUsualSteps * (cholesky_cost(kCurvedShare * design.rows()) + 4 * design.product_cost(1));
+         kUsualSteps * (cholesky_cost(curved) + 4 * design.product_cost(1));
+}
+
+// With conjugate gradients. On softmax, they have only a weak preconditioner.
+double cost_by_products(const LinearProblem& problem, SharedRows& rows, double scale) {
+  const Design& design = rows.design;
+  if (problem.outputs() > 1) return kInfinity;
+  // A hinge is smoothed less and less, so it always ends up stiff.
+  const bool follows_stiffness = is_wide(problem, design) && !design.is_sparse() &&
+                                 problem.traits().is_smooth && problem.penalty.is_plain_l2();
+  const double passes =
+      follows_stiffness ? wide_passes(stiffness(problem, rows, scale)) : kInfinity;
+  return std::min(passes, kUsualProducts) * design.product_cost(1);
 }
 
 }  // namespace
@@ -31,29 +44,30 @@ double cost_by_rows(const LinearProblem& problem, const Design& design) {
 double newton_cost(const Design& design, Index outputs) {
   const double by_products = kUsualProducts * design.product_cost(outputs);
   const double by_factors = cost_by_columns(design, outputs);
-  // On softmax, conjugate gradients have only a weak preconditioner.
   return outputs > 1 ? by_factors : std::min(by_factors, by_products);
 }
 
-double newton_cost(const LinearProblem& problem, const Design& design) {
-  return std::min(newton_cost(design, problem.outputs()), cost_by_rows(problem, design));
+double newton_cost(const LinearProblem& problem, SharedRows& rows, double scale) {
+  return std::min({cost_by_columns(rows.design, problem.outputs()),
+                   cost_by_rows(problem, rows.design), cost_by_products(problem, rows, scale)});
 }
 
-double passes_without_factor(double stiffness) {
-  constexpr double kFewestPasses = 45, kMostPasses = 540, kDoublingStiffness = 12;
-  return std::min(kMostPasses, kFewestPasses * std::sqrt(1 + 3 * stiffness / kDoublingStiffness));
+bool is_wide(const LinearProblem& problem, const Design& design) {
+  constexpr Index kRowsPerFeature = 3;
+  return problem.outputs() == 1 && design.rows() < kRowsPerFeature * design.features();
+}
+
+double wide_passes(double stiffness) {
+  constexpr double kFewestPasses = 60, kMostPasses = 540, kMildStiffness = 4;
+  return std::min(kMostPasses, kFewestPasses * std::sqrt(1 + stiffness / kMildStiffness));
 }
 
 std::optional<RowFactor> row_factor_for(const LinearTask& task, const RowLossSum& data) {
   const LinearProblem& problem = task.problem;
   const double cost = cost_by_rows(problem, data.design);
   if (cost == kInfinity) return std::nullopt;
-  // A hinge is smoothed less and less, so it always ends up stiff.
-  const double passes = passes_without_factor(
-      problem.traits().is_smooth ? stiffness(problem, task.rows, problem.scales.back())
-                                 : kInfinity);
-  const double otherwise =
-      std::min(cost_by_columns(data.design, 1), passes * data.design.product_cost(1));
+  const double otherwise = std::min(cost_by_columns(data.design, 1),
+                                    cost_by_products(problem, task.rows, problem.scales.back()));
   if (!is_chosen("row_factor", cost < otherwise)) return std::nullopt;
   return RowFactor(data, task.rows, problem.penalty.l2, task.team);
 }
@@ -70,8 +84,7 @@ Report train_by_newton(L2Objective& objective, const LossTraits& loss, double le
 const LinearSolver kNewton{
     .name = "newton",
     .takes = [](const LinearProblem& p) { return p.traits().is_smooth && p.penalty.is_ridge(); },
-    .cost = [](const LinearProblem& p, SharedRows& rows,
-               double) { return newton_cost(p, rows.design); },
+    .cost = newton_cost,
     .solve = [](LinearTask& task, std::span<double> model,
                 Monitor& monitor) -> std::optional<Report> {
       if (!task.objective)

@@ -9,12 +9,13 @@ namespace pylinclf {
 
 // About what one subproblem costs, by factors of the Hessian or by conjugate gradients.
 double newton_cost(const Design& design, Index outputs);
-// The same for an L2 penalty, which may let it factor over the rows.
-double newton_cost(const LinearProblem& problem, const Design& design);
+// The same for an L2 penalty or none, with the costs times `scale`. It may factor over the rows.
+double newton_cost(const LinearProblem& problem, SharedRows& rows, double scale);
 
-// About how many passes conjugate gradients or L-BFGS need, on no more than a few rows for each
-// feature.
-double passes_without_factor(double stiffness);
+// Whether there is one output, and too few rows to estimate the features' covariance from. If so,
+// conjugate gradients and L-BFGS need about wide_passes().
+bool is_wide(const LinearProblem& problem, const Design& design);
+double wide_passes(double stiffness);
 
 // For a loss on the task's rows, if that is the cheapest way to take Newton's steps.
 std::optional<RowFactor> row_factor_for(const LinearTask& task, const RowLossSum& data);
