@@ -279,9 +279,9 @@ class Perceptron(LinearClassifier):
             )
         narrow._fit_batch(points, np.asarray(self.classes_), y, sample_weight, run)
         if self.average:  # the mean moves in every column
-            coef = np.asarray(self.coef_, dtype=np.float64)
+            mean = np.asarray(self.coef_, dtype=np.float64)
             coef = _core.advance_mean(
-                coef, self._models, self._lags, self._visits, narrow._visits, run.untimed
+                mean, self._models, self._lags, self._visits, narrow._visits, run.untimed
             )
             if coef is None:
                 return False
