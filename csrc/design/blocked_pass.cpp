@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "../simd/dispatch.hpp"
+#include "row_range.hpp"
 
 namespace pylinclf {
 namespace {
@@ -80,8 +80,11 @@ BlockedPass<T>::BlockedPass(const Design& design, Index outputs, Team& team)
       team_(team),
       outputs_(outputs),
       width_(WideModel<T>::width_for(outputs)),
-      is_in_place_(matrix_.value_bytes == sizeof(T) && !design.centre() &&
-                   (matrix_.col_stride == 1 || (outputs == 1 && design.is_by_columns()))),
+      is_widened_(std::is_same_v<T, double> && !design.is_sparse() &&
+                  RowRange::is_in_place(design, design.shape(outputs, true))),
+      is_in_place_(is_widened_ ||
+                   (matrix_.value_bytes == sizeof(T) && !design.centre() &&
+                    (matrix_.col_stride == 1 || (outputs == 1 && design.is_by_columns())))),
       block_rows_(is_in_place_ && design.is_by_columns()
                       ? kColumnRunBytes / sizeof(T)
                       : choose_block_rows((design.entries() / (matrix_.rows + 1) + 1) * sizeof(T))),
@@ -98,7 +101,7 @@ double BlockedPass<T>::product_cost() const {
 
 template <class T>
 simd::Strided<T> BlockedPass<T>::load(Index first, Index count, T* stage) const {
-  if (design_.is_sparse()) return {};
+  if (design_.is_sparse() || is_widened_) return {};
   if (is_in_place_) {
     return {static_cast<const T*>(matrix_.values) + first * matrix_.row_stride, matrix_.row_stride,
             matrix_.col_stride};
@@ -180,9 +183,14 @@ void BlockedPass<T>::run_part(Index begin, Index end, Index lanes, const Arrays&
       const simd::Block<T> scores{block.scores.values, height, width_, width_};
       if (arrays.model) {
         ops.matrix_product({ones_.data(), 1, 0}, arrays.model->row(features), 1, scores, false);
-        design_.is_sparse()
-            ? ops.sparse_product(block.sparse_rows.data(), arrays.model->data(), block.scores)
-            : ops.matrix_product(block.rows, arrays.model->data(), features, scores, true);
+        if (design_.is_sparse()) {
+          ops.sparse_product(block.sparse_rows.data(), arrays.model->data(), block.scores);
+        } else if (!is_widened_) {
+          ops.matrix_product(block.rows, arrays.model->data(), features, scores, true);
+        } else if constexpr (std::is_same_v<T, double>) {
+          simd::ops().rows.add_product(matrix_, design_.centre(), row, height, arrays.model->data(),
+                                       scores.values);
+        }
       } else {
         std::fill_n(scores.values, height * width_, 0);
       }
@@ -212,10 +220,18 @@ void BlockedPass<T>::add_sums(const Block& block, T* terms, const WideModel<T>& 
   if (design_.is_sparse()) {
     if (!adds) std::fill_n(sums.data(), sums.size(), 0);
     ops.add_sparse_sums(block.sparse_rows.data(), {terms, height, width_}, sums.data());
-  } else {
+  } else if (!is_widened_) {
     const auto [values, down, across] = block.rows;
     ops.matrix_product({values + top * across, across, down}, terms, height,
                        {sums.row(top), bottom - top, width_, width_}, adds);
+  } else if constexpr (std::is_same_v<T, double>) {
+    Matrix band = matrix_;
+    band.cols = bottom - top;
+    band.values = static_cast<const char*>(band.values) + top * band.col_stride * band.value_bytes;
+    if (!adds) std::fill_n(sums.row(top), band.cols, 0);
+    simd::ops().rows.add_transposed_product(band,
+                                            design_.centre() ? design_.centre() + top : nullptr,
+                                            block.first, height, terms, sums.row(top));
   }
   if (top > 0) return;
   ops.matrix_product({ones_.data(), 0, 1}, terms, height,

@@ -91,6 +91,7 @@ class BlockedPass {
   const Matrix matrix_;
   Team& team_;
   const Index outputs_, width_;
+  const bool is_widened_;  // one float64 output, on dense rows that are converted as they are read
   const bool is_in_place_;
   const Index block_rows_, stage_stride_;
   const std::vector<T> ones_;

@@ -9,7 +9,7 @@
 #include "../../losses/penalty.hpp"
 #include "../../simd/dispatch.hpp"
 #include "../newton.hpp"
-#include "linear_solver.hpp"
+#include "linear_newton.hpp"
 #include "shared_preconditioner.hpp"
 
 namespace pylinclf {
@@ -474,7 +474,7 @@ const LinearSolver kLbfgs{
           return p.penalty.is_plain_l2() && p.traits().is_smooth && !p.wants_slopes;
         },
     .cost =
-        [](const LinearProblem& p, SharedRows& rows, double) {
+        [](const LinearProblem& p, SharedRows& rows, double scale) {
           constexpr double kUsualPasses = 45, kSetUp = 2e7;
           // A step goes over the model some forty times, which sparse rows must outweigh. With few
           // outputs, they leave the vectors of a pass all but empty.
@@ -483,8 +483,9 @@ const LinearSolver kLbfgs{
           if (design.is_sparse() && (design.entries() < kEntriesPerFeature * design.features() ||
                                      p.all_outputs() < kFewestSparseOutputs))
             return kInfinity;
-          return std::max(kUsualPasses * design.product_cost(p.all_outputs()), kSetUp) /
-                 p.subproblems();
+          const double passes =
+              is_wide(p, design) ? wide_passes(stiffness(p, rows, scale)) : kUsualPasses;
+          return std::max(passes * design.product_cost(p.all_outputs()), kSetUp) / p.subproblems();
         }};
 
 }  // namespace pylinclf
