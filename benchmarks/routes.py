@@ -99,6 +99,18 @@ JOBS = {
         "ijcnn1": lambda: fit(Logistic, d.ijcnn1(), **L1),
         "a9a": lambda: fit(Logistic, d.a9a(), **L1),
     },
+    "class_blocks": {
+        "usps": lambda: fit(Logistic, d.usps(), **L1),
+        "fashion": lambda: fit(Logistic, d.fashion(3000), C=0.1, **L1),
+    },
+    "conjugate_gradients": {
+        "news": lambda: fit(pl.LogisticRegressionCV, d.news_binary()),
+        "news, squared hinge": lambda: fit(pl.LinearSVCCV, d.news_binary()),
+    },
+    "live_rows": {
+        "usps": lambda: fit(pl.LogisticRegressionCV, d.usps()),
+        "letter": lambda: fit(pl.LogisticRegressionCV, d.letter()),
+    },
     "working_hessian": {
         "fashion": lambda: fit(pl.LinearSVC, d.fashion(2000), penalty="l1", C=0.1),
         "arcene": lambda: fit(Logistic, d.arcene_standardised(), C=100, **L1),

@@ -78,6 +78,12 @@ void bind_linear(py::module_& module) {
                     bool>());
   module.def("fit_linear", call_fit_linear, "rows"_a, "problems"_a, "execution"_a,
              "require_memory"_a);
+  module.def("gains_together", [](const OwnedMatrix& rows, const OwnedLinearProblem& given,
+                                  Index count, const Execution& execution) {
+    const LinearProblem problem = given.viewed();
+    return run(execution,
+               [&](Team& team) { return gains_together(rows.view, problem, count, team); });
+  });
   module.def("prefers_lapack", [](const OwnedMatrix& rows, const OwnedLinearProblem& given) {
     const LinearProblem problem = given.viewed();
     require_size(problem.rows.costs, rows.view.rows, "C times the weights");

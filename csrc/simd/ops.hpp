@@ -50,7 +50,7 @@ struct Block {
   Index rows, width, stride;
 };
 
-constexpr Index kTileRowStep = 6;
+constexpr Index kTileRowStep = 6, kNarrowWidth = 8;
 // A dense float32 overlap is summed in runs of this many features, and the runs are then added up.
 // Each term of a long row then goes through far fewer roundings, which tightens the error bound.
 constexpr Index kFeaturesPerRun = 64;
@@ -142,6 +142,10 @@ struct TileOps {
   // out += rows model, and sums += rows' terms, for sparse rows. The others are [feature][width].
   void (*sparse_product)(const Row<double>* rows, const T* model, Tile<T> out);
   void (*add_sparse_sums)(const Row<double>* rows, Tile<T> terms, T* sums);
+  // For each sparse column x: dots[k] = x' vectors, and sums += x dots[k] unless `sums` is null.
+  // The rows of those three are kNarrowWidth long.
+  void (*add_column_products)(const Row<T>* columns, Index count, const T* vectors, T* dots,
+                              T* sums);
   // Replaces scores by the slopes of cost * softmax loss, and returns the sum of those losses.
   // `curvatures`, unless null, gets the diagonal of each row's Hessian.
   double (*softmax_slopes)(Tile<T>, Index classes, const Index* labels, const double* costs,

@@ -148,6 +148,38 @@ void add_sparse_sums(const Row<double>* rows, Tile<T> terms, T* sums) {
   }
 }
 
+template <class T>
+void add_column_products(const Row<T>* columns, Index count, const T* vectors, T* dots, T* sums) {
+  constexpr int kPartLanes = kLanes<T> < kNarrowWidth ? kLanes<T> : kNarrowWidth;
+  constexpr int kParts = kNarrowWidth / kPartLanes, kSums = kParts > 1 ? 2 : 4;
+  using Part = VectorOf<T, kPartLanes * sizeof(T)>;
+  using Stored = typename Part::Unaligned;
+  for (Index j = 0; j < count; ++j) {
+    const auto [values, rows, size] = columns[j];
+    typename Part::Type chains[kSums][kParts] = {};
+    const auto gather = [&](Index k, int c) __attribute__((always_inline)) {
+      const Stored* from = reinterpret_cast<const Stored*>(vectors + rows[k] * kNarrowWidth);
+      PYLINCLF_UNROLL for (int v = 0; v < kParts; ++v) chains[c][v] += values[k] * from[v];
+    };
+    Index k = 0;
+    for (; k + kSums <= size; k += kSums) {
+      PYLINCLF_UNROLL for (int c = 0; c < kSums; ++c) gather(k + c, c);
+    }
+    for (; k < size; ++k) gather(k, 0);
+    PYLINCLF_UNROLL for (int v = 0; v < kParts; ++v) {
+      PYLINCLF_UNROLL for (int c = 1; c < kSums; ++c) chains[0][v] += chains[c][v];
+      reinterpret_cast<Stored*>(dots + j * kNarrowWidth)[v] = chains[0][v];
+    }
+    if (!sums) continue;
+#pragma GCC unroll 4
+    for (k = 0; k < size; ++k) {
+      Stored* to = reinterpret_cast<Stored*>(sums + rows[k] * kNarrowWidth);
+      const T value = values[k];
+      PYLINCLF_UNROLL for (int v = 0; v < kParts; ++v) to[v] += value * chains[0][v];
+    }
+  }
+}
+
 template <class T, class Source>
 void transpose_columns(const Source* values, Index cols, Index col_stride, Index count,
                        const double* origin, T* out, Index stride) {
@@ -197,6 +229,13 @@ PYLINCLF_INLINE T top_score(T* row, Index outputs, Index width) {
   return max_lane(top);
 }
 
+PYLINCLF_INLINE double log_of_one_plus(double x) { return __builtin_log1p(x); }
+// The library's log1pf is several times as slow. The second term is what the sum has rounded away.
+PYLINCLF_INLINE float log_of_one_plus(float x) {
+  const float sum = 1 + x;
+  return __builtin_logf(sum) + (x - (sum - 1)) / sum;
+}
+
 template <class T>
 double softmax_slopes(Tile<T> tile, Index classes, const Index* labels, const double* costs,
                       T* curvatures) {
@@ -215,8 +254,7 @@ double softmax_slopes(Tile<T> tile, Index classes, const Index* labels, const do
     }
     const double rest = sum_lanes(others), own_odds = sum_lanes(own), share = 1 / (own_odds + rest);
     const double excess = (own_odds - 1) + rest;
-    total += costs[i] *
-             ((sizeof(T) == 4 ? __builtin_log1pf(excess) : __builtin_log1p(excess)) - own_logit);
+    total += costs[i] * (log_of_one_plus(T(excess)) - own_logit);
     const T cost = costs[i], missed = rest * share;
     distance = lane_numbers<T>() - static_cast<int>(labels[i]);
     for (Index j = 0; j < tile.width; j += kLanes<T>, distance += kLanes<T>) {

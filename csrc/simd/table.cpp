@@ -36,6 +36,7 @@ constexpr TileOps<T> kTileOps = {
     .matrix_product = matrix_product<T>,
     .sparse_product = sparse_product<T>,
     .add_sparse_sums = add_sparse_sums<T>,
+    .add_column_products = add_column_products<T>,
     .softmax_slopes = softmax_slopes<T>,
     .update_gradient = update_gradient<T>,
     .best_faller = best_faller<T>,

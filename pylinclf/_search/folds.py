@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from .._model.access import model_of
 from .._model.report import NoMarginError
 from .._runtime.memory import MEGABYTE
 from .._runtime.run import Run, execution
+from .._solvers.linear import gains_together
 from .._solvers.svm import known_sums, stored
 from ..kernels._training import TrainingGram
 from .overflow import noting_overflow
@@ -34,6 +35,9 @@ from .splits import Fold
 
 # A matrix of this size is stored even if cache_size is less.
 _SMALL_GRAM_BYTES = 32 * MEGABYTE
+
+# The most that the coefficients of folds may take, if they are fitted in one call.
+_JOINT_MODEL_BYTES = 256 * MEGABYTE
 
 # The share of max_time, beyond it, in which the fits that did finish may still be scored.
 _GRACE = 0.25
@@ -125,6 +129,22 @@ def shares_gram(model: Any, points: Points) -> bool:
     return False
 
 
+def folds_at_once(
+    model: Any, Cs: list[float], points: Points, y: Any, weights: Array | None, folds: int
+) -> int:
+    """How many folds of a linear model to fit in one call, so that they share work on wide rows."""
+    finite = sorted(filter(math.isfinite, Cs))
+    if hasattr(model, "kernel") or not finite or len(points) >= points.features:
+        return 1
+    with noting_overflow([]):  # its folds will report it
+        problem = posing.pose(model, points, y, weights, finite)
+        features = points.without_empty_columns()[1].features
+        size = 8 * len(finite) * max(problem.targets.outputs, 1) * features
+        count = math.ceil(folds / math.ceil(folds / max(_JOINT_MODEL_BYTES // size, 1)))
+        return count if gains_together(problem, count, execution(1)) else 1
+    return 1
+
+
 class _Candidate(NamedTuple):
     model: posing.Model
     sums: Any  # what it takes in place of the held-out rows, if it then predicts them faster
@@ -143,8 +163,15 @@ class _Fits:
     y: Any
     run: Run
     shares_gram: bool
+    at_once: int  # folds in one call
     gram: TrainingGram | None = None
     starts: dict[float, Array] = field(default_factory=dict)  # by the first C
+
+    def together(self, Cs: list[float], weights: list[Array]) -> list[list[_Candidate]]:
+        """A linear model's path under each of these weights."""
+        problems = [posing.pose(self.estimator, self.points, self.y, own, Cs) for own in weights]
+        paths = posing.fit_many(problems, self.run)
+        return [[_Candidate(model, None) for model in path] for path in paths]
 
     def along(self, Cs: list[float], fold: Fold, weights: Array) -> list[_Candidate]:
         rows = self.gram or self.points
@@ -170,6 +197,7 @@ def score_folds(
     y: Any,
     weights: Array | None,
     folds: Sequence[Fold],
+    at_once: int,
     search: Search,
     /,
     **arrays: Any,
@@ -181,7 +209,8 @@ def score_folds(
         model, points = copy.copy(model), shell.filled(arrays)
         model.max_time = search.seconds_left()
         posing.expect_rows_like(model, points)
-        fits = _Fits(model, points, y, Run(model, search.poll), shares_gram=len(folds) > 1)
+        is_shared = len(folds) > 1 and hasattr(model, "kernel")
+        fits = _Fits(model, points, y, Run(model, search.poll), is_shared, at_once)
         return _score_fits(fits, Cs, weights, folds, search)
 
 
@@ -196,17 +225,19 @@ def _score_fits(
         return 1 if codes is None else min(int(np.count_nonzero(np.bincount(codes, weights))), 2)
 
     needed = classes_with(weights)
-    for number, fold in enumerate(folds):
-        if not search.seconds_left():
-            measures.stop_reasons.add("max_time")
-            break
-        started, test = time.perf_counter(), fold.test
-        # A fold is a choice of weights, so that all folds have the same rows and the same Gram.
-        fold_weights = np.bincount(fold.train, minlength=rows) * (1 if weights is None else weights)
-        if not (test.size and fold_weights.any()) or classes_with(fold_weights) < needed:
-            continue
-        candidates = _solve(fits, fold, fold_weights, Cs, measures.overflows)
-        fit_time = (time.perf_counter() - started) / len(Cs)
+
+    def trainable() -> Iterator[tuple[int, Array]]:
+        for number, fold in enumerate(folds):
+            if not search.seconds_left():
+                measures.stop_reasons.add("max_time")
+                return
+            # A fold is a choice of weights, so that all folds have the same rows and the same Gram.
+            own = np.bincount(fold.train, minlength=rows) * (1 if weights is None else weights)
+            if fold.test.size and own.any() and classes_with(own) >= needed:
+                yield number, own
+
+    for number, candidates, fit_time in _solved(fits, folds, trainable(), Cs, measures.overflows):
+        fold, test = folds[number], folds[number].test
         own_codes = None if codes is None else codes[test]
         held = HeldOut(
             fits.points, test, y[test], fold.metadata, own_codes, fold.frame, fold.preprocessor
@@ -240,12 +271,43 @@ def _judge(
     return scores, facts | {"score_time": time.perf_counter() - started}, model.report_.stop_reason
 
 
+def _solved(
+    fits: _Fits,
+    folds: Sequence[Fold],
+    trainable: Iterator[tuple[int, Array]],
+    Cs: list[float],
+    overflows: list[str],
+) -> Iterator[tuple[int, dict[int, _Candidate], float]]:
+    """Each fold's number, its solutions, and the time that one of those took."""
+    while batch := dict(itertools.islice(trainable, fits.at_once)):
+        started, paths = time.perf_counter(), []
+        if len(batch) > 1:
+            with noting_overflow([]):  # then each fold has a try of its own
+                paths = fits.together([Cs[c] for c in _rising(Cs)], list(batch.values()))
+        found = {
+            number: _solve(fits, folds[number], batch[number], Cs, path, overflows)
+            for number, path in itertools.zip_longest(batch, paths)
+        }
+        seconds = (time.perf_counter() - started) / len(Cs) / len(batch)
+        yield from ((number, candidates, seconds) for number, candidates in found.items())
+
+
+def _rising(Cs: list[float]) -> list[int]:
+    """The positions of the finite values."""
+    return [int(c) for c in np.argsort(Cs, kind="stable") if math.isfinite(Cs[c])]
+
+
 def _solve(
-    fits: _Fits, fold: Fold, weights: Array, Cs: list[float], overflows: list[str]
+    fits: _Fits,
+    fold: Fold,
+    weights: Array,
+    Cs: list[float],
+    path: list[_Candidate] | None,
+    overflows: list[str],
 ) -> dict[int, _Candidate]:
-    """The solutions that exist, by their position in ``Cs``."""
-    rising = [int(c) for c in np.argsort(Cs, kind="stable") if math.isfinite(Cs[c])]
-    found: dict[int, _Candidate] = {}
+    """The solutions that exist, by their position in ``Cs``. ``path`` is any that are known."""
+    rising = _rising(Cs)
+    found = dict(zip(rising, path, strict=True)) if path else {}
     while rising and not found:
         with noting_overflow(overflows):
             path = fits.along([Cs[c] for c in rising], fold, weights)

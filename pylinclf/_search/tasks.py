@@ -1,6 +1,7 @@
 """Cutting a search into tasks, and running them on threads or on joblib's active backend."""
 
 import copy
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +18,15 @@ from .._estimator.posing import kernel_of
 from .._runtime.memory import cache_bytes
 from .._runtime.run import execution, progress_bar
 from .._runtime.threads import thread_count
-from .folds import PointsShell, Search, calls_python, gram_bytes, score_folds, shares_gram
+from .folds import (
+    PointsShell,
+    Search,
+    calls_python,
+    folds_at_once,
+    gram_bytes,
+    score_folds,
+    shares_gram,
+)
 from .results import Measures
 from .splits import Fold
 
@@ -61,14 +70,20 @@ class Tasks:
     def run(self, n_jobs: int | None, bar_title: str | None) -> list[Measures]:
         """What each path has shown."""
         points = [self.data.readings[takes_objects(model)] for model in self.models]
-        sharing = [
-            self.preprocessor is None and len(self.folds) > 1 and shares_gram(model, rows)
-            for model, rows in zip(self.models, points, strict=True)
+        can_share = self.preprocessor is None and len(self.folds) > 1
+        grams = [can_share and shares_gram(*each) for each in zip(self.models, points, strict=True)]
+        # Under a time limit, folds go one by one, so that some are complete.
+        at_once = [
+            folds_at_once(model, Cs, rows, self.data.y, self.data.weights, len(self.folds))
+            if can_share and self.search.max_time == math.inf
+            else 1
+            for model, Cs, rows in zip(self.models, self.Cs, points, strict=True)
         ]
+        sharing = [has_gram or size > 1 for has_gram, size in zip(grams, at_once, strict=True)]
         count = sum(1 if is_shared else len(self.folds) for is_shared in sharing)
         backend_workers = joblib.effective_n_jobs(None) if n_jobs is None else 1
         threads = 1 if backend_workers > 1 else thread_count(n_jobs)
-        workers = self._count_workers(min(threads, count), any(sharing))
+        workers = self._count_workers(min(threads, count), any(grams))
         tasks = (
             self._on_shared_rows(points, sharing)
             if self.preprocessor is None
@@ -88,7 +103,7 @@ class Tasks:
                 places.append((k, place))
                 shell, arrays = PointsShell.split(rows)
                 yield joblib.delayed(score_folds)(
-                    model, self.Cs[k], shell, *rest, self.search, **arrays
+                    model, self.Cs[k], shell, *rest, at_once[k], self.search, **arrays
                 )
 
         measures = [Measures((len(Cs), len(self.folds))) for Cs in self.Cs]

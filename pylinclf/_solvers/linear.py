@@ -109,10 +109,17 @@ def fit_many(problems: Sequence[LinearProblem], run: Run) -> list[list[LinearMod
     return list(map(_models, problems, _solve(problems, run, 1 / len(problems))))
 
 
+def gains_together(problem: LinearProblem, count: int, work: _core.Execution) -> bool:
+    """Whether ``fit_many`` would share X X', or its products, among so many problems like this."""
+    if _constant_model(problem) is not None or problem.by_output:
+        return False
+    return _core.gains_together(problem.rows.matrix, problem.for_core(), count, work)
+
+
 def _solve(problems: Sequence[LinearProblem], run: Run, share: float) -> list[Solution]:
     found, left, posed = [], [], []
     for problem in problems:
-        found.append(own := _solved_or_posed(problem, run, share))
+        found.append(own := _solved_or_posed(problem, run, share, len(problems)))
         if not isinstance(own, Solution):
             left.append(problem)
             posed.append(own)
@@ -151,7 +158,7 @@ def solve_in_core(
 
 
 def _solved_or_posed(
-    problem: LinearProblem, run: Run, share: float
+    problem: LinearProblem, run: Run, share: float, count: int
 ) -> Solution | _core.LinearProblem:
     """The solution if that is found outside the core, and otherwise the problem for the core."""
     rows, targets, is_local = problem.rows, problem.targets, type(problem.rows) is Points
@@ -167,7 +174,12 @@ def _solved_or_posed(
     if problem.by_output:
         return _one_by_one(problem, run, share)
     posed, is_squared = problem.for_core(), problem.objective.loss is Loss.SQUARED
-    if is_squared and _core.prefers_lapack(rows.without_empty_columns()[1].matrix, posed):
+    if (
+        is_squared
+        and _core.prefers_lapack(rows.without_empty_columns()[1].matrix, posed)
+        # LAPACK would compute a dense X X' again for each problem.
+        and (count == 1 or rows.is_sparse or not gains_together(problem, count, run.untimed))
+    ):
         return _by_lapack(problem, run, share)
     return posed
 

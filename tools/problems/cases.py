@@ -183,7 +183,7 @@ def random_parameters(random, name, size, gram):
         del offered["alpha"]
         offered |= {"l1_ratio": one_of(0, 0, 0.5, 1), "solver": one_of("auto", "cd", "newton")}
         if size == "many classes":
-            offered |= {"l1_ratio": 0, "solver": "auto"}
+            offered["solver"] = "auto"
         elif size == "correlated":
             offered["l1_ratio"] = one_of(0.5, 1)
     elif name == "LinearSVC":

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Index kMostBytes = 56 * kMegabyte;
 // Fewer rows than this for each feature leave a sampled block too far from the true one.
-constexpr double kRowsPerFeature = 2, kFewestRows = 1000;
+constexpr double kRowsPerFeature = 2, kFewestRows = 500;
 // A share of the exact diagonal stands in for the features that the sample misses.
 constexpr double kDiagonalShare = 0.01;
 constexpr double kSmallestPivot = 1e-12;

@@ -1,3 +1,4 @@
+#include <pylinclf/core/route.hpp>
 #include <pylinclf/plan/linear_fit.hpp>
 #include <pylinclf/solvers/linear/distributed.hpp>
 
@@ -104,6 +105,29 @@ TEST_CASE("bounds are respected and certified, in the units of the targets") {
         const Report early = fit(data.matrix(), problem, threads.team).reports[0];
         CHECK(early.objective - early.duality_gap <= model.reports[0].objective * (1 + kTightTol));
       }
+    }
+  }
+}
+
+TEST_CASE("softmax within bounds has the same optimum by passes as by its whole Hessian") {
+  const FeaturePenalty kinds[] = {
+      {1, {0, kInfinity}}, {2, {-0.1, 0.2}}, {0, {-1, 1}}, {1, {0.1, 3}}, {}};
+  for (const Data& data : {Data(300, 20), Data(300, 100, 0.1)}) {
+    std::vector<FeaturePenalty> features;
+    for (Index j = 0; j < data.cols; ++j) features.push_back(kinds[j % 5]);
+    const Vector costs(data.rows, 1);
+    for (const Penalty penalty : {Penalty{1, 0, features}, {1, 3, features}, {0, 3, features}}) {
+      CAPTURE(data.cols);
+      CAPTURE(penalty.l1);
+      const auto optimum = [&](bool by_hessian) {
+        override_route("dense_model", by_hessian);
+        const LinearModel model = certified_fit(
+            data.matrix(),
+            {LossKind::kSoftmax, {data.labels, Data::kClasses, costs}, penalty, true, {kTightTol}});
+        CHECK(lift_overrides());
+        return model.reports[0].objective;
+      };
+      CHECK(optimum(false) == doctest::Approx(optimum(true)).epsilon(2 * kTightTol));
     }
   }
 }
