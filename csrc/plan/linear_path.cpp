@@ -159,6 +159,16 @@ class PathTrainer {
     }
   }
 
+  // Once a squared loss is a small part of the objective, the path is near its end. A line would
+  // take all rows beyond their margins, from where Newton's method finds them again one by one.
+  bool has_levelled_off(Index step, Index k) const {
+    constexpr double kSmallShare = 0.1;
+    const LossTraits& loss = problem_.traits();
+    if (!loss.is_smooth || loss.may_be_unbounded || !problem_.penalty.is_plain_l2()) return false;
+    const Values weights = table(step, k).first(size_ - 1);
+    return simd::dot(weights, weights) / 2 > (1 - kSmallShare) * reports_[slot(step, k)].objective;
+  }
+
   // A line through the last two solutions. Higher orders are no better on a grid of the usual
   // spacing. With an L1 penalty, a weight stops at zero, since the path has a kink there.
   void extrapolate(Index step, Index k) const {
@@ -166,7 +176,7 @@ class PathTrainer {
     const std::span<double> start = table(step, k);
     const Values last = table(step - 1, k), scales = problem_.scales;
     std::ranges::copy(last, start.begin());
-    if (step < 2 || scales[step - 1] == scales[step - 2]) return;
+    if (step < 2 || scales[step - 1] == scales[step - 2] || has_levelled_off(step - 1, k)) return;
     const Values older = table(step - 2, k);
     const double reach = std::min(kLongestReach, std::log(scales[step] / scales[step - 1]) /
                                                      std::log(scales[step - 1] / scales[step - 2]));

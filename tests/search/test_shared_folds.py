@@ -58,7 +58,8 @@ def mean_margin(model, X, y):
         (pl.RidgeClassifierCV(CS), pl.RidgeClassifier(), "alpha"),
     ],
 )
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 def test_the_scores_are_those_of_separate_fits(search, model, name, data, classes, has_intercept):
     (X, y), shared = data(classes), {"cv": KFold(4), "scoring": mean_margin}
     weights = {"class_weight": {0: 2}, "fit_intercept": has_intercept}
