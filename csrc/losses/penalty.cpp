@@ -6,7 +6,7 @@ namespace pylinclf {
 namespace {
 
 // The penalty's conjugate at -correlation, which the dual objective subtracts.
-double conjugate(Penalty penalty, ModelShape shape, Values correlation) {
+double conjugate(Penalty penalty, ModelShape shape, Values model, Values correlation) {
   if (penalty.is_ridge()) return simd::dot(correlation, correlation) / (2 * penalty.l2);
   double total = 0;
   if (penalty.is_uniform()) {
@@ -15,7 +15,7 @@ double conjugate(Penalty penalty, ModelShape shape, Values correlation) {
     return total > 0 ? total / (2 * penalty.l2) : 0;
   }
   for (Index j = 0; j < std::ssize(correlation); ++j)
-    total += penalty.at(shape, j).conjugate(-correlation[j]);
+    total += penalty.at(shape, j).conjugate(-correlation[j], model[j]);
   return total;
 }
 
@@ -41,14 +41,15 @@ Shrinkage shrink_to_l1(Penalty penalty, ModelShape shape, Values model, Values c
     shrunk.factor = std::min(shrunk.factor, limit(j) / std::abs(correlation[j]));
   for (Index j = 0; j < std::ssize(correlation); ++j) {
     const double pull = std::clamp(-shrunk.factor * correlation[j], -limit(j), limit(j));
-    shrunk.conjugate += penalty.at(shape, j).conjugate(pull);
+    shrunk.conjugate += penalty.at(shape, j).conjugate(pull, model[j]);
   }
   return shrunk;
 }
 
 }  // namespace
 
-double WeightPenalty::conjugate(double pull) const {
+double WeightPenalty::conjugate(double pull, double w) const {
+  if (is_free()) return pull * w;
   const double excess = pull - std::clamp(pull, -l1, l1);
   const double best = bounds.clamp(excess == 0 ? 0 : excess / l2);
   if (std::isinf(best)) return kInfinity;
@@ -65,13 +66,6 @@ void Penalty::check(Index feature_count) const {
     require(bounds.lower <= bounds.upper && std::isfinite(bounds.clamp(0)),
             "a feature's bounds hold no number");
   }
-}
-
-bool Penalty::confines_weights() const {
-  if (is_uniform()) return !is_none();
-  return std::ranges::all_of(features, [&](FeaturePenalty each) {
-    return each.factor * (l1 + l2) > 0 || std::isfinite(each.bounds.upper - each.bounds.lower);
-  });
 }
 
 double Penalty::value(ModelShape shape, Values model) const {
@@ -100,7 +94,7 @@ double dual_bound(LossSum& data, Penalty penalty, Values model) {
   Vector sums(data.shape.size());
   const Values correlation = Values(sums).first(data.shape.weight_count());
   const double loss_share = data.dual_sums(factors, sums);
-  const double bound = loss_share - conjugate(penalty, data.shape, correlation);
+  const double bound = loss_share - conjugate(penalty, data.shape, model, correlation);
   if (penalty.l1 == 0) return std::max(bound, 0.0);
 
   const Shrinkage shrunk = shrink_to_l1(penalty, data.shape, model, correlation);
@@ -113,7 +107,7 @@ double estimate_gap(Penalty penalty, ModelShape shape, Values model, Values grad
   const double value = penalty.value(shape, model),
                alignment = simd::dot(gradient, model.first(gradient.size()));
   const auto [shrink, shrunk_conjugate] = shrink_to_l1(penalty, shape, model, gradient);
-  const double as_it_is = value + alignment + conjugate(penalty, shape, gradient);
+  const double as_it_is = value + alignment + conjugate(penalty, shape, model, gradient);
   const double shrunk =
       value + shrink * alignment + shrunk_conjugate + std::pow(1 - shrink, 2) * loss;
   return std::max(0.0, std::min(as_it_is, shrunk));

@@ -23,6 +23,8 @@ struct WeightPenalty {
   double l1 = 0, l2 = 0;
   Bounds bounds = {};
 
+  bool is_free() const { return l1 == 0 && l2 == 0; }
+
   double change(double from, double to) const {
     return l1 * (std::abs(to) - std::abs(from)) + l2 * (to - from) * (to + from) / 2;
   }
@@ -55,8 +57,8 @@ struct WeightPenalty {
   double slope(double w) const { return l2 * w + std::copysign(l1, w); }
   double curvature() const { return l2; }
 
-  // The maximum over v of pull v - penalty(v).
-  double conjugate(double pull) const;
+  // The maximum over v of pull v - penalty(v). A free weight is held at w.
+  double conjugate(double pull, double w) const;
 };
 
 struct FeaturePenalty {
@@ -75,8 +77,6 @@ struct Penalty {
   bool is_ridge() const { return is_uniform() && l1 == 0; }
   bool is_none() const { return is_ridge() && l2 == 0; }
   bool is_plain_l2() const { return is_ridge() && l2 == 1; }
-  // Whether every weight is penalised or has two bounds. If not, dual_bound() cannot prove a fit.
-  bool confines_weights() const;
 
   WeightPenalty at(ModelShape shape, Index coordinate) const {
     if (coordinate >= shape.weight_count()) return {};
@@ -90,7 +90,8 @@ struct Penalty {
 };
 
 // The dual objective at a feasible point near the data's current slopes: a true lower bound. The
-// model only helps to choose that point.
+// model helps to choose that point. Its free weights are held where they are, so if there are any,
+// the bound is true once they have settled: see FreeWeights.
 double dual_bound(LossSum& data, Penalty penalty, Values model);
 
 // The dual can exceed the primal only by rounding, and the excess then measures that rounding.

@@ -228,16 +228,8 @@ bool gain_revives(Newton& newton, std::span<double> point, double small_gain, Mo
 
 Report minimise_unpenalised(Objective& objective, std::span<double> point, bool may_be_unbounded,
                             Monitor& monitor) {
-  // To test for a minimum, the loss is probed at this step length. If there is one, it is far
-  // higher.
-  constexpr double kProbeLength = 20;
-  // With no minimum the loss decays exponentially, and can still fall by twice the gain. A fall of
-  // this many times the gain must have another cause.
-  constexpr double kFallsWithin = 100;
   // A rough solve understates the gain, so convergence is confirmed with this relative residual.
   constexpr double kPrecise = 1e-4;
-  // A relative gain above this is not rounding noise.
-  constexpr double kClearGain = 100 * kEpsilon;
 
   Vector scratch(point.size());
   const double scale = objective.evaluate(Vector(point.size()), scratch);

@@ -16,6 +16,13 @@ namespace pylinclf {
 inline constexpr double kValueNoise = 1e-13;
 // A step that promises less than this share of the value nearly always has a length of 1.
 inline constexpr double kSmallDecrease = 0.01;
+// A relative gain above this is not rounding noise.
+inline constexpr double kClearGain = 100 * kEpsilon;
+// To test for a minimum, a loss is probed at this step length. If there is one, it is far higher.
+inline constexpr double kProbeLength = 20;
+// With no minimum the loss decays exponentially, and can still fall by twice the gain. A fall of
+// this many times the gain must have another cause.
+inline constexpr double kFallsWithin = 100;
 
 class Newton {
  public:

@@ -80,11 +80,11 @@ def test_a_path_starts_where_the_first_penalised_feature_enters():
 )
 def test_paths_start_at_the_null_model(model, classes, parameters):
     X, y = blobs(200, classes, sep=1)
-    model = clone(model).set_params(**parameters, tol=1e-12)
+    model = clone(model).set_params(**parameters)
     first = pl.regularization_path(model, X, y, 2)[0]
     C = first.C if hasattr(first, "C") else 1 / first.alpha
     penalised = np.array(parameters.get("penalty_factor", [1, 1, 1])) > 0
-    assert np.abs(first.coef_[..., penalised]).max() < 1e-7
+    assert not first.coef_[..., penalised].any()
     assert (
         np.abs(pl.regularization_path(model, X, y, [1.01 * C])[0].coef_[..., penalised]).max()
         > 1e-5

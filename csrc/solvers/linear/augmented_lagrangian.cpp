@@ -1,16 +1,19 @@
 // The linear SVM by the augmented Lagrangian method, with semismooth Newton steps inside (Yan and
 // Li, 2020):
 //
-//   minimise  ||w||^2 / 2 + sum_i c_i max(0, 1 - y_i (w . x_i + b))
+//   minimise  penalty(w) + sum_i c_i max(0, 1 - y_i (w . x_i + b))
 //
 // Each round minimises a smoothed hinge by Newton's method, takes its slopes as the new
 // multipliers, and then smooths less. The multipliers are the dual variables alpha. Unlike
-// coordinate descent and SMO, it is not slowed by badly scaled features or by a huge C.
+// coordinate descent and SMO, it is not slowed by badly scaled features or by a huge C. With
+// factors or bounds, the steps are proximal ones.
 #include <cmath>
 
 #include "../../design/passes.hpp"
 #include "../newton.hpp"
+#include "free_weights.hpp"
 #include "linear_newton.hpp"
+#include "proximal_newton.hpp"
 
 namespace pylinclf {
 namespace {
@@ -34,7 +37,7 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
                                                     Monitor& monitor) {
   RowLossSum& hinge = task.data;
   Team& team = task.team;
-  const Penalty penalty{0, 1};
+  const Penalty penalty = task.problem.penalty;
   Vector multipliers(hinge.slopes.size());
   double sharpness = kFirstSharpness;
   const auto loss = make_smoothed_loss(hinge.loss.targets, multipliers, sharpness);
@@ -42,12 +45,30 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
   L2Objective objective(smoothed, penalty.l2, team, row_factor_for(task, smoothed));
   Newton newton(objective, model, team.control());
 
+  const auto by_newton = [&](double gap, double primal) -> RoughSolve {
+    newton.evaluate();
+    Index steps = 0;
+    for (double gain = kInfinity; steps < kMostStepsPerRound && !monitor.limit_reached(); ++steps) {
+      if (steps > 0 && (objective.gradient_gap() <= gap || gain <= kEpsilon * kEpsilon * primal))
+        break;
+      gain = newton.aim();
+      newton.step();
+    }
+    return {steps < kMostStepsPerRound, true};
+  };
+  const auto by_proximal_newton = [&](double gap) {
+    Monitor round = monitor.for_part(0, kMostStepsPerRound);
+    return approach_by_proximal_newton(task, smoothed, model, gap, round);
+  };
+
+  penalty.move_into_bounds(hinge.shape, model);
+  bool has_dual = !FreeWeights(hinge, penalty).exist();
   compute_scores(hinge.design, hinge.shape, model, smoothed.scores, team);
   double best_gap = kInfinity, best_dual = 0;
   for (Index idle_rounds = 0;; monitor.count()) {
     const double primal =
         hinge.loss.along(smoothed.scores, {}, 0, team).value + penalty.value(hinge.shape, model);
-    best_dual = std::max(best_dual, dual_bound(hinge, penalty, model));
+    if (has_dual) best_dual = std::max(best_dual, dual_bound(hinge, penalty, model));
     const double gap = gap_between(primal, best_dual);
     monitor.record(primal, gap / primal);
     idle_rounds = gap < kProgress * best_gap ? 0 : idle_rounds + 1;
@@ -60,19 +81,11 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
     if (reason) return monitor.finish(*reason, primal, gap, kNaN);
 
     std::ranges::copy(hinge.slopes, multipliers.begin());
-    newton.evaluate();
-    Index steps = 0;
-    for (double gain = kInfinity; steps < kMostStepsPerRound && !monitor.limit_reached();) {
-      if (steps > 0 &&
-          (objective.gradient_gap() <= kInnerShare * gap || gain <= kEpsilon * kEpsilon * primal))
-        break;
-      gain = newton.aim();
-      newton.step();
-      ++steps;
-    }
+    const RoughSolve round = penalty.is_uniform() ? by_newton(kInnerShare * gap, primal)
+                                                  : by_proximal_newton(kInnerShare * gap);
     hinge.slopes = smoothed.slopes;
-    if (steps < kMostStepsPerRound)
-      sharpness = std::min(kSharpening * sharpness, kGreatestSharpness);
+    has_dual = round.is_settled;
+    if (round.has_finished) sharpness = std::min(kSharpening * sharpness, kGreatestSharpness);
   }
 }
 
@@ -80,7 +93,10 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
 
 const LinearSolver kAugmentedLagrangian{
     .name = "augmented_lagrangian",
-    .takes = [](const LinearProblem& p) { return p.traits().is_svm && p.penalty.is_plain_l2(); },
+    .takes =
+        [](const LinearProblem& p) {
+          return p.traits().is_svm && p.penalty.l1 == 0 && p.penalty.l2 == 1;
+        },
     .cost = [](const LinearProblem& p, SharedRows& rows,
                double scale) { return kUsualRounds * newton_cost(p, rows, scale); },
     .solve = solve_by_augmented_lagrangian};

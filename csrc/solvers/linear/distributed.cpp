@@ -71,8 +71,7 @@ Report train_remote(const SumOverPartitions& total, const RemoteProblem& problem
   const Penalty penalty = problem.penalty;
   const LossTraits& loss = traits_of(problem.loss);
   penalty.check(shape.features);
-  require(loss.is_smooth && (penalty.is_ridge() || penalty.confines_weights()),
-          "no solver takes this loss with this penalty on a cluster");
+  require(loss.is_smooth, "no solver takes this loss with this penalty on a cluster");
   require_finite(table, shape.size(), "start");
   Vector model(shape.size());
   table_to_model(shape, table, model);
@@ -86,7 +85,7 @@ Report train_remote(const SumOverPartitions& total, const RemoteProblem& problem
     report = train_by_newton(objective, loss, problem.least_cost, model, monitor);
   } else {
     monitor.begin(kProximalNewton.name);
-    report = train_by_proximal_newton(data, penalty, model, monitor, team);
+    report = train_by_proximal_newton(data, loss, penalty, model, monitor, team);
   }
   model_to_table(shape, model, table);
   return report;

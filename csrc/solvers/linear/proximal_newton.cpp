@@ -6,6 +6,7 @@
 #include "../../design/passes.hpp"
 #include "../../simd/dispatch.hpp"
 #include "../newton.hpp"
+#include "free_weights.hpp"
 #include "linear_newton.hpp"
 #include "primal_descent.hpp"
 #include "softmax_descent.hpp"
@@ -19,6 +20,9 @@ constexpr Index kLeastNewcomers = 200, kNewcomersPerOutput = 25;
 constexpr double kColumnReduction = 0.1;
 constexpr double kRestrictedReduction = 1e-2;
 constexpr double kDenseReduction = 1e-4;
+constexpr double kSettlingReduction = 1e-7;
+// A step is probed for a loss with no minimum once it gains this share of the loss at zero.
+constexpr double kProbedGain = 1e-9;
 constexpr double kSufficientDecrease = 0.01;
 // The stages of a path: how far the penalty falls in each, and how roughly each is solved.
 constexpr double kPathRatio = 4;
@@ -39,6 +43,7 @@ constexpr Index kScreeningRatio = 4;
 struct Workspace {
   LossSum& data;
   Team& team;
+  bool may_be_unbounded;
   // If the rows are in memory: the same sum, its rows, and the solver that the problem asks for.
   const RowLossSum* local = nullptr;
   SharedRows* shared = nullptr;
@@ -139,11 +144,9 @@ class LineSearch {
   LineSearch(LossSum& data, Penalty penalty, std::span<double> model, std::span<double> gradient)
       : data_(data), penalty_(penalty), model_(model), gradient_(gradient) {}
 
-  // Takes the loss before the step, and returns the loss after it.
-  double step(double loss, Indices set, Values target) {
+  // Takes the loss before the step and its rounding error, and returns the loss after it.
+  double step(double loss, double noise, Indices set, Values target, Values direction) {
     const Vector start = gather(model_, set);
-    Vector direction(model_.size());
-    for (size_t k = 0; k < set.size(); ++k) direction[set[k]] = target[k] - start[k];
     // A full step must land exactly on a bound. Rounding cannot take half a step beyond one.
     const auto value_at = [&](size_t k, double length) {
       return length == 1   ? target[k]
@@ -160,7 +163,7 @@ class LineSearch {
     // The last digits of the gap need steps whose gain is lost in the loss's rounding.
     const auto suffices = [&](double length, double new_loss) {
       return new_loss - loss + penalty_change(length) <=
-             kSufficientDecrease * length * promised + kValueNoise * loss;
+             kSufficientDecrease * length * promised + noise;
     };
     const auto evaluate_at = [&](double length) {
       for (size_t k = 0; k < set.size(); ++k) model_[set[k]] = value_at(k, length);
@@ -198,7 +201,7 @@ class ModelSolver {
   // Sweeps over the columns, or for softmax passes over X, may take as long as a Hessian would. If
   // that is not enough, the Hessian is formed, and next time too unless its cost has grown much. If
   // the deadline cuts this short, the last descent's values still lead downhill.
-  Vector solve(Indices set, Values model, Values gradient) {
+  Vector solve(Indices set, Values model, Values gradient, double most_reduction) {
     constexpr double kCostGrowth = 4;
     Team& team = space_.team;
     Vector values = gather(model, set);
@@ -207,7 +210,9 @@ class ModelSolver {
       for (const Index j : set) penalties.push_back(penalty_.at(space_.data.shape, j));
       PrimalDescent descent(*quadratic, penalties, gather(model, set), gather(gradient, set), team);
       bool is_solved = false;
-      team.control().in_time([&] { is_solved = descent.solve(reduction, max_work, random_); });
+      team.control().in_time([&] {
+        is_solved = descent.solve(std::min(reduction, most_reduction), max_work, random_);
+      });
       values = descent.values();
       return is_solved;
     };
@@ -257,6 +262,81 @@ class ModelSolver {
   double insufficient_work_ = 0;
 };
 
+// The model, with the loss and its gradient there, and the steps that move it.
+class Iterate {
+ public:
+  Iterate(const Workspace& space, Penalty penalty, std::span<double> model)
+      : gradient(model.size()),
+        solver(space, penalty),
+        free(space.data, penalty),
+        space_(space),
+        shape_(space.data.shape),
+        penalty_(penalty),
+        model_(model),
+        search_(space.data, penalty, model, gradient) {
+    if (free.exist()) loss_at_zero_ = space.data.evaluate(Vector(model.size()), gradient);
+    penalty.move_into_bounds(shape_, model);
+    evaluate();
+  }
+
+  void evaluate() { loss_ = space_.data.evaluate(model_, gradient); }
+  double value() const { return loss_ + penalty_.value(shape_, model_); }
+
+  // What `tol` is a share of. Free weights may bring the value itself down to rounding error.
+  double scale() const {
+    const bool is_by_zero = free.are_all() && !space_.may_be_unbounded;
+    return std::max(value(), (is_by_zero ? 1 : kEpsilon) * loss_at_zero_);
+  }
+
+  double estimated_gap(bool counts_free) const {
+    return estimate_gap(penalty_, shape_, model_, gradient, loss_) +
+           (counts_free ? free.slack(model_, gradient, value()).gain : 0);
+  }
+
+  void step() { step_on(working_set(shape_, penalty_, 1, model_, gradient), 1); }
+
+  // Steps on the free weights alone, and returns whether they have settled.
+  bool settle(Monitor& monitor) {
+    for (NewtonWatch watch; free.exist(); monitor.count()) {
+      const auto [gain, is_settled] = free.slack(model_, gradient, value());
+      if (is_settled) break;
+      if (monitor.limit_reached() || watch.has_stalled(value(), gain) ||
+          free.leave_no_loss(value()))
+        return false;
+      step_on(free.movable(model_, gradient), kSettlingReduction);
+    }
+    return true;
+  }
+
+  double proved_gap(Monitor& monitor) {
+    const double dual = settle(monitor) ? dual_bound(space_.data, penalty_, model_) : 0;
+    return gap_between(value(), dual);
+  }
+
+  Vector gradient;
+  ModelSolver solver;
+  FreeWeights free;
+
+ private:
+  void step_on(Indices set, double most_reduction) {
+    const Vector target = solver.solve(set, model_, gradient, most_reduction);
+    Vector direction(model_.size());
+    for (size_t k = 0; k < set.size(); ++k) direction[set[k]] = target[k] - model_[set[k]];
+    if (space_.may_be_unbounded && free.exist())
+      free.watch(direction, gradient, loss_, value(), kProbedGain * loss_at_zero_);
+    // A small sum of squares has the rounding errors of the scores that it came from.
+    const double size = std::abs(loss_), by_scores = std::sqrt(size * std::abs(loss_at_zero_));
+    loss_ = search_.step(loss_, kValueNoise * std::max(size, by_scores), set, target, direction);
+  }
+
+  const Workspace& space_;
+  const ModelShape shape_;
+  const Penalty penalty_;
+  const std::span<double> model_;
+  LineSearch search_;
+  double loss_ = 0, loss_at_zero_ = 0;  // the second is measured only if some weights are free
+};
+
 Report take_steps(const Workspace& space, Penalty penalty, bool screens, std::span<double> model,
                   Monitor& monitor);
 
@@ -295,7 +375,8 @@ std::optional<StopReason> solve_screened(const Workspace& space, Penalty penalty
   SharedRows shared(part.design, team);
   Monitor inner_monitor = monitor.for_part(tol);
   const Report report =
-      take_steps({part, team, &part, &shared, space.method}, penalty, false, own, inner_monitor);
+      take_steps({part, team, space.may_be_unbounded, &part, &shared, space.method}, penalty, false,
+                 own, inner_monitor);
   for_each_weight([](double inner, double& outer) { outer = inner; });
   monitor.count(report.iterations);
   return report.iterations > 0 ? std::optional(report.reason) : std::nullopt;
@@ -303,45 +384,39 @@ std::optional<StopReason> solve_screened(const Workspace& space, Penalty penalty
 
 Report take_steps(const Workspace& space, Penalty penalty, bool screens, std::span<double> model,
                   Monitor& monitor) {
-  LossSum& data = space.data;
-  const ModelShape shape = data.shape;
-  penalty.move_into_bounds(shape, model);
-  Vector gradient(shape.size());
-  ModelSolver solver(space, penalty);
-  screens &= space.local && !solver.is_dense();
-  LineSearch search(data, penalty, model, gradient);
-  double loss = data.evaluate(model, gradient);
+  Iterate at(space, penalty, model);
+  screens &= space.local && !at.solver.is_dense();
+  // Up to some C this is the optimum, and its zeros are then exact.
+  if (penalty.l1 > 0 && penalty.value(space.data.shape, model) == 0) at.settle(monitor);
   for (NewtonWatch watch;;) {
-    const double value = loss + penalty.value(shape, model);
-    require_in_range(std::isfinite(value),
+    require_in_range(std::isfinite(at.value()),
                      "the objective overflows: the magnitude of X, C or the weights is too large");
-    const double allowed = monitor.tol() * value;
-    const auto true_gap = [&] { return gap_between(value, dual_bound(data, penalty, model)); };
-    double gap = estimate_gap(penalty, shape, model, gradient, loss);
-    if (gap <= allowed) gap = true_gap();
-    monitor.record(value, gap / value);
+    const auto is_small = [&](double gap) { return gap <= monitor.tol() * at.scale(); };
+    double gap = at.estimated_gap(at.free.exist());
+    if (is_small(gap)) gap = at.proved_gap(monitor);
+    monitor.record(at.value(), gap / at.scale());
     std::optional<StopReason> reason = monitor.limit_reached();
-    if (!reason && watch.has_stalled(value, gap)) reason = StopReason::kStalled;
-    if (reason) gap = true_gap();
-    if (gap <= allowed) reason = StopReason::kConverged;
+    if (!reason && (watch.has_stalled(at.value(), gap) || at.free.leave_no_loss(at.value())))
+      reason = StopReason::kStalled;
+    if (reason) gap = at.proved_gap(monitor);
+    if (is_small(gap)) reason = StopReason::kConverged;
     if (reason) {
-      return monitor.finish(*reason, value, gap,
-                            largest_violation(shape, penalty, model, gradient));
+      return monitor.finish(at.free.escape(at.value()) ? StopReason::kUnbounded : *reason,
+                            at.value(), gap,
+                            largest_violation(space.data.shape, penalty, model, at.gradient));
     }
 
     if (screens) {
       const double tol =
-          std::max(kScreenedGapShare * std::min(gap / value, 1.0), monitor.tol() / 2);
-      const auto ending = solve_screened(space, penalty, tol, model, gradient, monitor);
+          std::max(kScreenedGapShare * std::min(gap / at.value(), 1.0), monitor.tol() / 2);
+      const auto ending = solve_screened(space, penalty, tol, model, at.gradient, monitor);
       screens = ending == StopReason::kConverged;
       if (ending) {
-        loss = data.evaluate(model, gradient);
+        at.evaluate();
         continue;
       }
     }
-    const std::vector<Index> set = working_set(shape, penalty, 1, model, gradient);
-    const Vector target = solver.solve(set, model, gradient);
-    loss = search.step(loss, set, target);
+    at.step();
     monitor.count();
   }
 }
@@ -382,23 +457,35 @@ std::optional<Report> solve_by_proximal_newton(LinearTask& task, std::span<doubl
   // Up to some C, this is the optimum, with weights that are exactly zero.
   if (data.shape.has_intercept && simd::max_magnitude(model) == 0)
     std::ranges::copy(data.loss.null_intercepts(), model.begin() + data.shape.weight_count());
-  return minimise_penalised({data, task.team, &data, &task.rows, task.problem.method},
+  return minimise_penalised({data, task.team, task.problem.traits().may_be_unbounded, &data,
+                             &task.rows, task.problem.method},
                             task.problem.penalty, model, monitor);
 }
 
 }  // namespace
 
-Report train_by_proximal_newton(LossSum& data, Penalty penalty, std::span<double> model,
-                                Monitor& monitor, Team& team) {
-  return minimise_penalised({data, team}, penalty, model, monitor);
+Report train_by_proximal_newton(LossSum& data, const LossTraits& loss, Penalty penalty,
+                                std::span<double> model, Monitor& monitor, Team& team) {
+  return minimise_penalised({data, team, loss.may_be_unbounded}, penalty, model, monitor);
+}
+
+RoughSolve approach_by_proximal_newton(LinearTask& task, RowLossSum& data, std::span<double> model,
+                                       double gap, Monitor& monitor) {
+  const Workspace space{data, task.team, false, &data, &task.rows};
+  Iterate at(space, task.problem.penalty, model);
+  for (NewtonWatch watch; !monitor.limit_reached();) {
+    at.step();
+    monitor.count();
+    const double left = at.estimated_gap(true);
+    if (left <= gap || watch.has_stalled(at.value(), left)) break;
+  }
+  const bool is_settled = at.settle(monitor);
+  return {monitor.iterations_left() > 0, is_settled};
 }
 
 const LinearSolver kProximalNewton{
     .name = "proximal_newton",
-    .takes =
-        [](const LinearProblem& p) {
-          return p.traits().is_smooth && !p.penalty.is_ridge() && p.penalty.confines_weights();
-        },
+    .takes = [](const LinearProblem& p) { return p.traits().is_smooth && !p.penalty.is_ridge(); },
     .cost = [](const LinearProblem& p, SharedRows& rows,
                double) { return newton_cost(rows.design, p.outputs()); },
     .solve = solve_by_proximal_newton};

@@ -1,4 +1,4 @@
-// A proximal Newton method, for a smooth loss with any penalty that confines the weights:
+// A proximal Newton method, for a smooth loss with any penalty:
 //
 //   minimise  loss_sum(W, b) + penalty(W)
 //
@@ -17,7 +17,17 @@
 namespace pylinclf {
 
 // For any sum, wherever its rows are. kProximalNewton is the same with those savings.
-Report train_by_proximal_newton(LossSum& data, Penalty penalty, std::span<double> model,
-                                Monitor& monitor, Team& team);
+Report train_by_proximal_newton(LossSum& data, const LossTraits& loss, Penalty penalty,
+                                std::span<double> model, Monitor& monitor, Team& team);
+
+struct RoughSolve {
+  bool has_finished;  // within the monitor's steps
+  bool is_settled;    // see FreeWeights
+};
+
+// For another loss on the task's rows. It steps until the gap seems to be `gap`, and proves
+// nothing.
+RoughSolve approach_by_proximal_newton(LinearTask& task, RowLossSum& data, std::span<double> model,
+                                       double gap, Monitor& monitor);
 
 }  // namespace pylinclf

@@ -139,8 +139,6 @@ TEST_CASE("a penalty that no solver can honour is refused") {
     certified_fit(data.matrix(),
                   {loss, {data.labels, 3, costs}, {0, 1, features}, true, {kTightTol}});
   };
-  CHECK_REJECTS("no solver takes", train(LossKind::kHinge, {{2}, {}, {}}));
-  CHECK_REJECTS("no solver takes", train(LossKind::kLogistic, {{0}, {}, {}}));
   CHECK_REJECTS("for each feature", train(LossKind::kLogistic, {{2}}));
   CHECK_REJECTS("factor", train(LossKind::kLogistic, {{-1}, {}, {}}));
   CHECK_REJECTS("hold no number", train(LossKind::kLogistic, {{1, {1, 0}}, {}, {}}));

@@ -1,0 +1,40 @@
+// The weights that have no penalty, with the intercepts. A dual point must make the slope of each
+// zero, unless it presses on a bound. So a fit has a duality gap only once they have settled: once
+// those slopes are zero up to rounding. The loss may also fall for ever along them.
+#pragma once
+
+#include "../../losses/penalty.hpp"
+
+namespace pylinclf {
+
+class FreeWeights {
+ public:
+  FreeWeights(LossSum& data, Penalty penalty);
+
+  // If not, the intercepts need not settle, since balancing_factors() zeroes their slopes.
+  bool exist() const { return count_ > 0; }
+  bool are_all() const { return count_ == data_.shape.weight_count(); }
+
+  struct Slack {
+    double gain;  // of an exact step along each alone, in total
+    bool is_settled;
+  };
+  // These take the point at which the data was last evaluated.
+  Slack slack(Values model, Values gradient, double value) const;
+  std::vector<Index> movable(Values model, Values gradient) const;
+
+  // Notes whether the free part of a step that gains little leads nowhere.
+  void watch(Values step, Values gradient, double loss, double value, double small_gain);
+  // Whether it did, and the value has since fallen no more than such a loss can.
+  bool escape(double value) const { return value > escape_value_ - escape_fall_; }
+  bool leave_no_loss(double value) const { return escape(value) && value <= escape_fall_; }
+
+ private:
+  LossSum& data_;
+  const Penalty penalty_;
+  std::vector<Index> members_;
+  Index count_ = 0;  // without the intercepts
+  double escape_value_ = kInfinity, escape_fall_ = 0;
+};
+
+}  // namespace pylinclf
