@@ -37,23 +37,34 @@ std::vector<Index> FreeWeights::movable(Values model, Values gradient) const {
   return set;
 }
 
-void FreeWeights::watch(Values step, Values gradient, double loss, double value,
+void FreeWeights::watch(Values model, Values step, Values gradient, double loss,
                         double small_gain) {
-  if (escape(value)) return;
+  if (escape(model)) return;
   Vector endless(step.size());
   for (const Index j : members_) {
     const Bounds bounds = penalty_.at(data_.shape, j).bounds;
     if (std::isinf(step[j] > 0 ? bounds.upper : bounds.lower)) endless[j] = step[j];
   }
   const double gain = -simd::dot(gradient, endless) / 2;
-  if (gain > small_gain || gain <= kClearGain * value) return;
+  if (gain > small_gain || gain <= kClearGain * loss) return;
   data_.aim(endless);
   // A step that is merely too short also leads downhill, but its curvature stays.
   const LinePoint far = data_.along(kProbeLength);
   if (far.value < loss - gain / 2 && kFallsWithin * far.curvature < data_.along(0).curvature) {
-    escape_value_ = value;
-    escape_fall_ = kFallsWithin * gain;
+    escape_ = std::move(endless);
+    escape_start_ = simd::dot(model, escape_);
+    escape_gain_ = gain;
   }
+}
+
+bool FreeWeights::escape(Values model) const {
+  constexpr double kMostSteps = 1000;  // the exponential underflows sooner
+  return !escape_.empty() && std::abs(simd::dot(model, escape_) - escape_start_) <=
+                                 kMostSteps * simd::dot(escape_, escape_);
+}
+
+bool FreeWeights::leave_no_loss(Values model, double value) const {
+  return escape(model) && value <= kFallsWithin * escape_gain_;
 }
 
 }  // namespace pylinclf

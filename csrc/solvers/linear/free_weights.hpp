@@ -24,17 +24,18 @@ class FreeWeights {
   std::vector<Index> movable(Values model, Values gradient) const;
 
   // Notes whether the free part of a step that gains little leads nowhere.
-  void watch(Values step, Values gradient, double loss, double value, double small_gain);
-  // Whether it did, and the value has since fallen no more than such a loss can.
-  bool escape(double value) const { return value > escape_value_ - escape_fall_; }
-  bool leave_no_loss(double value) const { return escape(value) && value <= escape_fall_; }
+  void watch(Values model, Values step, Values gradient, double loss, double small_gain);
+  // Whether one did. An outlier can fake that, but the model then goes on far beyond such steps.
+  bool escape(Values model) const;
+  bool leave_no_loss(Values model, double value) const;
 
  private:
   LossSum& data_;
   const Penalty penalty_;
   std::vector<Index> members_;
   Index count_ = 0;  // without the intercepts
-  double escape_value_ = kInfinity, escape_fall_ = 0;
+  Vector escape_;    // that step
+  double escape_start_ = 0, escape_gain_ = 0;
 };
 
 }  // namespace pylinclf

@@ -301,7 +301,7 @@ class Iterate {
       const auto [gain, is_settled] = free.slack(model_, gradient, value());
       if (is_settled) break;
       if (monitor.limit_reached() || watch.has_stalled(value(), gain) ||
-          free.leave_no_loss(value()))
+          free.leave_no_loss(model_, value()))
         return false;
       step_on(free.movable(model_, gradient), kSettlingReduction);
     }
@@ -323,7 +323,7 @@ class Iterate {
     Vector direction(model_.size());
     for (size_t k = 0; k < set.size(); ++k) direction[set[k]] = target[k] - model_[set[k]];
     if (space_.may_be_unbounded && free.exist())
-      free.watch(direction, gradient, loss_, value(), kProbedGain * loss_at_zero_);
+      free.watch(model_, direction, gradient, loss_, kProbedGain * loss_at_zero_);
     // A small sum of squares has the rounding errors of the scores that it came from.
     const double size = std::abs(loss_), by_scores = std::sqrt(size * std::abs(loss_at_zero_));
     loss_ = search_.step(loss_, kValueNoise * std::max(size, by_scores), set, target, direction);
@@ -396,14 +396,13 @@ Report take_steps(const Workspace& space, Penalty penalty, bool screens, std::sp
     if (is_small(gap)) gap = at.proved_gap(monitor);
     monitor.record(at.value(), gap / at.scale());
     std::optional<StopReason> reason = monitor.limit_reached();
-    if (!reason && (watch.has_stalled(at.value(), gap) || at.free.leave_no_loss(at.value())))
+    if (!reason && (watch.has_stalled(at.value(), gap) || at.free.leave_no_loss(model, at.value())))
       reason = StopReason::kStalled;
     if (reason) gap = at.proved_gap(monitor);
     if (is_small(gap)) reason = StopReason::kConverged;
     if (reason) {
-      return monitor.finish(at.free.escape(at.value()) ? StopReason::kUnbounded : *reason,
-                            at.value(), gap,
-                            largest_violation(space.data.shape, penalty, model, at.gradient));
+      return monitor.finish(at.free.escape(model) ? StopReason::kUnbounded : *reason, at.value(),
+                            gap, largest_violation(space.data.shape, penalty, model, at.gradient));
     }
 
     if (screens) {
