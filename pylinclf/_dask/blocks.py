@@ -1,6 +1,7 @@
 """X, y and weights on Dask, as blocks of corresponding rows, and sums over the blocks."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,9 +13,11 @@ from .._data.labels import as_floats
 from .._data.points import Array, is_dask, is_number
 from .._data.targets import as_labels, require_length, require_target
 from .._runtime.memory import available_bytes
-from .graphs import Graph, keys_of, needed_tasks, new_name
+from .._runtime.run import Run
+from .graphs import Graph, as_single_tasks, keys_of, needed_tasks, new_name
 from .lazy import frame_values, height, is_frame, readable
 from .pairing import paired
+from .running import Leash, client_of, compute
 
 # Sums are added in a fixed tree, so the result does not depend on which worker is first.
 _FAN_IN = 16
@@ -29,8 +32,7 @@ def _chunked_like(X: Any, vector: Any, name: str) -> Any:
 
 
 def _memory_of_scheduler() -> float:
-    client: Any = getattr(get_scheduler(), "__self__", None)
-    if not hasattr(client, "run"):
+    if (client := client_of(get_scheduler())) is None:
         return available_bytes()
     limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit)
     return float(sum(limit or available_bytes() for limit in limits.values()))
@@ -43,10 +45,15 @@ class Blocks:
     """
 
     def __init__(
-        self, X: Any, y: Any, sample_weight: Any, read_y: Callable[[Any, int], Array] = as_labels
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        read_y: Callable[[Any, int], Array] = as_labels,
+        read_frame: Callable[[Any], Any] = frame_values,
     ) -> None:
         require_target(None if y is None else ())
-        given, readers = (X, y, sample_weight), (frame_values, np.asarray, np.asarray)
+        given, readers = (X, y, sample_weight), (read_frame, np.asarray, np.asarray)
         X, y, weights = (
             array.map_blocks(read, meta=array) if is_frame(data) else array
             for data, array, read in zip(given, paired(*given), readers, strict=True)
@@ -63,31 +70,58 @@ class Blocks:
         tasks = {(self._name, k): (pack, *keys) for k, keys in enumerate(parts)}
         graph = {key: task for array in arrays for key, task in array.__dask_graph__().items()}
         self._graph = needed_tasks(graph | tasks, tasks)
+        self._inlined = as_single_tasks(self._graph, list(tasks))
         self._get = get_scheduler(collections=arrays)
         self._count = len(tasks)
+        self._persisted: list[Any] = []
         self.kept = list(range(self._count))
 
-    def persist_if_small(self, size: int) -> bool:
+    def persist_if_small(self, size: int, local_limit: float = math.inf) -> bool:
         """Data that fits is computed once. Larger data is read again in each pass."""
-        if size > _SHARE_TO_PERSIST * _memory_of_scheduler():
+        limit = math.inf if client_of(self._get) else local_limit
+        if size > min(limit, _SHARE_TO_PERSIST * _memory_of_scheduler()):
             return False
         blocks = da.Array(self._graph, self._name, ((1,) * self._count,), dtype=object)
-        self._graph = dict(blocks.persist(optimize_graph=False).__dask_graph__())
+        blocks = blocks.persist(optimize_graph=False)
+        self._graph, self._inlined = dict(blocks.__dask_graph__()), None
+        if client := client_of(self._get):
+            self._persisted = client.futures_of(blocks)
         return True
 
-    def _tasks(self, function: Callable[..., Any], *arguments: Any) -> tuple[Graph, list[Any]]:
+    def release(self) -> None:
+        """Free what was persisted. A traceback would keep it for as long as its error lives."""
+        self._graph, self._inlined = {}, None
+        while self._persisted:
+            self._persisted.pop().release()
+
+    def _tasks(
+        self, function: Callable[..., Any], *arguments: Any, own: Sequence[Any] = ()
+    ) -> tuple[Graph, list[Any]]:
         name = new_name()
         # Each argument is one task, so that it goes to each worker once.
         shared = {
             (f"{name}-argument", k): (partial(_same, value),) for k, value in enumerate(arguments)
         }
-        call = partial(_on_block, function)
-        tasks = {(name, k): (call, (self._name, k), *shared) for k in self.kept}
-        return self._graph | shared | tasks, list(tasks)
+        blocks = self._inlined or [(self._name, k) for k in range(self._count)]
+        tasks = {
+            (name, k): (partial(_on_block, function, own[at : at + 1]), blocks[k], *shared)
+            for at, k in enumerate(self.kept)
+        }
+        return ({} if self._inlined else self._graph) | shared | tasks, list(tasks)
 
-    def map(self, function: Callable[..., Any]) -> list[Any]:
-        """function(X, y, sample_weight) of each block."""
-        return list(self._get(*self._tasks(function)))
+    def map(
+        self, function: Callable[..., Any], *arguments: Any, own: Sequence[Any] = ()
+    ) -> list[Any]:
+        """function(X, y, sample_weight, [the block's item of ``own``], *arguments) of each."""
+        return list(self._get(*self._tasks(function, *arguments, own=own)))
+
+    def map_in_time(
+        self, run: Run, function: Callable[..., Any], *arguments: Any, own: Sequence[Any] = ()
+    ) -> list[Any]:
+        """``map``, or ``OutOfTimeError``. The function's last argument is a ``Leash``."""
+        leash = Leash()
+        graph, keys = self._tasks(function, *arguments, leash, own=own)
+        return list(compute(self._get, graph, keys, leash, run))
 
     def total(self, function: Callable[..., Array], *arguments: Any) -> Array:
         """The sum of function(X, y, sample_weight, *arguments) over the blocks."""
@@ -112,5 +146,7 @@ def _pack(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
     return readable(X), y, sample_weight
 
 
-def _on_block(function: Callable[..., Any], block: tuple[Any, Any, Any], *arguments: Any) -> Any:
-    return function(*block, *arguments)
+def _on_block(
+    function: Callable[..., Any], own: Sequence[Any], block: tuple[Any, Any, Any], *arguments: Any
+) -> Any:
+    return function(*block, *own, *arguments)

@@ -2,9 +2,10 @@
 
 import uuid
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
-from dask.core import flatten, get_dependencies
+from dask.core import flatten, get, get_dependencies
 from dask.task_spec import Task
 
 Graph = dict[Any, Any]
@@ -27,6 +28,31 @@ def needed_tasks(graph: Graph, keys: Iterable[Any]) -> Graph:
             needed[key] = graph[key]
             waiting.extend(get_dependencies(graph, key))
     return needed
+
+
+def as_single_tasks(graph: Graph, keys: list[Any]) -> list[Any] | None:
+    """For each key, one task that does all its steps. None if some are shared, or on the cluster.
+
+    Between two tasks, Dask may send a result to another worker, or keep it while it reads more.
+    """
+    tasks, seen = [], set[Any]()
+    for key in keys:
+        steps = needed_tasks(graph, [key])
+        if not seen.isdisjoint(steps):
+            return None
+        seen.update(steps)
+        for step, task in steps.items():
+            needs = get_dependencies(graph, step)
+            is_future = step in needs or not needs <= steps.keys()
+            # The scheduler must see tasks of other types, such as a shuffle's barrier.
+            if is_future or (isinstance(task, Task) and type(task) is not Task):
+                return None
+        tasks.append((partial(_value_of, key, steps),))
+    return tasks
+
+
+def _value_of(key: Any, graph: Graph) -> Any:
+    return get(graph, [key])[0]
 
 
 def unfused(graph: Graph) -> Graph:
