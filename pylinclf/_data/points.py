@@ -132,8 +132,8 @@ def refuse_dask(data: object, name: str) -> None:
         raise ValueError(
             f"{name} is a Dask collection, and this job is not distributed. On a Dask X, use "
             "LogisticRegression (L2 or no penalty), LinearSVC (squared hinge, L2), LinearSVR "
-            "(squared loss) or RidgeClassifier, with Nystroem ahead of it for a kernel; or pass "
-            f"{name}.compute()."
+            "(squared loss) or RidgeClassifier, with Nystroem ahead of it for a kernel; SVC or "
+            f"SVR; or pass {name}.compute()."
         )
 
 

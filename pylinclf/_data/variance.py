@@ -1,16 +1,20 @@
 """Variances, and telling a true one from rounding noise before anything is divided by it."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from .. import _core
+from .centring import NO_CENTRE
 from .points import Array, Points
 
 # A float64 sum of ten thousand terms is off by up to about this share of its value. float32 has
 # so few digits that true variation starts much closer to its last one.
 _DOUBLE_NOISE = 1024 * float(np.finfo(np.float64).eps)
 _SINGLE_NOISE = 4 * float(np.finfo(np.float32).eps)
+
+Variance = Callable[[Points, Array, _core.Execution], float]
 
 
 def is_rounding_noise(relative_spread: float, values: Array) -> bool:
@@ -27,7 +31,30 @@ def is_rounding_noise(relative_spread: float, values: Array) -> bool:
 
 def entry_variance(points: Points, weights: Array, work: _core.Execution) -> float:
     """The weighted variance of all entries of X, or 0 if they differ only by rounding."""
-    variance = points.matrix.variance(weights, work)
+    return _unless_noise(points.matrix.variance(weights, work), points, weights)
+
+
+def entry_moments(
+    points: Points, weights: Array, work: _core.Execution
+) -> tuple[float, float, float]:
+    """The total weight of a part of X, and the mean and variance of its entries."""
+    total, variance = float(weights.sum()), points.matrix.variance(weights, work)
+    if variance == 0:  # a sum would round, and equal parts would then seem to differ
+        return total, float(points.table[weights.argmax(), 0]), 0.0
+    design = _core.Design(points.without_empty_columns()[1].matrix, NO_CENTRE)
+    means = design.weighted_sums(weights[:, None] / total, work)[0, :-1]
+    return total, float(means.sum() / points.features), variance
+
+
+def pooled_variance(moments: Array, sample: Points, weights: Array) -> float:
+    """``entry_variance`` of X, from each part's ``entry_moments`` and some rows with weights."""
+    totals, means, variances = moments.T
+    with np.errstate(over="ignore"):
+        variance = np.average(variances, weights=totals) + target_variance(means - means[0], totals)
+    return _unless_noise(float(variance), sample, weights)
+
+
+def _unless_noise(variance: float, points: Points, weights: Array) -> float:
     if math.sqrt(variance) >= _SINGLE_NOISE * points.magnitude:
         return variance
     # If the entries are all but equal, any row that has weight tells their size.

@@ -151,9 +151,15 @@ class KernelEstimator(Estimator):
         return points
 
     def _bind(
-        self, points: Points, weights: Array, work: _core.Execution, *, has_intercept: bool
+        self,
+        points: Points,
+        weights: Array,
+        work: _core.Execution,
+        *,
+        has_intercept: bool,
+        kernel: FittedKernel | None = None,
     ) -> TrainingGram:
-        kernel = self._chosen_kernel()
+        kernel = kernel or self._chosen_kernel()
         may_shift = has_intercept and type(kernel) is Linear
         centre = find_centre(points, weights) if may_shift else NO_CENTRE
         gram = bind_training_rows(kernel, points, weights, centre, work)

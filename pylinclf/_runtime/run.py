@@ -1,5 +1,6 @@
 """One fit's threads, deadline and progress bar, shared by all its calls into the core."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
@@ -61,6 +62,12 @@ class Run:
             self._heartbeat()
         if self._bar is not None:
             self._bar.update(max(min(progress, 1) - self._bar.n, 0))
+
+    def without_progress(self) -> Self:
+        """The same threads and deadline, for a step whose share of the fit is unknown."""
+        quiet = copy.copy(self)
+        quiet._bar, quiet._heartbeat = None, lambda: self.show(0)
+        return quiet
 
     def check(self) -> None:
         if self.seconds_left == 0:

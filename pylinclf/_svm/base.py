@@ -1,19 +1,28 @@
 """What all support vector machines share: their fitted arrays, and the decisions from those."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
 
 from .. import _core, kernels
 from .._api.parameters import FLAG, POSITIVE, number
-from .._data.points import Array, Points
+from .._data.points import Array, Points, is_dask
 from .._data.sparse import widened
 from .._data.targets import Targets
 from .._estimator.base import read_only, require_finite
-from .._estimator.kernel import KERNEL_RULES, KernelEstimator, linear_scores, with_intercepts
+from .._estimator.kernel import (
+    KERNEL_RULES,
+    KernelEstimator,
+    is_precomputed,
+    linear_scores,
+    with_intercepts,
+)
+from .._estimator.posing import dressed
 from .._estimator.watched import Watched
 from .._export.sklearn.svm import svm_to_sklearn
 from .._model.pairs import coef_by_pair, pair_count
@@ -29,6 +38,27 @@ from ..kernels._training import TrainingGram
 def wants_probability(model: Any) -> bool:
     probability = getattr(model, "probability", False)
     return not isinstance(probability, str) and bool(probability)
+
+
+def _require_distributable(model: Any) -> None:
+    if hasattr(model, "nu"):
+        cause = "the client would hold at least the share nu of all rows, as support vectors"
+        remedy = "SVC or SVR, or Nystroem and a linear model"
+    elif is_precomputed(model.kernel):
+        cause, remedy = "a precomputed kernel has a column for every row", "the kernel itself"
+    elif wants_probability(model):
+        cause = "probability=True needs five more fits, and every row's decisions on the client"
+        remedy = "probability=False, or Nystroem and LogisticRegression"
+    else:
+        return
+    raise ValueError(
+        f"X is a Dask collection, and this {type(model).__name__} is not distributed: {cause}. "
+        f"Use {remedy}; or pass X.compute()."
+    )
+
+
+def _index_type(rows: int) -> type:
+    return np.int32 if rows < 2**31 else np.int64
 
 
 def _equally_wide(points: Points, vectors: Any) -> tuple[Points, Any]:
@@ -79,6 +109,7 @@ class SupportVectorMachine(KernelEstimator):
     }
     _fitted_attribute = "dual_coef_"  # a model from a file has no report_
     support_: Array
+    shape_fit_: tuple[int, ...]
     support_vectors_, dual_coef_, n_support_ = Watched(), Watched(), Watched()
     intercept_: Array
     n_iter_: Any
@@ -136,6 +167,9 @@ class SupportVectorMachine(KernelEstimator):
             # One class is separated from the origin, so its rows cannot be centred.
             has_intercept = self._machine is not _core.Machine.ONE_CLASS
             gram = self._bind(rows, weights, work or self._execution(), has_intercept=has_intercept)
+        return self._problem_on(gram, targets)
+
+    def _problem_on(self, gram: TrainingGram, targets: Any) -> SvmProblem:
         # At an infinite price a tube has no width, whatever nu is.
         C = self._cost()
         nu = float(self.nu) if hasattr(self, "nu") and np.inf > C else None
@@ -147,29 +181,77 @@ class SupportVectorMachine(KernelEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Array | None = None) -> None:
         with Run(self) as run:
-            points = self._read_kernel_rows(X, run.untimed)
-            problem = self._problem(points, y, sample_weight, run.untimed)
-            problem.groups = groups
-            problem.start = self._start(problem.targets) if self.warm_start else None
-            ((model,),) = fit_many([problem], run)
-            self._adopt(model)
+            if is_dask(X):
+                problem = self._fit_partitions(X, y, sample_weight, run)
+            else:
+                points = self._read_kernel_rows(X, run.untimed)
+                problem = self._problem(points, y, sample_weight, run.untimed)
+                problem.groups = groups
+                if (support := self._earlier_support(len(points))) is not None:
+                    problem.start = self._start(problem.targets, support)
+                ((model,),) = fit_many([problem], run)
+                self._adopt(model)
         self._review(problem)
+
+    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any, run: Run) -> SvmProblem:
+        """Returns the problem on the rows that the client held, with a stand-in for all targets."""
+        from .._dask.svm_rows import SvmRows
+        from .._dask.svm_training import LEAST_INTAKE, Chunking
+
+        _require_distributable(self)
+        chosen: Any = self._chosen_kernel()
+        has_classes, work = self._machine is _core.Machine.CLASSIFIER, run.untimed
+        with SvmRows(X, y, sample_weight, chosen, has_classes) as rows:
+            rows.survey()
+            whole = self._targets(rows.y, rows.weights, len(rows.y))
+            support = self._earlier_support(rows.count)
+            held = rows.draw(whole, LEAST_INTAKE, support)
+            kernel = rows.resolved_kernel(held, work)
+
+            def pose(held: Any) -> SvmProblem:
+                points = self._read_kernel_rows(held.X, work)
+                if hasattr(rows.no_rows, "columns"):
+                    validate_data(self, rows.no_rows, "no_validation", skip_check_array=True)
+                gram = self._bind(points, held.weights, work, has_intercept=True, kernel=kernel)
+                return self._problem_on(gram, held.targets(whole))
+
+            problem = pose(held)
+            if support is not None:
+                problem.start = self._start(problem.targets, held.positions.searchsorted(support))
+            model, positions = Chunking(rows, held, problem, pose, self._decider, run).solve()
+        self._adopt(model)
+        self.support_ = positions[self.support_].astype(_index_type(rows.count))
+        self.shape_fit_ = (rows.count, *self.shape_fit_[1:])
+        return replace(problem, targets=whole)
+
+    def _decider(self, model: SvmDual, threads: int) -> Callable[[Points], Array]:
+        """The decisions that the fitted estimator will give, so that a proof is about those."""
+        fitted = dressed(self, model)
+        fitted.n_jobs = threads
+        return partial(SupportVectorMachine._libsvm_decisions, fitted)
+
+    def _libsvm_decisions(self, points: Points) -> Array:
+        return self._sign() * self._map_decisions(points, np.asarray)
 
     def _review(self, problem: SvmProblem) -> None:
         """Warn of a fit's result, or refuse it."""
         warn_unless_converged(self.report_.stop_reason, type(self).__name__)
 
-    def _start(self, targets: Any) -> Array | None:
-        """The last fit's dual coefficients as a warm start, if they can belong to these rows."""
-        labels = labels_of(targets)
-        if not hasattr(self, "_fitted_C") or self.support_.max(initial=0) >= len(labels):
+    def _earlier_support(self, rows: int) -> Array | None:
+        """For a warm start: the last fit's support vectors, if they can be among so many rows."""
+        if not (self.warm_start and hasattr(self, "_fitted_C")):
             return None
-        if not np.array_equal(labels[self.support_], self._support_labels()):
+        return self.support_ if self.support_.max(initial=0) < rows else None
+
+    def _start(self, targets: Any, support: Array) -> Array | None:
+        """The last fit's dual coefficients for the rows ``support``, if they can belong there."""
+        labels = labels_of(targets)
+        if not np.array_equal(labels[support], self._support_labels()):
             return None
         start = np.zeros((len(labels), self._class_count() - 1))
         # Most nonzero alphas are at their bound C, and stay there as it changes, so scale them.
         growth = self._cost() / self._fitted_C if np.isfinite(self._cost() + self._fitted_C) else 1
-        start[self.support_] = self._sign() * growth * self.dual_coef_.T
+        start[support] = self._sign() * growth * self.dual_coef_.T
         return start
 
     def _adopt(self, model: SvmDual) -> None:
@@ -180,7 +262,7 @@ class SupportVectorMachine(KernelEstimator):
         self.n_support_ = (sizes if has_pairs else sizes[:1]).astype(np.int32)
         self.kernel_, self._fitted_C = model.kernel, self._cost()
         self.shape_fit_ = model.points.data.shape
-        self.support_ = support.astype(np.int32 if len(model.coef) < 2**31 else np.int64)
+        self.support_ = support.astype(_index_type(len(model.coef)))
         self.support_vectors_ = self._kept_rows(model.points, support)
         self.dual_coef_ = (coef if sign > 0 else -coef).T
         self._linear_coef = None if model.linear_coef is None else sign * model.linear_coef

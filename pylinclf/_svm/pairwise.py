@@ -139,8 +139,8 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
     def _targets(self, y: Any, sample_weight: Any, rows: int) -> Targets:
         return encode_targets(y, sample_weight, self.class_weight, rows)
 
-    def _start(self, targets: Targets) -> Array | None:
-        return super()._start(targets) if self._can_warm_start(targets.classes) else None
+    def _start(self, targets: Targets, support: Array) -> Array | None:
+        return super()._start(targets, support) if self._can_warm_start(targets.classes) else None
 
     def _sign(self) -> int:
         """scikit-learn turns LIBSVM's binary model round, so that positive is ``classes_[1]``."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._data.points import Array, Points, as_objects, as_points, is_number, looks_like_table
+from .._data.variance import Variance, entry_variance
 from .._runtime.memory import require_memory
 from .._runtime.run import execution
 from ._binding import Binding
@@ -219,11 +220,17 @@ class Kernel(Value):
     def _depends_on_data(self) -> bool:
         return any(part._depends_on_data() for part in self._parts())
 
-    def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
+    def _resolve(
+        self,
+        points: Points,
+        weights: Array | None,
+        work: _core.Execution,
+        variance_of: Variance = entry_variance,
+    ) -> Self:
         """A copy with numbers for gamma="scale" and positions for column names."""
         self._check()
         parts = {
-            name: part._resolve(points, weights, work)
+            name: part._resolve(points, weights, work, variance_of)
             for name, part in vars(self).items()
             if isinstance(part, Kernel)
         }

@@ -10,6 +10,7 @@ from .._api.parameters import CALLABLE, Rule
 from .._data.points import Array, Points, as_points
 from .._data.selection import positions_of
 from .._data.sparse import canonical_csr
+from .._data.variance import Variance, entry_variance
 from ._algebra import Derived
 from ._base import Kernel
 from ._binding import Binding, for_both
@@ -46,10 +47,16 @@ class Reshaped(Derived):
     def _prepare(self, points: Points, work: _core.Execution) -> Points:
         raise NotImplementedError
 
-    def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
+    def _resolve(
+        self,
+        points: Points,
+        weights: Array | None,
+        work: _core.Execution,
+        variance_of: Variance = entry_variance,
+    ) -> Self:
         if self.kernel._depends_on_data():
             points = self._prepare(points, work)
-        return super()._resolve(points, weights, work)
+        return super()._resolve(points, weights, work, variance_of)
 
     def _add_to(self, binding: Binding, left: Points, right: Points) -> int:
         prepared = for_both(lambda points: self._prepare(points, binding.work), left, right)
@@ -121,6 +128,12 @@ class OnColumns(Reshaped):
         selected = as_points(selected, work, self.kernel._takes_objects())
         return Points(selected.data, names, is_table=selected.is_table)
 
-    def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
-        resolved = super()._resolve(points, weights, work)
+    def _resolve(
+        self,
+        points: Points,
+        weights: Array | None,
+        work: _core.Execution,
+        variance_of: Variance = entry_variance,
+    ) -> Self:
+        resolved = super()._resolve(points, weights, work, variance_of)
         return resolved._with(columns=self._positions(points))

@@ -11,7 +11,7 @@ from .. import _core
 from .._api.parameters import CALLABLE, DEGREE, FINITE, GAMMA, POSITIVE, Rule, number
 from .._core import Formula, Overlap
 from .._data.points import Array, Points
-from .._data.variance import entry_variance
+from .._data.variance import Variance, entry_variance
 from ._base import Kernel
 from ._binding import Binding, for_both
 from ._user import each_pair
@@ -76,15 +76,19 @@ class Leaf(Kernel):
     def _depends_on_data(self) -> bool:
         return isinstance(vars(self).get("gamma"), str)
 
-    def _resolve(self, points: Points, weights: Array | None, work: _core.Execution) -> Self:
+    def _resolve(
+        self,
+        points: Points,
+        weights: Array | None,
+        work: _core.Execution,
+        variance_of: Variance = entry_variance,
+    ) -> Self:
         self._check()
         if not self._depends_on_data():
             return self._with()
         if self.gamma == "auto":
             return self._with(gamma=1 / points.features)
-        variance = entry_variance(
-            points, np.ones(len(points)) if weights is None else weights, work
-        )
+        variance = variance_of(points, np.ones(len(points)) if weights is None else weights, work)
         gamma = 1 / (points.features * variance) if variance != 0 else 1.0
         if not 0 < gamma < math.inf or 0 < points.magnitude < 1e-150:
             raise _core.MagnitudeError(

@@ -30,20 +30,6 @@ X, y = X[np.argsort(y)] + 50, np.sort(y)
 CHUNKS = ((90, 0, 1, 309), (2, 3))
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, **settings) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def client(cluster):
-    with distributed.Client(cluster) as client:
-        client.wait_for_workers(2)
-        yield client
-
-
 def assert_same_optimum(actual, expected):
     assert actual.report_.objective == pytest.approx(expected.report_.objective, rel=1e-7)
     assert_allclose(actual.coef_, expected.coef_, atol=1e-3)
@@ -135,7 +121,7 @@ def test_nystroem_and_a_linear_model_make_a_kernel_method(client):
 
 @each(
     [
-        pl.SVC(),
+        pl.NuSVC(),
         pl.SVCCV(),
         pl.LinearSVC(loss="hinge"),
         pl.LogisticRegression(l1_ratio=1),
