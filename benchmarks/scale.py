@@ -281,31 +281,6 @@ def huge_array():
     print("SVC on those rows:", machine.report_.objective, "alone:", alone.report_.objective)
 
 
-def beyond_memory():
-    """Files of three times the workers' memory, of which the client holds none."""
-    import dask
-    import dask.array as da
-    from distributed import Client
-
-    rows, features, files = 100_000, 50, 76  # 40 MB each, against two workers of 500 MB
-
-    def write(path, seed):
-        np.save(path, np.random.default_rng(seed).normal(size=(rows, features)))
-
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "500MB"}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Client(n_workers=2, threads_per_worker=1, **settings),
-    ):
-        paths = [Path(folder) / f"{k}.npy" for k in range(files)]
-        dask.compute([dask.delayed(write)(path, k) for k, path in enumerate(paths)])
-        chunks = [
-            da.from_delayed(dask.delayed(np.load)(path), (rows, features), float) for path in paths
-        ]
-        X = da.concatenate(chunks)
-        show_fit(pl.LogisticRegression(), X, X[:, 0] + np.sin(99 * X[:, 1]) > 0)
-
-
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         globals()[name]()
