@@ -9,6 +9,7 @@ from . import io, kernels, metrics, model_selection, plot, preprocessing
 from ._api.saving import publish as _publish
 from ._export.onnx import to_onnx
 from ._export.sklearn.composite import to_sklearn
+from ._inference.summary import summary
 from ._kernel_methods.logistic import KernelLogisticRegression
 from ._kernel_methods.nystroem import Nystroem
 from ._kernel_methods.pca import KernelPCA
@@ -77,6 +78,7 @@ __all__ = [
     "plot",
     "preprocessing",
     "regularization_path",
+    "summary",
     "svm",
     "to_onnx",
     "to_sklearn",

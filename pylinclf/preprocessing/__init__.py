@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import repeat
+from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -32,7 +33,10 @@ _Drop = Literal["first", "if_binary"] | Sequence[Any] | None
 
 
 def make_table_encoder(
-    *, drop: _Drop = None, sparse_output: bool | Literal["auto"] = "auto"
+    *,
+    drop: _Drop = None,
+    min_frequency: float | None = None,
+    sparse_output: bool | Literal["auto"] = "auto",
 ) -> "TableEncoder":
     """Make a scikit-learn transformer for a pandas or polars table.
 
@@ -46,7 +50,11 @@ def make_table_encoder(
     drop : {"first", "if_binary"}, list or None, default=None
         Which category of each column gets no feature, and so is the reference for the others: the
         first in sorted order, or that only in columns of two. A list has an entry for each column
-        of the table, which is a category or None.
+        of the table, which is a category or None. Rare categories are passed over.
+    min_frequency : int, float or None, default=None
+        A count, or a share of the rows. A column's categories that are rarer than this share one
+        feature, ``<name>_infrequent_sklearn``, as in ``OneHotEncoder``. If a column has that
+        feature, unseen categories set it too, and so do missing values unless they were frequent.
     sparse_output : bool or "auto", default="auto"
         Whether ``transform`` returns a CSR array. "auto" does if that is smaller for the training
         table. A frame requested by ``set_output`` is always dense.
@@ -65,7 +73,7 @@ def make_table_encoder(
     >>> make_table_encoder().fit(table).get_feature_names_out().tolist()
     ['age', 'age_missing', 'job_cook', 'job_pilot']
     """
-    return TableEncoder(drop=drop, sparse_output=sparse_output)
+    return TableEncoder(drop=drop, min_frequency=min_frequency, sparse_output=sparse_output)
 
 
 # Saved models name this class by its path and hold its attributes, so both must stay as they are.
@@ -79,6 +87,9 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         The input columns. Those with no name, or a number for one, are "x0", "x1" and so on.
     categories_ : list of ndarray or None
         Each column's sorted categories: None for numbers, and empty if it had no values.
+    infrequent_categories_ : list of ndarray or None
+        Each column's rare categories, or None if it has no pool. It is empty if only missing values
+        were rare.
     drop_idx_ : ndarray of shape (n_features_in_,) or None
         The position in ``categories_`` of each column's dropped category, or None if it has none.
         It is None itself if ``drop`` is.
@@ -97,11 +108,19 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
     # What an export must know of the training table. The first stored format has neither.
     _expects_pandas = True
     _spelled_columns: tuple[str, ...] | None = None
+    # For encoders that were stored before there were pools.
+    min_frequency: float | None = None
+    _rare: Sequence[NDArray[np.bool_] | None] = ()
 
     def __init__(
-        self, *, drop: _Drop = None, sparse_output: bool | Literal["auto"] = "auto"
+        self,
+        *,
+        drop: _Drop = None,
+        min_frequency: float | None = None,
+        sparse_output: bool | Literal["auto"] = "auto",
     ) -> None:
         self.drop = drop
+        self.min_frequency = min_frequency
         self.sparse_output = sparse_output
 
     def fit(self, X: Any, y: object = None) -> Self:
@@ -120,17 +139,22 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
             )
         table = Table(X)
         columns = [table.column(position) for position in range(len(table.names))]
+        least = _least_count(self.min_frequency, table.n_rows)
         _report_empty(columns)
         moments = [_mean_and_scale(column) for column in columns]
-        categories, novelties = zip(*map(_categories_and_novelty, columns), strict=True)
-        dropped = _dropped(self.drop, columns, categories)
+        categories, novelties, rare = zip(*(_tally(each, least) for each in columns), strict=True)
+        dropped = _dropped(self.drop, columns, categories, rare)
+        marks_missing = [
+            0 < len(column.values) < table.n_rows and (own is None or not own[-1])
+            for column, own in zip(columns, rare, strict=True)
+        ]
 
         self.columns_ = table.names
         self.categories_, self.drop_idx_ = list(categories), dropped
-        self._novelties = np.array(novelties)
+        self._novelties, self._rare = np.array(novelties), list(rare)
         self.mean_ = np.array([mean for mean, _ in moments])
         self.scale_ = np.array([scale for _, scale in moments])
-        self.marks_missing_ = np.array([0 < len(c.values) < table.n_rows for c in columns])
+        self.marks_missing_ = np.array(marks_missing)
         is_smaller = _is_smaller_sparse(_widths(self._encodings()))
         self.sparse_output_ = bool(
             is_smaller if self.sparse_output == "auto" else self.sparse_output
@@ -185,8 +209,16 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
         names = []
         for name, own in zip(columns, self._encodings(), strict=True):
             names += [str(name)] if own.categories is None else [f"{name}_{c}" for c in own.kept]
+            names += [f"{name}_infrequent_sklearn"] if own.has_pool else []
             names += [f"{name}_missing"] if own.marks_missing else []
         return np.array(_made_unique(names), dtype=object)
+
+    @property
+    def infrequent_categories_(self) -> list[NDArray[Any] | None]:
+        return [
+            None if own.categories is None or own.rare is None else own.categories[own.rare[:-1]]
+            for own in self._encodings()
+        ]
 
     def __sklearn_is_fitted__(self) -> bool:
         return "columns_" in vars(self)
@@ -218,7 +250,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
                     column, encodings[j], self._novelties[j]
                 )
                 features[column.present, j] = starts[j] + offsets
-            if self.marks_missing_[j]:
+            if self.marks_missing_[j] or encodings[j].has_pool:  # whichever is last takes them
                 values[~column.present, j] = 1.0
                 features[~column.present, j] = starts[j] + widths[j] - 1
 
@@ -232,7 +264,8 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):
     def _encodings(self) -> list[Encoding]:
         dropped = repeat(None) if self.drop_idx_ is None else self.drop_idx_
         numbers = self.mean_.tolist(), self.scale_.tolist(), self.marks_missing_.tolist()
-        return list(map(Encoding, self.columns_, self.categories_, dropped, *numbers))
+        rare = self._rare or repeat(None)
+        return list(map(Encoding, self.columns_, self.categories_, dropped, *numbers, rare))
 
     def _model(self) -> TableModel:
         own_setting = getattr(self, "_sklearn_output_config", {})
@@ -254,8 +287,7 @@ def _encode(column: Column, encoding: Encoding, novelty: float) -> tuple[Any, ND
         )
     code_of = {category: code for code, category in enumerate(categories.tolist())}
     codes = np.fromiter(map(code_of.get, column.values.tolist(), repeat(-1)), dtype=np.intp)
-    is_seen = codes >= 0
-    unseen = column.values[~is_seen]
+    unseen = column.values[codes < 0]
     is_all_new = len(codes) >= _LARGE_BATCH and len(unseen) >= _NEARLY_ALL * len(codes)
     if is_all_new and novelty < _RARE:
         raise ValueError(
@@ -264,14 +296,17 @@ def _encode(column: Column, encoding: Encoding, novelty: float) -> tuple[Any, ND
             f"{unseen.item(0)!r}. Spell them as in fit. If they are truly new, mark them as "
             "missing, or fit without the column."
         )
-    if (dropped := encoding.dropped) is None:
-        return codes.clip(min=0), is_seen
-    if len(unseen):
+    if len(unseen) and (dropped := encoding.dropped) is not None and encoding.rare is None:
         warn(
             f"Column {column.name!r} has categories that were not seen in fit. They set no "
             f"feature, and so count as the dropped one, {categories.item(dropped)!r}."
         )
-    return (codes - (codes >= dropped)).clip(min=0), is_seen & (codes != dropped)
+    # For each category, and last for the code -1, its feature or else -1.
+    is_kept = np.append(encoding.is_kept, False)
+    features = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
+    if encoding.rare is not None and encoding.has_pool:
+        features[np.append(encoding.rare[:-1], True)] = np.count_nonzero(is_kept)
+    return features.clip(min=0)[codes], (features >= 0)[codes]
 
 
 def _widths(encodings: list[Encoding]) -> NDArray[np.intp]:
@@ -291,16 +326,37 @@ def _report_empty(columns: list[Column]) -> None:
         warn(f"Columns {empty} hold only missing values, and are left out.")
 
 
-def _categories_and_novelty(column: Column) -> tuple[NDArray[Any] | None, float]:
-    """Novelty is the chance that one more value is a new category, by Good and Turing's rule."""
+def _least_count(min_frequency: Any, rows: int) -> float:
+    if min_frequency is None:
+        return 0
+    if isinstance(min_frequency, Integral) and min_frequency is not True and int(min_frequency) > 0:
+        return int(min_frequency)
+    if isinstance(min_frequency, Real) and 0 < float(min_frequency) < 1:
+        return rows * float(min_frequency)
+    raise ValueError(
+        "min_frequency must be an integer of at least 1, a share between 0 and 1, or None, not "
+        f"{min_frequency!r}."
+    )
+
+
+def _tally(column: Column, least: float) -> tuple[NDArray[Any] | None, float, NDArray[Any] | None]:
+    """The categories, their novelty, and ``Encoding.rare``.
+
+    Novelty is the chance that one more value is a new category, by Good and Turing's rule.
+    """
     if len(column.values) and not column.is_categorical:
-        return None, 1.0
+        return None, 1.0, None
     counts = Counter(column.values.tolist())
     novelty = (list(counts.values()).count(1) + 1) / (len(column.values) + 1)
-    return np.array(sorted(counts), dtype=column.values.dtype), novelty
+    categories, gaps = sorted(counts), len(column.present) - len(column.values)
+    rare = np.array([*(counts[each] < least for each in categories), 0 < gaps < least])
+    has_pool = bool(categories) and rare.any()
+    return np.array(categories, dtype=column.values.dtype), novelty, rare if has_pool else None
 
 
-def _dropped(drop: Any, columns: list[Column], categories: Sequence[Any]) -> NDArray[Any] | None:
+def _dropped(
+    drop: Any, columns: list[Column], categories: Sequence[Any], rare: Sequence[Any]
+) -> NDArray[Any] | None:
     if drop is None:
         return None
     is_rule = isinstance(drop, str) and drop in ("first", "if_binary")
@@ -314,15 +370,23 @@ def _dropped(drop: Any, columns: list[Column], categories: Sequence[Any]) -> NDA
         zip(columns, repeat(None) if is_rule else drop, strict=False)
     ):
         own = [] if categories[j] is None else categories[j].tolist()
+        is_rare = np.zeros(len(own) + 1, bool) if rare[j] is None else rare[j]
         if is_rule:
-            # As in OneHotEncoder, "missing" is one of a binary column's two values.
-            is_binary = len(own) + (not column.present.all()) == 2
-            codes[j] = 0 if own and (drop == "first" or is_binary) else None
+            # As in OneHotEncoder, "missing" and the pool are each one of a binary column's values.
+            occurs = np.append(np.ones(len(own), bool), not column.present.all())
+            is_binary = np.count_nonzero(occurs & ~is_rare) + is_rare.any() == 2
+            if own and (drop == "first" or is_binary):
+                codes[j] = int(is_rare[:-1].argmin())
         elif entry is not None:
             category = str(entry) if column.is_spelled else entry
             if category not in own:
                 raise ValueError(f"Column {column.name!r} has no category {entry!r} to drop.")
             codes[j] = own.index(category)
+            if is_rare[codes[j]]:
+                raise ValueError(
+                    f"Column {column.name!r} cannot drop {entry!r}, which is rarer than "
+                    "min_frequency. Name a frequent category."
+                )
     return codes
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from ..._data.labels import is_missing
 from ..._data.points import Array
 from ..._model.access import model_of, public_name
-from ..._model.table import TableModel
+from ..._model.table import Encoding, TableModel
 from ..parts import exported_part, is_table_encoder
 from .graph import (
     FLOAT32_ERROR,
@@ -269,7 +269,7 @@ def _table_encoder(step: Any, rows: Rows, model: TableModel) -> Rows:
         rows.require_exact(step)
     blocks, values = [], []
     for place, own in enumerate(model.columns[j] for j in used):
-        name, has_gaps, column = own.name, own.marks_missing, rows.column(place)
+        name, has_gaps, column = own.name, own.had_gaps, rows.column(place)
         if own.categories is None:
             rows.expect(place, has_gaps)
             scaled = (column.cast() - own.mean) / own.scale
@@ -279,14 +279,26 @@ def _table_encoder(step: Any, rows: Rows, model: TableModel) -> Rows:
             rows.expect(place, has_gaps, _is_text(own.categories), is_category=True)
             blocks += [_matches(rows, place, own.kept, name).cast()] if len(own.kept) else []
             values.append(_with_strangers(own.categories))
-        if has_gaps and rows.dtype(place).kind != "O":
-            blocks.append(_is_nan(column.cast()).cast())
-        elif has_gaps:
-            if clashes := set(_GAP_WORDS).intersection(values[-1]):
-                raise ValueError(
-                    f"Column {name!r} has missing values and the category {min(clashes)!r}, which "
-                    "ONNX cannot tell apart. Rename the category, and refit."
-                )
-            blocks.append((_codes(column, _GAP_WORDS).cast() >= 0).cast())
+        is_text = rows.dtype(place).kind == "O"
+        if has_gaps and is_text and (clashes := set(_GAP_WORDS).intersection(values[-1])):
+            raise ValueError(
+                f"Column {name!r} has missing values and the category {min(clashes)!r}, which "
+                "ONNX cannot tell apart. Rename the category, and refit."
+            )
+        markers = []
+        if own.marks_missing:
+            is_gap = _codes(column, _GAP_WORDS).cast() >= 0 if is_text else _is_nan(column.cast())
+            markers.append(is_gap.cast())
+        blocks += [_pool(rows, place, own, markers), *markers] if own.has_pool else markers
     _suggest_values(rows, values)
     return Rows(rows.inputs, side_by_side(blocks))
+
+
+def _pool(rows: Rows, j: int, own: Encoding, markers: list[Tensor]) -> Tensor:
+    """1 for a value that is neither a frequent category nor marked as missing."""
+    assert own.categories is not None
+    if len(own.frequent):
+        is_frequent = _matches(rows, j, own.frequent, own.name).cast()
+    else:
+        is_frequent = _matches(rows, j, own.categories[:1], own.name).cast() * 0
+    return -side_by_side([is_frequent, *markers]).sum() + 1

@@ -11,7 +11,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from ..._data.points import Array
 from ..._model.access import model_of
@@ -45,7 +45,9 @@ def encoder_to_sklearn(encoder: Any) -> Any:
         if hasattr(last, "categories"):
             # The fit gave them the type of the made-up row, which would show in their names.
             last.categories_ = [own.copy() for own in last.categories]
-            _count_nat_as_missing(getattr(fitted, "named_steps", {}).get("ordinalencoder"))
+            steps = getattr(fitted, "named_steps", {})
+            _count_nat_as_missing(steps.get("ordinalencoder"))
+            _keep_pandas_gaps_from_pool(steps.get("frequent"), model)
             whole.sparse_output_ = model.is_sparse  # it can stack only if some part is sparse
             continue
         for scaler, (mean, scale) in zip(fitted[:-1], _scalings(model, columns), strict=True):
@@ -67,7 +69,7 @@ def _require_exportable(model: TableModel, has_names: bool) -> None:
             "numbers, so scikit-learn could not match them. Convert the column to text, and refit."
         )
     for own in model.columns:
-        if own.marks_missing and _float64_would_round(own.categories):
+        if own.had_gaps and _float64_would_round(own.categories):
             raise ValueError(
                 f"Column {own.name!r} has missing values, so scikit-learn would round "
                 "its categories to float64. Convert the column to text, and refit."
@@ -108,8 +110,8 @@ def _scalings(model: TableModel, columns: list[int]) -> list[tuple[Array, Array]
 def _parts(model: TableModel, names: Array) -> Iterator[Part]:
     """Neighbouring columns of one type share a transformer, since each costs time in every call."""
     widths, kept = [own.width for own in model.columns], [own.kept for own in model.columns]
-    marker_names, is_sparse = names[np.cumsum(widths) - 1], model.is_sparse
-    markers_before = np.cumsum([0, *(own.marks_missing for own in model.columns)])
+    ends, is_sparse = np.cumsum(widths), model.is_sparse
+    markers_before = np.cumsum([0, *(own.marks_missing or own.has_pool for own in model.columns)])
     runs = itertools.groupby(
         np.flatnonzero(widths).tolist(), lambda j: (_kind(model.columns[j]), markers_before[j])
     )
@@ -122,14 +124,15 @@ def _parts(model: TableModel, names: Array) -> Iterator[Part]:
             one_hot = _one_hot([kept[j] for j in used], is_sparse)
             is_as_given = dtype == "O" or any(_float64_would_round(kept[j]) for j in used)
             yield one_hot if is_as_given else make_pipeline(_to_numbers(), one_hot), used
-        if model.columns[last := columns[-1]].marks_missing:
+        own = model.columns[last := columns[-1]]
+        if own.has_pool:
+            pool = _marker(-1.0, names[ends[last] - 1 - own.marks_missing], is_sparse)
+            yield Pipeline([*_frequent_finders(own), ("pool", pool)]), [last]
+        if own.marks_missing:
             finders = (
                 _text_gap_finders(model) if dtype == "O" else [_to_numbers(), _filling_in(_GAP)]
             )
-            marker = _one_hot([np.array([1.0 if dtype == "O" else _GAP])], is_sparse)
-            # The name is given by a method of str, which unpickles anywhere.
-            name = marker_names[last].replace("{", "{{").replace("}", "}}")
-            marker.set_params(feature_name_combiner=name.format)
+            marker = _marker(1.0 if dtype == "O" else _GAP, names[ends[last] - 1], is_sparse)
             yield make_pipeline(*finders, marker), [last]
 
 
@@ -147,6 +150,30 @@ def _one_hot(categories: list[Any], is_sparse: bool) -> Any:
     return _step(
         "OneHotEncoder", categories=copies, handle_unknown="ignore", sparse_output=is_sparse
     )
+
+
+def _marker(value: float, name: str, is_sparse: bool) -> Any:
+    # The name is given by a method of str, which unpickles anywhere.
+    give_name = name.replace("{", "{{").replace("}", "}}").format
+    return _one_hot([np.array([value])], is_sparse).set_params(feature_name_combiner=give_name)
+
+
+def _frequent_finders(column: Encoding) -> list[tuple[str, Any]]:
+    """Steps that give -1 for a value that belongs in the pool."""
+    known, is_text = column.frequent, _kind(column) == "O"
+    is_as_given = is_text or _float64_would_round(known)
+    if is_text:
+        known = np.array([*known, *[None] * column.marks_missing, np.nan], dtype=object)
+    elif not is_as_given:
+        known = np.append(known.astype(float), np.nan)
+    codes = _step(
+        "OrdinalEncoder",
+        categories=[known],
+        handle_unknown="use_encoded_value",
+        unknown_value=-1,
+        encoded_missing_value=len(known) if column.marks_missing else -1,
+    )
+    return [*[("numbers", _to_numbers())] * (not is_as_given), ("frequent", codes)]
 
 
 def _to_numbers() -> Any:
@@ -175,6 +202,13 @@ def _count_nat_as_missing(codes: Any) -> None:
         (gaps,) = codes.categories_
         if any(gap is pandas.NA for gap in gaps):
             codes.categories_ = [np.array([pandas.NaT, *gaps], dtype=object)]
+
+
+def _keep_pandas_gaps_from_pool(codes: Any, model: TableModel) -> None:
+    """A fit refuses them beside text, with which they cannot be sorted."""
+    pandas = nw.dependencies.get_pandas() if model.expects_pandas else None
+    if codes is not None and pandas and None in (known := codes.categories_[0].tolist()):
+        codes.categories_ = [np.array([*known, pandas.NA, pandas.NaT], dtype=object)]
 
 
 def _example_row(model: TableModel, has_names: bool) -> Any:

@@ -1,0 +1,1 @@
+"""Standard errors, tests and intervals for the coefficients of a fitted model."""
