@@ -20,6 +20,7 @@ nav:
       - many-fits.md
       - kernels.md
       - tables.md
+      - inference.md
       - metrics.md
       - plots.md
       - dask.md

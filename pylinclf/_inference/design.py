@@ -43,7 +43,9 @@ class Design:
         lengths = (self.matrix**2).sum(axis=1)
         longest = _LONG_ROW * np.median(lengths[lengths > 0]) if lengths.any() else 1
         self.balance = longest / np.maximum(lengths, longest)
-        self._root = _triangular_root(self.matrix, self.balance)
+        # Forming X' W X is fast, but squares the condition number. So a doubt is settled by QR.
+        is_clear = _is_well_conditioned(gram(self.matrix, self.balance))
+        self._root = None if is_clear else _triangular_root(self.matrix, self.balance)
 
     def to_users(self) -> Array:
         """The matrix that turns the coefficients of these columns into those of X."""
@@ -59,6 +61,8 @@ class Design:
 
     def aliased(self) -> Array:
         """Marks the coefficients of X that can change while every score stays the same."""
+        if self._root is None:
+            return np.zeros(len(self.scale), bool)
         root, lengths = _unit_columns(self._root)
         _, values, vectors = np.linalg.svd(root)
         rank = np.count_nonzero(values > _LEAST_SINGULAR_VALUE)
@@ -71,10 +75,10 @@ class Design:
             aliased[0] = np.linalg.norm(null @ intercept) > least * np.linalg.norm(intercept)
         return np.asarray(aliased)
 
-    def independent(self, among: Array) -> Array:
+    def _independent(self, among: Array) -> Array:
         """The positions of some of the marked columns, which span them all."""
-        if not among.any():
-            return np.empty(0, int)
+        if self._root is None or not among.any():
+            return np.flatnonzero(among)
         root = _unit_columns(self._root[:, among])[0]
         rank = np.count_nonzero(np.linalg.svd(root, compute_uv=False) > _LEAST_SINGULAR_VALUE)
         order = scipy.linalg.qr(root, mode="r", pivoting=True)[1]
@@ -85,11 +89,12 @@ class Design:
 
         With them comes the matrix that turns their coefficients into those of ``matrix``.
         """
-        chosen = self.independent(among)
+        chosen = self._independent(among)
         columns, change = self.matrix[:, chosen], np.eye(len(among))[:, chosen]
         if _is_well_conditioned(gram(columns, weights)):
             return columns, change
-        inverse = scipy.linalg.solve_triangular(_by_qr(columns, weights), np.eye(len(chosen)))
+        root = _triangular_root(columns, weights)
+        inverse = scipy.linalg.solve_triangular(root, np.eye(len(chosen)))
         return columns @ inverse, change @ inverse
 
 
@@ -134,14 +139,10 @@ def _is_well_conditioned(square: Array) -> bool:
 
 
 def _triangular_root(matrix: Any, weights: Array) -> Array:
-    """R with R' R = X' W X. Forming the product is fast, but squares the condition number."""
-    square = gram(matrix, weights)
-    return np.linalg.cholesky(square).T if _is_well_conditioned(square) else _by_qr(matrix, weights)
-
-
-def _by_qr(matrix: Any, weights: Array) -> Array:
+    """R with R' R = X' W X, by a QR factorisation that takes a block of rows at a time."""
     root = np.empty((0, matrix.shape[1]))
     for rows in batches(*matrix.shape):
         block = matrix[rows].toarray() if sp.issparse(matrix) else matrix[rows]
-        root = np.linalg.qr(np.vstack([root, block * np.sqrt(weights[rows, None])]), mode="r")
+        stacked = np.vstack([root, block * np.sqrt(weights[rows, None])])
+        root = np.asarray(np.linalg.qr(stacked, mode="r"))
     return root

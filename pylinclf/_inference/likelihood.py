@@ -69,7 +69,9 @@ class Chances:
         self.variances = (self.all * rest)[:, 1:]
 
     def cov(self, j: int, k: int) -> Array:
-        return self.variances[:, j] if j == k else -self.all[:, j + 1] * self.all[:, k + 1]
+        if j == k:
+            return self.variances[:, j]
+        return np.asarray(-self.all[:, j + 1] * self.all[:, k + 1])
 
     def log_changes(self, moves: Array) -> Array:
         """To first order, how the logarithm of each chance follows a move of the scores."""

@@ -215,7 +215,9 @@ def _text(key: str, value: Any) -> str:
     if np.isnan(value):
         return ""
     if key == "p_value":
-        return "<1e-300" if value < 1e-300 else f"{value:.4f}" if value >= 1e-4 else f"{value:.0e}"
+        return "<1e-300" if value < 1e-300 else f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}"
     if key == "statistic" and abs(value) < 1e6:
         return f"{value:.2f}"
+    if 0 < abs(value - 1) < 1e-3:  # as the odds ratio of a small unit is
+        return f"{value:.8f}"
     return f"{value:.4f}" if value == 0 or 1e-2 <= abs(value) < 1e6 else f"{value:.3e}"

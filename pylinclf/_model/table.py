@@ -50,8 +50,8 @@ class Encoding(NamedTuple):
 
     @property
     def width(self) -> int:
-        count = 1 if self.categories is None else int(np.count_nonzero(self.is_kept))
-        return count + self.has_pool + self.marks_missing
+        count = 1 if self.categories is None else len(self.frequent) + (self.rare is not None)
+        return count - (self.dropped is not None) + self.marks_missing
 
 
 @dataclass(slots=True)

@@ -287,7 +287,8 @@ def _encode(column: Column, encoding: Encoding, novelty: float) -> tuple[Any, ND
         )
     code_of = {category: code for code, category in enumerate(categories.tolist())}
     codes = np.fromiter(map(code_of.get, column.values.tolist(), repeat(-1)), dtype=np.intp)
-    unseen = column.values[codes < 0]
+    is_seen = codes >= 0
+    unseen = column.values[~is_seen]
     is_all_new = len(codes) >= _LARGE_BATCH and len(unseen) >= _NEARLY_ALL * len(codes)
     if is_all_new and novelty < _RARE:
         raise ValueError(
@@ -296,17 +297,21 @@ def _encode(column: Column, encoding: Encoding, novelty: float) -> tuple[Any, ND
             f"{unseen.item(0)!r}. Spell them as in fit. If they are truly new, mark them as "
             "missing, or fit without the column."
         )
-    if len(unseen) and (dropped := encoding.dropped) is not None and encoding.rare is None:
+    if encoding.rare is not None:
+        # For each category, and last for the code -1, its feature or else -1.
+        is_kept = np.append(encoding.is_kept, False)
+        features = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
+        if encoding.has_pool:
+            features[np.append(encoding.rare[:-1], True)] = np.count_nonzero(is_kept)
+        return features.clip(min=0)[codes], (features >= 0)[codes]
+    if (dropped := encoding.dropped) is None:
+        return codes.clip(min=0), is_seen
+    if len(unseen):
         warn(
             f"Column {column.name!r} has categories that were not seen in fit. They set no "
             f"feature, and so count as the dropped one, {categories.item(dropped)!r}."
         )
-    # For each category, and last for the code -1, its feature or else -1.
-    is_kept = np.append(encoding.is_kept, False)
-    features = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
-    if encoding.rare is not None and encoding.has_pool:
-        features[np.append(encoding.rare[:-1], True)] = np.count_nonzero(is_kept)
-    return features.clip(min=0)[codes], (features >= 0)[codes]
+    return (codes - (codes >= dropped)).clip(min=0), is_seen & (codes != dropped)
 
 
 def _widths(encodings: list[Encoding]) -> NDArray[np.intp]:

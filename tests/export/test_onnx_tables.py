@@ -27,13 +27,15 @@ def encoded(table, labels=LABELS, **options):
 
 @pytest.mark.parametrize("drop", [None, "first"])
 @pytest.mark.parametrize("form", ["pandas", "objects", "categorical", "polars"])
-def test_unseen_and_missing_values_are_served_the_same(form, drop):
+@pytest.mark.parametrize("min_frequency", [None, 2])
+def test_unseen_and_missing_values_are_served_the_same(form, drop, min_frequency):
     table, new = (
         TABLES[form](TRAIN),
         TABLES[form](NEW | {"children": [7, 0, 1], "owner": [True] * 3}),
     )
     for row in 0, 1, 2, 3:  # a row's only value in a column may be missing
-        assert_serves_the_same(encoded(table, drop=drop), table[row : row + 1], new)
+        model = encoded(table, drop=drop, min_frequency=min_frequency)
+        assert_serves_the_same(model, table[row : row + 1], new)
 
 
 @pytest.mark.parametrize("form", TABLES)

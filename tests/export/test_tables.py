@@ -59,14 +59,15 @@ TABLES = {
 
 @pytest.mark.parametrize("is_sparse", [False, True])
 @pytest.mark.parametrize("form", TABLES)
-def test_the_exported_encoder_gives_the_same_features(form, is_sparse):
+@pytest.mark.parametrize("min_frequency", [None, 2, 4])
+def test_the_exported_encoder_gives_the_same_features(form, is_sparse, min_frequency):
     train, new = TABLES[form](TRAIN), TABLES[form](NEW)
     if form == "polars":
         try:
             make_column_transformer(("passthrough", ["job"])).fit(train)
         except AttributeError:
             pytest.skip("this scikit-learn cannot read the frames of this polars")
-    encoder = make_table_encoder(sparse_output=is_sparse).fit(train)
+    encoder = make_table_encoder(min_frequency=min_frequency, sparse_output=is_sparse).fit(train)
     exported = pickle.loads(pickle.dumps(to_sklearn(encoder)))
     assert_array_equal(exported.get_feature_names_out(), encoder.get_feature_names_out())
     for table in train, new:
@@ -105,6 +106,10 @@ def test_integer_categories_that_a_missing_value_would_merge_are_refused():
         to_sklearn(make_table_encoder().fit(table))
     encoder = make_table_encoder().fit(table[:2])
     assert_array_equal(dense(to_sklearn(encoder).transform(table[:2])), np.eye(2))
+    table = pd.DataFrame({"id": pd.Categorical([2**53, 2**53 + 1, 2**53 + 1])})
+    for least in 2, 3:
+        encoder = make_table_encoder(min_frequency=least).fit(table)
+        assert_array_equal(dense(to_sklearn(encoder).transform(table)), encoder.transform(table))
 
 
 @pytest.mark.parametrize("form", ["numbered", "rows"])

@@ -116,9 +116,8 @@ def test_whole_weights_count_rows(classes, errors):
 def test_rows_without_weight_add_no_freedom_and_heavy_ones_do():
     table = summarised(pl.LinearRegression(), X, t, np.arange(200) < 50)
     assert table.std_error[0] == pytest.approx(0.127, abs=5e-4)
-    errors = [summarised(logistic(), X, y, np.full(200, k)).std_error for k in (1, 4)]
-    assert np.isclose(errors[0], 0.2116, atol=5e-5).any()
-    assert_allclose(errors[1], errors[0] / 2, rtol=1e-5)
+    errors = [summarised(logistic(), X, y, np.full(200, k)).std_error[0] for k in (1, 4)]
+    assert_allclose(errors, [0.2116, 0.1058], atol=5e-5)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])

@@ -223,6 +223,15 @@ def test_a_fit_that_stopped_early_is_refused():
         summarised(logistic(tol=0.5), X, y)
 
 
+def test_a_column_of_rounding_is_not_taken_for_a_perfect_fit():
+    rows = np.column_stack([X, 1 + np.finfo(float).eps * (np.arange(200) % 3)])
+    model = pl.LinearRegression().fit(X, t)
+    model.coef_, model.n_features_in_ = np.append(model.coef_, 1e15), 4
+    model.intercept_ -= 1e15
+    with pytest.raises(ValueError, match=r"\['intercept', 'x3'\] are aliased"):
+        pl.summary(model, rows, t)
+
+
 def test_parameters_that_were_set_after_the_fit_do_not_deceive():
     with pytest.raises(ValueError, match="not the optimum"):
         pl.summary(pl.LogisticRegression().fit(X, y).set_params(C=np.inf), X, y)
