@@ -70,7 +70,7 @@ class Chances:
 
     def cov(self, j: int, k: int) -> Array:
         if j == k:
-            return self.variances[:, j]
+            return np.asarray(self.variances[:, j])
         return np.asarray(-self.all[:, j + 1] * self.all[:, k + 1])
 
     def log_changes(self, moves: Array) -> Array:
