@@ -1,6 +1,8 @@
 #include "perceptron.hpp"
 
-#include "../../design/passes.hpp"
+#include <bit>
+
+#include "../../design/row_range.hpp"
 
 namespace pylinclf {
 
@@ -24,13 +26,13 @@ Report train_one(const Design& design, Targets targets, const PerceptronOptions&
       control.poll_at_step(k);
       targets.prefetch(design.prefetch(order, k));
       const Index row = order[k];
-      const RowBlock x = design.load(row, stage);
+      const RowRange x(design, shape, row, 1, stage);
       double score;
-      block_scores(x, shape, model, &score);
+      x.scores(model, &score);
       if (!result.judge(targets.sign(row) * score)) continue;
       const double step = targets.sign(row) * targets.costs[row], missed = step * visits;
-      add_block(x, shape, &step, model);
-      if (options.averages) add_block(x, shape, &missed, lag);
+      x.add_to(&step, model);
+      if (options.averages) x.add_to(&missed, lag);
     }
     return result;
   });
@@ -60,6 +62,17 @@ std::vector<Report> train_perceptron(const Design& design, LabelledRows rows,
                   state.visits[k], team.control());
   });
   return reports;
+}
+
+bool advance_mean(Values mean, Values model, Values lag, Index visits, Index later,
+                  std::span<double> advanced) {
+  const double before = std::max<Index>(visits, 1), after = std::max<Index>(later, 1);
+  uint64_t edits = 0;  // this form of comparison vectorises
+  for (size_t j = 0; j < mean.size(); ++j) {
+    edits |= std::bit_cast<uint64_t>(mean[j] - (model[j] - lag[j] / before));
+    advanced[j] = model[j] - lag[j] / after;
+  }
+  return edits << 1 == 0;  // a zero's sign is no edit
 }
 
 }  // namespace pylinclf

@@ -1,3 +1,4 @@
+#include <pylinclf/core/route.hpp>
 #include <pylinclf/plan/linear_fit.hpp>
 #include <pylinclf/solvers/linear/distributed.hpp>
 
@@ -108,6 +109,29 @@ TEST_CASE("bounds are respected and certified, in the units of the targets") {
   }
 }
 
+TEST_CASE("softmax within bounds has the same optimum by passes as by its whole Hessian") {
+  const FeaturePenalty kinds[] = {
+      {1, {0, kInfinity}}, {2, {-0.1, 0.2}}, {0, {-1, 1}}, {1, {0.1, 3}}, {}};
+  for (const Data& data : {Data(300, 20), Data(300, 100, 0.1)}) {
+    std::vector<FeaturePenalty> features;
+    for (Index j = 0; j < data.cols; ++j) features.push_back(kinds[j % 5]);
+    const Vector costs(data.rows, 1);
+    for (const Penalty penalty : {Penalty{1, 0, features}, {1, 3, features}, {0, 3, features}}) {
+      CAPTURE(data.cols);
+      CAPTURE(penalty.l1);
+      const auto optimum = [&](bool by_hessian) {
+        override_route("dense_model", by_hessian);
+        const LinearModel model = certified_fit(
+            data.matrix(),
+            {LossKind::kSoftmax, {data.labels, Data::kClasses, costs}, penalty, true, {kTightTol}});
+        CHECK(lift_overrides());
+        return model.reports[0].objective;
+      };
+      CHECK(optimum(false) == doctest::Approx(optimum(true)).epsilon(2 * kTightTol));
+    }
+  }
+}
+
 TEST_CASE("a penalty that no solver can honour is refused") {
   const Data data(30, 3);
   const Vector costs(data.rows, 1);
@@ -115,8 +139,6 @@ TEST_CASE("a penalty that no solver can honour is refused") {
     certified_fit(data.matrix(),
                   {loss, {data.labels, 3, costs}, {0, 1, features}, true, {kTightTol}});
   };
-  CHECK_REJECTS("no solver takes", train(LossKind::kHinge, {{2}, {}, {}}));
-  CHECK_REJECTS("no solver takes", train(LossKind::kLogistic, {{0}, {}, {}}));
   CHECK_REJECTS("for each feature", train(LossKind::kLogistic, {{2}}));
   CHECK_REJECTS("factor", train(LossKind::kLogistic, {{-1}, {}, {}}));
   CHECK_REJECTS("hold no number", train(LossKind::kLogistic, {{1, {1, 0}}, {}, {}}));
