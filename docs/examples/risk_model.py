@@ -36,7 +36,6 @@ search = LogisticRegressionCV(
     penalty_factor={"age": 0, "smoker_yes": 0},  # these two stay in the model, unshrunk
     bounds=smoking_harms,
     scoring="neg_log_loss",
-    refit="1se",
 )
 risk_model = make_pipeline(encoder, search).fit(X_choose, y_choose)
 print(
