@@ -55,7 +55,7 @@ def _use_plain_numbers(ax: Axes) -> None:
 
     low, high = np.log10(ax.get_xlim())
     if high - low < 1:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(9, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(9, steps=[1, 2, 2.5, 5, 10]))
         ax.xaxis.set_minor_locator(ticker.NullLocator())
     elif high - low < 3:
         ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
