@@ -55,7 +55,11 @@ def test_the_bibliography_has_what_the_source_cites():
     sources = [*ROOT.glob("csrc/**/*.[ch]pp"), *ROOT.glob("pylinclf/_solvers/*.py")]
     text = " ".join(path.read_text(encoding="utf-8") for path in sources)
     cited = set(re.findall(r"([A-Z][a-z]+)(?: et al\.)?,?[\s/(]+((?:19|20)\d\d)[;).]", text))
-    page = (ROOT / "docs/bibliography.md").read_text(encoding="utf-8").replace("ü", "ue")
+    page = (
+        (ROOT / "docs/bibliography.md")
+        .read_text(encoding="utf-8")
+        .translate({ord("ü"): "ue", ord("è"): "e"})
+    )
     assert len(cited) > 20
     assert [each for each in cited if not re.search(r"{}\b[^.]*, {}\.".format(*each), page)] == []
 
