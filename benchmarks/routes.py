@@ -61,6 +61,10 @@ JOBS = {
         "arcene": lambda: path(d.arcene_standardised()),
         "embeddings": lambda: fit(Logistic, synthetic.embeddings(600, 4000, 100), C=100),
     },
+    "row_factor": {
+        "plane": lambda: fit(pl.LinearSVC, synthetic.noisy_plane(1000, 1500)),
+        "fashion": lambda: fit(pl.LinearSVC, d.fashion(600)),
+    },
     "packed_columns": {
         "news": lambda: path(d.news_binary()),
         "news, 5 groups": lambda: path(head(d.news(), 3000), 4),
@@ -98,6 +102,18 @@ JOBS = {
     "dense_model": {
         "ijcnn1": lambda: fit(Logistic, d.ijcnn1(), **L1),
         "a9a": lambda: fit(Logistic, d.a9a(), **L1),
+    },
+    "class_blocks": {
+        "usps": lambda: fit(Logistic, d.usps(), **L1),
+        "fashion": lambda: fit(Logistic, d.fashion(3000), C=0.1, **L1),
+    },
+    "conjugate_gradients": {
+        "news": lambda: fit(pl.LogisticRegressionCV, d.news_binary()),
+        "news, squared hinge": lambda: fit(pl.LinearSVCCV, d.news_binary()),
+    },
+    "live_rows": {
+        "usps": lambda: fit(pl.LogisticRegressionCV, d.usps()),
+        "letter": lambda: fit(pl.LogisticRegressionCV, d.letter()),
     },
     "working_hessian": {
         "fashion": lambda: fit(pl.LinearSVC, d.fashion(2000), penalty="l1", C=0.1),

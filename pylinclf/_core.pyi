@@ -248,6 +248,9 @@ def fit_linear(
     execution: Execution,
     require_memory: Callable[[float], None],
 ) -> list[tuple[_Array | None, _Array, _Array | None, list[Report]]]: ...
+def gains_together(
+    rows: Matrix, problem: LinearProblem, count: int, execution: Execution
+) -> bool: ...
 def prefers_lapack(rows: Matrix, problem: LinearProblem) -> bool: ...
 def used_columns(rows: Matrix) -> tuple[_Array, _Array] | None: ...
 def find_centre(rows: Matrix, weights: ArrayLike) -> _Array: ...
@@ -276,6 +279,14 @@ class PerceptronOptions:
         seed: int,
     ) -> None: ...
 
+def advance_mean(
+    coef: _Array,
+    models: _Array,
+    lags: _Array,
+    visits: _Array,
+    later_visits: _Array,
+    execution: Execution,
+) -> _Array | None: ...
 def train_perceptron(
     *,
     design: Design,

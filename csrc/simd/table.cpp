@@ -2,6 +2,7 @@
 #include "arrays.hpp"
 #include "grid_tiles.hpp"
 #include "in_place.hpp"
+#include "one_output.hpp"
 #include "overlaps.hpp"
 #include "pair_search.hpp"
 #include "products.hpp"
@@ -36,6 +37,7 @@ constexpr TileOps<T> kTileOps = {
     .matrix_product = matrix_product<T>,
     .sparse_product = sparse_product<T>,
     .add_sparse_sums = add_sparse_sums<T>,
+    .add_column_products = add_column_products<T>,
     .softmax_slopes = softmax_slopes<T>,
     .update_gradient = update_gradient<T>,
     .best_faller = best_faller<T>,
@@ -52,6 +54,8 @@ constinit const Ops PYLINCLF_ISA_TABLE = {
     .float64 = kTileOps<double>,
     .rows = {.scores = scores,
              .add_rows = add_rows,
+             .add_product = add_product<false>,
+             .add_transposed_product = add_product<true>,
              .add_outer = add_outer,
              .add_in_place = add_in_place,
              .column_dot = column_dot<kItself>,
