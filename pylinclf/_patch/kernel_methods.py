@@ -16,6 +16,7 @@ from .._export.sklearn.counterpart import fill_shared
 from .._export.sklearn.kernel_methods import centerer_of
 from .._kernel_methods.pca import KernelPCA
 from .._kernel_methods.ridge import KernelRidge
+from .._kernel_methods.rows import in_row_order
 from .._model.access import model_of
 from .._model.report import Report
 from .substitute import decline_if
@@ -25,6 +26,8 @@ from .twins import require_converged, require_numpy, require_size, require_stock
 _KERNELS = ("linear", "poly", "polynomial", "rbf", "laplacian", "chi2", "cosine")
 # Beside the largest eigenvalue, one under this is zero or not by each library's own rule.
 _DOUBTFUL_EIGENVALUE = 1e-6
+_DIRECT_TOL = 1e-7  # stands for their direct solve, where ours may iterate
+_MOST_OUTPUTS = 32  # beyond these, a stored K and one matrix product beat our fused sums
 
 
 class _Quiet:
@@ -60,7 +63,9 @@ def _kernel_type(*tables: Any) -> Any:
 @_fit_context(prefer_skip_nested_validation=True)  # type: ignore[untyped-decorator]
 def fit_ridge(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     require_size(X, values=10_000, rows=200)
-    twin = twin_of(_QuietRidge, alpha=self.alpha, **_kernel_parameters(self, X, self.gamma))
+    twin = twin_of(
+        _QuietRidge, _DIRECT_TOL, alpha=self.alpha, **_kernel_parameters(self, X, self.gamma)
+    )
     decline_if(not np.all(self.alpha), "with alpha=0, its solver chooses among equally good models")
     X, y = validate_data(
         self, X, y, accept_sparse=("csr", "csc"), multi_output=True, y_numeric=True
@@ -115,12 +120,13 @@ transform = _wrap_method_output(_components, "transform")  # which obeys set_out
 def _sums(self: Any, X: Any, gamma: float | None, coef: Array) -> tuple[Array, Any]:
     """K(X, X_fit_) @ coef, without forming K; and the type that their K would have."""
     parameters = _kernel_parameters(self, X, gamma)
-    decline_if(not coef.size, "there are no components")
+    decline_if(not 0 < coef.shape[1] <= _MOST_OUTPUTS, "it is faster for so many outputs")
     if parameters["gamma"] is None:
         parameters["gamma"] = 1 / self.X_fit_.shape[1]
     kernel: Any = named_kernel(parameters.pop("kernel"), **parameters)
     X = validate_data(self, X, accept_sparse=("csr", "csc"), reset=False, ensure_all_finite=False)
     threads = work()
-    expression = kernel._bind(as_table(X, threads), as_table(self.X_fit_, threads), threads)
+    new, kept = (in_row_order(as_table(each, threads), kernel) for each in (X, self.X_fit_))
+    expression = kernel._bind(new, kept, threads)
     sums = expression.product(np.arange(len(coef)), np.array(coef, np.float64, order="C"), threads)
     return require_finite(sums), _kernel_type(X, self.X_fit_)

@@ -18,10 +18,10 @@ from .substitute import decline_if
 from .twins import (
     iterations_of,
     require_plain_run,
+    require_size,
     require_weight_in_each,
     rows_for,
     solve,
-    require_size,
     twin_of,
 )
 

@@ -91,7 +91,7 @@ def stored_values(X: Any) -> int:
 
 
 def require_size(X: Any, values: int, rows: float = math.inf) -> None:
-    """Under both, our solver saves less than the fraction of a millisecond that it takes to call."""
+    """Under both, our solver saves less than the tenths of a millisecond that it costs to call."""
     is_tiny = stored_values(X) < LEAST_SIZE * values and np.shape(X)[:1] < (rows,)
     decline_if(is_tiny, "it is faster on so small a problem")
 
