@@ -4,16 +4,15 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from .._data.points import Array
 from .._data.targets import as_training_weights, score_count
 from .._linear.logistic import LogisticRegression
 from .substitute import NotCoveredError, decline_if
 from .twins import (
+    class_factors,
     iterations_of,
     path_for,
-    release,
     require_numpy,
     require_plain_run,
     require_weight_in_each,
@@ -84,9 +83,7 @@ def _targets(
         classes, y, pos_class = np.arange(2), (y == pos_class).astype(np.int64), 1
         labels = y
     if class_weight is not None:
-        counted = {"sample_weight": weights} if release() >= (1, 7) else {}
-        factors = compute_class_weight(class_weight, classes=classes, y=y, **counted)
-        weights = weights * factors[labels]
+        weights = weights * class_factors(class_weight, classes, y, weights)[labels]
     if is_binarised:
         classes, labels = np.arange(2), (y == pos_class).astype(np.int64)
     require_weight_in_each(labels, weights, max(len(classes), 2))

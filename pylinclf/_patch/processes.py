@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Sized
 from dataclasses import dataclass
 from typing import Any
 
-import joblib
 from joblib.parallel import LokyBackend, MultiprocessingBackend, ThreadingBackend
 
 from .._runtime.threads import thread_count
 from . import log
-from .table import SUBSTITUTES
+from .scan import with_our_scan
+from .substitute import locate
+from .table import SCANNED, SUBSTITUTES
 from .twins import thread_share, threads
 
 Function = Callable[..., Any]
@@ -34,8 +35,12 @@ def install(*, is_for_a_task: bool = False) -> None:
         if _replaced:
             _is_for_a_task &= is_for_a_task
             return
-        places = [(each.owner, each.name, each.around) for each in SUBSTITUTES]
-        for owner, name, around in [*places, (joblib.Parallel, "__call__", _around_parallel)]:
+        wrappers: dict[str, Callable[[Function], Function]] = {
+            **{each.place: each.around for each in SUBSTITUTES},
+            **dict.fromkeys(SCANNED, with_our_scan),
+            "joblib:Parallel.__call__": _around_parallel,
+        }
+        for (owner, name), around in zip([*map(locate, wrappers)], wrappers.values(), strict=True):
             theirs = vars(owner)[name]
             setattr(owner, name, ours := _while_installed(around(theirs), theirs))
             _replaced.append((owner, name, theirs, ours))

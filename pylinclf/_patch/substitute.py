@@ -23,6 +23,13 @@ def decline_if(condition: object, reason: str) -> None:
         raise DeclinedError(reason)
 
 
+def locate(place: str) -> tuple[Any, str]:
+    """The module or class that holds it, and its name there."""
+    module, _, path = place.partition(":")
+    *owners, name = path.split(".")
+    return functools.reduce(getattr, owners, importlib.import_module(module)), name
+
+
 @dataclass(frozen=True)
 class Substitute:
     place: str  # as in "sklearn.svm._base:BaseLibSVM.fit"
@@ -30,15 +37,6 @@ class Substitute:
     job: str = "fit"
     # The public class's name, from the arguments. By default it is that of the first.
     subject: Callable[..., str] | None = None
-
-    @property
-    def owner(self) -> Any:
-        module, _, path = self.place.partition(":")
-        return functools.reduce(getattr, path.split(".")[:-1], importlib.import_module(module))
-
-    @property
-    def name(self) -> str:
-        return self.place.replace(":", ".").rpartition(".")[2]
 
     def around(self, theirs: Callable[..., Any]) -> Callable[..., Any]:
         """What takes its place: ours, and if that declines or fails, theirs."""

@@ -20,6 +20,11 @@ _LINEAR = "sklearn.linear_model"
 _KERNEL_RIDGE = "sklearn.kernel_ridge:KernelRidge"
 _KERNEL_PCA = "sklearn.decomposition._kernel_pca:KernelPCA"
 
+
+def _logistic(*_: object, **__: object) -> str:
+    return "LogisticRegression"
+
+
 SUBSTITUTES = [
     Substitute(f"{_SVM}._dense_fit", libsvm.fit),
     Substitute(f"{_SVM}._sparse_fit", libsvm.fit),
@@ -29,12 +34,13 @@ SUBSTITUTES = [
     Substitute(f"{_SVM}._sparse_decision_function", libsvm.decision_function, "decision_function"),
     Substitute(f"{_SVC}._dense_predict_proba", libsvm.predict_proba, "predict_proba"),
     Substitute(f"{_SVC}._sparse_predict_proba", libsvm.predict_proba, "predict_proba"),
-    Substitute("sklearn.svm._liblinear:train_wrap", liblinear.train, subject=liblinear.class_name),
     Substitute(
-        f"{_LINEAR}._logistic:_logistic_regression_path",
-        logistic.path,
-        subject=lambda *_, **__: "LogisticRegression",
+        "sklearn.svm._classes:_fit_liblinear",
+        liblinear.fit,
+        subject=lambda *_, **named: "LinearSVR" if "epsilon" in named else "LinearSVC",
     ),
+    Substitute(f"{_LINEAR}._logistic:_fit_liblinear", liblinear.fit, subject=_logistic),
+    Substitute(f"{_LINEAR}._logistic:_logistic_regression_path", logistic.path, subject=_logistic),
     Substitute(f"{_LINEAR}._base:LinearRegression.fit", least_squares.fit_ordinary),
     Substitute(f"{_LINEAR}._ridge:_BaseRidge.fit", least_squares.fit_ridge),
     Substitute(
@@ -52,4 +58,12 @@ SUBSTITUTES = [
     Substitute(f"{_KERNEL_RIDGE}.predict", kernel_methods.predict, "predict"),
     Substitute(f"{_KERNEL_PCA}.fit", kernel_methods.fit_pca),
     Substitute(f"{_KERNEL_PCA}.transform", kernel_methods.transform, "transform"),
+]
+# These fits are so quick that their own scan of X for NaN, on one thread, would show.
+SCANNED = [
+    "sklearn.svm._classes:LinearSVC.fit",
+    "sklearn.svm._classes:LinearSVR.fit",
+    f"{_LINEAR}._logistic:LogisticRegression.fit",
+    f"{_LINEAR}._ridge:Ridge.fit",
+    f"{_LINEAR}._ridge:RidgeClassifier.fit",
 ]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import sklearn
+from sklearn.utils.class_weight import compute_class_weight
 
 from .. import _core
 from .._data.points import Array, Points
@@ -70,6 +71,12 @@ def require_stock(estimator: Any, *names: str) -> None:
     for name in names:
         if not getattr(getattr(estimator, name), "__module__", "").startswith("sklearn."):
             raise DeclinedError(f"{name} is overridden")
+
+
+def class_factors(class_weight: Any, classes: Array, y: Array, weights: Array) -> Array:
+    """Before 1.7, "balanced" counts rows, and not their weights."""
+    counted = {"sample_weight": weights} if release() >= (1, 7) else {}
+    return np.asarray(compute_class_weight(class_weight, classes=classes, y=y, **counted))
 
 
 def require_weight_in_each(labels: Array, weights: Array | None, classes: int) -> None:

@@ -36,6 +36,8 @@ CLASSIFIERS = [
     svm.LinearSVC(fit_intercept=False, **TIGHT),
     lm.LogisticRegression(class_weight="balanced", solver="newton-cg", **TIGHT),
     lm.LogisticRegression(class_weight=WEIGHTS, fit_intercept=False, **TIGHT),
+    lm.LogisticRegression(penalty="elasticnet", l1_ratio=0.4, solver="saga", C=0.1, **TIGHT),
+    lm.LogisticRegression(penalty=None, solver="newton-cg", **TIGHT),
     lm.LogisticRegressionCV(Cs=[1, 0.01, 0.1], cv=3, scoring="neg_log_loss", **TIGHT),
     lm.LogisticRegressionCV(Cs=[0.01, 1], cv=2, refit=False, class_weight="balanced", **TIGHT),
     lm.RidgeClassifier(class_weight="balanced", tol=1e-10),
@@ -46,6 +48,12 @@ BINARY = [
     lm.LogisticRegression(solver="liblinear", intercept_scaling=2, class_weight=WEIGHTS, **TIGHT),
     lm.LogisticRegressionCV(Cs=[0.01, 1], cv=2, solver="liblinear", penalty="l1", **TIGHT),
 ]
+# Before 1.8, logistic regression has one-vs-rest forms too.
+if twins.release() < (1, 8):
+    CLASSIFIERS += [
+        BINARY[0],
+        lm.LogisticRegression(multi_class="ovr", class_weight="balanced", **TIGHT),
+    ]
 REGRESSORS = [
     svm.SVR(tol=1e-6, gamma="auto"),
     svm.NuSVR(tol=1e-6, nu=0.3, C=2),
@@ -289,3 +297,21 @@ def test_errors_are_scikit_learns(estimator, how):
     expected = outcome()
     with patched():
         assert outcome() == expected
+
+
+@pytest.mark.parametrize("where", ["X", "y", "sample_weight"])
+@pytest.mark.parametrize("estimator", [svm.LinearSVR(max_iter=1), lm.Ridge(solver="lsqr")])
+def test_a_nan_in_large_input_is_scikit_learns_error(estimator, where):
+    data = {"X": np.ones((1000, 600)), "y": np.ones(1000), "sample_weight": None}
+    data[where] = np.ones(1000) if data[where] is None else data[where]
+    data[where].flat[-1] = np.nan
+    with patched(), pytest.raises(ValueError, match=f"Input {where} contains NaN"):
+        estimator.fit(*data.values())
+
+
+def test_our_scan_of_large_input_leaves_no_trace():
+    X, y = blobs(5000, d=100)
+    with patched():
+        ours = lm.RidgeClassifier().fit(X, y)
+    assert not sklearn.get_config()["assume_finite"]
+    assert_alike(ours, lm.RidgeClassifier().fit(X, y), "model", 1e-9)

@@ -16,6 +16,7 @@ from sklearn.svm import SVC
 
 import pylinclf as pl
 from pylinclf._patch import log, switch, twins
+from pylinclf._patch.substitute import locate
 
 from ..common import blobs, run_python
 from .support import patched, reasons
@@ -25,9 +26,10 @@ X, y = blobs(90, classes=3)
 
 
 def functions():
-    from pylinclf._patch.table import SUBSTITUTES
+    from pylinclf._patch.table import SCANNED, SUBSTITUTES
 
-    return [vars(each.owner)[each.name] for each in SUBSTITUTES] + [joblib.Parallel.__call__]
+    places = [*SCANNED, *(each.place for each in SUBSTITUTES), "joblib:Parallel.__call__"]
+    return [vars(owner)[name] for owner, name in map(locate, places)]
 
 
 def is_patched():
