@@ -37,7 +37,6 @@ CLASSIFIERS = [
     lm.LogisticRegression(class_weight="balanced", solver="newton-cg", **TIGHT),
     lm.LogisticRegression(class_weight=WEIGHTS, fit_intercept=False, **TIGHT),
     lm.LogisticRegression(penalty="elasticnet", l1_ratio=0.4, solver="saga", C=0.1, **TIGHT),
-    lm.LogisticRegression(penalty=None, solver="newton-cg", **TIGHT),
     lm.LogisticRegressionCV(Cs=[1, 0.01, 0.1], cv=3, scoring="neg_log_loss", **TIGHT),
     lm.LogisticRegressionCV(Cs=[0.01, 1], cv=2, refit=False, class_weight="balanced", **TIGHT),
     lm.RidgeClassifier(class_weight="balanced", tol=1e-10),
@@ -45,13 +44,14 @@ CLASSIFIERS = [
     lm.RidgeClassifierCV(scoring="accuracy"),
 ]
 BINARY = [
+    lm.LogisticRegression(penalty=None, solver="newton-cg", **TIGHT),
     lm.LogisticRegression(solver="liblinear", intercept_scaling=2, class_weight=WEIGHTS, **TIGHT),
     lm.LogisticRegressionCV(Cs=[0.01, 1], cv=2, solver="liblinear", penalty="l1", **TIGHT),
 ]
 # Before 1.8, logistic regression has one-vs-rest forms too.
 if twins.release() < (1, 8):
     CLASSIFIERS += [
-        BINARY[0],
+BINARY[1],
         lm.LogisticRegression(multi_class="ovr", class_weight="balanced", **TIGHT),
     ]
 REGRESSORS = [
