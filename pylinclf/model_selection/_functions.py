@@ -1,20 +1,24 @@
 """The public functions."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import sklearn.model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._api.parameters import COUNT
-from .._data.points import Array, column_names
-from .._data.selection import positions_of
-from ._splitter import Splitter
-from ._study import Split, Study
-from ._trials import Trials, columns_of, progress, sees_only_responses
+from .._data.points import Array, is_number
+from ._column_sets import columns_of, read_column_sets
+from ._splitter import Split, Splitter
+from ._study import Show, Study
+from ._trials import Trials, progress, sees_only_responses
+
+_RESPONSES = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
 
 def _trials(
@@ -62,27 +66,56 @@ def cross_val_score(
     [0.96, 0.98, 0.94]
     """
     X, y, groups = indexable(X, y, groups)
-    if trials := _trials(estimator, X, y, scoring, params, n_jobs):
-        cv = Splitter(cv, estimator, y, groups)
+    cv = Splitter.unless_routed(cv, estimator, y, groups)
+    is_valid = is_number(error_score) or error_score == "raise"
+    if is_valid and (trials := _trials(estimator, X, y, scoring, params, n_jobs)):
         # What a fit or a scorer refuses is tried again below, which applies error_score.
         with (
-            contextlib.suppress(ValueError, AttributeError),
-            progress("cross_val_score" if verbose else None, cv.get_n_splits(X, y)) as show,
+            contextlib.suppress(Exception),
+            progress("cross_val_score", verbose, lambda: cv.get_n_splits(X, y)) as show,
         ):
             return np.asarray(trials.scores(cv.splits(X, y), show)[0])
+        cv.rewind()
     return sklearn.model_selection.cross_val_score(  # type: ignore[no-any-return]
         estimator,
         X,
         y,
         groups=groups,
         scoring=scoring,
-        cv=Splitter.for_sklearn(cv, estimator, y, groups),
+        cv=cv,
         n_jobs=n_jobs,
         verbose=verbose,
         params=params,
         pre_dispatch=pre_dispatch,
         error_score=error_score,
     )
+
+
+def _held_out_scores(study: Study, splits: Iterator[Split], show: Show) -> Array | None:
+    """Each row's. None unless the core has fitted every split, and each row was tested once."""
+    tests, parts = [], []
+    for batch in study.batches(splits, None, show):
+        if batch.is_open.any():
+            return None
+        tests += [split.test for split in batch.splits]
+        parts.append(batch.scores[0])
+    rows = np.concatenate(tests or [np.empty(0, int)])
+    is_partition = np.array_equal(np.sort(rows), np.arange(len(study.points)))
+    return np.concatenate(parts)[np.argsort(rows)] if is_partition else None
+
+
+def _weighing_codes(estimator: Any, y: Any) -> Any:
+    """For scores, scikit-learn's loop renumbers the classes, so a ``class_weight`` must follow."""
+    name = "class_weight"
+    if isinstance(estimator, Pipeline):
+        name = f"{estimator.steps[-1][0]}__{name}"
+    weights = estimator.get_params().get(name)
+    if not isinstance(weights, Mapping) or np.ndim(y) != 1:
+        return estimator
+    codes = {label: code for code, label in enumerate(np.unique(y).tolist())}
+    if not weights.keys() <= codes.keys():
+        return estimator
+    return clone(estimator).set_params(**{name: {codes[key]: weights[key] for key in weights}})
 
 
 def cross_val_predict(
@@ -121,24 +154,22 @@ default="predict"
     ['a', 'a', 'a', 'b', 'b', 'b']
     """
     X, y, groups = indexable(X, y, groups)
-    study = Study.of(estimator, X, y, params, n_jobs)
-    is_response = method in ("predict", "decision_function", "predict_proba", "predict_log_proba")
-    if study and is_response and hasattr((stand_in := study.stand_in()).estimator, method):
-        cv, tests, parts = Splitter(cv, estimator, y, groups), [], []
-        with progress("cross_val_predict" if verbose else None, cv.get_n_splits(X, y)) as show:
-            for batch in study.batches(cv.splits(X, y), None, show):
-                tests += [split.test for split in batch.splits]
-                parts.append(batch.scores[0])
-        if tests and np.isfinite(scores := np.concatenate(parts)).all():
-            rows = np.concatenate(tests)
-            if np.array_equal(np.sort(rows), np.arange(len(y))):
-                return stand_in.respond(method, scores[np.argsort(rows)])
+    cv = Splitter.unless_routed(cv, estimator, y, groups)
+    study = Study.of(estimator, X, y, params, n_jobs) if method in _RESPONSES else None
+    if study and hasattr((stand_in := study.stand_in()).estimator, method):
+        with progress("cross_val_predict", verbose, lambda: cv.get_n_splits(X, y)) as show:
+            scores = _held_out_scores(study, cv.splits(X, y), show)
+        if scores is not None:
+            return stand_in.respond(method, scores)
+        cv.rewind()
+    if method != "predict" and is_classifier(estimator):
+        estimator = _weighing_codes(estimator, y)
     return sklearn.model_selection.cross_val_predict(  # type: ignore[no-any-return]
         estimator,
         X,
         y,
         groups=groups,
-        cv=Splitter.for_sklearn(cv, estimator, y, groups),
+        cv=cv,
         n_jobs=n_jobs,
         verbose=verbose,
         params=params,
@@ -207,8 +238,7 @@ def permutation_test_score(
     """
     X, y, groups = indexable(X, y, groups)
     COUNT.check("n_permutations", n_permutations, "permutation_test_score")
-    if not sklearn.get_config()["enable_metadata_routing"]:
-        cv = Splitter(cv, estimator, y, groups, may_divide=True)
+    cv = Splitter.unless_routed(cv, estimator, y, groups, may_divide=True)
     if not (trials := _trials(estimator, X, y, scoring, params, n_jobs)):
         return sklearn.model_selection.permutation_test_score(  # type: ignore[no-any-return]
             estimator,
@@ -223,18 +253,18 @@ def permutation_test_score(
             scoring=scoring,
             params=params,
         )
-    random, rounds = check_random_state(random_state), list[int]()
+    random, count = check_random_state(random_state), int(n_permutations) + 1
+    rounds: list[int] = []  # each split's permutation. The first is none.
 
     def splits() -> Iterator[Split]:
-        for number in range(int(n_permutations) + 1):
+        for number in range(count):
             order = _permutation(len(y), groups, random) if number else None
             shuffled = y if order is None else _safe_indexing(y, order)
             for split in cv.splits(X, shuffled, order):
                 rounds.append(number)
                 yield split
 
-    total = (int(n_permutations) + 1) * cv.get_n_splits(X, y)
-    with progress("permutation_test_score" if verbose else None, total) as show:
+    with progress("permutation_test_score", verbose, lambda: count * cv.get_n_splits(X, y)) as show:
         by_fold = trials.scores(splits(), show)[0]
     means = np.array([each.mean() for each in np.split(by_fold, np.bincount(rounds).cumsum()[:-1])])
     return means[0], means[1:], (np.sum(means[1:] >= means[0]) + 1) / len(means)
@@ -262,6 +292,7 @@ def column_set_scores(
     column_sets : iterable
         Each set is a list of positions or of a frame's names, a slice, or a boolean mask. They may
         overlap, and differ in size. A sparse matrix gives a set for each row: its nonzero columns.
+        A dict gives its values, in order.
     {groups/study, scoring/study, cv/study, n_jobs/study, verbose}
 
     Returns
@@ -281,18 +312,11 @@ def column_set_scores(
     X, y, groups = indexable(X, y, groups)
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError("Sets of columns need rows of features, and not a precomputed kernel.")
-    if hasattr(column_sets, "tocsr"):
-        marks = (column_sets != 0).tocsr().sorted_indices()
-        column_sets = np.split(marks.indices, marks.indptr[1:-1])
-    names, width = column_names(X), np.shape(X)[1]
-    sets = [
-        positions_of(each, names, width, f"Column set {k}") for k, each in enumerate(column_sets)
-    ]
-    if not sets:
-        raise ValueError("column_sets is empty.")
-    cv, title = Splitter(cv, estimator, y, groups), "column_set_scores" if verbose else None
+    sets, cv = read_column_sets(column_sets, X), Splitter(cv, estimator, y, groups)
     if trials := _trials(estimator, X, y, scoring, None, n_jobs, sets):
-        with progress(title, len(sets) * cv.get_n_splits(X, y)) as show:
+        with progress(
+            "column_set_scores", verbose, lambda: len(sets) * cv.get_n_splits(X, y)
+        ) as show:
             return trials.scores(cv.splits(X, y), show)
     options = {"scoring": scoring, "cv": list(cv.split(X, y)), "error_score": "raise"}
     score = delayed(sklearn.model_selection.cross_val_score)

@@ -1,12 +1,11 @@
 """The score of every trial: from the core where it can, and otherwise from a plain fit."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import cross_validate
@@ -14,24 +13,20 @@ from sklearn.utils import _safe_indexing
 
 from .._data.points import Array
 from .._runtime.run import progress_bar
+from ._column_sets import columns_of
 from ._metrics import OF_CLASSIFIERS, OF_REGRESSORS, Outcomes
-from ._study import Batch, Show, Split, Study
+from ._splitter import Split
+from ._study import Batch, Show, Study
 
 
 @contextlib.contextmanager
-def progress(title: str | None, total: int) -> Iterator[Show]:
-    if title is None:
+def progress(title: str, verbose: int, count_trials: Callable[[], int]) -> Iterator[Show]:
+    if not verbose:
         yield None
         return
-    with progress_bar(title, total) as bar:
+    with progress_bar(title, total := count_trials()) as bar:
         yield lambda done: bar.update(max(min(done, total) - bar.n, 0))
         bar.update(total - bar.n)
-
-
-def columns_of(X: Any, columns: Array) -> Any:
-    if sp.issparse(X):
-        return X.tocsr()[:, columns]
-    return _safe_indexing(np.asarray(X) if isinstance(X, (list, tuple)) else X, columns, axis=1)
 
 
 def sees_only_responses(estimator: Any, scoring: Any) -> bool:

@@ -272,3 +272,64 @@ def test_the_one_standard_error_rule(data, search):
     assert is_near[search.best_index_]
     assert Cs[search.best_index_] == Cs[is_near].min()
     assert search.best_params_.items() <= search.best_estimator_.get_params().items()
+
+
+@pytest.mark.parametrize("model", [pl.LogisticRegression(tol=1e-12), pl.SVC(tol=1e-9)])
+def test_a_permutation_may_give_weight_to_a_class_that_had_none(data, model):
+    X, y = data[0], np.arange(80) % 3
+    options = {"params": {"sample_weight": 1.0 * (y != 1)}, "n_permutations": 2}
+    assert_allclose(
+        np.hstack(ours.permutation_test_score(model, X, y, **options)),
+        np.hstack(plain.permutation_test_score(model, X, y, **options)),
+    )
+
+
+def test_any_error_of_a_scorer_gives_the_error_score(data):
+    scoring = make_scorer(lambda truth, predicted: 1 / 0)
+    with pytest.warns(UserWarning, match="Scoring failed"):
+        scores = ours.cross_val_score(pl.SVC(), *data, scoring=scoring, error_score=-1)
+    assert_array_equal(scores, -1)
+    with pytest.raises(ValueError, match="error_score"):
+        ours.cross_val_score(pl.SVC(), *data, error_score="ignore")
+
+
+@pytest.mark.parametrize("function", ["cross_val_score", "cross_val_predict"])
+@pytest.mark.filterwarnings("ignore")
+def test_an_unusual_fold_does_not_change_the_random_folds(data, function):
+    y = np.where(np.arange(80) == 0, 2, data[1] * (function == "cross_val_predict"))
+    model = pl.SVC(C=100, class_weight="balanced")
+    found, expected = (
+        getattr(each, function)(
+            model, data[0], y, cv=plain.KFold(shuffle=True, random_state=np.random.RandomState(0))
+        )
+        for each in (ours, plain)
+    )
+    assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("max_time", [None, 1e9], ids=["core", "loop"])
+def test_predictions_take_masks_as_folds_and_weigh_classes_by_label(data, max_time):
+    X, y = data[0], 1 + np.arange(80) % 3
+    model = pl.LogisticRegression(class_weight={1: 5}, tol=1e-13, max_time=max_time)
+    masks, expected = [np.arange(80) % 2 == k for k in range(2)], np.empty((80, 3))
+    for test in masks:
+        expected[test] = model.fit(X[~test], y[~test]).predict_proba(X[test])
+    for cv in [map(np.flatnonzero, (~m, m)) for m in masks], [(~m, m) for m in masks]:
+        found = ours.cross_val_predict(model, X, y, cv=map(tuple, cv), method="predict_proba")
+        assert_allclose(found, expected, atol=1e-6)
+
+
+def test_a_splitter_need_not_know_its_number_of_folds(data):
+    cv = mock.Mock(split=plain.KFold().split, **{"get_n_splits.side_effect": NotImplementedError})
+    assert len(ours.cross_val_predict(pl.SVC(), *data, cv=cv)) == 80
+
+
+def test_column_sets_are_not_misread(data):
+    assert_array_equal(
+        ours.column_set_scores(pl.SVC(), *data, {4: [0, 1], 5: [2]}),
+        ours.column_set_scores(pl.SVC(), *data, [[0, 1], [2]]),
+    )
+    with pytest.raises(ValueError, match=r"Column set 0 .* booleans"):
+        ours.column_set_scores(pl.SVC(), *data, np.eye(6, dtype=int))
+    with pytest.raises(ValueError, match="to_numpy"):
+        ours.column_set_scores(pl.SVC(), *data, pd.DataFrame(np.tri(6, dtype=bool)))
