@@ -50,8 +50,9 @@ class FeaturePenalties(NamedTuple):
 
 
 def _named(values: Any) -> Mapping[Any, Any] | None:
-    """A Series with names is read by them, and never by its order."""
-    has_names = hasattr(values, "items") and any(isinstance(key, str) for key, _ in values.items())
+    """A Series is read by its labels, unless they merely count its entries."""
+    keys = [key for key, _ in values.items()] if hasattr(values, "items") else []
+    has_names = keys != list(range(len(keys)))
     return dict(values.items()) if has_names or isinstance(values, Mapping) else None
 
 
@@ -68,8 +69,12 @@ def _sides(bounds: Any) -> tuple[Any, Any]:
         return None, None
     if (named := _named(bounds)) is None:
         # Pairs by feature, as SciPy takes them, would pass for the two sides of two features.
-        if isinstance(bounds, list) and all(type(each) is tuple for each in bounds):
-            raise ValueError("bounds must be (lower, upper), and not a pair for each feature.")
+        is_sequence = isinstance(bounds, (list, tuple))
+        if is_sequence and all(type(each) is tuple and len(each) == 2 for each in bounds):
+            raise ValueError(
+                "bounds must be (lower, upper), and not a pair for each feature. Give each side as "
+                "a number, a list or an array."
+            )
         return _pair(bounds)
     lower, upper = ({name: _pair(pair)[side] for name, pair in named.items()} for side in (0, 1))
     return lower, upper

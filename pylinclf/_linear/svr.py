@@ -94,7 +94,8 @@ class LinearSVR(LinearRegressor):
         """
         targets: Any = self._fit(X, y, sample_weight).targets
         lowest, highest = targets.span(self.fit_intercept)
-        warn_if_inside_tube(lowest, highest, self.epsilon, type(self).__name__)
+        if not self.coef_.any():  # bounds may rule out a constant
+            warn_if_inside_tube(lowest, highest, self.epsilon, type(self).__name__)
         return self
 
     def _objective(self) -> Objective:

@@ -15,7 +15,7 @@ from .grid import SIZE, Axis, Grid, list_of, reserves
 from .linear import LinearSearch
 from .paths import range_of_C
 from .results import Table
-from .scales import finest_unit, harmless_alpha, target_unit
+from .scales import factor_unit, finest_unit, harmless_alpha, target_unit
 from .scoring import SQUARED_ERROR
 from .tasks import Dataset
 
@@ -94,6 +94,8 @@ class ElasticNetCV(LinearSearch, SearchRegressor):
     ) -> None:
         self._store(locals())
 
+    path = staticmethod(ElasticNet.path)
+
     def _scoring(self) -> Any:
         return SQUARED_ERROR if self.scoring is None else self.scoring
 
@@ -134,7 +136,7 @@ class ElasticNetCV(LinearSearch, SearchRegressor):
         if self.eps != DEFAULT_EPS or count == 1:
             return [Axis("alpha", own) for own in values]
         harmless = np.array([harmless_alpha(finest, each.l1_ratio, spread) for each in models])
-        weaker = reserves(np.min(values, axis=1), harmless)
+        weaker = reserves(np.min(values, axis=1), harmless / factor_unit(self, points))
         return [Axis("alpha", own, (), rest) for own, rest in zip(values, weaker, strict=True)]
 
     def _choose(self, table: Table) -> None:
@@ -211,6 +213,18 @@ class LassoCV(ElasticNetCV):
         warm_start: bool = False,
     ) -> None:
         self._store(locals())
+
+    @staticmethod
+    def path(X: Any, y: Any, **params: Any) -> tuple[Any, ...]:
+        """Return what ``ElasticNet.path`` does with ``l1_ratio=1``.
+
+        Parameters
+        ----------
+        {X, y/values}
+        params : dict
+            Its other arguments, such as ``alphas``.
+        """
+        return ElasticNet.path(X, y, l1_ratio=1, **params)
 
     def _settings(self) -> list[dict[str, float]]:
         return [{}]

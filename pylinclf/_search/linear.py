@@ -15,6 +15,7 @@ from .._api.parameters import (
     number,
     one_of,
 )
+from .._data.features import FeaturePenalties
 from .._data.points import Array
 from .._data.targets import distinct_labels, score_count
 from .._estimator.posing import dressed, expect_rows_like, pose
@@ -261,8 +262,10 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
         self._forget("_paths", "_path_columns")
         if self.preprocessor is not None:
             return None
-        # Hashed features leave most columns empty, and their coefficients are zero.
+        # Hashed features leave most columns empty, and their coefficients are zero if they may be.
         used = data.points.without_empty_columns()[0]
+        if used is not None and (own := FeaturePenalties.of(None, self.bounds, False, data.points)):
+            used = np.union1d(used, np.flatnonzero(own.nearest_zero))
         self._path_columns = np.arange(data.points.features) if used is None else used
         outputs = data.y.shape[1] if data.y.ndim > 1 else score_count(distinct_labels(data.y))
         require_memory(
@@ -316,7 +319,7 @@ class LogisticRegressionCV(LinearSearch, ProbabilisticSearch):
             models = [self._model(l1_ratio=ratio) for ratio in ratios]
             Cs = self._chosen_Cs(data, models, None if values == _DEFAULT_COUNT else values)
         else:
-            unit = penalty_unit(data.points, data.all_weights, self.fit_intercept)
+            unit = penalty_unit(self, data.points, data.all_weights)
             Cs = np.logspace(-4, 4, values) / unit
         return [Grid((Axis.chosen(name, 1 / Cs if has_alphas else Cs), *others))]
 

@@ -25,7 +25,7 @@ from .._runtime.run import execution
 from .._svm.base import SupportVectorMachine
 from .._svm.svr import SupportVectorRegressor
 from .grid import SIZE, is_count, list_of
-from .scales import finest_unit, squared_radii, target_unit, weight_unit
+from .scales import factor_unit, finest_unit, squared_radii, target_unit, weight_unit
 
 # An L1 path spans this factor. With more features than rows, it fits them all much sooner.
 _L1_SPAN, _WIDE_L1_SPAN = 1e4, 1e3
@@ -42,8 +42,9 @@ def range_of_C(
     """From a penalty that leaves next to no model, to one that hardly restrains it."""
     work = execution(model.n_jobs)
     objective = objective_of(with_C(model, 1)) if isinstance(model, LinearEstimator) else None
-    # The C that has the effect of 1 on a summed loss.
+    # The C that has the effect of 1 on a summed loss, with factors of 1.
     per_sum = 2 * weights.sum() if objective and objective.is_mean else 1
+    per_sum *= factor_unit(model, points)
     if objective and objective.l1 and (slope := null_slope(pose(model, points, y, weights), work)):
         span = wide_span if points.features > np.count_nonzero(weights) else _L1_SPAN
         noise = finest_unit(points, weights, model.fit_intercept) / per_sum

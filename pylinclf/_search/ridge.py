@@ -22,7 +22,7 @@ from .folds import Search
 from .grid import FIRST, Axis, Grid, list_of, reserves
 from .leave_one_out import score_left_out_rows
 from .results import Table
-from .scales import finest_unit, harmless_alpha, penalty_unit
+from .scales import factor_unit, finest_unit, harmless_alpha, penalty_unit
 from .tasks import Dataset
 
 _DEFAULT_ALPHAS = (0.1, 1.0, 10.0)
@@ -46,9 +46,10 @@ class RidgeSearch(LinearModelSearch):
         is_default = type(self.alphas) is tuple and self.alphas == _DEFAULT_ALPHAS
         if not is_default or self.store_cv_results:
             return [Grid((Axis.listed("alpha", np.ravel(self.alphas)),))]
-        rows = data.points, data.all_weights, self.fit_intercept
-        alphas = np.multiply(self.alphas, penalty_unit(*rows))
-        harmless = data.all_weights.sum() * harmless_alpha(finest_unit(*rows))
+        points, weights = data.points, data.all_weights
+        alphas = np.multiply(self.alphas, penalty_unit(self, points, weights))
+        harmless = weights.sum() * harmless_alpha(finest_unit(points, weights, self.fit_intercept))
+        harmless /= factor_unit(self, points)
         (weaker,) = reserves(alphas[:1], np.array([harmless]))
         # One wild row's left-out error falls with every rise of alpha, so that end stays shut.
         return [Grid((Axis("alpha", tuple(alphas.tolist()), (FIRST,), weaker),))]

@@ -8,6 +8,7 @@ import numpy as np
 from .. import _core, kernels
 from .._data.centring import sample_rows
 from .._data.distinct import distinct
+from .._data.features import FeaturePenalties
 from .._data.points import Array, Points
 from .._data.variance import entry_variance, target_variance
 from .._estimator.posing import kernel_of
@@ -50,6 +51,15 @@ def target_unit(y: Array, weights: Array) -> float:
 def weight_unit(weights: Array) -> float:
     """Weights under 1 are not counts. They have a scale of their own, which multiplies C."""
     return _nearest_power_of_two(min(weights[weights > 0].mean(), 1))
+
+
+def factor_unit(model: Any, points: Points) -> float:
+    """About the usual ``penalty_factor`` of the penalised features."""
+    features = FeaturePenalties.of(getattr(model, "penalty_factor", None), None, False, points)
+    if features is None or not features.factors.any():
+        return 1
+    factors = features.factors[features.factors > 0]
+    return _nearest_power_of_two(np.quantile(factors, 0.5, method="lower"))
 
 
 def _column_scales(points: Points, weights: Array, is_centred: bool) -> tuple[float, Array]:
@@ -110,14 +120,15 @@ def harmless_alpha(finest: float, l1_ratio: float = 0, target: float = 1) -> flo
     return _VISIBLE_SHRINKAGE / (l1_ratio / (finest * target) + (1 - l1_ratio) / finest**2)
 
 
-def penalty_unit(points: Points, weights: Array, is_centred: bool) -> float:
-    """What to multiply a grid of alpha by, if it is meant for columns and weights of about 1.
+def penalty_unit(model: Any, points: Points, weights: Array) -> float:
+    """What to multiply a grid of alpha by, if it is meant for columns, weights and factors near 1.
 
     That is 1, unless all the columns are over 100 times too large, or all too small.
     """
-    whole, units = _column_scales(points, weights, is_centred)
+    whole, units = _column_scales(points, weights, model.fit_intercept)
     lowest, highest = (units.min(), units.max()) if units.size else (whole, whole)
     unit = float(np.clip(1 / weight_unit(weights), lowest, highest)) * weight_unit(weights)
+    unit /= factor_unit(model, points)
     return 1 if 1e-4 <= unit <= 1e4 else _nearest_power_of_two(unit)
 
 

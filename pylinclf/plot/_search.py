@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Beyond this many columns or rows, numbers no longer fit in the cells.
 _MAX_NUMBERED_COLUMNS, _MAX_NUMBERED_ROWS = 10, 20
+_MOST_TICKS = 50  # beyond this, a heat map's labels overlap
 # Candidates that fill less of their grid than this were drawn at random.
 _LEAST_FILLED = 0.5
 _LOG_SCALE_RATIO = 20
@@ -34,7 +35,7 @@ def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
     If one parameter varies, they are a curve, with a band of one standard deviation over the folds.
     A grid of several is a heat map. Each column is a value of C or alpha, and each row a value of
     gamma or a combination of the others; cells that failed or were not tried are blank. A
-    randomised search is a point for each candidate, coloured by its score.
+    randomised search, or a very fine grid, is a point for each candidate, coloured by its score.
 
     Parameters
     ----------
@@ -74,9 +75,12 @@ def search_surface(search: Any, *, ax: Axes | None = None) -> Axes:
     is_random = hasattr(search, "param_distributions") or (
         len(numbers) > 1 and len(candidates) < _LEAST_FILLED * float(cells)
     )
+    is_too_fine = len(numbers) == len(varying) == 2 and any(
+        len(set(values)) > _MOST_TICKS for values in numbers.values()
+    )
     if len(varying) == 1 and numbers:
         ax = _draw_curve(ax, *numbers.popitem(), scores, spreads, best, is_random)
-    elif is_random and numbers:
+    elif numbers and (is_random or is_too_fine):
         ax = _draw_points(ax, dict(list(numbers.items())[:2]), scores, best)
     else:
         ax = _draw_heat_map(ax, candidates, scores, best)
@@ -175,8 +179,11 @@ def _scores_and_spreads(search: Any) -> tuple[Numbers, Numbers]:
             f"{type(search).__name__} has no cv_results_ that lists candidates. Pass a fitted "
             "search, such as SVCCV, and leave store_cv_results off."
         )
-    # With several metrics, refit names the one that decides.
-    for metric in "score", getattr(search, "refit", None):
+    # With several metrics, refit names the one that decides. "1se" goes by the first.
+    deciding = getattr(search, "refit", None)
+    if deciding == "1se":
+        deciding = next(key for key in results if "mean_test_" in key).removeprefix("mean_test_")
+    for metric in "score", deciding:
         if f"mean_test_{metric}" in results:
             means = np.asarray(results[f"mean_test_{metric}"], dtype=np.float64)
             return means, np.asarray(results.get(f"std_test_{metric}", 0 * means))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import clone
 from sklearn.model_selection import GridSearchCV
 
@@ -41,6 +42,7 @@ def test_names_and_positions_agree(estimator):
         ({"bounds": 0}, r"must be \(lower, upper\)"),
         ({"bounds": {"age": 0}}, r"must be \(lower, upper\)"),
         ({"bounds": [(0, 1), (2, 3)]}, "not a pair for each feature"),
+        ({"bounds": ((0, None), (0, None))}, "not a pair for each feature"),
         ({"bounds": ([0, 2, 0], 1)}, "column 'dose' is within its bounds"),
         ({"bounds": (np.inf, None)}, "within its bounds"),
         ({"bounds": (None, -1), "positive": True}, "positive=True"),
@@ -123,3 +125,36 @@ def test_searches_pass_them_on(search, model, name):
     means = (each.cv_results_["mean_test_score"] for each in (found, expected))
     assert_allclose(*means, atol=1e-5)
     assert found.coef_.ravel()[0] >= -0.1
+
+
+def test_a_series_is_read_by_its_labels():
+    factors = pd.Series([50, 0, 9]).sort_values()
+    found = pl.Lasso(penalty_factor=factors).fit(pd.DataFrame(X), y).coef_
+    assert_array_equal(found != 0, [False, True, False])
+
+
+@pytest.mark.parametrize("factor", [2.0**-20, 2.0**20])
+@each([pl.Ridge(), pl.Lasso(), pl.LogisticRegression(), pl.LinearSVC(penalty="l1")])
+def test_a_default_path_follows_the_size_of_the_factors(estimator, factor):
+    expected = pl.regularization_path(estimator, X, y, 3)
+    path = pl.regularization_path(clone(estimator).set_params(penalty_factor=factor), X, y, 3)
+    assert_allclose([m.coef_ for m in path], [m.coef_ for m in expected], atol=1e-4)
+
+
+def test_reserve_alphas_follow_the_size_of_the_factors():
+    rows = X * [1e-5, 1, 1]
+    expected = pl.LassoCV(alphas=20).fit(rows, X[:, 0] + y)
+    found = pl.LassoCV(alphas=20, penalty_factor=2.0**30).fit(rows, X[:, 0] + y)
+    assert_allclose(found.coef_, expected.coef_, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:All 2 candidates")
+def test_the_mean_of_the_folds_keeps_empty_columns_within_bounds():
+    rows = sparse.hstack([sparse.csr_array(X), sparse.csr_array((200, 100_000))], format="csr")
+    search = pl.LogisticRegressionCV(Cs=[1, 2], cv=2, refit=False, bounds=(0.5, 2)).fit(rows, y)
+    assert search.coef_.min() == search.coefs_paths_[..., :-1].min() == 0.5
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tube_with_an_offset_is_not_called_a_constant():
+    assert pl.LinearSVR(epsilon=1, bounds={0: (1, 1)}).fit(X, y).coef_[0] == 1

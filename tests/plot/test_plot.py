@@ -21,6 +21,8 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from pylinclf import (
     SVC,
     SVCCV,
+    ElasticNetCV,
+    LassoCV,
     LogisticRegression,
     OneClassSVM,
     RidgeClassifierCV,
@@ -364,6 +366,18 @@ def test_a_randomised_search_is_points(ax):
     expected = [[each["C"], each["gamma"]] for each in search.cv_results_["params"]]
     assert_array_equal(points.get_offsets(), expected)
     assert_array_equal(points.get_array(), search.cv_results_["mean_test_score"])
+
+
+def test_a_search_by_one_standard_error_shows_its_first_metric(ax):
+    search = LassoCV(alphas=[0.01, 0.1], scoring=["r2", "explained_variance"], refit="1se")
+    line = plot.search_surface(search.fit(*blobs()), ax=ax).lines[0]
+    assert_array_equal(line.get_ydata(), search.cv_results_["mean_test_r2"][::-1])
+
+
+def test_long_paths_with_their_own_alphas_are_points(ax):
+    search = ElasticNetCV(l1_ratio=[0.3, 1], cv=2).fit(*blobs())
+    assert not plot.search_surface(search, ax=ax).images
+    assert len(ax.collections[0].get_offsets()) == 200
 
 
 def test_a_path_names_its_largest_coefficients(ax):

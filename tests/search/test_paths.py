@@ -15,7 +15,7 @@ from ..common import CONVEX, REGRESSORS, blobs, each, outputs
 
 PENALISED = [
     *(model for model in CONVEX if not isinstance(model, pl.NuSVC)),
-    *REGRESSORS,
+    *(model for model in REGRESSORS if not isinstance(model, pl.LinearRegression)),
     pl.LinearSVC("l1", tol=1e-12),
     pl.KernelRidge(kernel="rbf"),
 ]

@@ -81,3 +81,10 @@ def test_default_grids_follow_the_units(search, units, target_unit):
     X = blobs(200, sep=1)[0]
     X, y = X * units, X @ [1, -2, 0.5] * target_unit
     assert search.fit(X, y).score(X, y) > 0.98
+
+
+@pytest.mark.parametrize("name", ["LassoCV", "ElasticNetCV"])
+def test_searches_have_scikit_learns_path(name):
+    X, y, _ = problem(70, 12, ())
+    expected = getattr(theirs, name).path(X, y, alphas=[1, 0.1], **EXACT)[1]
+    assert_allclose(getattr(pl, name).path(X, y, alphas=[1, 0.1])[1], expected, atol=1e-5)
