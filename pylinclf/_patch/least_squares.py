@@ -149,11 +149,11 @@ def fit_by_leave_one_out(
         is_by_target = np.size(scores[0]) > 1
         best = np.argmax(scores, axis=0 if is_by_target else None)
         alpha = alphas[best]
-        if is_by_target or not solver.is_resolved:
+        if solver.is_resolved:
+            model = _model_at(alpha, solver, rows, twin.tol, X.shape[1])
+        else:
             twin = twin_of(Ridge, 0, alpha=np.ravel(alpha).tolist(), fit_intercept=has_intercept)
             model = model_for(twin, X, y, sample_weight)
-        else:
-            model = _model_at(alpha, solver, rows, twin.tol, X.shape[1])
     fill_regression(self, dressed(twin, replace(model, has_target_axis=y.ndim > 1)), dtype)
     self.alpha_ = np.ravel(self.alphas)[best]
     if release() >= (1, 8):
@@ -178,10 +178,13 @@ def _scored(self: Any, errors: Array, y: Array, weights: Array, params: Any) -> 
 
 
 def _model_at(
-    alpha: float, solver: LeaveOneOut, rows: CentredRows, tol: float, features: int
+    alpha: Any, solver: LeaveOneOut, rows: CentredRows, tol: float, features: int
 ) -> LinearModel:
-    """The fit to all rows, from the factorisation that gave the errors."""
-    solver.problem.alpha = alpha
-    table = solver.problem.with_intercepts(solver.coef(alpha))
-    require_converged(solver.problem.judge(table, tol))
+    """The fit to all rows, at one alpha or each target's, from the same factorisation."""
+    problem, table = solver.problem, np.zeros(())
+    for value in np.unique(alpha).tolist():
+        problem.alpha = value
+        own = problem.with_intercepts(solver.coef(value))
+        require_converged(problem.judge(own, tol))
+        table = np.where(np.reshape(alpha == value, (-1, 1)), own, table)
     return LinearModel(table[:, :-1], rows.uncentred(table)[:, -1], features, columns=rows.columns)

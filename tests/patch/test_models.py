@@ -51,7 +51,7 @@ BINARY = [
 # Before 1.8, logistic regression has one-vs-rest forms too.
 if twins.release() < (1, 8):
     CLASSIFIERS += [
-BINARY[1],
+        BINARY[1],
         lm.LogisticRegression(multi_class="ovr", class_weight="balanced", **TIGHT),
     ]
 REGRESSORS = [
