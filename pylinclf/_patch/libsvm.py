@@ -13,6 +13,7 @@ from .._model.access import model_of, with_model
 from .._model.classes import Classes
 from .._model.pairs import pair_count
 from .._model.svm import SvmModel
+from .._svm.base import wants_probability
 from .._svm.one_class import OneClassSVM
 from .._svm.svc import SVC, NuSVC
 from .._svm.svr import SVR, NuSVR
@@ -68,7 +69,7 @@ def _pose_classes(self: Any, twin: Any, labels: Array, weights: Array | None, se
     if type(twin) is SVC and np.any(self.class_weight_ != 1):
         decline_if(not np.all(self.class_weight_ > 0), "a class has no weight")
         twin.class_weight = dict(enumerate(self.class_weight_.tolist()))
-    if getattr(self, "_effective_probability", self.probability):
+    if wants_probability(self):
         is_uneven = weights is not None and np.any(weights != 1)
         decline_if(is_uneven, "its probabilities take sample_weight differently")
         is_small = np.bincount(labels).min() < _FEWEST_ROWS_FOR_A_SIGMOID
