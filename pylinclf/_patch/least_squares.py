@@ -26,7 +26,6 @@ from .._solvers.steps import Steps
 from .substitute import decline_if
 from .twins import (
     iterations_of,
-    model_for,
     release,
     require_converged,
     require_numpy,
@@ -81,16 +80,25 @@ def fit_ridge(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     alpha = np.ravel(self.alpha).tolist()
     twin = twin_of(Ridge, 0 if is_direct else self.tol, alpha=alpha, **parameters)
     if (labels := _labels_in(y, sample_weight) if is_classifier(self) else None) is None:
-        model = model_for(twin, X, y, sample_weight)
+        model = _ridge_model(twin, X, y, sample_weight, is_direct=is_direct)
     else:  # the classes then share their passes over X
         classifier = RidgeClassifier(**twin.get_params())
-        model = model_for(classifier, X, labels, sample_weight)
+        model = _ridge_model(classifier, X, labels, sample_weight, is_direct=is_direct)
         model = replace(model, classes=None, has_target_axis=True)
     fill_regression(self, dressed(twin, model), _float_type(X))
     steps = iterations_of(model, self.max_iter or _USUAL_STEPS)
     has_count, self.solver_ = solver in _COUNTING_SOLVERS, solver
     self.n_iter_ = np.full(len(model.intercepts), steps, np.int32) if has_count else None
     return self
+
+
+def _ridge_model(twin: Any, X: Any, y: Any, weights: Any, *, is_direct: bool) -> Any:
+    """A gap bounds only half of a direct solve's digits. Newton's method, or LAPACK, gives all."""
+    problem = problem_of(twin, rows_for(twin, X), y, weights)
+    if is_direct:
+        problem.objective = problem.objective._replace(method="newton")
+        problem.by_output = [each._replace(method="newton") for each in problem.by_output]
+    return solve(twin, [problem])[0][0]
 
 
 def _labels_in(signs: Array, sample_weight: Array) -> Array | None:
@@ -153,7 +161,7 @@ def fit_by_leave_one_out(
             model = _model_at(alpha, solver, rows, twin.tol, X.shape[1])
         else:
             twin = twin_of(Ridge, 0, alpha=np.ravel(alpha).tolist(), fit_intercept=has_intercept)
-            model = model_for(twin, X, y, sample_weight)
+            model = _ridge_model(twin, X, y, sample_weight, is_direct=True)
     fill_regression(self, dressed(twin, replace(model, has_target_axis=y.ndim > 1)), dtype)
     self.alpha_ = np.ravel(self.alphas)[best]
     if release() >= (1, 8):

@@ -7,7 +7,7 @@ carries the patch with it, takes it off when it is done, and brings its counts h
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,9 +73,23 @@ def _around_parallel(theirs: Function) -> Function:
         workers = thread_count(parallel.n_jobs)
         orders = _Orders(os.getpid(), max(threads() // workers, 1), log.is_verbose)
         tasks = ((_Task(orders, function), args, kwargs) for function, args, kwargs in iterable)
-        return theirs(parallel, list(tasks) if isinstance(iterable, Sized) else tasks)
+        return theirs(parallel, _Counted(tasks, iterable) if isinstance(iterable, Sized) else tasks)
 
     return call
+
+
+@dataclass
+class _Counted:
+    """Lazy tasks with the length of their source, which may be a progress bar."""
+
+    tasks: Iterator[Any]
+    source: Sized
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.tasks
+
+    def __len__(self) -> int:
+        return len(self.source)
 
 
 @dataclass

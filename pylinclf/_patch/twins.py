@@ -94,12 +94,13 @@ def require_converged(reports: Sequence[Report]) -> None:
 
 
 def stored_values(X: Any) -> int:
-    return int(X.nnz if sp.issparse(X) else math.prod(np.shape(X)))
+    return int(X.nnz if sp.issparse(X) else math.prod(X.shape))
 
 
 def require_size(X: Any, values: int, rows: float = math.inf) -> None:
     """Under both, our solver saves less than the tenths of a millisecond that it costs to call."""
-    is_tiny = stored_values(X) < LEAST_SIZE * values and np.shape(X)[:1] < (rows,)
+    X = X if hasattr(X, "shape") else np.asarray(X)
+    is_tiny = stored_values(X) < LEAST_SIZE * values and X.shape[:1] < (rows,)
     decline_if(is_tiny, "it is faster on so small a problem")
 
 

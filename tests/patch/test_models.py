@@ -14,6 +14,7 @@ from sklearn import linear_model as lm
 from sklearn.decomposition import KernelPCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.utils.estimator_checks import check_estimator
 
 from pylinclf._patch import twins
 
@@ -315,3 +316,22 @@ def test_our_scan_of_large_input_leaves_no_trace():
         ours = lm.RidgeClassifier().fit(X, y)
     assert not sklearn.get_config()["assume_finite"]
     assert_alike(ours, lm.RidgeClassifier().fit(X, y), "model", 1e-9)
+
+
+@pytest.mark.parametrize("shape", [(31, 30), (300, 100), (3000, 40), (20, 50)])
+def test_a_direct_solve_keeps_its_digits(shape):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=shape), random.normal(size=(shape[0], 2))
+    with patched() as calls:
+        ours = lm.Ridge().fit(X, y)
+    assert reasons(calls) == {None}
+    assert_allclose(ours.coef_, lm.Ridge().fit(X, y).coef_, rtol=0, atol=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("estimator", [lm.RidgeCV(), KernelRidge()])
+def test_no_input_of_scikit_learns_checks_is_a_fault_of_ours(estimator):
+    with patched() as calls:
+        check_estimator(estimator, on_skip=None, on_fail=None)
+    assert None in reasons(calls)
+    assert not [reason for reason in reasons(calls) if "failed" in str(reason)]
