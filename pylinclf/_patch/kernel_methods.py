@@ -20,13 +20,20 @@ from .._kernel_methods.rows import in_row_order
 from .._model.access import model_of
 from .._model.report import Report
 from .substitute import decline_if
-from .twins import require_converged, require_numpy, require_size, require_stock, twin_of, work
+from .twins import (
+    DIRECT_TOL,
+    require_converged,
+    require_numpy,
+    require_size,
+    require_stock,
+    twin_of,
+    work,
+)
 
 # The kernels that we have, and that are positive semi-definite.
 _KERNELS = ("linear", "poly", "polynomial", "rbf", "laplacian", "chi2", "cosine")
 # Beside the largest eigenvalue, one under this is zero or not by each library's own rule.
 _DOUBTFUL_EIGENVALUE = 1e-6
-_DIRECT_TOL = 1e-7  # stands for their direct solve, where ours may iterate
 _MOST_OUTPUTS = 32  # beyond these, a stored K and one matrix product beat our fused sums
 
 
@@ -64,7 +71,7 @@ def _kernel_type(*tables: Any) -> Any:
 def fit_ridge(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     require_size(X, values=10_000, rows=200)
     twin = twin_of(
-        _QuietRidge, _DIRECT_TOL, alpha=self.alpha, **_kernel_parameters(self, X, self.gamma)
+        _QuietRidge, DIRECT_TOL, alpha=self.alpha, **_kernel_parameters(self, X, self.gamma)
     )
     decline_if(not np.all(self.alpha), "with alpha=0, its solver chooses among equally good models")
     X, y = validate_data(

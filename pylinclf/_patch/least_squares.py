@@ -25,6 +25,7 @@ from .._solvers.singular_values import singular_values
 from .._solvers.steps import Steps
 from .substitute import decline_if
 from .twins import (
+    DIRECT_TOL,
     iterations_of,
     release,
     require_converged,
@@ -78,7 +79,7 @@ def fit_ridge(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     decline_if(not np.all(self.alpha), "with alpha=0, its solver chooses among equally good models")
     parameters = {name: getattr(self, name) for name in ("fit_intercept", "positive")}
     alpha = np.ravel(self.alpha).tolist()
-    twin = twin_of(Ridge, 0 if is_direct else self.tol, alpha=alpha, **parameters)
+    twin = twin_of(Ridge, DIRECT_TOL if is_direct else self.tol, alpha=alpha, **parameters)
     if (labels := _labels_in(y, sample_weight) if is_classifier(self) else None) is None:
         model = _ridge_model(twin, X, y, sample_weight, is_direct=is_direct)
     else:  # the classes then share their passes over X
@@ -160,7 +161,8 @@ def fit_by_leave_one_out(
         if solver.is_resolved:
             model = _model_at(alpha, solver, rows, twin.tol, X.shape[1])
         else:
-            twin = twin_of(Ridge, 0, alpha=np.ravel(alpha).tolist(), fit_intercept=has_intercept)
+            twin = twin_of(Ridge, DIRECT_TOL, fit_intercept=has_intercept)
+            twin.alpha = np.ravel(alpha).tolist()
             model = _ridge_model(twin, X, y, sample_weight, is_direct=True)
     fill_regression(self, dressed(twin, replace(model, has_target_axis=y.ndim > 1)), dtype)
     self.alpha_ = np.ravel(self.alphas)[best]

@@ -23,6 +23,7 @@ OLDEST_RELEASE, NEWEST_RELEASE = (1, 6), (1, 9)
 # A relative duality gap under this is mostly rounding. A fit that is asked for less may stall.
 _ROUNDED_GAP = 1e-13
 _LEAST_GAP = 1e-18
+DIRECT_TOL = 1e-7  # stands for a direct solve of theirs, where ours may iterate
 LEAST_SIZE = 1  # scales every limit in ``require_size``. Tests set it to 0.
 
 # In one of joblib's tasks, its part of the cores.

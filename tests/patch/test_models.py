@@ -261,6 +261,7 @@ class Doubled(KernelRidge):
         Doubled(),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Liblinear failed")
 def test_what_we_cannot_do_is_left_alone(estimator):
     X, y = problem("three")
     with patched() as calls:
