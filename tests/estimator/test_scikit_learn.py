@@ -281,5 +281,5 @@ def test_scikit_learns_modules_have_counterparts(ours, theirs):
 
 def test_a_class_that_we_lack_is_an_ordinary_missing_name():
     assert not hasattr(pl.linear_model, "SGDClassifier")
-    with pytest.raises(ImportError, match="Lasso"):
-        from pylinclf.linear_model import Lasso  # noqa: F401
+    with pytest.raises(ImportError, match="LassoLars"):
+        from pylinclf.linear_model import LassoLars  # noqa: F401
