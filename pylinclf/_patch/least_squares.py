@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse as sp
 from sklearn.base import _fit_context, is_classifier
 from sklearn.utils.validation import validate_data
@@ -40,6 +41,7 @@ from .twins import (
 _DIRECT_SOLVERS, _COUNTING_SOLVERS = ("cholesky", "svd"), ("lsqr", "sag", "saga")
 _USUAL_STEPS = 1000
 _OWN_RULE = "it has its own rule for this solver and input"
+_RANK_TYPE = type(scipy.linalg.lstsq([[1]], [1])[2])  # it depends on SciPy's release
 
 
 def _float_type(X: Any) -> Any:
@@ -63,7 +65,7 @@ def fit_ordinary(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     fitted = dressed(twin, model)
     is_shortest = rank == X.shape[1] or fitted.report_.route == "lapack"
     decline_if(not is_shortest, "its solver chooses among equally good models")
-    fitted.singular_, fitted.rank_ = values, rank
+    fitted.singular_, fitted.rank_ = values, _RANK_TYPE(rank)
     del fitted.n_iter_
     fill_shared(self, fitted, dtype)
     fill_regression(self, fitted, dtype)

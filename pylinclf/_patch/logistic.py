@@ -13,6 +13,7 @@ from .twins import (
     class_factors,
     iterations_of,
     path_for,
+    release,
     require_numpy,
     require_plain_run,
     require_weight_in_each,
@@ -24,26 +25,22 @@ def path(
     X: Any,
     y: Array,
     *,
-    Cs: Any = 10,
     solver: str = "lbfgs",
     check_input: bool = True,
-    penalty: str | None = "l2",
-    l1_ratio: float | None = None,
     fit_intercept: bool = True,
     tol: float = 1e-4,
     max_iter: int = 100,
     coef: Array | None = None,
     **options: Any,
-) -> tuple[Array, Array, Array]:
-    """For each C, the coefficients and then any intercept; ``Cs``; and the steps for each."""
+) -> tuple[Array | None, ...]:
+    """For each C, the coefficients and then any intercept; the grid; and the steps for each."""
     if solver == "liblinear" or check_input:  # the first has its own substitute
         raise NotCoveredError
     require_numpy(X, y)
     require_plain_run(max_iter, 100, options.get("verbose"))
     decline_if(hasattr(options.get("estimator"), "_skl_callbacks"), "it has callbacks")
     labels, weights, outputs = _targets(y, **options)
-    Cs = np.logspace(-4, 4, Cs) if isinstance(Cs, Integral) else np.asarray(Cs)
-    ratio = {"l1": 1, "elasticnet": l1_ratio}.get(penalty or "", 0)
+    Cs, ratio, grids = _penalties(X.dtype, **options)
     twin = twin_of(LogisticRegression, tol, l1_ratio=ratio, fit_intercept=fit_intercept)
     width, start = X.shape[1] + fit_intercept, None
     if coef is not None:
@@ -58,7 +55,28 @@ def path(
         table[:, : X.shape[1]] = model.dense_coef()
         table[:, X.shape[1] :] = model.intercepts[:, None]
     steps = np.array([iterations_of(model, max_iter) for model in models], dtype=np.int32)
-    return tables if outputs > 1 else tables[:, 0], Cs, steps
+    return tables if outputs > 1 else tables[:, 0], *grids, steps
+
+
+def _penalties(
+    dtype: Any,
+    Cs: Any = None,
+    alphas: Any = None,
+    l1_ratio: Any = None,
+    penalty: str | None = "elasticnet",
+    **_: Any,
+) -> tuple[Array, Any, list[Array | None]]:
+    """Each C, the L1 part, and the grid as their path returns it.
+
+    From 1.10 there is no ``penalty``, and the grid is either ``alphas`` or ``Cs``.
+    """
+    ratio = {"l1": 1, "elasticnet": l1_ratio}.get(penalty or "", 0)
+    if Cs is None:
+        alphas = np.logspace(4, -4, alphas) if isinstance(alphas, Integral) else alphas
+        with np.errstate(divide="ignore", over="ignore"):
+            return 1 / np.asarray(alphas, np.float64), ratio, [np.asarray(alphas, dtype), None]
+    Cs = np.logspace(-4, 4, Cs) if isinstance(Cs, Integral) else np.asarray(Cs)
+    return Cs, ratio, [None, np.asarray(Cs, dtype)] if release() >= (1, 10) else [Cs]
 
 
 def _targets(
@@ -73,8 +91,10 @@ def _targets(
     """The labels, the weights and the number of scores.
 
     Before 1.8 there are no ``classes``, and the problem may be ``pos_class`` against the rest.
+    From 1.10, y holds positions in ``classes``, and the weights include the classes' own.
     """
     classes = np.unique(y) if classes is None else classes
+    classes = np.arange(len(classes)) if release() >= (1, 10) else classes
     labels, weights = np.searchsorted(classes, y), as_training_weights(sample_weight, len(y))
     if multi_class == "multinomial":
         decline_if(len(classes) == 2, "it asks for a softmax of two classes")

@@ -19,7 +19,7 @@ from .._runtime.run import Run, execution
 from .._runtime.threads import thread_count
 from .substitute import DeclinedError, decline_if
 
-OLDEST_RELEASE, NEWEST_RELEASE = (1, 6), (1, 9)
+OLDEST_RELEASE, NEWEST_RELEASE = (1, 6), (1, 10)
 # A relative duality gap under this is mostly rounding. A fit that is asked for less may stall.
 _ROUNDED_GAP = 1e-13
 _LEAST_GAP = 1e-18

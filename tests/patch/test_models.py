@@ -27,6 +27,13 @@ pytestmark = [
 ]
 TIGHT = {"tol": 1e-8, "max_iter": 20_000}
 WEIGHTS = {0: 1.3, 1: 0.8}
+
+
+def penalty(name, **since):
+    """1.8 has other parameters in its place."""
+    return {"penalty": name} if twins.release() < (1, 8) else since
+
+
 CLASSIFIERS = [
     svm.SVC(tol=1e-6, class_weight="balanced"),
     svm.SVC(tol=1e-6, kernel="linear", class_weight=WEIGHTS, decision_function_shape="ovo"),
@@ -37,7 +44,7 @@ CLASSIFIERS = [
     svm.LinearSVC(fit_intercept=False, **TIGHT),
     lm.LogisticRegression(class_weight="balanced", solver="newton-cg", **TIGHT),
     lm.LogisticRegression(class_weight=WEIGHTS, fit_intercept=False, **TIGHT),
-    lm.LogisticRegression(penalty="elasticnet", l1_ratio=0.4, solver="saga", C=0.1, **TIGHT),
+    lm.LogisticRegression(**penalty("elasticnet"), l1_ratio=0.4, solver="saga", C=0.1, **TIGHT),
     lm.LogisticRegressionCV(Cs=[1, 0.01, 0.1], cv=3, scoring="neg_log_loss", **TIGHT),
     lm.LogisticRegressionCV(Cs=[0.01, 1], cv=2, refit=False, class_weight="balanced", **TIGHT),
     lm.RidgeClassifier(class_weight="balanced", tol=1e-10),
@@ -45,15 +52,32 @@ CLASSIFIERS = [
     lm.RidgeClassifierCV(scoring="accuracy"),
 ]
 BINARY = [
-    lm.LogisticRegression(penalty=None, solver="newton-cg", **TIGHT),
+    lm.LogisticRegression(**penalty(None, C=np.inf), solver="newton-cg", **TIGHT),
     lm.LogisticRegression(solver="liblinear", intercept_scaling=2, class_weight=WEIGHTS, **TIGHT),
-    lm.LogisticRegressionCV(Cs=[0.01, 1], cv=2, solver="liblinear", penalty="l1", **TIGHT),
+    lm.LogisticRegressionCV(
+        Cs=[0.01, 1], cv=2, solver="liblinear", **penalty("l1", l1_ratios=[1]), **TIGHT
+    ),
 ]
 # Before 1.8, logistic regression has one-vs-rest forms too.
 if twins.release() < (1, 8):
     CLASSIFIERS += [
         BINARY[1],
         lm.LogisticRegression(multi_class="ovr", class_weight="balanced", **TIGHT),
+    ]
+# From 1.10 it has alpha for C, and solvers that take X by columns.
+if twins.release() >= (1, 10):
+    CLASSIFIERS += [
+        lm.LogisticRegression(alpha=7, l1_ratio=0.4, solver="newton-cd", **TIGHT),
+        lm.LogisticRegressionCV(
+            alphas=[3, 100, 10], l1_ratios=[0, 0.5], cv=2, scoring="neg_log_loss", **TIGHT
+        ),
+    ]
+    BINARY += [
+        lm.LogisticRegression(alpha=0, l1_ratio=0.5, **TIGHT),
+        lm.LogisticRegression(alpha=5, l1_ratio=1, class_weight="balanced", **TIGHT),
+        lm.LogisticRegressionCV(
+            alphas=2, cv=2, scoring="neg_log_loss", solver="newton-cholesky", **TIGHT
+        ),
     ]
 REGRESSORS = [
     svm.SVR(tol=1e-6, gamma="auto"),
@@ -152,6 +176,17 @@ def test_the_fitted_object_is_scikit_learns(estimator, target, form):
     saved = pickle.dumps(ours)
     assert b"pylinclf" not in saved
     assert_alike(given, answers(pickle.loads(saved), X), "answers", tolerance / 100)
+
+
+@pytest.mark.parametrize("labels", [["b", "c", "a"], [2, 1, 5], [-1.0, 1.0, 0.0]])
+@pytest.mark.parametrize("target", ["two", "three"])
+def test_labels_need_not_be_positions(target, labels):
+    X, y = problem(target)
+    y, estimator = np.take(labels, y), lm.LogisticRegression(class_weight={labels[1]: 3}, **TIGHT)
+    with patched() as calls:
+        ours = clone(estimator).fit(X, y)
+    assert reasons(calls) == {None}
+    assert_alike(ours, fit_stock(estimator, X, y), "model", 2e-4)
 
 
 @pytest.mark.parametrize("form", ["dense", "sparse"])
