@@ -11,6 +11,7 @@
 #include "linear_path.hpp"
 #include "linear_route.hpp"
 #include "paths_in_step.hpp"
+#include "quadratic_subproblem.hpp"
 
 namespace pylinclf {
 namespace {
@@ -107,6 +108,7 @@ bool prefers_live_rows(const Design& design, const LinearProblem& problem) {
   constexpr double kMostLive = 0.95;
   const Index live = design.rows() - std::ranges::count(problem.rows.costs, 0.0);
   return !design.is_sparse() && !problem.label_sets.count() && !problem.wants_slopes && live > 0 &&
+         !QuadraticSubproblem::is_preferred(design, problem) &&
          live * design.features() * Index{sizeof(double)} <= kSpareCopyBytes &&
          is_chosen("live_rows", problem.steps() > 1 && live <= kMostLive * design.rows());
 }

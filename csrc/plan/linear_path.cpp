@@ -5,6 +5,7 @@
 
 #include "../simd/dispatch.hpp"
 #include "../solvers/linear/lbfgs.hpp"
+#include "quadratic_subproblem.hpp"
 #include "subproblem.hpp"
 
 namespace pylinclf {
@@ -63,12 +64,15 @@ class PathTrainer {
         reports_(monitors_.size()),
         next_steps_(count_),
         has_start_(count_, true),
-        leader_(team.control().has_deadline() ? first_untouched() : 0) {}
+        leader_(team.control().has_deadline() ? first_untouched() : 0),
+        is_quadratic_(QuadraticSubproblem::is_preferred(rows.design, problem)) {}
 
   std::vector<Report> train() {
     const Design& design = rows_.design;
-    for (const double scale : problem_.scales)
-      routes_.push_back(linear_route(problem_, rows_, scale));
+    for (const double scale : problem_.scales) {
+      const bool has_no_choice = !routes_.empty() && routes_[0].size() == 1;
+      routes_.push_back(has_no_choice ? routes_[0] : linear_route(problem_, rows_, scale));
+    }
     if (routes_[0][0].solver == &kLbfgs) {
       for_each_group(design, count_, leader_, size_, team_,
                      [&](Index first, Index count) { train_together(first, count); });
@@ -142,6 +146,7 @@ class PathTrainer {
 
   void train_alone(Index k) {
     std::optional<Subproblem> subproblem;
+    std::optional<QuadraticSubproblem> quadratic;
     const Index slope_count = slopes_.size() / reports_.size();
     for (Index step = next_steps_[k]; step < problem_.steps(); ++step) {
       const Index at = slot(step, k);
@@ -152,11 +157,42 @@ class PathTrainer {
         continue;
       }
       if (needs_start) extrapolate(step, k);
+      if (is_quadratic_) {
+        if (!quadratic) quadratic.emplace(rows_.design, problem_, k, team_);
+        reports_[at] = quadratic->train(step, table(step, k), monitors_[at]);
+        continue;
+      }
       if (!subproblem) subproblem.emplace(rows_, problem_, k, team_);
       reports_[at] =
           subproblem->train(step, routes_[step], table(step, k),
                             slopes_.subspan(at * slope_count, slope_count), monitors_[at]);
+      if (reports_[at].reason == StopReason::kStalled) prove_beyond_rounding(step, k);
     }
+  }
+
+  // A ridge's own solvers take the dual point from the model, whose rounding may hide that it is
+  // optimal. Proximal Newton can see past that, and needs only a few steps to.
+  void prove_beyond_rounding(Index step, Index k) {
+    constexpr Index kFewSteps = 3;
+    if (!problem_.traits().is_least_squares || !problem_.penalty.is_plain_l2() || !slopes_.empty())
+      return;
+    Report& report = reports_[slot(step, k)];
+    const Index limit = problem_.rule.max_iter,
+                left = limit < 0 ? kFewSteps : limit - report.iterations;
+    Monitor monitor =
+        monitors_[slot(step, k)].for_part(problem_.rule.tol, std::clamp<Index>(left, 0, kFewSteps));
+    Vector model(table(step, k).begin(), table(step, k).end());
+    const Offer route[] = {{&kProximalNewton, 0, false}};
+    Report proof = Subproblem(rows_, problem_, k, team_).train(step, route, model, {}, monitor);
+    if (proof.reason != StopReason::kConverged) return;
+    std::ranges::copy(model, table(step, k).begin());
+    proof.iterations += report.iterations;
+    report.add_to_route(proof.route);
+    report.history.resize(std::max<size_t>(report.history.size(), 1));
+    report.history.back() = {proof.iterations, proof.objective, proof.history.back().criterion};
+    proof.route = std::move(report.route);
+    proof.history = std::move(report.history);
+    report = std::move(proof);
   }
 
   // Once a squared loss is a small part of the objective, the path is near its end. A line would
@@ -171,6 +207,7 @@ class PathTrainer {
 
   // A line through the last two solutions. Higher orders are no better on a grid of the usual
   // spacing. With an L1 penalty, a weight stops at zero, since the path has a kink there.
+  // Between its kinks, the path of a lasso is a straight line in 1 / C.
   void extrapolate(Index step, Index k) const {
     constexpr double kLongestReach = 1.5;  // in lengths of the last step
     const std::span<double> start = table(step, k);
@@ -178,8 +215,11 @@ class PathTrainer {
     std::ranges::copy(last, start.begin());
     if (step < 2 || scales[step - 1] == scales[step - 2] || has_levelled_off(step - 1, k)) return;
     const Values older = table(step - 2, k);
-    const double reach = std::min(kLongestReach, std::log(scales[step] / scales[step - 1]) /
-                                                     std::log(scales[step - 1] / scales[step - 2]));
+    const bool is_lasso = problem_.traits().is_least_squares && problem_.penalty.l2 == 0;
+    const auto length = [&](Index to) {
+      return is_lasso ? 1 / scales[to - 1] - 1 / scales[to] : std::log(scales[to] / scales[to - 1]);
+    };
+    const double reach = std::min(kLongestReach, length(step) / length(step - 1));
     const Index width = rows_.design.features() + 1;
     for (Index j = 0; j < size_; ++j) {
       start[j] += reach * (last[j] - older[j]);
@@ -198,6 +238,7 @@ class PathTrainer {
   std::vector<Index> next_steps_;  // each subproblem's first unsolved step
   std::vector<char> has_start_;    // whether that step's table holds a start already
   const Index leader_;             // the subproblem that goes first
+  const bool is_quadratic_;
 };
 
 }  // namespace

@@ -1,8 +1,9 @@
 // Trains all subproblems of a linear model along its path: in groups that share their passes over X
 // where that pays, and otherwise side by side.
 //
-// Each step starts from the last two solutions, extrapolated in log C. Solvers keep what they have
-// learnt between steps: preconditioners, Hessians, dual points and packed copies of X.
+// Each step starts from the last two solutions, extrapolated in log C, or for a lasso in 1 / C.
+// Solvers keep what they have learnt between steps: preconditioners, Hessians, dual points and
+// packed copies of X.
 #pragma once
 
 #include "../losses/joint_loss.hpp"

@@ -33,6 +33,8 @@ class SharedRows {
 // passes a solver needs that has no factor of the Hessian.
 double stiffness(const LinearProblem& problem, SharedRows& rows, double scale);
 
+class Screen;
+
 // One subproblem. It lives for all the steps of a path.
 struct LinearTask {
   const LinearProblem& problem;
@@ -42,6 +44,7 @@ struct LinearTask {
   bool has_dual_start = false;  // whether the data's slopes are the last step's dual point
   bool is_asked_for = false;    // whether the solver was named, and so should not give up early
   std::optional<L2Objective> objective = {};  // Newton's method keeps its preconditioner here
+  std::shared_ptr<Screen> screen = {};        // and proximal Newton its likely columns
 };
 
 struct LinearSolver {

@@ -34,15 +34,16 @@ constexpr double kOvershoot = 1 + 4 * kEpsilon;
 }  // namespace
 
 PrimalDescent::PrimalDescent(QuadraticModel& model, std::span<const WeightPenalty> penalties,
-                             Values point, Values gradient, Team& team)
+                             Values point, Values gradient, Team& team, bool damps)
     : model_(model), team_(team) {
   for (Index k = 0; k < std::ssize(point); ++k) {
     team.control().poll_at_step(k);
     const WeightPenalty own = penalties[k];
     const double curvature = model.curvature(k);
     const double violation = own.violation(point[k], gradient[k]);
+    const double reach = damps ? model.reach(k) : 0;
     double damping =
-        std::max(kRidge * curvature, violation * model.reach(k) / kTrustedScoreChange - curvature);
+        std::max(kRidge * curvature, violation * reach / kTrustedScoreChange - curvature);
     // With no curvature the step is only a direction for the line search.
     if (!(curvature + damping > kNoCurvature)) damping = kFallbackDamping;
     variables_.push_back({own, point[k], point[k], gradient[k], damping, curvature + damping});

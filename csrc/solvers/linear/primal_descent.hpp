@@ -15,9 +15,10 @@ namespace pylinclf {
 
 class PrimalDescent {
  public:
-  // The arrays have an entry for each of the model's coordinates.
+  // The arrays have an entry for each of the model's coordinates. Steps need no damping if the
+  // model is the loss itself.
   PrimalDescent(QuadraticModel& model, std::span<const WeightPenalty> penalties, Values point,
-                Values gradient, Team& team);
+                Values gradient, Team& team, bool damps = true);
 
   // Returns whether the violation has fallen by `reduction`, within `max_work` multiply-adds.
   bool solve(double reduction, double max_work, Random& random);

@@ -8,8 +8,7 @@
 //
 // Rows in memory allow two savings. The quadratic model needs no Hessian: it can work on X's
 // columns, or for softmax on passes that serve all classes (softmax_descent.hpp). And features are
-// screened: while the working set is a small part of X, its columns are copied out and solved as a
-// problem of their own. X itself is then read only for new members and the gap.
+// screened (screen.hpp). X itself is then read only for new members and the gap.
 #pragma once
 
 #include "linear_solver.hpp"
