@@ -65,6 +65,12 @@ class LinearModel:
         )
 
 
+def side_by_side(models: Sequence[LinearModel]) -> LinearModel:
+    """One model that has the scores of all."""
+    coef = np.vstack([each.coef if each.columns is None else each.dense_coef() for each in models])
+    return LinearModel(coef, np.concatenate([each.intercepts for each in models]), coef.shape[1])
+
+
 def as_sparse_coef(coef: Any) -> Any:
     """A float64 CSR array with a row for each score."""
     rows = coef if len(coef.shape) > 1 else coef.reshape(1, -1)

@@ -21,16 +21,18 @@ from .._data.sparse import canonical_csr
 from .._data.targets import encode_targets
 from .._estimator import posing
 from .._estimator.classifier import Classifier
+from .._linear.regressor import LinearRegressor
 from .._model.access import model_of
+from .._model.linear import side_by_side
 from .._model.report import NoMarginError
-from .._runtime.memory import MEGABYTE
+from .._runtime.memory import MEGABYTE, batches
 from .._runtime.run import Run, execution
 from .._solvers.linear import gains_together
 from .._solvers.svm import known_sums, stored
 from ..kernels._training import TrainingGram
 from .overflow import noting_overflow
 from .results import Measures
-from .scoring import HeldOut, Scoring, tie_breakers
+from .scoring import HeldOut, Scoring, tie_breakers, usual_errors
 from .splits import Fold
 
 # A matrix of this size is stored even if cache_size is less.
@@ -242,6 +244,9 @@ def _score_fits(
         held = HeldOut(
             fits.points, test, y[test], fold.metadata, own_codes, fold.frame, fold.preprocessor
         )
+        for places, scores, facts, reasons in _judge_together(fits, candidates, held, search):
+            measures.record((places, number), scores, facts | {"fit_time": fit_time})
+            measures.stop_reasons |= reasons
         for c, candidate in candidates.items():
             with noting_overflow(measures.overflows):
                 if (found := _judge(fits.estimator, Cs[c], candidate, held, search)) is None:
@@ -251,6 +256,40 @@ def _score_fits(
                 measures.record((c, number), scores, facts | {"fit_time": fit_time})
                 measures.stop_reasons.add(stop_reason)
     return measures
+
+
+def _judge_together(
+    fits: _Fits, candidates: dict[int, _Candidate], held: HeldOut, search: Search
+) -> Iterator[tuple[list[int], dict[str, Array], dict[str, Any], set[str]]]:
+    """Scores a linear regressor's path by one product, if the metrics need only its errors.
+
+    It removes the candidates that it has scored. Those that it leaves have something to report.
+    """
+    metrics = search.scoring.metrics
+    if (
+        not isinstance(fits.estimator, LinearRegressor)
+        or search.kept_columns is not None
+        or not all(each.needs_only_errors(held) for each in metrics.values())
+    ):
+        return
+    models: dict[int, Any] = {c: each.model for c, each in candidates.items()}
+    finished = [c for c, model in models.items() if model.reports[0].stop_reason != "max_time"]
+    for part in batches(len(finished), len(held.rows) + fits.points.features):
+        if not search.seconds_left(_GRACE):
+            return
+        started, places = time.perf_counter(), finished[part]
+        errors = side_by_side([models[c] for c in places]).scores(held.points, fits.run.untimed)
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors -= held.y[:, None]
+            squares = np.square(errors, out=errors)
+            scores = {name: each.of_squared_errors(squares, held) for name, each in metrics.items()}
+        if not np.isfinite(list(scores.values())).all():
+            return
+        reports = [candidates.pop(c).model.reports[0] for c in places]
+        facts = usual_errors(squares, held)
+        facts["iterations"] = [max(each.iterations, 1) for each in reports]
+        facts["score_time"] = (time.perf_counter() - started) / len(places)
+        yield places, scores, facts, {each.stop_reason for each in reports}
 
 
 def _judge(

@@ -184,12 +184,37 @@ class Metric:
             own = np.take_along_axis(model.predict_proba(X), held.codes[:, None], axis=1)[:, 0]
             least = np.finfo(float).eps  # where scikit-learn clips
             return np.average(np.log(own.clip(least, 1 - least)), weights=weights)
-        is_r2, is_plain = self.scorer is None or self.name == "r2", held.y.ndim == 1
-        if isinstance(model, RegressorMixin) and is_plain and (is_r2 or self.name == SQUARED_ERROR):
-            error = np.average((model.predict(X) - held.y) ** 2, weights=weights)
-            if not is_r2 or (spread := target_variance(held.y, weights)) > 0:
-                return 1 - error / spread if is_r2 else -error
+        if isinstance(model, RegressorMixin) and self.needs_only_errors(held):
+            return self.of_squared_errors(np.square(model.predict(X) - held.y), held)
         return self(model, X, held.y, held.metadata)
+
+    def needs_only_errors(self, held: HeldOut) -> bool:
+        """Whether a regressor's score follows from its mean squared error."""
+        if held.y.ndim > 1:
+            return False
+        is_r2 = self.scorer is None or self.name == "r2"
+        return self.name == SQUARED_ERROR or (is_r2 and self._variance(held) > 0)
+
+    def _variance(self, held: HeldOut) -> float:
+        return target_variance(held.y, self._arguments(held.metadata).get(WEIGHTS))
+
+    def of_squared_errors(self, squares: Array, held: HeldOut) -> Any:
+        """``squares`` has a column for each of several models, or is one model's vector."""
+        weights = self._arguments(held.metadata).get(WEIGHTS, np.ones(len(squares)))
+        error = _sum_rows(weights / weights.sum(), squares)
+        return -error if self.name == SQUARED_ERROR else 1 - error / self._variance(held)
+
+
+def _sum_rows(shares: Array, values: Array) -> Any:
+    return np.einsum("i,i...", shares, values)  # BLAS would round by its number of threads
+
+
+def usual_errors(squares: Array, held: HeldOut) -> dict[str, Any]:
+    """The share of the variance that a regressor leaves on the rows that are not wild."""
+    shares = held.usual_shares
+    usual = slice(None) if shares.all() else shares > 0
+    error = _sum_rows(shares[usual], squares[usual]) / (target_variance(held.y, shares) or np.inf)
+    return {"usual_error": error, "has_wild_rows": not shares.all()}
 
 
 def _misordered_share(scores: Array, is_positive: Array, weights: Array) -> float:
@@ -202,17 +227,12 @@ def _misordered_share(scores: Array, is_positive: Array, weights: Array) -> floa
 
 
 def tie_breakers(model: Any, X: Any, held: HeldOut) -> dict[str, Any]:
-    """A classifier's loss, which is finer than its accuracy; and whether it has one answer.
-
-    For a regressor, the share of the variance that it leaves on the rows that are not wild.
-    """
+    """A classifier's loss, which is finer than its accuracy; and whether it has one answer."""
     if isinstance(model, RegressorMixin):
-        if held.y.ndim > 1:
-            return {}
-        shares = held.usual_shares
-        spread = target_variance(held.y, shares)
-        error = shares @ np.square((model.predict(X) - held.y) * (shares > 0)) / (spread or np.inf)
-        return {"usual_error": error, "has_wild_rows": not shares.all()}
+        with np.errstate(over="ignore"):
+            return (
+                {} if held.y.ndim > 1 else usual_errors(np.square(model.predict(X) - held.y), held)
+            )
     scores = model.decision_function(X)
     scores = scores.reshape(len(scores), -1)
     labels, is_softmax = scores > 0, classes_in(model).is_softmax

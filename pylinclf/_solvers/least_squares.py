@@ -4,8 +4,8 @@
 
 A tall problem (no more features than rows) takes a Cholesky factorisation of the normal equations,
 or QR if they are ill-conditioned. A wide one takes a Cholesky factorisation of the dual system in X
-X', or for alpha = 0 an SVD. Each returns a coefficient table: the row [coef, intercept] for each
-target. (Golub and Van Loan, 2013.)
+X', or an SVD if alpha is 0 and that is ill-conditioned. Each returns a coefficient table: the row
+[coef, intercept] for each target. (Golub and Van Loan, 2013.)
 """
 
 import copy
@@ -26,6 +26,7 @@ from .steps import Steps
 LARGEST_CAREFUL_SIDE = 1400  # QR and SVD hold several matrices
 # Normal equations that are better conditioned than this keep half the digits.
 _LEAST_RECIPROCAL_CONDITION = 1e-8
+_LEAST_TO_BOUND = 1e-13  # the same, for each feature, to keep two digits
 _SVD_COST = 10  # products of the same size
 
 
@@ -74,7 +75,14 @@ class LeastSquares:
 
     def solve_directly(self) -> Array | None:
         """The coefficient table, or None if rounding has made the system singular."""
-        if len(self.points) < self.points.features:
+        rows, features = self.points.data.shape
+        if (
+            self.alpha == 0
+            and rows < features + self.has_intercept
+            and self._row_factor is not None
+        ):
+            return self._by_rows()
+        if rows < features:
             return self._by_rows() if self.alpha > 0 else self._by_svd()
         return self.solve_tall() if self.alpha == 0 else self._by_normal_equations(0)
 
@@ -108,9 +116,18 @@ class LeastSquares:
         violations = 2 * np.maximum(np.abs(slopes).max(axis=1), np.abs(of_intercepts))
         slopes = (slopes - of_intercepts[:, None] * self._mean_row) / np.sqrt(self.alpha)
         gaps = np.einsum("ij,ij->i", slopes, slopes) + of_intercepts**2 / self.weights.sum()
+        if np.any(gaps > tol * objectives):
+            gaps = np.minimum(gaps, self._gains_by_factor(residuals))
         gaps = np.minimum(gaps + rounding, objectives)
         criteria = gaps / np.maximum(objectives, 1e-300)
         return list(map(partial(_report, tol), objectives, criteria, gaps, violations))
+
+    def _gains_by_factor(self, residuals: Array) -> Array | float:
+        """r' inverse(A) r is the exact gain. Twice it is a bound, if the factor has some digits."""
+        if "_feature_factor" not in vars(self):
+            return np.inf
+        steps = self.solve_normal_equations(residuals, _LEAST_TO_BOUND * self.points.features)
+        return np.inf if steps is None else 2 * np.abs(np.einsum("ij,ij->i", steps, residuals))
 
     def _judge_unpenalised(self, errors: Array, tol: float) -> list[Report]:
         """Test convergence for alpha = 0.
@@ -222,11 +239,20 @@ class LeastSquares:
     @cached_property
     def _row_factor(self) -> Array | None:
         gram, roots = self._own_copy(self.row_products), np.sqrt(self.weights)[:, None]
+        if self.alpha == 0:
+            # The intercept absorbs a constant, which keeps centred rows from being dependent.
+            gram += self.has_intercept * gram.trace() / len(gram) ** 2
         gram *= roots
         gram *= roots.T
-        gram[np.diag_indices(len(gram))] += self.alpha
+        usual = gram.trace() / len(gram)
+        gram[np.diag_indices(len(gram))] += self.alpha or usual * (self.weights == 0)
         factor = np.asfortranarray(gram.T)
-        return factor if cholesky(factor, self.steps) else None
+        if not cholesky(factor, self.steps):
+            return None
+        is_accurate = self.alpha > 0 or (
+            scipy.linalg.lapack.dpocon(factor, usual, uplo="L")[0] >= _LEAST_RECIPROCAL_CONDITION
+        )
+        return factor if is_accurate else None
 
     def _by_rows(self) -> Array | None:
         """w = X' a, where (X X' + alpha / weights) a + b = y, and sum(a) = 0 with an intercept."""

@@ -10,7 +10,7 @@ error_i^2 + alpha ||W||^2, and an elastic net divided by twice the weights' sum 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -205,8 +205,10 @@ def _solved_or_posed(
     if not is_local:
         table, reports = rows.solve(problem, run)
         return Solution(None, table[None], None, problem.in_own_units(reports))
-    if problem.by_output:
+    if problem.by_output and not _has_many_lapack_values(problem):
         return _joined(_solve(_by_output(problem), run, share / len(targets.live)))
+    if problem.by_output:
+        return _by_alphas(problem, run, share)
     posed, is_squared = problem.for_core(), problem.objective.is_least_squares
     if (
         is_squared
@@ -214,12 +216,25 @@ def _solved_or_posed(
         # LAPACK would compute a dense X X' again for each problem.
         and (count == 1 or rows.is_sparse or not gains_together(problem, count, run.untimed))
     ):
-        return _by_lapack(problem, run, share)
+        steps = [replace(problem, scales=[scale]) for scale in problem.scales]
+        columns, tables, reports = _by_lapack(steps, run, share)
+        stacked = np.stack(tables) if len(tables) > 1 else tables[0][None]
+        return Solution(columns, stacked, None, reports)
     return _iteratively(problem, run, share) if _has_many_values(problem) else posed
 
 
 def _has_many_values(problem: LinearProblem) -> bool:
     return isinstance(problem.targets, RealTargets) and problem.targets.outputs > 1
+
+
+def _has_many_lapack_values(problem: LinearProblem) -> bool:
+    """Whether a regression's targets, which have an alpha each, can share X'X or X X'."""
+    return (
+        _has_many_values(problem)
+        and len(problem.scales) == 1
+        and problem.objective.is_penalised
+        and _core.prefers_lapack(problem.rows.without_empty_columns()[1].matrix, problem.for_core())
+    )
 
 
 def _constant_model(problem: LinearProblem) -> float | None:
@@ -265,26 +280,45 @@ def _iteratively(problem: LinearProblem, run: Run, share: float) -> Solution:
     return _joined(solve_in_core(_by_output(problem), run.stage(share)))
 
 
-def _by_lapack(problem: LinearProblem, run: Run, share: float) -> Solution:
-    points, targets = problem.rows, problem.targets
-    rows = CentredRows.of(points, targets.weights, problem.has_intercept)
-    size = 8 * targets.outputs * (len(problem.scales) * rows.points.features + points.features)
-    require_model_memory(points, targets.outputs, size)
-    alpha = problem.objective.l2 / (2 * problem.C)
-    alphas = [alpha / scale for scale in problem.scales]
-    path = solve_for_targets(rows, targets, alphas, problem.has_intercept, problem.tol, run)
+def _by_alphas(problem: LinearProblem, run: Run, share: float) -> Solution:
+    """Targets that have the same alpha share a factor too."""
+    groups: dict[Objective, Any] = {}
+    for target, objective in enumerate(problem.by_output):
+        groups.setdefault(objective, []).append(target)
+    alike, targets = replace(problem, by_output=(), start=None), cast(Any, problem.targets)
+    parts = [
+        replace(alike, objective=key, targets=targets.only(own)) for key, own in groups.items()
+    ]
+    columns, tables, reports = _by_lapack(parts, run, share)
+    order = np.argsort(np.concatenate(list(groups.values())))
+    return Solution(columns, np.vstack(tables)[None, order], None, [reports[k] for k in order])
+
+
+def _by_lapack(
+    parts: list[LinearProblem], run: Run, share: float
+) -> tuple[Array | None, list[Array], list[Report]]:
+    """The columns, tables and reports of problems of one step, with the same rows and weights."""
+    first, outputs = parts[0], max(each.targets.outputs for each in parts)
+    points, has_intercept = first.rows, first.has_intercept
+    rows = CentredRows.of(points, first.targets.weights, has_intercept)
+    size = sum(each.targets.outputs for each in parts) * rows.points.features
+    require_model_memory(points, outputs, 8 * (size + outputs * points.features))
+    posed = [(each.targets, each.objective.l2 / (2 * each.C) / each.scales[0]) for each in parts]
+    found = solve_for_targets(rows, posed, has_intercept, first.tol, run)
     tables, every = [], []
-    for scale, (table, reports) in zip(problem.scales, path, strict=True):
+    for part, (table, reports) in zip(parts, found, strict=True):
         # Where rounding has hurt the direct solution, Newton's method repairs it. With no penalty,
         # its steps would drift from the shortest solution.
-        if not reports or (alpha and any(each.stop_reason != "converged" for each in reports)):
+        is_hurt = any(each.stop_reason != "converged" for each in reports)
+        if not reports or (is_hurt and part.objective.is_penalised):
             near = LinearModel(table[:, :-1], table[:, -1], points.features, None, rows.columns)
-            start = near.table() if reports and np.isfinite(table).all() else problem.start
-            own = replace(problem, scales=[scale], start=start)
-            _, (table,), _, reports = _iteratively(own, run, share / len(alphas))
+            start = near.table() if reports and np.isfinite(table).all() else part.start
+            _, (table,), _, reports = _iteratively(
+                replace(part, start=start), run, share / len(parts)
+            )
         tables.append(table)
         every += reports
-    return Solution(rows.columns, np.stack(tables) if len(tables) > 1 else table[None], None, every)
+    return rows.columns, tables, every
 
 
 def _models(problem: LinearProblem, solution: Solution) -> list[LinearModel]:
@@ -294,7 +328,7 @@ def _models(problem: LinearProblem, solution: Solution) -> list[LinearModel]:
     classes = (
         None if isinstance(targets, RealTargets) else classes_of(targets, is_softmax=is_softmax)
     )
-    models = []
+    models, per_row = [], 0.5 / targets.weights.sum() if problem.objective.is_mean else 1
     for step in range(len(tables)):
         own = reports[step * count : (step + 1) * count]
         coef, intercepts = tables[step, :, :-1], tables[step, :, -1].copy()
@@ -316,7 +350,7 @@ def _models(problem: LinearProblem, solution: Solution) -> list[LinearModel]:
                 f"epsilon={targets.epsilon:g} of every target. Raise epsilon, or use a finite C."
             )
         elif problem.objective.is_mean:
-            own = [each.rescaled(0.5 / targets.weights.sum()) for each in own]
+            own = [each.rescaled(per_row) for each in own]
         models.append(LinearModel(coef, intercepts, rows.features, classes, columns, own))
         models[-1].has_target_axis = isinstance(targets, RealTargets) and targets.values.ndim > 1
         # A fit that has run out of time spends none on transposing its coefficients.

@@ -34,29 +34,38 @@ _SIDE_FOR_ONE_THREAD = 1200
 
 def solve_for_targets(
     rows: CentredRows,
-    targets: Any,
-    alphas: Sequence[float],
+    parts: Sequence[tuple[Any, float]],
     has_intercept: bool,
     tol: float,
     run: Run,
 ) -> Iterator[tuple[Array, list[Report]]]:
-    """For each alpha, the table for X itself. It has no reports if the solve has failed."""
+    """For each part, which is targets and their alpha, the table for X itself.
+
+    All targets have the same weights. A table has no reports if its solve has failed.
+    """
+    weights, last = parts[0][0].weights, None
     first = LeastSquares(
-        rows.points, rows.centre, np.empty(0), targets.weights, 0, has_intercept, Steps.of(run)
+        rows.points, rows.centre, np.empty(0), weights, 0, has_intercept, Steps.of(run)
     )
-    is_small, means = min(rows.points.data.shape) <= _SIDE_FOR_ONE_THREAD, 0
-    if isinstance(targets, RealTargets):
-        means = has_intercept * np.average(targets.columns, 0, targets.weights)
-        values = targets.columns - means
-    else:
-        values = targets.positives()
-    for problem in first.path(alphas):
+    is_small = min(rows.points.data.shape) <= _SIDE_FOR_ONE_THREAD
+    for problem, (targets, _) in zip(first.path([each[1] for each in parts]), parts, strict=True):
+        if targets is not last:
+            (values, means), last = _values_and_means(targets, has_intercept), targets
         table, reports = np.zeros((1, rows.points.features + 1)), list[Report]()
         threads = one_blas_thread() if is_small else contextlib.nullcontext()
         with threads, contextlib.suppress(OutOfTimeError):
             table, reports = _solve(problem, values, tol)
         table[:, -1] += means if reports else 0
         yield rows.uncentred(table) if reports else table, reports
+
+
+def _values_and_means(targets: Any, has_intercept: bool) -> tuple[Any, Any]:
+    if not isinstance(targets, RealTargets):
+        return targets.positives(), 0
+    means = has_intercept * np.einsum(
+        "i,ij", targets.weights / targets.weights.sum(), targets.columns
+    )
+    return targets.columns - means, means
 
 
 def _solve(problem: LeastSquares, values: Any, tol: float) -> tuple[Array, list[Report]]:

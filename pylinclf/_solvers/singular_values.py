@@ -12,7 +12,7 @@ from .._runtime.run import Run
 from .least_squares import triangle_of
 from .steps import Steps
 
-# Eigenvalues of X'X that are within this ratio of the largest keep half their digits.
+# Eigenvalues of X'X or X X' that are within this ratio of the largest keep half their digits.
 _LEAST_EIGENVALUE = 1e-8
 _SVD_COST = 4  # products of the same size
 
@@ -26,11 +26,14 @@ def singular_values(
         shares = weights[:, None] / weights.sum()
         mean = _core.Design(points.matrix, mean[:0]).weighted_sums(shares, steps.work)[0, :-1]
     with one_blas_thread():
+        design, roots = _core.Design(points.matrix, mean), np.sqrt(weights)
         if rows > features:
-            gram = _core.Design(points.matrix, mean).weighted_gram(weights, steps.work)[:-1, :-1]
-            squares = steps.whole(lambda: np.linalg.eigvalsh(gram, "U"), work)[::-1]
-            if squares[-1] > _LEAST_EIGENVALUE * squares[0]:
-                return np.sqrt(squares), features
+            gram, rank = design.weighted_gram(weights, steps.work)[:-1, :-1], features
+        else:
+            gram, rank = design.row_products(steps.work) * roots * roots[:, None], rows - is_centred
+        squares = steps.whole(lambda: np.linalg.eigvalsh(gram, "U"), work)[::-1]
+        if rank and squares[rank - 1] > _LEAST_EIGENVALUE * squares[0]:
+            return np.pad(np.sqrt(squares[:rank]), (0, len(squares) - rank)), rank
         kept = np.empty((0, features))
         for part in batches(rows, features):
             kept = np.vstack([kept, (points.dense(part) - mean) * np.sqrt(weights[part, None])])
