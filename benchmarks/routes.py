@@ -103,6 +103,10 @@ JOBS = {
         "ijcnn1": lambda: fit(Logistic, d.ijcnn1(), **L1),
         "a9a": lambda: fit(Logistic, d.a9a(), **L1),
     },
+    "quadratic_sum": {
+        "protein": lambda: fit(pl.ElasticNetCV, d.protein()),
+        "usps": lambda: fit(pl.Lasso, d.usps(), alpha=1e-3),
+    },
     "class_blocks": {
         "usps": lambda: fit(Logistic, d.usps(), **L1),
         "fashion": lambda: fit(Logistic, d.fashion(3000), C=0.1, **L1),

@@ -1,15 +1,11 @@
 """Time searches and paths beside their peers, and check their answers.
 
-python -m benchmarks.tuning [logistic ridge l1 l1_softmax l2 svc]
+python -m benchmarks.tuning [logistic ridge l1_softmax l2 svc]
 """
 
-import os
-import subprocess
 import sys
-import tempfile
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 from sklearn import clone, linear_model
@@ -90,64 +86,6 @@ def ridge():
         print(f"| {name} | {' | '.join(ratios)} |", flush=True)
 
 
-# adelie needs numpy 1, so it runs in the Python that ADELIE_PYTHON names.
-_ADELIE = """
-import sys, time, adelie, numpy as np
-X, y, Cs = np.load(sys.argv[1]).values()
-X, tol = np.asfortranarray(X), float(sys.argv[2])
-options = dict(early_exit=False, progress_bar=False, tol=tol, irls_tol=tol)
-times = []
-for threads in 1, 1, 2:
-    started = time.perf_counter()
-    fit = adelie.grpnet(
-        X, adelie.glm.binomial(y), lmda_path=1 / (len(y) * Cs), n_threads=threads, **options
-    )
-    times.append(time.perf_counter() - started)
-np.savez(sys.argv[3], min(times), fit.betas.toarray(), fit.intercepts)
-"""
-
-
-def l1():
-    """Each side gets the loosest tol, by powers of ten, at which every objective is that close."""
-    print("| data | accuracy | ours | adelie | speed-up |")
-    for name in "arcene", "covtype-100k":
-        X, y = DATA[name]()
-        y = (y > 0) * 1.0
-        Cs = pl.l1_min_c(X, y, loss="log") * np.geomspace(1, 1000, 20)
-
-        def objectives(coef, intercepts, X=X, y=y, Cs=Cs):
-            scores = X @ coef.T + intercepts
-            return Cs * (np.logaddexp(0, scores) - y[:, None] * scores).sum(0) + np.abs(coef).sum(1)
-
-        def by_us(tol, X=X, y=y, Cs=Cs):
-            model = pl.LogisticRegression(l1_ratio=1, tol=tol)
-            (seconds,), (path,) = race(lambda: pl.regularization_path(model, X, y, Cs))
-            coef = np.vstack([each.coef_ for each in path])
-            return seconds, objectives(coef, np.hstack([each.intercept_ for each in path]))
-
-        def by_adelie(tol, X=X, y=y, Cs=Cs):
-            with tempfile.TemporaryDirectory() as folder:
-                given, found = Path(folder, "given.npz"), Path(folder, "found.npz")
-                np.savez(given, X, y, Cs)
-                python = os.environ["ADELIE_PYTHON"]
-                subprocess.run([python, "-c", _ADELIE, given, str(tol), found], check=True)
-                seconds, *model = np.load(found).values()
-            return seconds, objectives(*model)
-
-        best, times = by_us(1e-11)[1], {}
-        for solve, exponents in (by_us, range(3, 11)), (by_adelie, range(7, 16)):
-            waiting = [1e-6, 1e-9]
-            for exponent in exponents:
-                seconds, values = solve(10.0**-exponent)
-                while waiting and np.max(values / best - 1) <= waiting[0]:
-                    times.setdefault(waiting.pop(0), []).append(seconds)
-                if not waiting:
-                    break
-        for accuracy, (ours, *theirs) in times.items():
-            cells = f"{theirs[0]:.2f} s | {theirs[0] / ours:.1f}" if theirs else "never | -"
-            print(f"| {name} | {accuracy:.0e} | {ours:.2f} s | {cells} |", flush=True)
-
-
 def l1_softmax():
     """Against our own L2 fit, on 10,000 rows of 100 features in 40 classes."""
     y = np.arange(10_000) % 40
@@ -188,7 +126,7 @@ def svc():
         print(f"{name:10} {seconds:6.2f} s   best score {search.best_score_:.4f}", flush=True)
 
 
-JOBS = {job.__name__: job for job in (logistic, ridge, l1, l1_softmax, l2, svc)}
+JOBS = {job.__name__: job for job in (logistic, ridge, l1_softmax, l2, svc)}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -30,6 +30,10 @@ ESTIMATORS = {  # and their shares of the runs
     "LogisticRegression": 11,
     "LinearSVC": 14,
     "RidgeClassifier": 4,
+    "LinearRegression": 3,
+    "Ridge": 4,
+    "Lasso": 6,
+    "ElasticNet": 4,
     "Perceptron": 2,
     "KernelPerceptron": 2,
     "KernelLogisticRegression": 6,
@@ -39,6 +43,7 @@ ESTIMATORS = {  # and their shares of the runs
     "Nystroem": 2,
 }
 MACHINES = ("SVC", "SVR", "NuSVR", "NuSVC", "OneClassSVM")
+LEAST_SQUARES = ("LinearRegression", "Ridge", "Lasso", "ElasticNet")
 # The sizes that take each of SMO's paths: the share of runs, the rows and the features.
 SVM_SIZES = {
     "small": (36, (6, 200), (1, 60)),
@@ -97,7 +102,11 @@ class Case:
     def targets(self):
         """What the estimator is asked for."""
         y, wave = self.data.y, np.sin(np.arange(len(self.data.y)))
-        if self.name.endswith("SVR"):  # with ties or without, in any units, and off zero or not
+        if self.name in LEAST_SQUARES and len(y) % 4 == 0:  # with no noise
+            return self.rows[: len(y), :3].sum(axis=1)
+        if (
+            self.name.endswith("SVR") or self.name in LEAST_SQUARES
+        ):  # with ties or without, in any units, and off zero or not
             return (y + wave * (len(y) % 3 > 0)) * 10.0 ** (len(y) % 5 - 2) + 1e3 * (
                 len(y) % 7 == 0
             )
@@ -193,6 +202,8 @@ def random_parameters(random, name, size, gram):
             "loss": one_of("", "squared_") + "epsilon_insensitive",
             "epsilon": one_of(0, 0.1),
         }
+    elif name in ("Lasso", "ElasticNet"):
+        offered |= {"alpha": 0.01 / C, "l1_ratio": one_of(0, 0.1, 0.5, 0.99)}
     elif name in MACHINES[1:]:
         offered |= {"epsilon": one_of(0, 0.003, 0.1), "nu": one_of(0.01, 0.1, 0.3, 0.5, 0.8, 1)}
     elif name == "SVCCV":
@@ -201,6 +212,14 @@ def random_parameters(random, name, size, gram):
     elif name == "KernelPCA":
         offered["n_components"] = one_of(1, 2, 5)
     return offered
+
+
+def random_restraints(random, features):
+    """Factors, of which some are zero, and bounds, of which some exclude zero or fix a weight."""
+    factors = random.choice([0, 0.01, 1, 1, 1, 1, 30], features)
+    intervals = [(-np.inf, np.inf)] * 4 + [(0, np.inf), (-np.inf, 0), (-0.1, 0.3), (0.2, 5), (1, 1)]
+    offered = {"penalty_factor": factors, "bounds": tuple(random.choice(intervals, features).T)}
+    return {name: value for name, value in offered.items() if random.random() < 0.3}
 
 
 def random_case(seed):
@@ -234,6 +253,7 @@ def random_case(seed):
         offered["n_components"] = len(data.y)
     if name == "NuSVC" and offered["class_weight"] is None:  # a share of the largest that it can be
         offered["nu"] *= float(2 * np.bincount(data.y, data.weights).min() / data.weights.sum())
+    offered |= random_restraints(random, data.X.shape[1])
     accepted = getattr(pl, name)().get_params(deep=False)
     parameters = {key: offered[key] for key in offered if key in accepted}
     storage = pick(random, {"dense": 5, "column-major": 2, "CSR": 3})

@@ -73,14 +73,21 @@ class Loss:
 class LinearProblem:
     """A point is (features + 1, outputs): the weights, and then the intercepts."""
 
-    def __init__(self, X, loss, has_intercept, l1, dual_coef=None):
+    def __init__(self, X, loss, has_intercept, l1, dual_coef=None, factors=1, bounds=None):
         """``dual_coef`` is given if the solver worked on it, and not on the weights."""
         self.X, self.loss, self.has_intercept, self.l1, self.l2 = X, loss, has_intercept, l1, 1 - l1
+        ones = np.ones(X.shape[1])
+        self.factors = np.r_[factors * ones, 0]
+        self.least_curvature = self.l2 * self.factors[:-1].min()
+        lower, upper = bounds or (-np.inf, np.inf)
+        self.lower, self.upper = (
+            np.c_[np.r_[lower * ones, -np.inf]],
+            np.c_[np.r_[upper * ones, np.inf]],
+        )
         self.training = slice(len(loss.costs))
         self.centre = np.median(X, axis=0) * has_intercept
         self.design = np.column_stack([X - self.centre, np.full(len(X), has_intercept)])
         self.design = self.design[self.training]
-        self.is_penalised = np.r_[np.ones(X.shape[1]), 0]
         self.reach = np.abs(X) + has_intercept * np.abs(X).max(axis=0)  # from any centre
         self.dual_coef = dual_coef
 
@@ -90,9 +97,11 @@ class LinearProblem:
         return self.X @ w + b, (len(w) + 4) * EPSILON * (self.reach @ np.abs(w) + np.abs(b))
 
     def penalty(self, point):
-        return self.l1 * np.abs(point[:-1]).sum() + self.l2 * np.square(point[:-1]).sum() / 2
+        return self.factors @ (self.l1 * np.abs(point) + self.l2 * np.square(point) / 2).sum(axis=1)
 
     def value(self, point):
+        if np.any((point < self.lower) | (point > self.upper)):
+            return np.inf
         return self.loss.value(self.X[self.training] @ point[:-1] + point[-1]) + self.penalty(point)
 
     def error(self, point):
@@ -119,16 +128,17 @@ class LinearProblem:
             kept, signs = np.tile(kept, 2), np.repeat([1.0, -1.0], len(kept))
             margins = signs * self.loss.targets[kept, 0] - self.loss.epsilon
         costs = self.loss.costs[kept]
-        w = peers.interior_point(self.design[kept], signs, costs, self.is_penalised, margins)
+        w = peers.interior_point(self.design[kept], signs, costs, self.factors, margins)
         return self.uncentred(w[:, None])
 
     def newton_line(self, point):
-        """With an L1 penalty, the step stays in the orthant of steepest descent."""
+        """The step stays within the bounds, and for L1 in the orthant of steepest descent."""
         slopes, hessians = self.loss.derivatives(self.scores(point)[0][self.training])
-        is_weight = np.broadcast_to(self.is_penalised[:, None], point.shape)
+        is_weight = np.broadcast_to(self.factors[:, None], point.shape)
         gradient, l1 = self.design.T @ slopes + self.l2 * is_weight * point, self.l1 * is_weight
         orthant = np.where(point != 0, np.sign(point), -np.sign(gradient))
-        moves = ((point != 0) | (np.abs(gradient) >= l1)).ravel()
+        is_held = point == np.where(gradient + l1 * orthant > 0, self.lower, self.upper)
+        moves = (((point != 0) | (np.abs(gradient) >= l1)) & ~is_held).ravel()
         bent = self.design[:, None, :, None] * hessians[:, :, None, :]
         hessian = (self.design.T @ bent.reshape(len(bent), -1)).reshape(point.size, point.size)
         hessian += np.diag(self.l2 * is_weight.ravel())
@@ -139,7 +149,8 @@ class LinearProblem:
         def at_length(length):
             change = length * step.reshape(point.shape)
             crosses = l1 * orthant * (point + change) < 0
-            return point + self.uncentred(np.where(crosses, -point, change))
+            change = np.where(crosses, -point, change).clip(self.lower - point, self.upper - point)
+            return (point + self.uncentred(change)).clip(self.lower, self.upper)
 
         return at_length
 
@@ -147,7 +158,7 @@ class LinearProblem:
 class KernelProblem:
     """A point is (rows + 1, outputs): the coefficients, and then the intercepts."""
 
-    l2 = 1
+    least_curvature = 1
 
     def __init__(self, gram, loss, has_intercept):
         self.gram, self.loss, self.has_intercept = gram, loss, has_intercept
@@ -224,7 +235,13 @@ def subproblems(case, model):
     y, classes = case.data.y, case.data.y.max() + 1
     targets = np.where(y[:, None] == (np.arange(classes) if classes > 2 else 1), 1.0, -1.0)
     targets = targets if hasattr(model, "classes_") else case.targets.reshape(len(y), -1)
-    if "Ridge" in case.name:
+    factors, bounds = getattr(model, "penalty_factor", None), getattr(model, "bounds", None)
+    factors = 1 if factors is None else factors
+    if case.name == "LinearRegression":
+        name, C, factors = "squared", 1, 0
+    elif case.name in ("Lasso", "ElasticNet"):
+        name, C = "squared", 0.5 / model.alpha / case.weights.sum()
+    elif "Ridge" in case.name:
         name, C = "squared", 0.5 / model.alpha
     elif "Logistic" in case.name:
         name, C = "softmax" if classes > 2 else "logistic", model.C
@@ -237,7 +254,8 @@ def subproblems(case, model):
         loss = Loss(name, targets[:, own], C * case.weights, getattr(model, "epsilon", 0))
         if is_linear(case):
             dual_coef = coef_by_row(case, model)[:, own] if is_solved_by_rows else None
-            yield LinearProblem(case.rows, loss, bool(model.fit_intercept), l1, dual_coef), own
+            penalty = l1, dual_coef, factors, bounds
+            yield LinearProblem(case.rows, loss, bool(model.fit_intercept), *penalty), own
         else:
             yield KernelProblem(case.gram, loss, bool(model.fit_intercept)), own
 
@@ -273,7 +291,8 @@ def check_convex(case, model, verdict):
     if report.duality_gap is None:
         verdict.notes.add("no gap claimed")
         return
-    scale = 2 * model.alpha if "Ridge" in case.name else 1
+    scale = {"Lasso": 1, "ElasticNet": 1}.get(case.name, 2 * ("Ridge" in case.name))
+    scale = scale * model.alpha if scale else 1
     gap, objective = report.duality_gap / scale, report.objective / scale
     value = error = best = 0
     for problem, own in subproblems(case, model):
@@ -283,12 +302,13 @@ def check_convex(case, model, verdict):
         peer_value = np.nan_to_num(problem.value(peer) + problem.error(peer), nan=np.inf)
         value, error = value + own_value, error + own_error
         best += min(peer_value, own_value + own_error)
-        if problem.l2 > 0 and peer_value < np.inf:
+        if problem.least_curvature > 0 and peer_value < np.inf:
             # By strong convexity, a point within g of the optimum is within sqrt(2 g / l2) of it.
             gaps = gap + 2 * own_error + np.array([0, max(peer_value - own_value, 0)])
-            allowed = np.sqrt(2 * gaps / problem.l2).sum()
+            allowed = np.sqrt(2 * gaps / problem.least_curvature).sum()
             verdict.at_most("weights unlike the peer's", problem.distance(point, peer), allowed)
-        if problem.loss.name == "hinge" and problem.has_intercept and report.converged:
+        is_plain_hinge = problem.loss.name == "hinge" and problem.least_curvature >= 1
+        if is_plain_hinge and problem.has_intercept and report.converged:
             check_hinge_intercept(problem, point, gap + 2 * own_error, verdict)
     verdict.at_most("a peer gains more than duality_gap", value - best, gap, 2 * error)
     verdict.at_most("objective further than duality_gap from optimum", objective - best, gap, error)

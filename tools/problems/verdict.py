@@ -23,6 +23,12 @@ class Verdict:
             self.require(kind, False, "{:.9g} > {:.9g} + rounding of {:.3g}".format(*worst))
 
 
+def is_penalised(model):
+    """If not, tol is a share of the objective at zero."""
+    factors = getattr(model, "penalty_factor", None)
+    return type(model).__name__ != "LinearRegression" and (factors is None or np.any(factors))
+
+
 def check_report(model, warned, verdict):
     """The report agrees with itself, and with the warnings."""
     report, name = model.report_, type(model).__name__
@@ -36,6 +42,6 @@ def check_report(model, warned, verdict):
         verdict.require("stopped early in silence", warned or is_usual_end, report.stop_reason)
     elif hasattr(getattr(model, "best_estimator_", model), "shrinking"):
         verdict.at_most(kind, report.kkt_violation, model.tol)
-    elif report.duality_gap is not None:
+    elif report.duality_gap is not None and is_penalised(model):
         allowed = model.tol * report.objective
         verdict.at_most(kind, report.duality_gap, allowed, 8 * EPSILON * allowed)
