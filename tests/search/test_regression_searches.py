@@ -81,3 +81,19 @@ def test_default_grids_follow_the_units(search, units, target_unit):
     X = blobs(200, sep=1)[0]
     X, y = X * units, X @ [1, -2, 0.5] * target_unit
     assert search.fit(X, y).score(X, y) > 0.98
+
+
+@pytest.mark.parametrize("scoring", ["r2", "neg_mean_squared_error"])
+def test_a_path_is_scored_as_its_models_are_one_by_one(scoring):
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(60, 4)), random.uniform(0.5, 2, 60)
+    y, scorer = X[:, 0] + random.normal(size=60), get_scorer(scoring)
+
+    def one_by_one(model, X, y, sample_weight=None):
+        return scorer(model, X, y, sample_weight=sample_weight)
+
+    together, expected = (
+        pl.LassoCV(alphas=[1, 0.1, 0.01, 0], scoring=each).fit(X, y, weights).cv_results_
+        for each in (scoring, one_by_one)
+    )
+    assert_allclose(together["mean_test_score"], expected["mean_test_score"], rtol=1e-12)

@@ -23,10 +23,14 @@ class Verdict:
             self.require(kind, False, "{:.9g} > {:.9g} + rounding of {:.3g}".format(*worst))
 
 
-def is_penalised(model):
-    """If not, tol is a share of the objective at zero."""
-    factors = getattr(model, "penalty_factor", None)
-    return type(model).__name__ != "LinearRegression" and (factors is None or np.any(factors))
+def is_judged_by_zero(model):
+    """Whether tol is a share of the objective at zero: if no weight has a penalty, or if those
+    that have none leave next to no objective."""
+    factors = (
+        0 if type(model).__name__ == "LinearRegression" else getattr(model, "penalty_factor", 1)
+    )
+    is_free = np.equal(factors, 0)
+    return is_free.all() or (is_free.any() and model.report_.objective < 1e-12)
 
 
 def check_report(model, warned, verdict):
@@ -42,6 +46,6 @@ def check_report(model, warned, verdict):
         verdict.require("stopped early in silence", warned or is_usual_end, report.stop_reason)
     elif hasattr(getattr(model, "best_estimator_", model), "shrinking"):
         verdict.at_most(kind, report.kkt_violation, model.tol)
-    elif report.duality_gap is not None and is_penalised(model):
+    elif report.duality_gap is not None and not is_judged_by_zero(model):
         allowed = model.tol * report.objective
         verdict.at_most(kind, report.duality_gap, allowed, 8 * EPSILON * allowed)

@@ -37,6 +37,15 @@ std::vector<Index> FreeWeights::movable(Values model, Values gradient) const {
   return set;
 }
 
+double FreeWeights::doubt(Values model, Values gradient) const {
+  double total = 0;
+  for (const Index j : Indices(members_).first(count_)) {
+    const double farthest = model[j] - std::copysign(model[j], gradient[j]);
+    total += gradient[j] * (model[j] - penalty_.at(data_.shape, j).bounds.clamp(farthest));
+  }
+  return total;
+}
+
 void FreeWeights::watch(Values model, Values step, Values gradient, double loss,
                         double small_gain) {
   if (escape(model)) return;

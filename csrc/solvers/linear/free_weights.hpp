@@ -23,6 +23,10 @@ class FreeWeights {
   Slack slack(Values model, Values gradient, double value) const;
   std::vector<Index> movable(Values model, Values gradient) const;
 
+  // What a dual bound must give up for the slopes that are left. Rounding can hide a true slope,
+  // so this lets each weight move by as much as its own size.
+  double doubt(Values model, Values gradient) const;
+
   // Notes whether the free part of a step that gains little leads nowhere.
   void watch(Values model, Values step, Values gradient, double loss, double small_gain);
   // Whether one did. An outlier can fake that, but the model then goes on far beyond such steps.

@@ -10,8 +10,8 @@ namespace {
 constexpr double kColumnReduction = 0.1;
 constexpr double kRestrictedReduction = 1e-2;
 constexpr double kDenseReduction = 1e-4;
-// With a working set's own Hessian: how large it may be, and how often it is factored.
-constexpr double kLargestWorkingHessian = 1500, kFactorsPerModel = 2;
+// How often a model's Hessian is factored.
+constexpr double kFactorsPerModel = 2;
 
 // About what it costs to form the whole Hessian, and to minimise with it.
 double whole_model_cost(const LossSum& data) {
@@ -23,7 +23,7 @@ double whole_model_cost(const LossSum& data) {
 // About what it costs to form the Hessian of a working set, and to minimise with it.
 double restricted_model_cost(const RowLossSum& data, const Columns& columns, Indices set) {
   const double size = set.size(), rows = data.design.rows();
-  if (size > kLargestWorkingHessian || !is_chosen("working_hessian")) return kInfinity;
+  if (size > kLargestHessian || !is_chosen("working_hessian")) return kInfinity;
   double entries = 0;
   for (const Index j : set) entries += columns[j].size;
   // With more members than rows, it is singular, and its factor drops the excess one by one. Sparse

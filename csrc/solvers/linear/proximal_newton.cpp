@@ -21,7 +21,7 @@ constexpr double kSufficientDecrease = 0.01;
 constexpr double kPathRatio = 4;
 constexpr StopRule kPathRule{1e-3, 30};
 // Wide least squares takes that path from the start, if its penalty has to fall by this much.
-constexpr double kLongFall = 1e4;
+constexpr double kLongFall = 100;
 // The screened features are solved to this share of the present gap. Sparse ones are the frequent
 // ones, so their steps cost nearly as much as those of the whole.
 constexpr double kScreenedGapShare = 1e-5, kSparseGapShare = 1e-2;
@@ -96,7 +96,7 @@ class Iterate {
         penalty_(penalty),
         model_(model),
         search_(space, penalty, model, gradient),
-        squares_(space.data, penalty) {
+        squares_(space.data, penalty, free) {
     if (free.exist()) loss_at_zero_ = space.data.evaluate(Vector(model.size()), gradient);
     penalty.move_into_bounds(shape_, model);
     evaluate();
@@ -133,8 +133,9 @@ class Iterate {
 
   double proved_gap(Monitor& monitor) {
     if (!settle(monitor)) return value();
-    return gap_between(value(), space_.is_quadratic ? squares_.at(model_, gradient, loss_)
-                                                    : dual_bound(space_.data, penalty_, model_));
+    if (space_.is_quadratic) return gap_between(value(), squares_.at(model_, gradient, loss_));
+    const double dual = dual_bound(space_.data, penalty_, model_) - free.doubt(model_, gradient);
+    return gap_between(value(), std::max(dual, 0.0));
   }
 
   // For least squares, once steps have ceased to close the gap.

@@ -22,7 +22,8 @@ double SquaresBound::at(Values model, Vector gradient, double loss) {
   }
   if (!std::isfinite(loss + simd::dot(gradient, model))) return 0;
   const double value = loss + penalty_.value(data_.shape, model);
-  const double gap = estimate_gap(penalty_, data_.shape, model, gradient, loss);
+  const double gap =
+      estimate_gap(penalty_, data_.shape, model, gradient, loss) + free_.doubt(model, gradient);
   return std::max(value * (1 - kEpsilon) - gap, 0.0);
 }
 

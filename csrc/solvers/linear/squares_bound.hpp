@@ -5,13 +5,15 @@
 // the rows, and w need not be the model that is being judged.
 #pragma once
 
+#include "free_weights.hpp"
 #include "model_solver.hpp"
 
 namespace pylinclf {
 
 class SquaresBound {
  public:
-  SquaresBound(LossSum& data, Penalty penalty) : data_(data), penalty_(penalty) {}
+  SquaresBound(LossSum& data, Penalty penalty, const FreeWeights& free)
+      : data_(data), penalty_(penalty), free_(free) {}
 
   // From the model with its best intercept. As for dual_bound(), free weights must have settled.
   double at(Values model, Vector gradient, double loss);
@@ -25,6 +27,7 @@ class SquaresBound {
  private:
   LossSum& data_;
   const Penalty penalty_;
+  const FreeWeights& free_;
   Vector intercept_row_;  // of the Hessian
 };
 
