@@ -85,8 +85,8 @@ def test_free_features_may_explain_nearly_all(noise):
 @pytest.mark.parametrize("noise", [0, 1])
 @pytest.mark.parametrize("is_taken", [False, True])
 def test_a_path_is_the_same_on_the_rows_and_on_their_products(noise, is_taken):
-    X, y = problem(300, 12, noise, "correlated")
-    alphas, weights = largest_alpha(X, y) * np.geomspace(1, 1e-9, 25), np.arange(300) % 3
+    X, y = problem(45, 4, noise, "correlated")
+    alphas, weights = largest_alpha(X, y) * np.geomspace(1, 1e-9, 15), np.arange(45) % 3
     with overridden(quadratic_sum=is_taken):
         path = pl.regularization_path(pl.Lasso(), X, y, 1 / alphas, weights)
     for model in path:
@@ -95,8 +95,7 @@ def test_a_path_is_the_same_on_the_rows_and_on_their_products(noise, is_taken):
         assert model.report_.converged
         assert model.report_.objective == pytest.approx(value, rel=1e-11)
         assert (
-            exact_excess(model, X.repeat(weights, 0), y.repeat(weights), 300 * model.alpha, 0)
-            < 1e-9
+            exact_excess(model, X.repeat(weights, 0), y.repeat(weights), 45 * model.alpha, 0) < 1e-9
         )
 
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model as theirs
+from sklearn.metrics import get_scorer
 
 import pylinclf as pl
 
