@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model as theirs
+from sklearn.metrics import get_scorer
 
 import pylinclf as pl
 
@@ -88,3 +89,19 @@ def test_searches_have_scikit_learns_path(name):
     X, y, _ = problem(70, 12, ())
     expected = getattr(theirs, name).path(X, y, alphas=[1, 0.1], **EXACT)[1]
     assert_allclose(getattr(pl, name).path(X, y, alphas=[1, 0.1])[1], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("scoring", ["r2", "neg_mean_squared_error"])
+def test_a_path_is_scored_as_its_models_are_one_by_one(scoring):
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(60, 4)), random.uniform(0.5, 2, 60)
+    y, scorer = X[:, 0] + random.normal(size=60), get_scorer(scoring)
+
+    def one_by_one(model, X, y, sample_weight=None):
+        return scorer(model, X, y, sample_weight=sample_weight)
+
+    together, expected = (
+        pl.LassoCV(alphas=[1, 0.1, 0.01, 0], scoring=each).fit(X, y, weights).cv_results_
+        for each in (scoring, one_by_one)
+    )
+    assert_allclose(together["mean_test_score"], expected["mean_test_score"], rtol=1e-12)

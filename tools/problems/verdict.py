@@ -23,6 +23,16 @@ class Verdict:
             self.require(kind, False, "{:.9g} > {:.9g} + rounding of {:.3g}".format(*worst))
 
 
+def is_judged_by_zero(model):
+    """Whether tol is a share of the objective at zero: if no weight has a penalty, or if those
+    that have none leave next to no objective."""
+    factors = (
+        0 if type(model).__name__ == "LinearRegression" else getattr(model, "penalty_factor", 1)
+    )
+    is_free = np.equal(factors, 0)
+    return is_free.all() or (is_free.any() and model.report_.objective < 1e-12)
+
+
 def check_report(model, warned, verdict):
     """The report agrees with itself, and with the warnings."""
     report, name = model.report_, type(model).__name__
@@ -36,6 +46,6 @@ def check_report(model, warned, verdict):
         verdict.require("stopped early in silence", warned or is_usual_end, report.stop_reason)
     elif hasattr(getattr(model, "best_estimator_", model), "shrinking"):
         verdict.at_most(kind, report.kkt_violation, model.tol)
-    elif report.duality_gap is not None:
+    elif report.duality_gap is not None and not is_judged_by_zero(model):
         allowed = model.tol * report.objective
         verdict.at_most(kind, report.duality_gap, allowed, 8 * EPSILON * allowed)
