@@ -41,7 +41,7 @@ from .twins import (
 _DIRECT_SOLVERS, _COUNTING_SOLVERS = ("cholesky", "svd"), ("lsqr", "sag", "saga")
 _USUAL_STEPS = 1000
 _OWN_RULE = "it has its own rule for this solver and input"
-_RANK_TYPE = type(scipy.linalg.lstsq([[1]], [1])[2])  # it depends on SciPy's release
+_RANK_TYPE = type(scipy.linalg.lstsq(np.eye(1), np.ones(1))[2])  # it varies by SciPy release
 
 
 def _float_type(X: Any) -> Any:
