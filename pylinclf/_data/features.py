@@ -48,6 +48,12 @@ class FeaturePenalties(NamedTuple):
         """The coefficients that an overwhelming penalty leaves."""
         return np.asarray(np.minimum(np.maximum(self.lower, 0), self.upper))
 
+    def centred(self, coef: Array, columns: Array | None, is_penalised: bool) -> Array:
+        """Shift each unpenalised column as near to a zero sum as its bounds allow."""
+        factors, lower, upper = (each if columns is None else each[columns] for each in self)
+        shift = coef.mean(axis=0).clip(coef.max(axis=0) - upper, coef.min(axis=0) - lower)
+        return np.asarray((coef - shift * (factors * is_penalised == 0)).clip(lower, upper))
+
 
 def _named(values: Any) -> Mapping[Any, Any] | None:
     """A Series is read by its labels, unless they merely count its entries."""

@@ -336,9 +336,10 @@ def _models(problem: LinearProblem, solution: Solution) -> list[LinearModel]:
             if is_softmax and len(coef) > 1:
                 # Softmax does not see a shift that all classes share. Take the one that sums to 0.
                 intercepts -= intercepts.mean()
-                if problem.has_free_columns:
-                    free = problem.free_columns[slice(None) if columns is None else columns]
-                    coef -= coef.mean(axis=0) * free
+                if problem.features is not None:
+                    coef = problem.features.centred(coef, columns, problem.objective.is_penalised)
+                elif not problem.objective.is_penalised:
+                    coef -= coef.mean(axis=0)
             coef, intercepts = to_all_classes(
                 coef, intercepts, targets.live, len(targets.classes), is_softmax=is_softmax
             )

@@ -105,6 +105,16 @@ def test_signs_with_no_penalty():
     assert_allclose(model.coef_[0], [0, 0.524, 0.120], atol=1e-3)
 
 
+@pytest.mark.parametrize("parameters", [{"C": np.inf}, {"penalty_factor": [0, 0, 0]}])
+def test_softmax_takes_the_shift_nearest_to_a_zero_sum(parameters):
+    """Bounds that only shift the classes' coefficients together must not leave them to chance."""
+    rows, labels = blobs(150, 3, sep=1)
+    free = pl.LogisticRegression(tol=1e-12, **parameters).fit(rows, labels).coef_
+    for lower, expected in [(-50, free), (0, free - free.min(axis=0))]:
+        model = pl.LogisticRegression(tol=1e-12, bounds=(lower, 50), **parameters)
+        assert_allclose(model.fit(rows, labels).coef_, expected, atol=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore:The best")
 @pytest.mark.parametrize(
     ("search", "model", "name"),
