@@ -244,8 +244,8 @@ def _score_fits(
         held = HeldOut(
             fits.points, test, y[test], fold.metadata, own_codes, fold.frame, fold.preprocessor
         )
-        for places, scores, facts, reasons in _judge_together(fits, candidates, held, search):
-            measures.record((places, number), scores, facts | {"fit_time": fit_time})
+        for places, by_place, facts, reasons in _judge_together(fits, candidates, held, search):
+            measures.record((places, number), by_place, facts | {"fit_time": fit_time})
             measures.stop_reasons |= reasons
         for c, candidate in candidates.items():
             with noting_overflow(measures.overflows):

@@ -217,8 +217,8 @@ def _solved_or_posed(
         and (count == 1 or rows.is_sparse or not gains_together(problem, count, run.untimed))
     ):
         steps = [replace(problem, scales=[scale]) for scale in problem.scales]
-        columns, tables, reports = _by_lapack(steps, run, share)
-        stacked = np.stack(tables) if len(tables) > 1 else tables[0][None]
+        columns, by_step, reports = _by_lapack(steps, run, share)
+        stacked = np.stack(by_step) if len(by_step) > 1 else by_step[0][None]
         return Solution(columns, stacked, None, reports)
     return _iteratively(problem, run, share) if _has_many_values(problem) else posed
 
