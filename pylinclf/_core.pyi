@@ -43,6 +43,7 @@ class Report:
     objective: float
     duality_gap: float
     kkt_violation: float
+    def after(self, step: str) -> Report: ...
     def rescaled(self, factor: float) -> Report: ...
 
 def summarise(
@@ -327,11 +328,26 @@ def train_kernel_logistic(
     starts_quick: bool,
     execution: Execution,
 ) -> tuple[_Array, _Array, Report]: ...
+
+class Targets:
+    def __init__(
+        self,
+        labels: _Array,
+        classes: int,
+        positive: int,
+        costs: _Array,
+        real: tuple[_Array, float] | None = None,
+    ) -> None: ...
+
 def train_remote(
     *,
-    total: Callable[..., _Array],
+    total: Callable[[dict[str, _Array], int], _Array | None],
+    shortcut: Callable[[_Array], tuple[_Array, float] | None] | None,
     loss: Loss,
+    stand_in: Targets,
+    l1: float,
     l2: float,
+    features: _Array,
     has_intercept: bool,
     is_sparse: bool,
     costs: tuple[float, float],
@@ -341,17 +357,10 @@ def train_remote(
     execution: Execution,
 ) -> tuple[_Array, Report]: ...
 def partition_sums(
-    *,
     design: Design,
     loss: Loss,
-    labels: _Array,
-    classes: int,
-    positive: int,
-    costs: _Array,
+    targets: Targets,
     has_intercept: bool,
-    model: _Array,
-    name: str,
-    arguments: Sequence[_Array],
+    question: dict[str, _Array],
     execution: Execution,
-    real: tuple[_Array, float] | None = None,
 ) -> _Array: ...

@@ -1,5 +1,6 @@
 #include "../plan/linear_fit.hpp"
 #include "../plan/linear_route.hpp"
+#include "penalty.hpp"
 #include "study.hpp"
 
 namespace pylinclf::bindings {
@@ -42,13 +43,8 @@ struct OwnedLinearProblem {
   }
 };
 
-// From a row of factors, one of lower bounds and one of upper bounds.
 void set_features(OwnedLinearProblem& problem, const Doubles& table) {
-  const Values values = view(table, "features", {3, kAnySize});
-  const size_t count = values.size() / 3;
-  problem.features.resize(count);
-  for (size_t j = 0; j < count; ++j)
-    problem.features[j] = {values[j], {values[count + j], values[2 * count + j]}};
+  problem.features = feature_penalties(table);
 }
 
 // For each problem, the parts of its LinearModel.

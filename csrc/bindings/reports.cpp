@@ -61,6 +61,11 @@ void bind_reports(py::module_& module) {
       .def_readonly("objective", &Report::objective)
       .def_readonly("duality_gap", &Report::duality_gap)
       .def_readonly("kkt_violation", &Report::kkt_violation)
+      .def("after",
+           [](Report report, const std::string& step) {
+             report.route = report.route.empty() ? step : step + "+" + report.route;
+             return report;
+           })
       .def("rescaled", [](Report report, double factor) { return report.rescale(factor), report; });
   module.def("summarise", summarise, "reports"_a);
 }

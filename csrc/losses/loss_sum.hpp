@@ -1,7 +1,7 @@
 // The data's part of a linear objective: the sum over rows of loss(x W + b).
 //
 // Every result is model-sized and adds up over rows, so the rows may just as well be spread over
-// a cluster: solvers/linear/distributed.cpp has such an implementation.
+// a cluster: see solvers/linear/remote_loss_sum.hpp.
 #pragma once
 
 #include "../design/design.hpp"
@@ -32,6 +32,9 @@ class LossSum {
   virtual void hessian_diagonal(std::span<double> out) = 0;
   // Adds to the upper triangle of a square matrix.
   virtual void add_hessian(std::span<double> upper) = 0;
+  // Such a square for some coordinates, which must rise. It is empty if a solver would do better
+  // without, as by products or on the rows themselves.
+  virtual Vector hessian_on(Indices /*set*/) { return {}; }
 
   // A line search: aim() sets the direction, and along() evaluates at a step length.
   virtual void aim(Values direction) = 0;

@@ -1,6 +1,6 @@
 """X, y and weights on Dask, as blocks of corresponding rows, and sums over the blocks."""
 
-import math
+import pickle
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from dask.base import get_scheduler
 from .._data.labels import as_floats
 from .._data.points import Array, is_dask, is_number
 from .._data.targets import as_labels, require_length, require_target
-from .._runtime.memory import available_bytes
+from .._runtime.memory import MEGABYTE, available_bytes
 from .._runtime.run import Run
 from .graphs import Graph, as_single_tasks, keys_of, needed_tasks, new_name
 from .lazy import frame_values, height, is_frame, readable
@@ -20,15 +20,22 @@ from .pairing import paired
 from .running import Leash, client_of, compute
 
 # Sums are added in a fixed tree, so the result does not depend on which worker is first.
-_FAN_IN = 16
+# A sum has so many terms, or fewer if they would take more than this memory.
+_FAN_IN, _MOST_TO_ADD = 16, 64 * MEGABYTE
+# A smaller argument costs less in each task than as a task of its own.
+_MOST_TO_REPEAT = MEGABYTE // 16
 # Dask starts to spill at 60% of a worker's limit.
 _SHARE_TO_PERSIST = 0.4
+# With no cluster, memory is for a few partitions.
+_MOST_TO_PERSIST_LOCALLY = 128 * MEGABYTE
 
 
 def _chunked_like(X: Any, vector: Any, name: str) -> Any:
-    require_length(name, len(vector), X.shape[0])
+    require_length(name, height(vector), X.shape[0])
     chunks = (X.chunks[0], *vector.shape[1:])
-    return vector.rechunk(chunks) if is_dask(vector) else da.from_array(vector, chunks, name=False)
+    if is_dask(vector):
+        return vector.rechunk(chunks)
+    return da.from_array(vector, chunks, name=False, asarray=False)
 
 
 def _memory_of_scheduler() -> float:
@@ -49,7 +56,7 @@ class Blocks:
         X: Any,
         y: Any,
         sample_weight: Any,
-        read_y: Callable[[Any, int], Array] = as_labels,
+        read_y: Callable[[Any, int], Any] = as_labels,
         read_frame: Callable[[Any], Any] = frame_values,
     ) -> None:
         require_target(None if y is None else ())
@@ -72,14 +79,15 @@ class Blocks:
         self._graph = needed_tasks(graph | tasks, tasks)
         self._inlined = as_single_tasks(self._graph, list(tasks))
         self._get = get_scheduler(collections=arrays)
-        self._count = len(tasks)
+        self._count, self.dense_size = len(tasks), 8 * sum(array.size for array in arrays)
         self._persisted: list[Any] = []
         self.kept = list(range(self._count))
 
-    def persist_if_small(self, size: int, local_limit: float = math.inf) -> bool:
+    def persist_if_small(self, size: int) -> bool:
         """Data that fits is computed once. Larger data is read again in each pass."""
-        limit = math.inf if client_of(self._get) else local_limit
-        if size > min(limit, _SHARE_TO_PERSIST * _memory_of_scheduler()):
+        if size > _MOST_TO_PERSIST_LOCALLY and not client_of(self._get):
+            return False
+        if size > _SHARE_TO_PERSIST * _memory_of_scheduler():
             return False
         blocks = da.Array(self._graph, self._name, ((1,) * self._count,), dtype=object)
         blocks = blocks.persist(optimize_graph=False)
@@ -125,12 +133,26 @@ class Blocks:
 
     def total(self, function: Callable[..., Array], *arguments: Any) -> Array:
         """The sum of function(X, y, sample_weight, *arguments) over the blocks."""
-        graph, keys = self._tasks(function, *arguments)
-        while len(keys) > 1:
-            groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
-            keys = [(f"{group[0][0]}-sum", k) for k, group in enumerate(groups)]
-            graph |= {key: (sum, group) for key, group in zip(keys, groups, strict=True)}
-        return np.asarray(self._get(graph, keys)[0])
+        return np.asarray(sum(self._get(*_as_tree(*self._tasks(function, *arguments), _FAN_IN))))
+
+    def total_in_time(self, run: Run, function: Callable[..., Any], task: Any, size: int) -> Any:
+        """``total`` of so many entries, or ``OutOfTimeError``. The function also gets a leash."""
+        leash = Leash()
+        if len(pickle.dumps(task)) <= _MOST_TO_REPEAT:
+            tasks = self._tasks(partial(function, task=task, leash=leash))
+        else:
+            tasks = self._tasks(partial(function, leash=leash), task)
+        graph, keys = _as_tree(*tasks, min(max(_MOST_TO_ADD // (8 * size), 2), _FAN_IN))
+        return sum(compute(self._get, graph, keys, leash, run))
+
+
+def _as_tree(graph: Graph, keys: list[Any], fan_in: int) -> tuple[Graph, list[Any]]:
+    """With the sums of the keys' values, up to the last, which is the client's."""
+    while len(keys) > fan_in:
+        groups = [keys[first : first + fan_in] for first in range(0, len(keys), fan_in)]
+        keys = [(f"{group[0][0]}-sum", k) for k, group in enumerate(groups)]
+        graph |= {key: (sum, group) for key, group in zip(keys, groups, strict=True)}
+    return graph, keys
 
 
 def _same(value: Any) -> Any:
@@ -138,12 +160,12 @@ def _same(value: Any) -> Any:
 
 
 def _pack(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
-    require_length("y", len(y), height(X))
+    require_length("y", height(y), height(X))
     if is_number(sample_weight):
-        sample_weight = np.full(len(y), sample_weight, dtype=np.float64)
+        sample_weight = np.full(height(X), sample_weight, dtype=np.float64)
     elif sample_weight is not None:
         require_length("sample_weight", len(sample_weight), height(X))
-    return readable(X), y, sample_weight
+    return readable(X), readable(y), sample_weight
 
 
 def _on_block(

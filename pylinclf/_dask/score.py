@@ -5,12 +5,15 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+import scipy.sparse as sp
 
+from .._data.label_sets import label_set_matches
 from .._data.points import Array, is_dask
 from .._data.targets import label_matches
 from .blocks import Blocks
 from .lazy import is_frame, no_rows_of
 from .pairing import paired
+from .targets import read_labels
 
 
 def _as_dask(predicted: Any) -> Any:
@@ -18,14 +21,16 @@ def _as_dask(predicted: Any) -> Any:
 
 
 def _hits_and_weight(predicted: Array, y: Any, sample_weight: Any) -> Array:
-    if len(y) == 0:
+    if len(predicted) == 0:
         return np.zeros(2)
-    weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    return np.array([weights[label_matches(predicted, y)].sum(), weights.sum()])
+    weights = np.ones(len(predicted)) if sample_weight is None else np.asarray(sample_weight, float)
+    hits = (label_set_matches if predicted.ndim > 1 else label_matches)(predicted, y)
+    return np.array([weights[hits].sum(), weights.sum()])
 
 
 def accuracy(predicted: Any, y: Any, sample_weight: Any) -> float:
-    hits, weight = Blocks(_as_dask(predicted), y, sample_weight).total(_hits_and_weight)
+    predicted = _as_dask(predicted.toarray() if sp.issparse(predicted) else predicted)
+    hits, weight = Blocks(predicted, y, sample_weight, read_labels).total(_hits_and_weight)
     return float(hits / weight)
 
 

@@ -11,7 +11,6 @@ from .._data.points import Array, Points, column_names
 from .._data.targets import Targets, as_labels, require_some_weight
 from .._data.values import RealTargets, as_values
 from .._data.variance import pooled_variance
-from .._runtime.memory import MEGABYTE
 from .._runtime.run import Run
 from ..kernels._base import Kernel
 from .blocks import Blocks
@@ -19,8 +18,6 @@ from .lazy import CHANGING_ROWS, as_row_blocks, no_rows_of
 from .svm_tasks import Block, Findings, Question, Reader, Reply, Rows, fetch, scan, summarise
 from .targets import class_totals
 
-# A pass costs far more than reading does, so with no cluster only this much is worth its memory.
-_MOST_TO_PERSIST_LOCALLY = 128 * MEGABYTE
 # Of a checksum's norm. Recomputing float32 features moves it by about 1e-7.
 _CHECKSUM_TOLERANCE = 1e-5
 # Violators fall unevenly among many blocks, and so many rows cost less than their task does.
@@ -52,9 +49,7 @@ class SvmRows:
         """Check and summarise each block."""
         blocks, arguments = self._blocks, (self._reader, self._has_classes)
         found = blocks.map(summarise, *arguments)
-        if blocks.persist_if_small(
-            sum(each.size for each in found if each), _MOST_TO_PERSIST_LOCALLY
-        ):
+        if blocks.persist_if_small(sum(each.size for each in found if each)):
             found = blocks.map(summarise, *arguments)  # the kept evaluation may have other rows
         blocks.kept = [k for k, each in enumerate(found) if each]
         if not (found := [found[k] for k in blocks.kept]):

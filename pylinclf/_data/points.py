@@ -131,9 +131,8 @@ def refuse_dask(data: object, name: str) -> None:
     if is_dask(data):
         raise ValueError(
             f"{name} is a Dask collection, and this job is not distributed. On a Dask X, use "
-            "LogisticRegression (L2 or no penalty), LinearSVC (squared hinge, L2), LinearSVR "
-            "(squared loss) or RidgeClassifier, with Nystroem ahead of it for a kernel; SVC or "
-            f"SVR; or pass {name}.compute()."
+            "LogisticRegression, LinearSVC, LinearSVR, LinearRegression, a ridge or a lasso, with "
+            f"Nystroem ahead of it for a kernel; SVC or SVR; or pass {name}.compute()."
         )
 
 

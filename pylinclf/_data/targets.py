@@ -54,7 +54,7 @@ def as_labels(y: Any, rows: int) -> Array:
     if labels.ndim == 2 and labels.shape[1] > 1:
         raise ValueError(
             f"y should be a 1d array, got shape {labels.shape}. For several labels on each row, "
-            "use LinearSVC, LogisticRegression or RidgeClassifier in memory, or wrap the estimator "
+            "use LinearSVC, LogisticRegression or RidgeClassifier, or wrap the estimator "
             "in scikit-learn's OneVsRestClassifier."
         )
     if labels.dtype.kind == "T" and labels.ndim != 1:

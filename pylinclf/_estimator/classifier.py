@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 
 from .. import _core
 from .._data.label_sets import label_set_matches
-from .._data.points import Array, Points, is_dask, refuse_dask
+from .._data.points import Array, Points, is_dask
 from .._data.targets import label_accuracy, score_count, share_of
 from .._model.classes import Classes
 from .._runtime.memory import batch_rows, batches, require_memory
@@ -117,13 +117,12 @@ class Classifier(ClassifierMixin, Estimator):
         float
             From 0 to 1. On Dask, each block is scored on the worker that has it.
         """
-        if self._label_format:
-            refuse_dask(X, "X")
-            return share_of(label_set_matches(self.predict(X), y), sample_weight)
         if any(map(is_dask, (X, y, sample_weight))):
             from .._dask.score import accuracy
 
             return accuracy(self.predict(X), y, sample_weight)
+        if self._label_format:
+            return share_of(label_set_matches(self.predict(X), y), sample_weight)
         return label_accuracy(self.predict(X), y, sample_weight)
 
     @by_rows

@@ -63,10 +63,14 @@ class Rows:
         return np.asarray(getattr(self, name)(*arguments))
 
 
-def block_share(X: Any, y: Any, sample_weight: Any, centre: Array, *request: Any) -> Array:
-    """One Dask block's term in a ``Total``."""
-    weights = as_weights(sample_weight, X.shape[0])
-    return Rows(unchecked_table(X), weights, centre, _core.Execution(1)).total(*request)
+def block_share(
+    X: Any, y: Any, sample_weight: Any, columns: Array, centre: Array, *request: Any
+) -> Array:
+    """One Dask block's term in a ``Total`` over some columns."""
+    points, weights = unchecked_table(X), as_weights(sample_weight, X.shape[0])
+    points = points if len(columns) == points.features else Points(points.data[:, columns])
+    centre = centre[columns] if centre.size else centre
+    return Rows(points, weights, centre, _core.Execution(1)).total(*request)
 
 
 def aliased_columns(points: Points, weights: Array, has_intercept: bool, run: Run) -> Array:
@@ -141,8 +145,8 @@ def warn_if_aliased(problem: LinearProblem, model: Any, run: Run) -> None:
         rows = rows if len(free) == rows.features else Points(rows.data[:, free])
         aliased = aliased_columns(rows, problem.targets.weights, has_intercept, run)
     else:
-        total = partial(rows.total, block_share, rows.centre(has_intercept))
-        aliased = aliased_in(total, rows.features, rows.entries, has_intercept, run)
+        total = partial(rows.blocks.total, block_share, free, rows.centre(has_intercept))
+        aliased = aliased_in(total, len(free), rows.entries, has_intercept, run)
     columns = free[aliased[:-1]]
     if not columns.size:
         return

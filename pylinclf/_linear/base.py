@@ -1,6 +1,8 @@
 """What linear estimators share: the way of a fit, and scores from ``coef_`` and ``intercept_``."""
 
+import math
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from .. import _core
 from .._data.features import FeaturePenalties
-from .._data.points import Array, Points, is_dask, is_plain_table
+from .._data.points import Array, Points, as_table, is_dask, is_plain_table
 from .._data.sparse import is_native_csr, widened
 from .._estimator.base import Estimator
 from .._model.linear import LinearModel, as_sparse_coef
@@ -58,27 +60,39 @@ class LinearEstimator(Estimator):
     def _treats_features_alike(self) -> bool:
         return self.penalty_factor is None and self.bounds is None and not self.positive
 
-    def _takes_dask(self) -> bool:
-        objective = self._objective()
-        return objective.is_smooth and not objective.is_mean and self._treats_features_alike
-
     def _inspect_columns(self, problem: LinearProblem, run: Run) -> None:
         """After a fit in which some columns were free."""
         warn_if_aliased(problem, self, run)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> LinearProblem:
-        with Run(self) as run:
-            if is_dask(X) and self._takes_dask():
-                from .._dask.training import PartitionedRows
+    def _read_from_dask(self, rows: Any) -> tuple[Any, Any, Any]:
+        """The rows, y and weights to pose the problem on. They may have come into memory."""
+        if (objective := self._objective()).loss is _core.Loss.TUBE and math.isinf(objective.C):
+            raise ValueError("On Dask, C must be finite. Lower it, or pass X.compute().")
+        rows.survey(objective)
+        validate_data(self, rows.no_rows, "no_validation", skip_check_array=True)
+        self._reads_tables = True
+        if not rows.is_worth_gathering:
+            return rows, rows.y, rows.weights
+        X, y, sample_weight = rows.gathered()
+        points = as_table(X, execution(self.n_jobs))
+        points.names = rows.names
+        return points, y, sample_weight
 
-                rows: Any = PartitionedRows(X, y, sample_weight, is_classifier(self))
-                validate_data(self, rows.no_rows, "no_validation", skip_check_array=True)
-                self._reads_tables, y, sample_weight = True, rows.y, rows.weights
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> LinearProblem:
+        with Run(self) as run, ExitStack() as held:
+            if is_dask(X):
+                from .._dask.linear_rows import PartitionedRows
+
+                parts = PartitionedRows(X, y, sample_weight, is_classifier(self))
+                rows, y, sample_weight = self._read_from_dask(held.enter_context(parts))
             else:
                 rows = self._read_training_rows(X, run.untimed)
             problem = self._problem(rows, y, sample_weight)
             problem.start = self._start(problem.targets) if self.warm_start else None
             ((model,),) = fit_many([problem], run)
+            if is_dask(X):
+                place = "gather" if type(rows) is Points else "dask"
+                model.reports = [report.after(place) for report in model.reports]
             self._adopt(model)
             if problem.has_free_columns and run.seconds_left:
                 self._inspect_columns(problem, run)

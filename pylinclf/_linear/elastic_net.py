@@ -89,7 +89,7 @@ class ElasticNet(SquaredErrorRegressor):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Fit the model, and return it.
+        """Fit the model, and return it. The input may be on Dask.
 
         Parameters
         ----------

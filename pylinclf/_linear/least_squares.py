@@ -36,7 +36,8 @@ class LinearRegression(SquaredErrorRegressor):
         The coefficients w, with a row for each target if y has two dimensions.
     {intercept_/targets}
     rank_ : int
-        The rank of X, once it is centred and weighted. It is present for dense X with no bounds.
+        The rank of X, once it is centred and weighted. It is present for dense X in memory, with no
+        bounds.
     singular_ : ndarray of shape (min(n_samples, n_features),)
         The singular values of the same matrix.
     n_iter_ : int
@@ -72,7 +73,7 @@ class LinearRegression(SquaredErrorRegressor):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model, and return it.
+        """Fit the model, and return it. The input may be on Dask.
 
         Parameters
         ----------
@@ -93,5 +94,5 @@ class LinearRegression(SquaredErrorRegressor):
         rows, weights = problem.rows, problem.targets.weights
         if type(rows) is Points and not rows.is_sparse and problem.features is None:
             self.singular_, self.rank_ = singular_values(rows, weights, problem.has_intercept, run)
-        if self.report_.route != "lapack":
+        if self.report_.route.removeprefix("gather+") != "lapack":
             super()._inspect_columns(problem, run)

@@ -156,7 +156,7 @@ class LogisticRegression(LogisticClassifier, LinearClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model, and return it. Without an L1 penalty, the input may be on Dask.
+        """Fit the model, and return it. The input may be on Dask.
 
         Parameters
         ----------

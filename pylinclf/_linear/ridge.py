@@ -8,7 +8,7 @@ import numpy as np
 from .._api.parameters import COMMON_RULES, NON_NEGATIVE, Rule, one_of
 from .._core import Loss
 from .._data.label_sets import LabelSets
-from .._data.points import Array, Points, is_number
+from .._data.points import Array, is_number
 from .._data.targets import Targets, score_count
 from .._estimator.base import fits
 from .._solvers.linear import LinearProblem, Objective
@@ -42,8 +42,6 @@ class RidgeEstimator(LinearEstimator):
         problem = super()._problem(rows, y, sample_weight)
         if is_number(self.alpha) or len(self.alpha) == 1:
             return problem
-        if type(rows) is not Points:
-            raise ValueError("On Dask, alpha must be one number. Pass one, or X.compute().")
         targets: Any = problem.targets
         has_classes = isinstance(targets, (Targets, LabelSets))
         count = len(targets.classes) if has_classes else targets.outputs
@@ -120,7 +118,7 @@ class Ridge(RidgeEstimator, SquaredErrorRegressor):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model, and return it.
+        """Fit the model, and return it. The input may be on Dask.
 
         Parameters
         ----------
@@ -203,7 +201,7 @@ class RidgeClassifier(RidgeEstimator, LinearClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model, and return it. With one alpha, the input may be on Dask.
+        """Fit the model, and return it. The input may be on Dask.
 
         Parameters
         ----------

@@ -95,7 +95,7 @@ class LinearSVC(LinearClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model, and return it. With the default loss and penalty, X may be on Dask.
+        """Fit the model, and return it. The input may be on Dask.
 
         Parameters
         ----------

@@ -86,7 +86,7 @@ class LinearSVR(LinearRegressor):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model, and return it. With the squared loss, the input may be on Dask.
+        """Fit the model, and return it. With a finite C, the input may be on Dask.
 
         Parameters
         ----------

@@ -56,10 +56,6 @@ class Objective(NamedTuple):
     def is_penalised(self) -> bool:
         return self.l1 > 0 or self.l2 > 0
 
-    @property
-    def is_smooth(self) -> bool:
-        return self.l1 == 0 and self.loss not in (Loss.HINGE, Loss.TUBE)
-
 
 class Solution(NamedTuple):
     """Of the outputs that have a problem, at each step of a path."""
@@ -203,8 +199,7 @@ def _solved_or_posed(
     if not problem.objective.is_penalised:
         require_resolvable(column_magnitudes(rows, targets.weights) if is_local else rows.largest)
     if not is_local:
-        table, reports = rows.solve(problem, run)
-        return Solution(None, table[None], None, problem.in_own_units(reports))
+        return rows.solve(problem, run)  # type: ignore[no-any-return]
     if problem.by_output and not _has_many_lapack_values(problem):
         return _joined(_solve(_by_output(problem), run, share / len(targets.live)))
     if problem.by_output:

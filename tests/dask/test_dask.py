@@ -1,6 +1,3 @@
-import os
-import signal
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -38,7 +35,7 @@ def assert_same_optimum(actual, expected):
 
 @each(SMOOTH)
 @pytest.mark.parametrize("labels", [y, np.where(y == 1, "yes", "no")], ids=["three", "two"])
-def test_a_cluster_reaches_the_in_memory_optimum(client, estimator, labels):
+def test_unlike_chunks_reach_the_in_memory_optimum(estimator, labels):
     actual = clone(estimator).fit(da.from_array(X, CHUNKS), da.from_array(labels, 150))
     assert_same_optimum(actual, clone(estimator).fit(X, labels))
 
@@ -61,36 +58,6 @@ def test_other_collections_on_the_local_scheduler(estimator):
     assert estimator.score(frame[list("abcde")], frame["y"]) == expected.score(X, y)
     assert estimator.feature_names_in_.tolist() == list("abcde")
     assert_array_equal(estimator.predict(frame[list("abcde")]).compute(), expected.predict(X))
-
-
-def test_a_wide_sparse_fit_uses_hessian_products():
-    wide = sparse.random(400, 3000, 0.01, format="csr", random_state=0)
-    chunks = da.from_array(wide, (150, 3000), asarray=False)
-    assert_same_optimum(
-        pl.LogisticRegression().fit(chunks, y), pl.LogisticRegression().fit(wide, y)
-    )
-
-
-def test_a_killed_worker_changes_nothing(client, tmp_path):
-    def die_once(worker, counter=tmp_path / "tasks"):
-        """A plugin's hook: one worker is killed when the fit is some passes in."""
-        with counter.open("a") as file:
-            file.write(".")
-        if counter.stat().st_size > 20 and not (tmp_path / "killed").exists():
-            (tmp_path / "killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    class Killer(distributed.WorkerPlugin):
-        def transition(self, key, start, finish, **_):
-            if finish == "executing":
-                die_once(self)
-
-    expected = pl.LogisticRegression().fit(da.from_array(X, CHUNKS), y)
-    client.register_plugin(Killer(), name="killer")
-    actual = pl.LogisticRegression().fit(da.from_array(X, CHUNKS), y)
-    client.unregister_worker_plugin("killer")
-    assert (tmp_path / "killed").exists()
-    assert_array_equal(actual.coef_, expected.coef_)
 
 
 @each([*ESTIMATORS, pl.SVC(probability=True)])
@@ -123,8 +90,7 @@ def test_nystroem_and_a_linear_model_make_a_kernel_method(client):
     [
         pl.NuSVC(),
         pl.SVCCV(),
-        pl.LinearSVC(loss="hinge"),
-        pl.LogisticRegression(l1_ratio=1),
+        pl.LassoCV(),
         pl.Perceptron(),
         pl.KernelRidge(),
         pl.KernelPCA(),

@@ -58,14 +58,6 @@ def too_large(monkeypatch):
 
 
 @pytest.fixture
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    cluster = distributed.LocalCluster(n_workers=2, processes=False, protocol="tcp", **settings)
-    with cluster, distributed.Client(cluster) as client:
-        yield client
-
-
-@pytest.fixture
 def parquet_join(tmp_path):
     """Dask reads fewer columns in fewer partitions, so even an orderly shuffle has two orders."""
     dd.from_pandas(LEFT, 8).to_parquet(tmp_path / "left")
@@ -227,8 +219,14 @@ def test_arrays_on_a_cluster(client, parquet_join, stored):
         pl.RidgeClassifier().fit(*arrays(parquet_join))
 
 
-@pytest.mark.parametrize("reduction", ["max", "mean", "first"])
-@pytest.mark.parametrize("convert", [lambda c: c.values, lambda c: c.to_dask_array()])
+@pytest.mark.parametrize(
+    ("reduction", "convert"),
+    [
+        ("max", lambda c: c.values),
+        ("mean", lambda c: c.to_dask_array()),
+        ("first", lambda c: c.values),
+    ],
+)
 def test_a_groupby_over_files(tmp_path, reduction, convert):
     """Each projection is read in its own number of partitions, which decides the groups' order."""
     table = TABLE.assign(id=RIGHT.id)

@@ -37,9 +37,9 @@ def test_targets_inside_the_tube_give_the_midrange():
     assert_allclose(model.predict(X), (t.min() + t.max()) / 200)
 
 
-def test_bad_targets_and_the_plain_loss_are_refused():
+def test_bad_targets_and_a_hard_tube_are_refused():
     blocks = da.from_array(X, (60, 3))
     with pytest.raises(ValueError, match="NaN"):
         LinearSVR(**SETTINGS).fit(blocks, da.from_array(np.append(t[1:], np.nan)))
-    with pytest.raises(ValueError, match=r"LinearSVR \(squared loss\)"):
-        LinearSVR().fit(blocks, t)
+    with pytest.raises(ValueError, match="C must be finite"):
+        LinearSVR(C=np.inf).fit(blocks, t)

@@ -241,7 +241,7 @@ def test_support_vectors_that_would_not_fit_are_refused_early(monkeypatch):
 
 
 def test_with_no_cluster_few_partitions_are_in_memory_at_once(monkeypatch):
-    monkeypatch.setattr(svm_rows, "_MOST_TO_PERSIST_LOCALLY", 0)
+    monkeypatch.setattr("pylinclf._dask.blocks._MOST_TO_PERSIST_LOCALLY", 0)
     loaded, counts = weakref.WeakValueDictionary(), []
 
     def load(block):
@@ -256,7 +256,7 @@ def test_with_no_cluster_few_partitions_are_in_memory_at_once(monkeypatch):
 
 
 def test_rows_that_change_places_are_refused(monkeypatch):
-    monkeypatch.setattr(svm_rows, "_MOST_TO_PERSIST_LOCALLY", 0)
+    monkeypatch.setattr("pylinclf._dask.blocks._MOST_TO_PERSIST_LOCALLY", 0)
     shuffled = lazy(X).map_blocks(np.random.default_rng(0).permutation, meta=X[:0])
     with pytest.raises(ValueError, match="other rows each time"):
         pl.SVC().fit(shuffled, y)

@@ -1,12 +1,5 @@
-// The linear SVM by the augmented Lagrangian method, with semismooth Newton steps inside (Yan and
-// Li, 2020):
-//
-//   minimise  penalty(w) + sum_i c_i max(0, 1 - y_i (w . x_i + b))
-//
-// Each round minimises a smoothed hinge by Newton's method, takes its slopes as the new
-// multipliers, and then smooths less. The multipliers are the dual variables alpha. Unlike
-// coordinate descent and SMO, it is not slowed by badly scaled features or by a huge C. With
-// factors or bounds, the steps are proximal ones.
+#include "augmented_lagrangian.hpp"
+
 #include <cmath>
 
 #include "../../design/passes.hpp"
@@ -18,9 +11,8 @@
 namespace pylinclf {
 namespace {
 
-// The hinge's corner is smoothed over a width of 1 / sharpness. A sharper one needs fewer rounds,
-// but makes each harder, and magnifies the margins' rounding errors in alpha.
-constexpr double kFirstSharpness = 0.5;
+// A sharper corner needs fewer rounds, but makes each harder, and magnifies the margins' rounding
+// errors in alpha.
 constexpr double kSharpening = 4;
 constexpr double kGreatestSharpness = 1e6;
 // A round ends when its own gap is this share of the last round's.
@@ -31,18 +23,56 @@ constexpr double kUsualRounds = 10;
 constexpr Index kIdleRounds = 12;
 constexpr double kProgress = 0.7;
 
-// The loss is a hinge, or regression's tube, which is two of them. Its slopes, -y alpha, are the
-// start and the result.
+// The task's slopes, -y alpha, are the start and the result.
+class HingeInMemory : public SmoothedHingeSum {
+ public:
+  HingeInMemory(LinearTask& task, Values model)
+      : task_(task),
+        multipliers_(task.data.slopes.size()),
+        loss_(make_smoothed_loss(task.data.loss.targets, multipliers_, sharpness_)),
+        smoothed_(task.data.design, *loss_, task.data.shape.has_intercept, task.team) {
+    compute_scores(smoothed_.design, smoothed_.shape, model, smoothed_.scores, task.team);
+  }
+
+  RowLossSum& smoothed() override { return smoothed_; }
+  LossSum& at_dual_point() override { return task_.data; }
+  SharedRows* rows() override { return &task_.rows; }
+  double unsmoothed_value() override {
+    return task_.data.loss.along(smoothed_.scores, {}, 0, task_.team).value;
+  }
+  void begin_round(double sharpness) override {
+    std::ranges::copy(task_.data.slopes, multipliers_.begin());
+    sharpness_ = sharpness;
+  }
+  std::optional<double> end_round(std::span<double>) override {
+    task_.data.slopes = smoothed_.slopes;
+    return std::nullopt;
+  }
+
+ private:
+  LinearTask& task_;
+  Vector multipliers_;
+  double sharpness_ = kFirstSharpness;
+  const std::unique_ptr<Loss> loss_;
+  RowLossSum smoothed_;
+};
+
 std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<double> model,
                                                     Monitor& monitor) {
-  RowLossSum& hinge = task.data;
-  Team& team = task.team;
   const Penalty penalty = task.problem.penalty;
-  Vector multipliers(hinge.slopes.size());
-  double sharpness = kFirstSharpness;
-  const auto loss = make_smoothed_loss(hinge.loss.targets, multipliers, sharpness);
-  RowLossSum smoothed(hinge.design, *loss, hinge.shape.has_intercept, team);
-  L2Objective objective(smoothed, penalty.l2, team, row_factor_for(task, smoothed));
+  penalty.move_into_bounds(task.data.shape, model);
+  HingeInMemory hinge(task, model);
+  L2Objective objective(hinge.smoothed(), penalty.l2, task.team,
+                        row_factor_for(task, hinge.smoothed()));
+  return train_by_augmented_lagrangian(hinge, objective, penalty, model, monitor, task.team);
+}
+
+}  // namespace
+
+Report train_by_augmented_lagrangian(SmoothedHingeSum& hinge, L2Objective& objective,
+                                     Penalty penalty, std::span<double> model, Monitor& monitor,
+                                     Team& team) {
+  LossSum& smoothed = hinge.smoothed();
   Newton newton(objective, model, team.control());
 
   const auto by_newton = [&](double gap, double primal) -> RoughSolve {
@@ -58,17 +88,15 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
   };
   const auto by_proximal_newton = [&](double gap) {
     Monitor round = monitor.for_part(0, kMostStepsPerRound);
-    return approach_by_proximal_newton(task, smoothed, model, gap, round);
+    return approach_by_proximal_newton(smoothed, hinge.rows(), penalty, model, gap, round, team);
   };
 
-  penalty.move_into_bounds(hinge.shape, model);
-  bool has_dual = !FreeWeights(hinge, penalty).exist();
-  compute_scores(hinge.design, hinge.shape, model, smoothed.scores, team);
-  double best_gap = kInfinity, best_dual = 0;
+  bool has_dual = !FreeWeights(smoothed, penalty).exist();
+  double sharpness = kFirstSharpness, best_gap = kInfinity, best_dual = 0;
   for (Index idle_rounds = 0;; monitor.count()) {
-    const double primal =
-        hinge.loss.along(smoothed.scores, {}, 0, team).value + penalty.value(hinge.shape, model);
-    if (has_dual) best_dual = std::max(best_dual, dual_bound(hinge, penalty, model));
+    const double primal = hinge.unsmoothed_value() + penalty.value(smoothed.shape, model);
+    if (has_dual)
+      best_dual = std::max(best_dual, dual_bound(hinge.at_dual_point(), penalty, model));
     const double gap = gap_between(primal, best_dual);
     monitor.record(primal, gap / primal);
     idle_rounds = gap < kProgress * best_gap ? 0 : idle_rounds + 1;
@@ -80,16 +108,15 @@ std::optional<Report> solve_by_augmented_lagrangian(LinearTask& task, std::span<
     if (is_closed(gap, primal, monitor.tol())) reason = StopReason::kConverged;
     if (reason) return monitor.finish(*reason, primal, gap, kNaN);
 
-    std::ranges::copy(hinge.slopes, multipliers.begin());
+    hinge.begin_round(sharpness);
     const RoughSolve round = penalty.is_uniform() ? by_newton(kInnerShare * gap, primal)
                                                   : by_proximal_newton(kInnerShare * gap);
-    hinge.slopes = smoothed.slopes;
-    has_dual = round.is_settled;
+    const std::optional<double> bound = hinge.end_round(model);
+    best_dual = std::max(best_dual, bound.value_or(0));
+    has_dual = round.is_settled && !bound;
     if (round.has_finished) sharpness = std::min(kSharpening * sharpness, kGreatestSharpness);
   }
 }
-
-}  // namespace
 
 const LinearSolver kAugmentedLagrangian{
     .name = "augmented_lagrangian",

@@ -2,6 +2,7 @@
 
 #include "../../core/route.hpp"
 #include "primal_descent.hpp"
+#include "product_descent.hpp"
 
 namespace pylinclf {
 namespace {
@@ -39,10 +40,10 @@ double restricted_model_cost(const RowLossSum& data, const Columns& columns, Ind
 }  // namespace
 
 bool prefers_dense_model(const Workspace& space) {
+  if (!space.local) return false;
   const PassCosts costs = space.data.costs();
   const Index size = space.data.shape.size();
   const double products = products_per_factorisation(costs, size);
-  if (!space.local) return products < kInfinity;
   if (!space.method.empty()) return space.method == kNewton.name && products < kInfinity;
   return is_chosen("dense_model",
                    products <= kSweepsPerModel || prefers_direct_solves(costs, size));
@@ -78,14 +79,12 @@ Vector ModelSolver::solve(Indices set, Values model, Values gradient, double mos
     return is_solved;
   };
   team.control().in_time([&] {
-    if (is_dense_) {
-      return void(descend(make_dense_model(space_.data, set),
-                          space_.is_quadratic ? kExactReduction : kDenseReduction));
-    }
+    const double dense_reduction = space_.is_quadratic ? kExactReduction : kDenseReduction;
+    if (is_dense_) return void(descend(make_dense_model(space_.data, set), dense_reduction));
     if (!space_.local) {
-      require(std::ssize(set) <= kLargestHessian,
-              "too many weights are nonzero for rows that are not in memory");
-      return void(descend(make_probed_model(space_.data, set, team), kDenseReduction));
+      if (const Vector upper = space_.data.hessian_on(set); !upper.empty())
+        return void(descend(make_stored_model(upper, set.size(), set.size()), dense_reduction));
+      return descend_by_products(space_.data, penalties, set, gradient, most_reduction, values);
     }
     const RowLossSum& data = *space_.local;
     const auto suffices = [&](double cost, auto descend_within) {

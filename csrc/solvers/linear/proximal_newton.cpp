@@ -314,10 +314,11 @@ Report train_by_proximal_newton(LossSum& data, const LossTraits& loss, Penalty p
                             nullptr, model, monitor);
 }
 
-RoughSolve approach_by_proximal_newton(LinearTask& task, RowLossSum& data, std::span<double> model,
-                                       double gap, Monitor& monitor) {
-  const Workspace space{data, task.team, false, false, &data, &task.rows};
-  Iterate at(space, task.problem.penalty, model);
+RoughSolve approach_by_proximal_newton(LossSum& data, SharedRows* rows, Penalty penalty,
+                                       std::span<double> model, double gap, Monitor& monitor,
+                                       Team& team) {
+  const Workspace space{data, team, false, false, dynamic_cast<const RowLossSum*>(&data), rows};
+  Iterate at(space, penalty, model);
   for (NewtonWatch watch; !monitor.limit_reached();) {
     at.step();
     monitor.count();

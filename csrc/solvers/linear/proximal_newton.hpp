@@ -24,9 +24,10 @@ struct RoughSolve {
   bool is_settled;    // see FreeWeights
 };
 
-// For another loss on the task's rows. It steps until the gap seems to be `gap`, and proves
-// nothing.
-RoughSolve approach_by_proximal_newton(LinearTask& task, RowLossSum& data, std::span<double> model,
-                                       double gap, Monitor& monitor);
+// It steps until the gap seems to be `gap`, and proves nothing. `rows` are those of the data, if
+// they are in memory.
+RoughSolve approach_by_proximal_newton(LossSum& data, SharedRows* rows, Penalty penalty,
+                                       std::span<double> model, double gap, Monitor& monitor,
+                                       Team& team);
 
 }  // namespace pylinclf

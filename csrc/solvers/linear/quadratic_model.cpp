@@ -135,19 +135,6 @@ std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data, Indices set) {
   return std::make_unique<DenseModel>(upper, side, set, Vector{});
 }
 
-std::unique_ptr<QuadraticModel> make_probed_model(LossSum& data, Indices set, Team& team) {
-  const Index size = std::ssize(set);
-  Vector hessian(size * size), unit(data.shape.size()), product(unit.size());
-  for (Index i = 0; i < size; ++i) {
-    team.control().poll();
-    unit[set[i]] = 1;
-    data.hessian_product(unit, product);
-    unit[set[i]] = 0;
-    std::ranges::copy(gather(product, set), &hessian[i * size]);
-  }
-  return make_stored_model(hessian, size, size);
-}
-
 std::unique_ptr<QuadraticModel> make_column_model(const RowLossSum& data, const Columns& columns,
                                                   Indices set) {
   return std::make_unique<ColumnModel>(data, columns, set);

@@ -44,9 +44,6 @@ std::unique_ptr<QuadraticModel> make_stored_model(Values upper, Index side, Inde
 // For few features: a part of the whole Hessian.
 std::unique_ptr<QuadraticModel> make_dense_model(LossSum& data, Indices set);
 
-// For many, if the rows are not in memory: one Hessian product for each member of the set.
-std::unique_ptr<QuadraticModel> make_probed_model(LossSum& data, Indices set, Team& team);
-
 // For many, and one output: the step's effect on each row's score.
 std::unique_ptr<QuadraticModel> make_column_model(const RowLossSum& data, const Columns& columns,
                                                   Indices set);

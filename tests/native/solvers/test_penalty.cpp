@@ -154,16 +154,16 @@ TEST_CASE("an L1 problem trains on sums alone, with no rows in memory") {
     const LinearProblem problem{
         LossKind::kSoftmax, {data.labels, Data::kClasses, costs}, {1, 0}, true, {kTightTol}};
     Threads threads(1);
-    const auto total = [&](Values model, const char* name, const std::vector<Values>& arguments) {
-      return partition_sums(design, problem.loss, problem.rows.targets(0), true, model, name,
-                            arguments, threads.team);
+    const auto total = [&](const Question& question, Index) {
+      return partition_sums(design, problem.loss, problem.rows.targets(0), true, question,
+                            threads.team);
     };
     const ModelShape shape = design.shape(Data::kClasses, true);
     Vector table(shape.size());
-    const Report report = train_remote(
-        total,
-        {problem.loss, problem.penalty, shape, pass_costs(design, shape.outputs), 1, problem.rule},
-        table, threads.team);
+    const Report report = train_remote(total,
+                                       {problem.loss, problem.rows.targets(0), problem.penalty,
+                                        shape, pass_costs(design, shape.outputs), 1, problem.rule},
+                                       table, threads.team);
     CHECK(report.reason == StopReason::kConverged);
     CHECK(report.route == "proximal_newton");
     CHECK(report.objective ==
