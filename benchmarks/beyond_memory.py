@@ -45,6 +45,7 @@ def two_shells(random):
 # Each has its estimator, what makes one file's rows, and its size in gigabytes.
 JOBS = {
     "logistic": (pl.LogisticRegression(), noisy_plane, 3),
+    "l1": (pl.LogisticRegression(l1_ratio=1, C=1e-3), noisy_plane, 3),
     "svc": (pl.SVC(C=100), two_shells, 2),
 }
 

@@ -139,6 +139,13 @@ def news_hashed():
 
 
 @cached
+def news_all_hashed():
+    """All posts in 2^19 hashed columns, as two classes."""
+    texts, y = _posts()
+    return HashingVectorizer(n_features=2**19).transform(texts), y < 10
+
+
+@cached
 def omniglot():
     """Centred, with rows of length one."""
     with _open("omniglot_small.csv") as file:
