@@ -168,3 +168,12 @@ def test_the_mean_of_the_folds_keeps_empty_columns_within_bounds():
 @pytest.mark.filterwarnings("error")
 def test_a_tube_with_an_offset_is_not_called_a_constant():
     assert pl.LinearSVR(epsilon=1, bounds={0: (1, 1)}).fit(X, y).coef_[0] == 1
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_a_free_feature_may_leave_the_hinge_no_loss(seed):
+    rows = np.random.default_rng(seed).normal(size=(40, 3))
+    model = pl.LinearSVC(loss="hinge", penalty_factor=[0, 1, 1]).fit(rows, rows[:, 0] > 0)
+    assert model.report_.converged
+    assert np.all(np.sign(rows[:, 0]) * model.decision_function(rows) >= 1 - 1e-12)
+    assert_allclose(model.coef_[0, 1:], 0, atol=1e-10)

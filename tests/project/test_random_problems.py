@@ -107,3 +107,9 @@ def test_the_status_says_whether_a_run_was_refuted(tool, monkeypatch, capsys):
     monkeypatch.setattr(pl.SVC, "predict", lambda _, X: np.full(X.shape[0], -1))
     assert tool.main(20, 31) == 1
     assert "predict against decisions: SVC" in capsys.readouterr().out
+
+
+def test_a_hinges_gap_allows_for_the_slope_that_rounding_leaves_on_a_free_weight(tool):
+    case = tool.random_case(709)
+    assert case.name == "LinearSVC"
+    assert tool.judge(case)[1].refutations == {}

@@ -84,28 +84,31 @@ Report train_by_augmented_lagrangian(SmoothedHingeSum& hinge, L2Objective& objec
       gain = newton.aim();
       newton.step();
     }
-    return {steps < kMostStepsPerRound, true};
+    return {steps < kMostStepsPerRound};
   };
   const auto by_proximal_newton = [&](double gap) {
     Monitor round = monitor.for_part(0, kMostStepsPerRound);
     return approach_by_proximal_newton(smoothed, hinge.rows(), penalty, model, gap, round, team);
   };
 
-  bool has_dual = !FreeWeights(smoothed, penalty).exist();
+  const bool has_free = FreeWeights(smoothed, penalty).exist();
+  double doubt = has_free ? kInfinity : 0;  // of the dual bound
+  // Free weights may bring the objective down to 0, of which no gap is a share.
+  const double least_scale = has_free ? kEpsilon * hinge.unsmoothed_value() : 0;
   double sharpness = kFirstSharpness, best_gap = kInfinity, best_dual = 0;
   for (Index idle_rounds = 0;; monitor.count()) {
     const double primal = hinge.unsmoothed_value() + penalty.value(smoothed.shape, model);
-    if (has_dual)
-      best_dual = std::max(best_dual, dual_bound(hinge.at_dual_point(), penalty, model));
-    const double gap = gap_between(primal, best_dual);
-    monitor.record(primal, gap / primal);
+    if (doubt < kInfinity)
+      best_dual = std::max(best_dual, dual_bound(hinge.at_dual_point(), penalty, model) - doubt);
+    const double gap = gap_between(primal, best_dual), scale = std::max(primal, least_scale);
+    monitor.record(primal, gap / scale);
     idle_rounds = gap < kProgress * best_gap ? 0 : idle_rounds + 1;
     if (idle_rounds == 0) best_gap = gap;
     std::optional<StopReason> reason = monitor.limit_reached();
     if (!reason && idle_rounds > kIdleRounds + (sharpness < kGreatestSharpness) * kIdleRounds) {
       reason = StopReason::kStalled;
     }
-    if (is_closed(gap, primal, monitor.tol())) reason = StopReason::kConverged;
+    if (is_closed(gap, scale, monitor.tol())) reason = StopReason::kConverged;
     if (reason) return monitor.finish(*reason, primal, gap, kNaN);
 
     hinge.begin_round(sharpness);
@@ -113,7 +116,7 @@ Report train_by_augmented_lagrangian(SmoothedHingeSum& hinge, L2Objective& objec
                                                   : by_proximal_newton(kInnerShare * gap);
     const std::optional<double> bound = hinge.end_round(model);
     best_dual = std::max(best_dual, bound.value_or(0));
-    has_dual = round.is_settled && !bound;
+    doubt = bound ? kInfinity : round.doubt;
     if (round.has_finished) sharpness = std::min(kSharpening * sharpness, kGreatestSharpness);
   }
 }

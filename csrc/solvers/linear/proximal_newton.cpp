@@ -325,8 +325,8 @@ RoughSolve approach_by_proximal_newton(LossSum& data, SharedRows* rows, Penalty 
     const double left = at.estimated_gap(true);
     if (left <= gap || watch.has_stalled(at.value(), left)) break;
   }
-  const bool is_settled = at.settle(monitor);
-  return {monitor.iterations_left() > 0, is_settled};
+  const double doubt = at.settle(monitor) ? at.free.doubt(model, at.gradient) : kInfinity;
+  return {monitor.iterations_left() > 0, doubt};
 }
 
 const LinearSolver kProximalNewton{

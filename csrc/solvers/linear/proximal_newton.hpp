@@ -21,7 +21,7 @@ Report train_by_proximal_newton(LossSum& data, const LossTraits& loss, Penalty p
 
 struct RoughSolve {
   bool has_finished;  // within the monitor's steps
-  bool is_settled;    // see FreeWeights
+  double doubt = 0;   // see FreeWeights. It is infinite unless they have settled.
 };
 
 // It steps until the gap seems to be `gap`, and proves nothing. `rows` are those of the data, if
