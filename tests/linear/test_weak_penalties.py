@@ -126,3 +126,9 @@ def test_wide_least_squares_has_the_shortest_solution_and_its_rank(rows, fit_int
     assert ours.rank_ == rows - fit_intercept
     assert_allclose(ours.coef_, expected.coef_, atol=1e-7)
     assert_allclose(ours.singular_, expected.singular_, atol=1e-9)
+
+
+def test_a_step_on_the_products_is_exact():
+    X, y = problem(300, 12, 1, "correlated")
+    with overridden(quadratic_sum=True):
+        assert pl.Lasso(1e-4 * largest_alpha(X, y)).fit(X, y).n_iter_ <= 2

@@ -79,7 +79,7 @@ void QuadraticSum::hessian_diagonal(std::span<double> out) {
   multiply(out, scale_);
 }
 
-void QuadraticSum::add_hessian(std::span<double> upper) {
+const Vector& QuadraticSum::hessian() {
   const Index side = shape.size(), moving = shape.features + shape.has_intercept;
   if (hessian_.empty()) {
     Vector matrix(side * side);  // the deadline may abandon it
@@ -91,7 +91,21 @@ void QuadraticSum::add_hessian(std::span<double> upper) {
     }
     hessian_ = std::move(matrix);
   }
-  simd::add_scaled(scale_, hessian_, upper);
+  return hessian_;
+}
+
+void QuadraticSum::add_hessian(std::span<double> upper) {
+  simd::add_scaled(scale_, hessian(), upper);
+}
+
+Vector QuadraticSum::hessian_on(Indices set) {
+  const Values whole = hessian();
+  Vector part;
+  part.reserve(set.size() * set.size());
+  for (const Index i : set) {
+    for (const Index j : set) part.push_back(scale_ * whole[i * shape.size() + j]);
+  }
+  return part;
 }
 
 void QuadraticSum::aim(Values direction) {

@@ -27,6 +27,7 @@ class QuadraticSum : public LossSum {
   void hessian_product(Values vector, std::span<double> out) override;
   void hessian_diagonal(std::span<double> out) override;
   void add_hessian(std::span<double> upper) override;
+  Vector hessian_on(Indices set) override;
   void aim(Values direction) override;
   LinePoint along(double length) override { return line_.at(length); }
   // These go to the rows. SquaresBound has no need of them.
@@ -39,6 +40,7 @@ class QuadraticSum : public LossSum {
     double value = 0;
   };
 
+  const Vector& hessian();
   bool move_from_anchor();
   void add_product(double factor, Values vector, std::span<double> out) const;
 
