@@ -63,7 +63,7 @@ JOBS = {
     },
     "row_factor": {
         "plane": lambda: fit(pl.LinearSVC, synthetic.noisy_plane(1000, 1500)),
-        "fashion": lambda: fit(pl.LinearSVC, d.fashion(600)),
+        "fashion": lambda: fit(pl.LinearSVC, (d.fashion(700)[0], d.fashion(700)[1] == 6), C=10),
     },
     "packed_columns": {
         "news": lambda: path(d.news_binary()),
@@ -80,7 +80,8 @@ JOBS = {
     },
     "rounded_rows": {
         "usps": lambda: path(d.usps()),
-        "plane": lambda: path(synthetic.noisy_plane(15_000, 500)),
+        "fashion": lambda: path(d.fashion(10_000), [0.001, 0.01, 0.1, 1]),
+        "embeddings": lambda: path(synthetic.embeddings(20_000, 384, 10), 5),
     },
     "lbfgs_blocks": {
         "usps": lambda: fit(Logistic, d.usps(), C=100),
@@ -111,13 +112,18 @@ JOBS = {
         "usps": lambda: fit(Logistic, d.usps(), **L1),
         "fashion": lambda: fit(Logistic, d.fashion(3000), C=0.1, **L1),
     },
-    "conjugate_gradients": {
-        "news": lambda: fit(pl.LogisticRegressionCV, d.news_binary()),
-        "news, squared hinge": lambda: fit(pl.LinearSVCCV, d.news_binary()),
+    "conjugate_gradients": {  # a search with a deadline does not take it
+        "news": lambda: partial(pl.LogisticRegressionCV().fit, *d.news_binary()),
+        "bigrams": lambda: partial(
+            pl.LogisticRegressionCV(Cs=6).fit,
+            d.news_bigrams()[0][::2],
+            d.news_bigrams()[1][::2] < 10,
+        ),
     },
     "live_rows": {
-        "usps": lambda: fit(pl.LogisticRegressionCV, d.usps()),
-        "letter": lambda: fit(pl.LogisticRegressionCV, d.letter()),
+        "usps": lambda: fit(pl.LogisticRegressionCV, d.usps(), cv=3),
+        "letter": lambda: fit(pl.LogisticRegressionCV, d.letter(), cv=3),
+        "ijcnn1": lambda: fit(pl.LogisticRegressionCV, d.ijcnn1(), cv=3),
     },
     "working_hessian": {
         "fashion": lambda: fit(pl.LinearSVC, d.fashion(2000), penalty="l1", C=0.1),
@@ -144,11 +150,6 @@ JOBS = {
         "covtype": lambda: workload("covtype-50k"),
         "ijcnn1": lambda: workload("large-gamma"),
     },
-    "samples": {
-        "ijcnn1": lambda: workload("ijcnn1"),
-        "a9a": lambda: workload("a9a"),
-        "covtype": lambda: fit(pl.SVC, head(d.covtype_standardised(), 20_000), C=10),
-    },
     "grid": {
         "a9a": lambda: workload("a9a"),
         "usps": lambda: workload("usps-poly"),
@@ -166,16 +167,6 @@ JOBS = {
         ),
         "plane": lambda: fit(pl.SVC, synthetic.noisy_plane(2000, 3), C=10_000),
     },
-    "lazy_rows": {
-        "usps": lambda: fit(
-            pl.SVC, (rbf(*[d.usps(3000)[0]] * 2), d.usps(3000)[1]), kernel="precomputed"
-        ),
-        "letter": lambda: fit(
-            pl.SVC,
-            (rbf(*[30 * d.letter()[0][:5000]] * 2), d.letter()[1][:5000]),
-            kernel="precomputed",
-        ),
-    },
     "stored_gram": {
         "usps, in Python": lambda: fit(pl.SVC, d.usps(2000), kernel=rbf),
         "embeddings": lambda: fit(pl.SVC, synthetic.embeddings(2000, 512, 100)),
@@ -183,6 +174,7 @@ JOBS = {
     "shared_gram": {
         "fashion": lambda: fit(pl.SVCCV, d.fashion(2000), Cs=[1, 10], gammas=[0.01, 0.03]),
         "arcene": lambda: fit(pl.SVCCV, d.arcene_standardised()),
+        "embeddings": lambda: fit(pl.SVCCV, synthetic.embeddings(1500, 512, 5), Cs=[1, 10]),
     },
     "rounded_votes": {
         "ijcnn1": lambda: predict(pl.SVC, d.ijcnn1(), 20_000, C=32, gamma=2),

@@ -91,8 +91,6 @@ class Gram {
 
   // Whether one row costs as little for each value as a block does, as when K is stored.
   virtual bool has_cheap_rows() const { return false; }
-  // To the last bit, which values from outside need not be.
-  virtual bool is_symmetric() const { return false; }
 
   // The cheapest precision that may be asked for.
   virtual Precision fastest_precision() const { return Precision::kDouble; }
@@ -142,7 +140,6 @@ class GramWrapper : public Gram {
     return inner_.product_cost(rows, cols);
   }
   bool has_cheap_rows() const override { return inner_.has_cheap_rows(); }
-  bool is_symmetric() const override { return inner_.is_symmetric(); }
   Precision fastest_precision() const override { return inner_.fastest_precision(); }
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override {
     return inner_.rounding_bounds(rows);

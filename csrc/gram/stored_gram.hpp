@@ -15,7 +15,6 @@ class StoredGram : public Gram {
   Index size() const override { return std::ssize(members_); }
   double cost() const override { return kGatherCost; }
   bool has_cheap_rows() const override { return true; }
-  bool is_symmetric() const override { return true; }
 
   Vector diagonal(Indices rows) override {
     Vector values(round_up(std::ssize(rows), kLineValues<double>));

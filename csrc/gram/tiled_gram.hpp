@@ -40,7 +40,7 @@ class TiledGram : public Gram {
   }
   double cost() const override { return root_.traits.cost; }
   bool has_cheap_rows() const override { return root_.traits.is_stored; }
-  bool is_symmetric() const override { return root_.traits.is_symmetric; }
+  bool is_symmetric() const { return root_.traits.is_symmetric; }
   Precision fastest_precision() const override;
   std::vector<RoundingBound> rounding_bounds(Indices rows) const override;
   double product_rounding() const override;

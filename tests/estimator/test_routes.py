@@ -135,15 +135,13 @@ def test_a_stiff_hinge_goes_to_smo(C, route):
     assert pl.SVC(C=C, kernel="linear").fit(X, y).report_.route == route
 
 
-@pytest.mark.parametrize("device", ["equal_rows", "clusters", "lazy_rows"])
+@pytest.mark.parametrize("device", ["equal_rows", "clusters"])
 def test_an_svm_is_the_same_without_a_device(device):
     X, y = blobs(2400, sep=0.5)
     X, model = X.round(1), pl.SVC(gamma=30, tol=1e-7)
-    if device == "lazy_rows":
-        X, model = pl.kernels.RBF(1)(X[:700]), model.set_params(kernel="precomputed")
     with overridden(**{device: False}):
-        plain = clone(model).fit(X, y[: len(X)])
-    assert model.fit(X, y[: len(X)]).report_.route == "smo"
+        plain = clone(model).fit(X, y)
+    assert model.fit(X, y).report_.route == "smo"
     assert_allclose(model.decision_function(X), plain.decision_function(X), atol=1e-5)
 
 

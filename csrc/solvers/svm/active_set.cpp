@@ -35,21 +35,15 @@ bool ActiveSet::shrink(const Survey& survey) {
   return true;
 }
 
-void ActiveSet::keep_only(Indices rows, bool is_owed) {
-  Departure departure{.stayed = {rows.begin(), rows.end()}, .is_owed = is_owed};
-  std::ranges::set_difference(rows_, rows, std::back_inserter(departure.left));
-  depart(std::move(departure));
-}
-
 void ActiveSet::depart(Departure departure) {
   std::vector<Index> support = departure.left;
   std::erase_if(support, [&](Index row) { return qp_.beta[row] == 0; });
   for (Departure& earlier : departures_) {
     auto place = earlier.stayed.begin();
-    for (size_t j = 0; earlier.is_owed && j < support.size(); ++j) {
-      place = std::find(place, earlier.stayed.end(), support[j]);
+    for (const Index row : support) {
+      place = std::find(place, earlier.stayed.end(), row);
       const Index k = place - earlier.stayed.begin();
-      if (qp_.beta[support[j]] != earlier.beta_of_stayed[k]) earlier.debts.push_back(k);
+      if (qp_.beta[row] != earlier.beta_of_stayed[k]) earlier.debts.push_back(k);
     }
   }
   departure.beta_of_stayed = gather(qp_.beta, departure.stayed);
@@ -87,12 +81,10 @@ void ActiveSet::pay_debts(double values, Precision precision) {
   }
 }
 
-void ActiveSet::restore(Precision precision, Index kept) {
-  for (Departure& departure : std::span(departures_).subspan(kept))
+void ActiveSet::restore(Precision precision) {
+  for (Departure& departure : departures_)
     catch_up(departure, index_range(0, std::ssize(departure.stayed)), precision);
-  if (kept == 0) return restore_rows();
-  departures_.resize(kept);
-  rows_ = departures_.back().stayed;
+  restore_rows();
 }
 
 void ActiveSet::restore_rows() {

@@ -24,10 +24,8 @@ class ActiveSet {
   // Sets aside the rows that cannot be part of a violating pair, if they are worth the trouble.
   // Returns whether any left.
   bool shrink(const Survey& survey);
-  // The rows must ascend. Nothing is owed to the others if later departures may return before them.
-  void keep_only(Indices rows, bool is_owed);
-  // Brings back all but the first `kept` departures.
-  void restore(Precision precision, Index kept = 0);
+  // Brings back all rows.
+  void restore(Precision precision);
   // The same, for a caller that computes the whole gradient itself.
   void restore_rows();
 
@@ -40,7 +38,6 @@ class ActiveSet {
     std::vector<Index> left, stayed;
     Vector beta_of_stayed;     // as the gradient of `left` has it
     std::vector<Index> debts;  // positions in `stayed`
-    bool is_owed = true;       // whether changes are final once they have left
   };
 
   void depart(Departure departure);

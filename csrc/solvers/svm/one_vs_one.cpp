@@ -75,8 +75,7 @@ class PairTrainer {
     SmoOptions options{.shrinking = problem_.shrinking,
                        .unit = problem_.nu ? 0.0 : 1.0,
                        .has_free_margin = problem_.nu.has_value(),
-                       .is_path = problem_.steps() > 1,
-                       .may_sample = !problem_.nu};
+                       .is_path = problem_.steps() > 1};
     if (problem_.nu || problem_.bounds[members[0]] == kInfinity)
       options.unbounded_ratio = thinnest_margin(*gram);
     Smo smo(qp, *gram, options, scratch.smo, team_);

@@ -74,7 +74,7 @@ PerGroup<double> SampledSteps::solve_sample(Monitor& monitor) {
   Survey survey(part, team_);
   for (const Index k : places) qp_.gradient[sample_[k]] = gradient_[k];
 
-  set_.load_block(gram_, sample_, false);
+  set_.load_block(gram_, sample_);
   const Index most_steps = std::min(kStepsPerSampledVariable * size, monitor.iterations_left());
   const double target = kSampleReduction * std::max(survey.take(places), 0.0);
   monitor.count(set_.optimise(qp_, target, most_steps, team_).steps);

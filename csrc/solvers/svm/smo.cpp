@@ -16,9 +16,6 @@ namespace {
 // After this many pair steps per variable, a round ends and a new working set is chosen.
 constexpr Index kInnerStepsPerVariable = 100;
 
-// An easy problem ends within so many rounds, and has then touched few rows of a block this large.
-constexpr Index kLazyRounds = 3, kFewestLazyRows = 128;
-
 // For a diagonal and a gradient between these, the squares and quotients of a pair search stay
 // inside the range of float32.
 constexpr double kSmallestSingle = 1e-9, kLargestSingle = 1e12;
@@ -203,9 +200,8 @@ StopReason Smo::solve_from_gradient(Monitor& monitor, double largest_unit) {
   const bool is_cold = selection_.rounds() == 0 && simd::max_magnitude(qp_.beta) == 0;
   // A limit on the steps could leave the last regions with none.
   const bool is_free = monitor.iterations_left() / kInnerStepsPerVariable >= qp_.size();
-  if (is_cold && is_free && options_.shrinking && options_.unbounded_ratio == 0 &&
-      !start_from_regions(monitor))
-    start_from_samples(monitor);
+  if (is_cold && is_free && options_.shrinking && options_.unbounded_ratio == 0)
+    start_from_regions(monitor);
   for (largest_unit_ = largest_unit;; largest_unit_ = unit_ / 2) {
     const StopReason reason = solve_in_unit(monitor);
     violation_ = std::max(violation_, 0.0);
@@ -374,9 +370,7 @@ Index Smo::improve(std::array<WorkingSet<T>, 2>& sets, double target, Monitor& m
   const Indices members = selection_.members();
   const Index size = std::ssize(members), parts = selection_.parts();
   const Vector old_beta = gather(qp_.beta, members), old_gradient = gather(qp_.gradient, members);
-  const bool is_lazy = gram_.has_cheap_rows() && size >= kFewestLazyRows && parts == 1 &&
-                       selection_.rounds() <= kLazyRounds && is_chosen("lazy_rows");
-  for (Index k = 0; k < parts; ++k) sets[k].load_block(gram_, selection_.part(k), is_lazy);
+  for (Index k = 0; k < parts; ++k) sets[k].load_block(gram_, selection_.part(k));
   const Index steps_each = std::min(kInnerStepsPerVariable * size, monitor.iterations_left());
   const double step_cost = kStepCost + kStepCostPerVariable * size / parts;
   typename WorkingSet<T>::Effort efforts[2];
@@ -384,7 +378,7 @@ Index Smo::improve(std::array<WorkingSet<T>, 2>& sets, double target, Monitor& m
     // Pair steps have no parallel loop, so the other threads settle what departed rows are owed.
     const Control::Abandonable brief(false);
     const double expected = step_cost * std::max(last_steps_, size);
-    const bool pays = !is_lazy && active_.has_debts();
+    const bool pays = active_.has_debts();
     team_.run(parts + pays, expected, [&](Index k) {
       if (k == parts) {
         active_.pay_debts(expected / gram_.cost(), precision_);
@@ -415,8 +409,7 @@ Index Smo::improve(std::array<WorkingSet<T>, 2>& sets, double target, Monitor& m
     audit_.note_move(row, old_beta[k], qp_.beta[row]);
   }
   audit_.note_update();
-  const bool is_whole =
-      size == std::ssize(active_.rows()) && parts == 1 && (!is_lazy || gram_.is_symmetric());
+  const bool is_whole = size == std::ssize(active_.rows()) && parts == 1;
   const auto update = [&] { active_.update_gradient(active_.rows(), moved, change, precision_); };
   const bool is_cut = !is_whole && !keeps_gradient(update);
   if (is_whole) sets[0].add_block_product(change_by_member, block_product);

@@ -35,9 +35,6 @@ struct SmoOptions {
   bool has_free_margin = false;
   // Whether scale_bounds() will follow, which makes exact gradients worth keeping.
   bool is_path = false;
-  // Whether a sample of the rows tells which others are far from the margin. That needs a margin
-  // of 1.
-  bool may_sample = false;
 };
 
 // The `unbounded_ratio` at which a margin is under 1e-6 of the data's radius in feature space.
@@ -73,10 +70,9 @@ class Smo {
   void start(Monitor& monitor);
   StopReason solve_from_gradient(Monitor& monitor, double largest_unit);
   StopReason solve_in_unit(Monitor& monitor);
-  // These three are in rough_starts.cpp.
-  bool start_from_regions(Monitor& monitor);
-  void start_from_samples(Monitor& monitor);
-  void solve_roughly(double violation, Monitor& monitor);
+  // These two are in regions.cpp.
+  void start_from_regions(Monitor& monitor);
+  void solve_roughly(Monitor& monitor);
   StopReason iterate(Monitor& monitor);
   Index take_round(double gap, double goal, Monitor& monitor);
   double unit_for(double margin) const;

@@ -23,28 +23,22 @@ double dropping_cost(Index free) { return free * (2.0 * free + 100); }
 }  // namespace
 
 template <class T>
-void WorkingSet<T>::load_block(Gram& gram, Indices members, bool is_lazy) {
-  if (std::ranges::equal(members, members_) && (is_lazy || !lazy_source_)) return;
+void WorkingSet<T>::load_block(Gram& gram, Indices members) {
+  if (std::ranges::equal(members, members_)) return;
   const Index size = std::ssize(members);
   const Index lanes = simd::tile_ops<T>().lanes;
   width_ = round_up(size, lanes);
   stride_ = width_ | lanes;  // an odd number of vectors, so that rows spread over the cache's sets
   const std::vector<T*> lines = line_starts(block_.reserve(size * stride_), size, stride_);
   std::fill_n(diagonal_.reserve(width_), width_, 0);
-  if (is_lazy) {
-    std::ranges::copy(gram.diagonal(members), diagonal_.data());
-  } else {
-    // A step changes the gradient by columns of K. Values from outside, which are float64, need not
-    // be quite symmetric.
-    gram.block(members, members, Lines<T>{lines, std::is_same_v<T, double>});
-    for (Index i = 0; i < size; ++i) {
-      std::fill(lines[i] + size, lines[i] + width_, 0);
-      diagonal_[i] = lines[i][i];
-    }
+  // A step changes the gradient by columns of K. Values from outside, which are float64, need not
+  // be quite symmetric.
+  gram.block(members, members, Lines<T>{lines, std::is_same_v<T, double>});
+  for (Index i = 0; i < size; ++i) {
+    std::fill(lines[i] + size, lines[i] + width_, 0);
+    diagonal_[i] = lines[i][i];
   }
   members_.assign(members.begin(), members.end());
-  lazy_source_ = is_lazy ? &gram : nullptr;
-  is_fetched_.assign(size, !is_lazy);
 
   using Limits = std::numeric_limits<T>;
   const T largest = simd::max_magnitude(diagonal_.data(), width_);
@@ -52,21 +46,9 @@ void WorkingSet<T>::load_block(Gram& gram, Indices members, bool is_lazy) {
 }
 
 template <class T>
-const T* WorkingSet<T>::kernel_row(Index i) {
-  T* const line = &block_[i * stride_];
-  if (!is_fetched_[i]) [[unlikely]] {
-    lazy_source_->block({&members_[i], 1}, members_, Lines<T>{{&line, 1}});
-    std::fill(line + members_.size(), line + width_, 0);
-    is_fetched_[i] = true;
-  }
-  return line;
-}
-
-template <class T>
 double WorkingSet<T>::largest_value() const {
   double largest = 0;
   for (Index i = 0; i < std::ssize(members_); ++i) {
-    if (!is_fetched_[i]) continue;
     largest = std::max(largest, simd::max_magnitude(&block_[i * stride_], width_));
   }
   return largest;

@@ -21,15 +21,13 @@ class WorkingSet {
     Index extra_work = 0;  // of Newton steps, counted in pair steps
   };
 
-  // Fetches K[members, members], unless it is the block already held. A lazy block fetches a row
-  // when a step first needs it, and lets it stand in for the column. Unless K is symmetric, that
-  // may only steer the steps.
-  void load_block(Gram& gram, Indices members, bool is_lazy);
+  // Fetches K[members, members], unless it is the block already held.
+  void load_block(Gram& gram, Indices members);
   void forget_block() {
     members_.clear();
     steps_since_newton_ = 0;
   }
-  double largest_value() const;  // of those fetched
+  double largest_value() const;
 
   // Improves the members of `whole` until their violation is at most `target`. It leaves the
   // gradient of `whole` as it was.
@@ -39,15 +37,13 @@ class WorkingSet {
   void add_block_product(Values coef, std::span<double> sums);
 
  private:
-  const T* kernel_row(Index i);
+  const T* kernel_row(Index i) const { return &block_[i * stride_]; }
   void load_variables(const BoxQp& whole);
   void refresh_masks(Index i);
   simd::PairSearch<T> search_in(int group, Index begin, Index end);
   Index take_newton_steps(Index budget, Team& team);
 
   std::vector<Index> members_;
-  Gram* lazy_source_ = nullptr;
-  std::vector<char> is_fetched_;
   Index steps_since_newton_ = 0;
   Index width_ = 0;
   Index stride_ = 0;

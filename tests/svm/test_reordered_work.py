@@ -22,14 +22,13 @@ def violation(model, X, y):
 
 
 @pytest.mark.parametrize("rare_share", [0.5, 0.001])
-@pytest.mark.parametrize("route", ["samples", "neighbourhoods"])
-def test_the_optimum_is_that_of_the_plain_solver(route, rare_share):
+def test_the_optimum_is_that_of_the_plain_solver(rare_share):
     random = np.random.default_rng(0)
     X = random.normal(size=(5000, 8))
     scores = X[:, 0] * X[:, 1] + X[:, 2] + 0.3 * random.normal(size=len(X))
     y = scores > np.quantile(scores, 1 - rare_share)
-    model = pl.SVC(C=5, gamma=0.3 if route == "samples" else 0.7)
-    with overridden(**{route: False}):
+    model = pl.SVC(C=5, gamma=0.7)
+    with overridden(neighbourhoods=False):
         plain = model.fit(X, y).report_.objective
     alone = model.set_params(n_jobs=1).fit(X, y).dual_coef_
     assert_array_equal(model.set_params(n_jobs=3).fit(X, y).dual_coef_, alone)
