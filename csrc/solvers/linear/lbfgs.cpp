@@ -17,8 +17,6 @@ namespace {
 
 // With a good preconditioner, more pairs save no passes.
 constexpr size_t kPairs = 6;
-// The preconditioner's scale changes slowly, except when it is renewed, and costs a solve to find.
-constexpr Index kPassesPerScale = 4;
 // What max_iter counts. So many passes gain about as much as one Newton step.
 constexpr Index kPassesPerRound = 10;
 // The certificate is tried when the estimated gap is this share of what tol allows.
@@ -278,10 +276,14 @@ class Lbfgs {
     precondition(direction);
     if (pairs_.empty()) return;
 
-    if (passes_ % kPassesPerScale == 2 || std::has_single_bit<uint64_t>(passes_ - 1))
-      renew_scales(scratch);
-    Vector scales;
-    for (const ProblemState& state : states_) scales.push_back(state.scale);
+    scratch.assign(pairs_.back().change);
+    precondition(scratch);
+    Vector scales = dots(scratch, pairs_.back().change);
+    for (Index p = 0; p < loss_.problems; ++p) {
+      const double inverse_scale = scales[p] * pairs_.back().inverse_products[p];
+      if (inverse_scale > 0) states_[p].scale = 1 / inverse_scale;
+      scales[p] = states_[p].scale;
+    }
     const std::vector<float> factors = by_column(scales);
     for_each_cell([&](Index f, Index o) { direction.row(f)[o] *= factors[o]; });
     for (size_t k = 0; k < pairs_.size(); ++k) {
@@ -290,16 +292,6 @@ class Lbfgs {
         corrections[p] = -shares[k][p] - corrections[p] * pairs_[k].inverse_products[p];
       }
       add_scaled(corrections, pairs_[k].step);
-    }
-  }
-
-  void renew_scales(const Single& scratch) {
-    scratch.assign(pairs_.back().change);
-    precondition(scratch);
-    const Vector squares = dots(scratch, pairs_.back().change);
-    for (Index p = 0; p < loss_.problems; ++p) {
-      const double inverse_scale = squares[p] * pairs_.back().inverse_products[p];
-      if (inverse_scale > 0) states_[p].scale = 1 / inverse_scale;
     }
   }
 
