@@ -198,6 +198,11 @@ JOBS = {
         "usps": lambda: fit(pl.KernelPCA, d.usps(4000), n_components=10, **RBF),
         "letter": lambda: fit(pl.KernelPCA, head(d.letter(), 4000), n_components=10, **RBF),
     },
+    "pilot": {
+        "ijcnn1": lambda: fit(pl.KernelLogisticRegression, head(d.ijcnn1(), 20_000), C=32, gamma=2),
+        "w8a": lambda: fit(pl.KernelLogisticRegression, head(d.w8a(), 15_000), C=10),
+        "a9a": lambda: fit(pl.KernelLogisticRegression, head(d.a9a(), 15_000)),
+    },
     "quick_steps": {
         "ijcnn1": lambda: fit(pl.KernelLogisticRegression, head(d.ijcnn1(), 10_000), C=10, gamma=2),
         "usps": lambda: fit(pl.KernelLogisticRegression, d.usps(4000), C=10),

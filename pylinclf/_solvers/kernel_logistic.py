@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from .. import _core
 from .._api.parameters import Limits, iteration_limit, stop_rule
@@ -30,6 +31,7 @@ from .landmarks import (
     Landmarks,
     affordable_landmarks,
     choose_landmarks,
+    pilot_count,
     quick_count,
     quick_landmarks,
 )
@@ -41,6 +43,7 @@ _MOST_UNKNOWNS = 2000
 _ROWS_PER_LANDMARK = 10
 _FEWEST_LANDMARKS = 64
 _STIFF_COST = 1000  # above this cost, small eigenvalues of K matter, so use more landmarks
+_LEAST_CURVATURE = 1e-9  # so that every row with a cost may be a landmark
 _EXTRA_ACCURACY = 1e-3
 _START_TOL = 1e-3
 _START_SHARE = 0.1  # of the progress bar
@@ -82,7 +85,11 @@ class KernelLogisticProblem:
     def _by_kernel(self, run: Run) -> Expansion:
         # The landmarks' own problem needs no Gram product, so it is a cheap start. If the kernel
         # has low rank it is the solution, and steps in the null space would only add rounding.
-        landmarks, model, is_warm = self._draw(Steps.of(run)), self.start, self.start.coef.any()
+        model, is_warm, count = self.start, self.start.coef.any(), self._landmark_count()
+        chances = np.sign(self.costs)
+        if pilot_count(count) < count and _core.is_chosen("pilot", True):
+            chances = self._by_curvature(self._draw(chances, pilot_count(count), run), run)
+        landmarks = self._draw(chances, count, run)
         spans_all = landmarks.spans(self.gram)
         if not is_warm or (spans_all and run.seconds_left):
             tol = self.limits.tol * _EXTRA_ACCURACY if spans_all else _START_TOL
@@ -112,10 +119,18 @@ class KernelLogisticProblem:
         affordable = affordable_landmarks(self.limits.cache_size, rows)
         return min(count, _MOST_UNKNOWNS // outputs, affordable)
 
-    def _draw(self, steps: Steps) -> Landmarks:
-        chances = np.sign(self.costs)
+    def _by_curvature(self, pilot: Landmarks, run: Run) -> Array:
+        """Each row's chance to be a landmark. A rough model shows which rows have curvature."""
+        rough = self._on_landmarks(pilot, _START_TOL, run)
+        w = pilot.features[pilot.rows].T @ rough.coef[pilot.rows]
+        scores = pilot.features @ w + rough.intercepts
+        p = softmax(scores * [0, 1] if scores.shape[1] == 1 else scores, axis=1)
+        return np.asarray(self.costs * ((p * (1 - p)).sum(axis=1) + _LEAST_CURVATURE))
+
+    def _draw(self, chances: Array, count: int, run: Run) -> Landmarks:
+        steps = Steps.of(run)
         try:
-            landmarks = choose_landmarks(self.gram, chances, self._landmark_count(), steps)
+            landmarks = choose_landmarks(self.gram, chances, count, steps)
         except OutOfTimeError:
             landmarks = quick_landmarks(self.gram, chances, steps)
         if landmarks.is_indefinite:

@@ -3,9 +3,9 @@
 The landmarks L are a random sample of the rows, and K is about K[:, L] K[L, L]^-1 K[L, :]. A
 pivoted Cholesky factorisation of K[L, L] drops those that the others already span.
 
-Ridge regression draws many landmarks in two rounds. A small pilot shows which rows are poorly
-approximated, and those get a greater chance. (Williams and Seeger, 2001; Deshpande, Rademacher,
-Vempala and Wang, 2006.)
+Many landmarks are drawn in two rounds. A small pilot shows which rows are poorly approximated, or
+in logistic regression which have curvature, and those get a greater chance. (Williams and Seeger,
+2001; Deshpande, Rademacher, Vempala and Wang, 2006.)
 """
 
 from dataclasses import dataclass
