@@ -1,6 +1,6 @@
 """Dask collections as blocks of whole rows, and methods that run on each block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,9 @@ from sklearn.utils.validation import validate_data
 
 from .._data.points import Array, unchecked_table
 
+# The change that a checksum may have, as a share of its norm. Recomputing float32 features moves it
+# by about 1e-7, and replacing one of n rows by about 1 / sqrt(n).
+CHECKSUM_TOLERANCE = 1e-5
 CHANGING_ROWS = (
     "The Dask input has other rows each time that it is computed, as after an unseeded random "
     "step, or after sample or drop_duplicates on shuffled rows. Call persist() on it first, or "
@@ -168,3 +171,10 @@ def sample_rows(X: Any, count: int, random: np.random.RandomState) -> tuple[Any,
 
         return pd.concat(parts), positions
     return sp.vstack(parts) if any(map(sp.issparse, parts)) else np.concatenate(parts), positions
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """Blocks of rows as one table, which is sparse if any of them is."""
+    if any(map(sp.issparse, parts)):
+        return sp.vstack([X if sp.issparse(X) else sp.csr_array(X) for X in parts], format="csr")
+    return np.concatenate(parts)

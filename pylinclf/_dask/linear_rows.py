@@ -14,7 +14,7 @@ from .._runtime.memory import MEGABYTE, available_bytes
 from .._runtime.run import Run
 from .._solvers.linear import LinearProblem, Objective, Solution
 from .blocks import Blocks
-from .lazy import as_row_blocks, no_rows_of
+from .lazy import as_row_blocks, no_rows_of, stacked
 from .partition import BlockSummary, summarise_block
 from .targets import read_labels, read_values, stand_in
 from .training import Training
@@ -110,7 +110,7 @@ class PartitionedRows:
         found = [block for block in self.blocks.map(_as_given) if block[0].shape[0]]
         self.blocks.release()
         X, y, weights = zip(*found, strict=True)
-        return _stacked(X), _stacked(y), None if weights[0] is None else _stacked(weights)
+        return stacked(X), stacked(y), None if weights[0] is None else stacked(weights)
 
     @property
     def largest(self) -> Array:
@@ -139,9 +139,3 @@ def _gathering_budget() -> float:
 
 def _as_given(*block: Any) -> tuple[Any, ...]:
     return block
-
-
-def _stacked(parts: Any) -> Any:
-    if any(map(sp.issparse, parts)):
-        return sp.vstack(list(map(sp.csr_array, parts)), format="csr")
-    return np.concatenate(parts)

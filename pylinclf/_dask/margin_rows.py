@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from .. import _core
 from .._data.centring import centred_copy
@@ -19,6 +18,7 @@ from .._data.points import Array, unchecked_table
 from .._data.targets import Targets
 from .._data.values import RealTargets
 from .._solvers.linear import LinearProblem, solve_in_core
+from .lazy import stacked
 from .partition import Block, Terms
 
 _GROUPS = 6  # below, between and above the corners, for each of two classes
@@ -97,7 +97,7 @@ class Shortcut:
         sums = sums[sums[:, -2] > 0]
         means = sums / sums[:, -2:-1]
         rows, values, costs = zip(*parts, (means[:, :-2], means[:, -1], sums[:, -2]), strict=True)
-        X = sp.vstack(list(map(sp.csr_array, rows))) if sp.issparse(rows[0]) else np.vstack(rows)
+        X = stacked(rows)
         y, weights, both = np.concatenate(values), np.concatenate(costs), np.arange(2)
         targets: Any = RealTargets(y, weights, self.epsilon)
         if self.whole.loss is _core.Loss.HINGE:

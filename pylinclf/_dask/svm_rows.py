@@ -14,12 +14,10 @@ from .._data.variance import pooled_variance
 from .._runtime.run import Run
 from ..kernels._base import Kernel
 from .blocks import Blocks
-from .lazy import CHANGING_ROWS, as_row_blocks, no_rows_of
+from .lazy import CHANGING_ROWS, CHECKSUM_TOLERANCE, as_row_blocks, no_rows_of
 from .svm_tasks import Block, Findings, Question, Reader, Reply, Rows, fetch, scan, summarise
 from .targets import class_totals
 
-# Of a checksum's norm. Recomputing float32 features moves it by about 1e-7.
-_CHECKSUM_TOLERANCE = 1e-5
 # Violators fall unevenly among many blocks, and so many rows cost less than their task does.
 _LEAST_QUOTA = 16
 
@@ -115,5 +113,5 @@ class SvmRows:
         if self._checksums is None:
             self._checksums = checksums
         with np.errstate(invalid="ignore"):
-            if np.any(np.abs(checksums - self._checksums) > _CHECKSUM_TOLERANCE * norms):
+            if np.any(np.abs(checksums - self._checksums) > CHECKSUM_TOLERANCE * norms):
                 raise ValueError(CHANGING_ROWS)

@@ -15,12 +15,11 @@ from .._data.targets import Targets, as_labels, as_weights
 from .._data.values import RealTargets, as_values
 from .._data.variance import entry_moments
 from ..kernels._base import Kernel
-from .lazy import CHANGING_ROWS
+from .lazy import CHANGING_ROWS, stacked
 from .margins import Ends, Judge
+from .partition import ONE_THREAD
 from .running import Leash
 from .targets import class_totals
-
-_ONE_THREAD = _core.Execution(1)
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,7 @@ class Rows:
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> Self:
         tables, *vectors = zip(*(vars(part).values() for part in parts), strict=True)
-        if any(map(sp.issparse, tables)):
-            X = sp.vstack([X if sp.issparse(X) else sp.csr_array(X) for X in tables], format="csr")
-        else:
-            X = np.concatenate(tables)
-        return cls(X, *map(np.concatenate, vectors))
+        return cls(stacked(tables), *map(np.concatenate, vectors))
 
     def targets(self, whole: Targets | RealTargets) -> Targets | RealTargets:
         """With the classes, their weights and the tube of the whole problem."""
@@ -66,7 +61,7 @@ class Reader:
         return self.points(frame).data if len(frame) else np.empty(frame.shape)
 
     def points(self, X: Any) -> Points:
-        points = as_points(X, _ONE_THREAD, self.kernel._takes_objects())
+        points = as_points(X, ONE_THREAD, self.kernel._takes_objects())
         points.names = self.names
         return points
 
@@ -109,7 +104,7 @@ def summarise(X: Any, y: Any, weights: Any, reader: Reader, has_classes: bool) -
         return 1.0
 
     if live.size:
-        reader.kernel._resolve(points, weights, _ONE_THREAD, note_moments)
+        reader.kernel._resolve(points, weights, ONE_THREAD, note_moments)
     size = points.data.size * (points.data.dtype.itemsize + 4 * points.is_sparse)
     return Summary(len(points), points.data.size, size, described, totals, examples, moments)
 
@@ -168,7 +163,7 @@ def _checksum(rows: Rows, points: Points) -> tuple[float, float]:
             points = points.without_empty_columns()[1]
             design = _core.Design(points.matrix, NO_CENTRE)
             direction = np.cos(np.arange(points.features))[None]
-            terms *= design.scores(direction, np.ones(1), _ONE_THREAD).ravel()
+            terms *= design.scores(direction, np.ones(1), ONE_THREAD).ravel()
         return float(terms.sum()), float(np.sqrt(np.square(terms).sum()))
 
 

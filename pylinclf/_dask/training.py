@@ -24,16 +24,13 @@ from .._runtime.memory import MEGABYTE, require_memory
 from .._runtime.run import Run
 from .._solvers.linear import LinearProblem, Objective, Solution
 from .intercept import ANSWER_SIZE, Kinks, move_to_middle
-from .lazy import CHANGING_ROWS
+from .lazy import CHANGING_ROWS, CHECKSUM_TOLERANCE
 from .lockstep import in_lockstep
 from .margin_rows import NearRows, Shortcut
 from .partition import BlockProblem, Sums, answer_requests
 from .running import Leash
 from .targets import BlockValues, for_blocks
 
-# The change that a checksum may have, as a share of its norm. Recomputing float32 features moves it
-# by about 1e-7, and replacing one of n rows by about 1 / sqrt(n).
-_CHECKSUM_TOLERANCE = 1e-5
 # Subproblems share their passes, so many at once, or as many as have answers of this size in all.
 _MOST_TOGETHER, _MOST_TO_ANSWER = 64, 32 * MEGABYTE
 _LARGEST_HESSIAN = 2500  # as in the core
@@ -167,6 +164,6 @@ class Training:
         )
         # Data that is recomputed in each pass must hold the same rows each time, in any order.
         self._checksum = checksum if self._checksum is None else self._checksum
-        if abs(checksum - self._checksum) > _CHECKSUM_TOLERANCE * np.sqrt(squared_norm):
+        if abs(checksum - self._checksum) > CHECKSUM_TOLERANCE * np.sqrt(squared_norm):
             raise ValueError(CHANGING_ROWS)
         return list(answers)

@@ -87,7 +87,7 @@ class KernelLogisticProblem:
         # has low rank it is the solution, and steps in the null space would only add rounding.
         model, is_warm, count = self.start, self.start.coef.any(), self._landmark_count()
         chances = np.sign(self.costs)
-        if pilot_count(count) < count and _core.is_chosen("pilot", True):
+        if pilot_count(count) < count and _core.is_chosen("pilot"):
             chances = self._by_curvature(self._draw(chances, pilot_count(count), run), run)
         landmarks = self._draw(chances, count, run)
         spans_all = landmarks.spans(self.gram)

@@ -8,6 +8,7 @@ from sklearn import clone
 
 import pylinclf as pl
 from pylinclf import _reference as ref
+from pylinclf._runtime.routes import overridden
 
 from ..common import blobs, each, islands, outputs
 
@@ -105,3 +106,13 @@ def test_the_ridge_gap_is_about_the_matrix_as_given():
     model = pl.KernelRidge(0.1, kernel="precomputed", cache_size=3, tol=1e-14).fit(K, y)
     residual = y - K.astype(float) @ model.dual_coef_ - 0.1 * model.dual_coef_
     assert residual @ residual <= 1.01 * model.report_.duality_gap
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_logistic_optimum_is_the_same_without_a_pilot(classes):
+    X, y = blobs(700, classes, d=6)
+    model, weights = pl.KernelLogisticRegression(C=2000, gamma=0.4), np.arange(700) % 7 > 0
+    with overridden(pilot=False):
+        plain = model.fit(X, y, weights).report_
+    assert model.fit(X, y, weights).report_.converged
+    assert model.report_.objective == pytest.approx(plain.objective, rel=1e-8)
